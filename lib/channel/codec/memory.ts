@@ -1,0 +1,40 @@
+import { Buffer } from "node:buffer";
+
+/** Below this many bytes a loop beats the call, and the view, that `set` needs. */
+const SHORT_COPY = 384;
+
+/** A block of private or shared memory, with the views that the channel reads it through. */
+export class Memory {
+  readonly bytes: Uint8Array;
+  readonly words: Int32Array;
+  readonly view: DataView;
+  #text: Buffer | undefined;
+
+  constructor(buffer: ArrayBufferLike) {
+    this.bytes = new Uint8Array(buffer);
+    this.words = new Int32Array(buffer, 0, Math.floor(buffer.byteLength / 4));
+    this.view = new DataView(buffer);
+  }
+
+  /** Private memory of at least `size` bytes. */
+  static allocate(size: number): Memory {
+    return new Memory(new ArrayBuffer(align(size)));
+  }
+
+  /** The view that makes strings, which `TextDecoder` does several times more slowly. */
+  get text(): Buffer {
+    return this.#text ??= Buffer.from(this.bytes.buffer);
+  }
+
+  /** Copies whole words: both offsets must be aligned, and both blocks long enough for the last word. */
+  copy(start: number, end: number, target: Memory, at: number): void {
+    if (end - start > SHORT_COPY || end > 2 ** 30) return target.bytes.set(this.bytes.subarray(start, end), at);
+    const from = this.words, to = target.words, last = (end + 3) >> 2;
+    for (let i = start >> 2, j = at >> 2; i < last; i++, j++) to[j] = from[i];
+  }
+}
+
+/** Rounds a byte count up to a multiple of 8. */
+export function align(size: number): number {
+  return size + (-size & 7);
+}

@@ -1,0 +1,114 @@
+/** What the host and a thread say to each other, apart from how it travels. */
+import type { Address } from "../definition.ts";
+import type { Payload } from "./codec/payload.ts";
+
+/** One task, as a thread is given it. */
+export interface Request {
+  readonly definition: Address;
+  /** {@linkcode Flag} bits. */
+  readonly flags: number;
+  readonly payload: Payload;
+}
+
+/** The bits of a request's flags. */
+export const Flag = {
+  /** Report each element of the handler's output. */
+  Stream: 1,
+  /** Report when the handler starts, since it has a time limit. */
+  Timed: 2,
+  /** The caller's span follows the input in the payload. */
+  Traced: 4,
+} as const;
+
+/** The flags from this bit up hold the caller's minimum log level, as an index into `LogLevel.values`. */
+export const LOG_LEVEL_SHIFT = 3;
+
+/** The trailer of a traced request. */
+export type SpanIds = readonly [traceId: string, spanId: string, sampled: boolean];
+
+/** What a report says. */
+export const Kind = {
+  /** The handler's result. */
+  Value: 0,
+  /** What a plain or async handler threw. */
+  Threw: 1,
+  /** An Effect handler's cause, as {@linkcode Reasons}. */
+  Failed: 2,
+  /** A {@linkcode Fault}. */
+  NotCloneable: 3,
+  /** A {@linkcode Fault}, from loading the task's module or building its layer. */
+  StartFailed: 4,
+  /** The task was interrupted before its handler started, or interrupted itself. */
+  Interrupted: 5,
+  /** The thread has started, and is parked. */
+  Ready: 6,
+  /** The thread is loading code for its task. `Started` or the task's end follows. */
+  Loading: 7,
+  /** The handler is starting. */
+  Started: 8,
+  /** One element of a streaming task. */
+  Element: 9,
+  /** A {@linkcode LogEntry} from the running task. */
+  TaskLog: 10,
+  /** A {@linkcode LogEntry} from a fiber that outlives tasks, such as a layer's. */
+  ThreadLog: 11,
+  /** A {@linkcode Fault}, from an uncaught error. The thread reports nothing after it. */
+  Crashed: 12,
+} as const;
+
+/** One of the values of {@linkcode Kind}. */
+export type Kind = typeof Kind[keyof typeof Kind];
+
+/** True for the kinds of report that end a task. */
+export function endsTask(kind: Kind): boolean {
+  return kind <= Kind.Interrupted;
+}
+
+/** An Effect `Cause` without its interruptions. */
+export type Reasons = ReadonlyArray<readonly ["Fail" | "Die", unknown]>;
+
+/** Why a task failed outside its handler. */
+export interface Fault {
+  readonly message: string;
+  readonly cause: unknown;
+}
+
+/** One call of a thread's logger. */
+export interface LogEntry {
+  readonly level: "Fatal" | "Error" | "Warn" | "Info" | "Debug" | "Trace";
+  readonly message: ReadonlyArray<unknown>;
+  readonly reasons: Reasons;
+  readonly annotations: Record<string, unknown>;
+}
+
+/** Something for the host to hear. */
+export interface Message {
+  readonly kind: Kind;
+  readonly payload: Payload;
+}
+
+/** A message as the host reads it. The object and its payload are reused for the next report. */
+export interface Report extends Message {
+  /** For the end of a task: the window entry that the thread runs next, or undefined if it has parked. */
+  readonly claimed: number | undefined;
+  /** For the end of a task: when it began, on the host's `performance.now()`, and its milliseconds. */
+  readonly began: number;
+  readonly took: number;
+}
+
+/** What the host sends to a thread's event loop. */
+export type Signal =
+  | { readonly type: "interrupt" }
+  | { readonly type: "grant"; readonly ticket: number; readonly elements: number }
+  | { readonly type: "leave" };
+
+/** How many elements a streaming task may be ahead of its consumer. */
+export const STREAM_LEAD = 16;
+
+/** The longest payload that goes through shared memory. */
+export const INLINE_LIMIT = 32 * 1024;
+
+/** True if the payload can go through shared memory; otherwise it takes the port. */
+export function isInline(payload: Payload): boolean {
+  return payload.attachments === undefined && payload.length <= INLINE_LIMIT;
+}

@@ -1,0 +1,169 @@
+/**
+ * The report ring: what one thread has to tell the host, in order.
+ *
+ * ```text
+ * word  0 WRITTEN  thread   bytes written, wrapping at 2³²
+ *      16 READ     host     bytes read; a thread with no room waits here
+ *      32 WANTED   both     0 while the host is awake, else how many reports it can sleep through, plus 1
+ *      33 BELL     thread   counts wake-ups; a sleeping host waits here
+ *      48 …        thread   the ring of records
+ *
+ * record, by byte:  0 kind │ 4 length │ 8 has claim │ 12 claim │ 16 began │ 24 ended │ 32 payload
+ * ```
+ *
+ * A length of -1 means that the payload is on the port. A record never wraps: kind -1 skips to the start.
+ */
+import { align, Memory } from "./codec/memory.ts";
+import { Payload } from "./codec/payload.ts";
+import type { HostMailbox } from "./mailbox.ts";
+import { endsTask, isInline, type Kind, type Message, type Report } from "./protocol.ts";
+
+const WRITTEN = 0, READ = 16, WANTED = 32, BELL = 33;
+const RING_START = 48 * 4;
+const RING_BYTES = 256 * 1024;
+
+const KIND = 0, LENGTH = 1, HAS_CLAIM = 2, CLAIM = 3;
+const BEGAN_BYTE = 16, ENDED_BYTE = 24, HEADER_BYTES = 32;
+const ON_PORT = -1, SKIP = -1, AWAKE = 0;
+
+const offsetOf = (position: number): number => position & RING_BYTES - 1;
+
+/** A thread's side of its report ring. */
+export class ReportWriter {
+  readonly #memory: Memory;
+  readonly #words: Int32Array;
+  #written = 0;
+  /** A stale copy of READ, which spares the cache line. */
+  #read = 0;
+  #unheard = 0;
+
+  constructor(buffer: SharedArrayBuffer) {
+    this.#memory = new Memory(buffer);
+    this.#words = this.#memory.words;
+  }
+
+  /** Blocks until the ring has room for the payload's record. */
+  reserve(payload: Payload): void {
+    const size = HEADER_BYTES + (isInline(payload) ? align(payload.length) : 0);
+    const tail = RING_BYTES - offsetOf(this.#written), skipped = tail < size ? tail : 0;
+    while ((this.#written - this.#read | 0) + skipped + size > RING_BYTES) {
+      const stale = this.#read;
+      this.#read = Atomics.load(this.#words, READ);
+      if (this.#read !== stale) continue;
+      this.#ring(true);
+      Atomics.wait(this.#words, READ, stale);
+    }
+    if (skipped === 0) return;
+    this.#words[(RING_START + offsetOf(this.#written) >> 2) + KIND] = SKIP;
+    this.#written = this.#written + skipped | 0;
+  }
+
+  /** Publishes a record in the room reserved for it. A payload that is not inline must be on the port by now. */
+  write({ kind, payload }: Message, claimed: number | undefined, began: number, ended: number): void {
+    const memory = this.#memory, words = this.#words, inline = isInline(payload);
+    const at = RING_START + offsetOf(this.#written), word = at >> 2;
+    words[word + KIND] = kind;
+    words[word + LENGTH] = inline ? payload.length : ON_PORT;
+    words[word + HAS_CLAIM] = claimed === undefined ? 0 : 1;
+    words[word + CLAIM] = claimed ?? 0;
+    memory.view.setFloat64(at + BEGAN_BYTE, began, true);
+    memory.view.setFloat64(at + ENDED_BYTE, ended, true);
+    if (inline) payload.memory.copy(payload.start, payload.end, memory, at + HEADER_BYTES);
+    this.#written = this.#written + HEADER_BYTES + (inline ? align(payload.length) : 0) | 0;
+    Atomics.store(words, WRITTEN, this.#written);
+    // The host can sleep through a report only if the thread has found more work by itself.
+    this.#ring(claimed === undefined || !inline);
+  }
+
+  #ring(urgent: boolean): void {
+    const wanted = Atomics.load(this.#words, WANTED);
+    if (wanted !== AWAKE && !urgent && ++this.#unheard < wanted) return;
+    this.#unheard = 0;
+    if (wanted === AWAKE) return;
+    Atomics.store(this.#words, WANTED, AWAKE);
+    Atomics.add(this.#words, BELL, 1);
+    Atomics.notify(this.#words, BELL);
+  }
+}
+
+/** Takes the reports of one thread. */
+export interface ReportListener {
+  hear(report: Report): void;
+}
+
+/** The host's side of a report ring. It is itself the report that it has read last. */
+export class ReportReader implements Report {
+  readonly buffer: SharedArrayBuffer = new SharedArrayBuffer(RING_START + RING_BYTES);
+  readonly #memory = new Memory(this.buffer);
+  readonly #words = this.#memory.words;
+  readonly #inline = new Payload(this.#memory, 0, 0);
+  readonly #receive: () => Payload;
+  #read = 0;
+  /** The host's clock less the thread's. No report is read before it is written, so the least gap is the best. */
+  #skew = Infinity;
+
+  kind: Kind = 0;
+  payload: Payload = this.#inline;
+  claimed: number | undefined;
+  began = 0;
+  took = 0;
+
+  /** `receive` takes the next payload from the port. */
+  constructor(receive: () => Payload) {
+    this.#receive = receive;
+  }
+
+  get pending(): boolean {
+    return Atomics.load(this.#words, WRITTEN) !== this.#read;
+  }
+
+  /** Gives the listener every report written so far, and moves the mailbox on as tasks end. */
+  read(listener: ReportListener, mailbox: HostMailbox): void {
+    const words = this.#words, written = Atomics.load(words, WRITTEN);
+    if (written === this.#read) return;
+    const now = performance.now();
+    while (this.#read !== written) {
+      const at = RING_START + offsetOf(this.#read);
+      if (words[(at >> 2) + KIND] === SKIP) {
+        this.#read = this.#read + RING_BYTES - offsetOf(this.#read) | 0;
+      } else {
+        this.#load(at, now);
+        if (endsTask(this.kind)) mailbox.advance();
+        listener.hear(this);
+      }
+    }
+    this.payload = this.#inline;
+    Atomics.store(words, READ, written);
+    Atomics.notify(words, READ);
+  }
+
+  /** Settles when the bell next rings. Call it before {@linkcode ReportReader.want}, or a ring could be missed. */
+  bell(): Promise<unknown> {
+    return Promise.resolve(Atomics.waitAsync(this.#words, BELL, Atomics.load(this.#words, BELL)).value);
+  }
+
+  /** Asks for the bell after so many reports, or an urgent one. Zero asks for none. */
+  want(reports: number): void {
+    Atomics.store(this.#words, WANTED, reports);
+  }
+
+  /** Settles the pending {@linkcode ReportReader.bell}, which would otherwise be kept for good. */
+  close(): void {
+    Atomics.notify(this.#words, BELL);
+  }
+
+  #load(at: number, now: number): void {
+    const words = this.#words, word = at >> 2, length = words[word + LENGTH];
+    const began = this.#memory.view.getFloat64(at + BEGAN_BYTE, true);
+    const ended = this.#memory.view.getFloat64(at + ENDED_BYTE, true);
+    this.#skew = Math.min(this.#skew, now - ended);
+    this.kind = words[word + KIND] as Kind;
+    this.claimed = words[word + HAS_CLAIM] === 1 ? words[word + CLAIM] : undefined;
+    this.began = began + this.#skew;
+    if (endsTask(this.kind)) this.took = ended - began;
+    this.#inline.start = at + HEADER_BYTES;
+    this.#inline.end = at + HEADER_BYTES + length;
+    this.payload = length === ON_PORT ? this.#receive() : this.#inline;
+    this.#read = this.#read + HEADER_BYTES + (length === ON_PORT ? 0 : align(length)) | 0;
+  }
+}

@@ -1,0 +1,95 @@
+/** What `defineTasks` and `transfer` record, for the rest of the library to read. */
+
+/** A constructor whose instances keep their prototype between threads. */
+export type Class = abstract new (...args: never) => unknown;
+
+/** The `classes` of a task set. They cross threads by name. */
+export interface Classes {
+  readonly names: ReadonlyMap<object, string>;
+  readonly prototypes: ReadonlyMap<string, object>;
+}
+
+/** What the tasks of one `defineTasks` call share. */
+export interface TaskSet {
+  readonly classes: Classes;
+  /** A Layer, or a function from `threadData` to one. Opaque here, since this file loads no Effect. */
+  readonly layer: unknown;
+}
+
+/** How a thread finds a handler. */
+export interface Address {
+  /** Stands for the other two in shared memory. Each host counts its own. */
+  readonly id: number;
+  readonly url: string;
+  readonly name: string;
+}
+
+/** One handler of a task set. */
+export interface Definition extends Address {
+  readonly handler: (input: unknown, context: unknown) => unknown;
+  readonly set: TaskSet;
+}
+
+/** The object behind `Task` and `StreamTask`. */
+export class Call {
+  readonly name: string;
+  readonly input: unknown;
+  readonly #definition: Definition;
+
+  constructor(definition: Definition, input: unknown) {
+    this.name = definition.name;
+    this.input = input;
+    this.#definition = definition;
+  }
+
+  /** Throws a `TypeError` unless `task` came from `defineTasks`. */
+  static definitionOf(task: unknown): Definition {
+    if (task instanceof Call) return task.#definition;
+    const actual = typeof task === "function" ? "a function; call it, as in tasks.name(input)" : typeof task;
+    throw new TypeError(`Cannot submit as the task must come from 'defineTasks': current value is ${actual}`);
+  }
+}
+
+const definitions = new Map<string, Definition>();
+const keyOf = (url: string, name: string): string => JSON.stringify([url, name]);
+
+/** Records a handler under its module and name. */
+export function define(url: string, name: string, handler: Definition["handler"], set: TaskSet): Definition {
+  if (findDefinition(url, name) !== undefined) {
+    throw new TypeError(`Cannot define task ${JSON.stringify(name)} as ${url} already has a task of that name`);
+  }
+  const definition = { id: definitions.size, url, name, handler, set };
+  definitions.set(keyOf(url, name), definition);
+  return definition;
+}
+
+/** The handler that this thread has recorded under a module and name. */
+export function findDefinition(url: string, name: string): Definition | undefined {
+  return definitions.get(keyOf(url, name));
+}
+
+/** Indexes classes by name, which must be unique. */
+export function listClasses(list: ReadonlyArray<Class>): Classes {
+  const names = new Map<object, string>();
+  const prototypes = new Map<string, object>();
+  for (const { name, prototype } of new Set(list)) {
+    if (prototypes.has(name)) {
+      throw new TypeError(`Cannot define tasks as 'classes' must have distinct names: ${JSON.stringify(name)} repeats`);
+    }
+    names.set(prototype, name);
+    prototypes.set(name, prototype);
+  }
+  return { names, prototypes };
+}
+
+/** For values that belong to no task set. */
+export const NO_CLASSES: Classes = listClasses([]);
+
+/** Something that can be moved between threads: an `ArrayBuffer`, a `MessagePort` or a web stream. */
+export type Movable = ArrayBufferLike | MessagePort | ReadableStream | WritableStream | TransformStream;
+
+/** The marks that `transfer` leaves. Absent until the first, which spares other programs a look-up per object. */
+export const transfers: { marks?: WeakMap<object, ReadonlyArray<Movable>> } = {};
+
+/** How many task modules this thread is importing. A pool opened meanwhile would start a cascade of threads. */
+export const imports: { pending: number } = { pending: 0 };

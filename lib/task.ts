@@ -1,0 +1,145 @@
+/**
+ * Declares the functions that threads run. This entry point loads no Effect code, so a module of
+ * plain tasks starts quickly in each thread.
+ *
+ * @example
+ * ```ts
+ * import { defineTasks } from "@spindle/executor/task";
+ *
+ * export const tasks = defineTasks(import.meta, { double: (n: number) => n * 2 });
+ * ```
+ *
+ * @module
+ */
+// deno-lint-ignore-file no-explicit-any
+import type * as Effect from "effect/Effect";
+import type * as Layer from "effect/Layer";
+import type * as Scope from "effect/Scope";
+import type * as Stream from "effect/Stream";
+import { Call, define, listClasses, type Movable, transfers } from "./definition.ts";
+
+export type { Movable };
+
+/** A handler's second argument. */
+export interface TaskContext {
+  /** Aborts on interruption. Fires only when the handler lets the event loop turn. */
+  readonly signal: AbortSignal;
+  /** One read of shared memory: for synchronous loops to poll. */
+  interrupted(): boolean;
+  /** `<pool name>-thread-<n>`, or `caller` under the `callerRuns` policy. */
+  readonly threadName: string;
+  /** The pool's `threadData` option. */
+  readonly threadData: unknown;
+}
+
+/** A call that has not happened yet, like Java's Callable. Any pool can run it, any number of times. */
+export interface Task<out A = unknown, out E = unknown> {
+  /** The handler's key in `defineTasks`. */
+  readonly name: string;
+  /** The handler's first argument. */
+  readonly input: unknown;
+  /** Carries the result's types. It does not exist at run time. */
+  readonly "~task": { readonly success: A; readonly error: E };
+}
+
+/** The same for a handler that is a generator, an async generator or returns a Stream. */
+export interface StreamTask<out A = unknown, out E = unknown> {
+  /** The handler's key in `defineTasks`. */
+  readonly name: string;
+  /** The handler's first argument. */
+  readonly input: unknown;
+  /** Carries the elements' types. It does not exist at run time. */
+  readonly "~streamTask": { readonly success: A; readonly error: E };
+}
+
+/** The kind of task that a handler returning `Out` makes. */
+export type TaskOf<Out> = 0 extends 1 & Out ? Task<unknown, never>
+  : [Out] extends [never] ? Task<never, never>
+  : [Out] extends [Stream.Stream<infer A, infer E, any>] ? StreamTask<A, E>
+  : [Out] extends [IterableIterator<infer A> | AsyncIterable<infer A>] ? StreamTask<A, never>
+  : Task<Out extends Effect.Effect<infer A, any, any> ? A : Awaited<Out>, Effect.Error<Out>>;
+
+/** The services that a handler returning `Out` asks for. Each task has a Scope of its own. */
+export type Needs<Out> = 0 extends 1 & Out ? never
+  : Out extends Effect.Effect<any, any, infer R> | Stream.Stream<any, any, infer R> ? Exclude<R, Scope.Scope>
+  : never;
+
+/** A function that a thread can run: plain, async, a generator, or one returning an Effect or a Stream. */
+export type Handler = (input: any, context: TaskContext) => unknown;
+
+/** Lets a task be made with no argument when its handler accepts `undefined`. */
+export type Input<In> = undefined extends In ? In | void : In;
+
+/** For each handler, a function from its input to a task. */
+export type Tasks<H extends Record<string, Handler>> = {
+  readonly [Name in keyof H]: (input: Input<Parameters<H[Name]>[0]>) => TaskOf<ReturnType<H[Name]>>;
+};
+
+/** The third argument of {@linkcode defineTasks}. */
+export interface TaskSetOptions<R> {
+  /** Classes, error classes too, whose instances keep their prototype between threads. */
+  readonly classes?: ReadonlyArray<abstract new (...args: any) => unknown>;
+  /** Built once in each thread before its first task of this set; released when the thread leaves. */
+  readonly layer?: Layer.Layer<R, unknown> | ((threadData: any) => Layer.Layer<R, unknown>);
+}
+
+/** Makes `layer` compulsory when a handler needs a service. */
+export type OptionsFor<R> = [R] extends [never] ? [TaskSetOptions<R>?] : [TaskSetOptions<R> & { layer: object }];
+
+/**
+ * Declares functions that threads can run. Call it at the top level of the module that `meta` names;
+ * one name twice in a module throws. Needing a service that `layer` lacks is a compile error.
+ *
+ * @example
+ * ```ts
+ * import { defineTasks } from "@spindle/executor/task";
+ *
+ * export const tasks = defineTasks(import.meta, {
+ *   add: ({ a, b }: { a: number; b: number }) => a + b,
+ *   size: async (path: string) => (await Deno.stat(path)).size,
+ * });
+ *
+ * const task = tasks.add({ a: 1, b: 2 }); // Nothing runs until a pool is given it.
+ * ```
+ */
+export function defineTasks<H extends Record<string, Handler>>(
+  meta: ImportMeta,
+  handlers: H,
+  ...options: OptionsFor<{ [Name in keyof H]: Needs<ReturnType<H[Name]>> }[keyof H]>
+): Tasks<H> {
+  if (typeof meta?.url !== "string") {
+    throw new TypeError("Cannot define tasks as the first argument must be 'import.meta'");
+  }
+  const set = { classes: listClasses(options[0]?.classes ?? []), layer: options[0]?.layer };
+  const makers = Object.entries(handlers).map(([name, handler]) => {
+    if (typeof handler !== "function") {
+      throw new TypeError(
+        `Cannot define task ${JSON.stringify(name)} as it must be a function: current value is ${typeof handler}`,
+      );
+    }
+    const definition = define(meta.url, name, handler.bind(handlers) as (input: unknown) => unknown, set);
+    return [name, (input: unknown): Call => new Call(definition, input)];
+  });
+  return Object.fromEntries(makers);
+}
+
+/**
+ * Marks buffers or ports inside an input or a result to be moved instead of copied. An input moves
+ * only once the pool accepts it; such a task is single-use, and reuse fails with `NotCloneable`.
+ *
+ * @example
+ * ```ts
+ * import { defineTasks, transfer } from "@spindle/executor/task";
+ *
+ * export const tasks = defineTasks(import.meta, {
+ *   reverse: (bytes: Uint8Array) => transfer(bytes.reverse(), [bytes.buffer]),
+ * });
+ *
+ * const bytes = new Uint8Array(16_000_000);
+ * const task = tasks.reverse(transfer(bytes, [bytes.buffer]));
+ * ```
+ */
+export function transfer<A extends object>(value: A, list: ReadonlyArray<Movable | Transferable>): A {
+  (transfers.marks ??= new WeakMap()).set(value, [...list] as Array<Movable>);
+  return value;
+}
