@@ -1,0 +1,66 @@
+/**
+ * Fibers that do not leak. On Deno each suspension of a fiber holds on to the one before, about 460
+ * bytes apiece, and a forked fiber inherits its parent's chain. So the library forks from a clean
+ * asynchronous context, and its loops move to a new fiber now and then.
+ */
+import { AsyncLocalStorage } from "node:async_hooks";
+import type * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Fiber from "effect/Fiber";
+
+const ROUNDS_PER_FIBER = 500;
+
+const inCleanContext = AsyncLocalStorage.snapshot();
+
+/** Starts a fiber that holds on to nothing of the current one. It runs at once, until it first suspends. */
+export function fork<A, E, R>(context: Context.Context<R>, effect: Effect.Effect<A, E, R>): Fiber.Fiber<A, E> {
+  return inCleanContext(() => Effect.runForkWith(context)(effect));
+}
+
+/** Repeats `round` while `goOn()` holds, in flat memory however often it suspends. */
+export function repeatWhile<E, R>(goOn: () => boolean, round: Effect.Effect<unknown, E, R>): Effect.Effect<void, E, R> {
+  return Effect.contextWith((context: Context.Context<R>) =>
+    Effect.callback<void, E>((resume) => {
+      let shift: Fiber.Fiber<void, E>, interrupted = false;
+      const startShift = (): void => {
+        let rounds = 0;
+        const body = (): typeof round => round;
+        shift = fork(
+          context,
+          Effect.whileLoop({ while: () => rounds++ < ROUNDS_PER_FIBER && goOn(), body, step() {} }),
+        );
+        shift.addObserver((exit) => {
+          if (Exit.isFailure(exit) || !goOn()) return resume(exit);
+          queueMicrotask(() => interrupted || startShift());
+        });
+      };
+      startShift();
+      return Effect.suspend(() => {
+        interrupted = true;
+        return Fiber.interrupt(shift);
+      });
+    })
+  );
+}
+
+/** Lets one fiber sleep until something has happened. A signal that finds it awake is kept for its next wait. */
+export class Wakeup {
+  #signalled = false;
+  #resume: ((effect: Effect.Effect<void>) => void) | undefined;
+
+  /** Signals that came while the fiber was awake count as one. */
+  readonly await: Effect.Effect<void> = Effect.callback((resume) => {
+    if (this.#signalled) resume(Effect.void);
+    else this.#resume = resume;
+    this.#signalled = false;
+  });
+
+  /** Runs the sleeping fiber on the spot. */
+  readonly signal = (): void => {
+    const resume = this.#resume;
+    this.#resume = undefined;
+    if (resume === undefined) this.#signalled = true;
+    else resume(Effect.void);
+  };
+}

@@ -1,0 +1,154 @@
+/** Submitting one task: `run`, `submit`, `execute` and `stream`. */
+import type { NonEmptyArray } from "effect/Array";
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Stream from "effect/Stream";
+import type { Address } from "../definition.ts";
+import { NotCloneable, TaskRejected } from "../errors.ts";
+import type { Pool } from "./core.ts";
+import { Wakeup } from "./fibers.ts";
+import { CANCELLED, Completion, type FutureStatus, isCancellation, statusOf } from "./future.ts";
+import { abort } from "./interruption.ts";
+import type { Job, JobExit, Owner } from "./job.ts";
+import type { SubmitOptions } from "./options.ts";
+import { readAllReports } from "./reports.ts";
+import { type AnyTask, makeJob, submitAll, withdrawAll } from "./submission.ts";
+import type { Terms } from "./terms.ts";
+
+/** Submits a job for the current fiber, which sleeps until `owner` resumes it. Interrupting it cancels the job. */
+function submitAndWait<A>(
+  pool: Pool,
+  task: AnyTask,
+  options: SubmitOptions | undefined,
+  owner: (resume: (effect: Effect.Effect<A, unknown>) => void) => Owner,
+): Effect.Effect<A, unknown> {
+  return Effect.withFiber(({ context }) =>
+    Effect.callback<A, unknown>((resume) => {
+      const jobs = [makeJob(pool, task, pool.terms.make(context, options, "plain"), owner(resume))];
+      submitAll(pool, jobs);
+      return Effect.sync(() => withdrawAll(pool, jobs));
+    })
+  );
+}
+
+class Caller implements Owner {
+  readonly #resume: (exit: JobExit) => void;
+
+  constructor(resume: (exit: JobExit) => void) {
+    this.#resume = resume;
+  }
+
+  settled(job: Job): void {
+    this.#resume(job.exit!);
+  }
+}
+
+const caller = (resume: (exit: JobExit) => void): Owner => new Caller(resume);
+
+/** Submits and waits. */
+export function run(pool: Pool, task: AnyTask, options?: SubmitOptions): Effect.Effect<unknown, unknown> {
+  return submitAndWait(pool, task, options, caller);
+}
+
+/** The future of a job. With `logged`, nobody will hold it, so a failure is logged at once. */
+class JobFuture extends Completion<unknown, unknown> implements Owner {
+  readonly #pool: Pool;
+  readonly #logged: boolean;
+  /** Dropped on settling, so that a future that is kept does not keep the input. */
+  #job: Job | undefined;
+  #submitter: ((effect: Effect.Effect<JobFuture, unknown>) => void) | undefined;
+
+  constructor(pool: Pool, logged: boolean, submitter: (effect: Effect.Effect<JobFuture, unknown>) => void) {
+    super();
+    this.#pool = pool;
+    this.#logged = logged;
+    this.#submitter = submitter;
+  }
+
+  accepted(job: Job): void {
+    if (this.exit === undefined) this.#job = job;
+    this.#answer(Effect.succeed(this));
+  }
+
+  settled(job: Job): void {
+    if (this.exit !== undefined) return;
+    this.#job = undefined;
+    if (this.#submitter !== undefined && wasRefused(job)) return this.#answer(job.exit as Exit.Exit<never, unknown>);
+    const unseen = this.complete(job.exit!);
+    if (unseen !== undefined) {
+      const log = failureLog(this.#pool, job.definition, job.terms, unseen);
+      if (this.#logged) log();
+      else this.expectWaiter(this.#pool.unseen, log);
+    }
+    this.#answer(Effect.succeed(this));
+  }
+
+  protected locate(): FutureStatus {
+    const job = this.#job!;
+    this.#pool.ctl.decide(() => readAllReports(this.#pool));
+    return job.exit !== undefined ? statusOf(job.exit) : job.hasStarted ? "running" : "queued";
+  }
+
+  protected cancelNow(interrupt: boolean): boolean {
+    const pool = this.#pool, job = this.#job!;
+    return pool.ctl.decide(() => {
+      readAllReports(pool);
+      return abort(pool, job, CANCELLED, "cancelled", interrupt);
+    });
+  }
+
+  #answer(effect: Effect.Effect<JobFuture, unknown>): void {
+    const submitter = this.#submitter;
+    this.#submitter = undefined;
+    submitter?.(effect);
+  }
+}
+
+/** True if the submitter, rather than the future, is to get the job's error. */
+function wasRefused({ state, exit }: Job): boolean {
+  if ((state !== "new" && state !== "waiting") || isCancellation(exit!)) return false;
+  const error = Cause.squash((exit as Exit.Failure<never, unknown>).cause);
+  if (error instanceof TaskRejected) return error.reason !== "discarded";
+  return error instanceof NotCloneable || Exit.hasDies(exit!);
+}
+
+/** Logs a job's failure when called. It holds neither the job nor its future. */
+export function failureLog(pool: Pool, { name }: Address, { context }: Terms, cause: Cause.Cause<unknown>): () => void {
+  return () => pool.log(Effect.logError(`Task ${JSON.stringify(name)} failed, and nothing awaited it`, cause), context);
+}
+
+/** Submits, and gives the future once the pool has accepted or dropped the task. */
+export function submit(pool: Pool, task: AnyTask, options: SubmitOptions | undefined, logged: boolean): Effect.Effect<
+  Completion<unknown, unknown>,
+  unknown
+> {
+  return submitAndWait<JobFuture>(pool, task, options, (resume) => new JobFuture(pool, logged, resume));
+}
+
+/** The elements of one streaming task. */
+export function stream(pool: Pool, task: AnyTask, options?: SubmitOptions): Stream.Stream<unknown, unknown> {
+  return Stream.unwrap(Effect.gen(function* () {
+    const wakeup = new Wakeup(), elements: Array<unknown> = [];
+    const owner: Owner = {
+      settled: wakeup.signal,
+      element: (value) => elements.push(value) === 1 && pool.ctl.later(wakeup.signal),
+    };
+    const job = makeJob(pool, task, pool.terms.make(yield* Effect.context<never>(), options, "stream"), owner);
+    yield* Effect.acquireRelease(
+      Effect.sync(() => submitAll(pool, [job])),
+      () => Effect.sync(() => withdrawAll(pool, [job])),
+    );
+
+    let consumed = 0;
+    const pull: Effect.Effect<NonEmptyArray<unknown>, unknown> = Effect.suspend(() => {
+      // Coming back for more shows that the last chunk has been dealt with.
+      if (consumed > 0 && job.exit === undefined) job.holder?.grant?.(consumed);
+      consumed = elements.length;
+      if (consumed > 0) return Effect.succeed(elements.splice(0) as NonEmptyArray<unknown>);
+      if (job.exit === undefined) return Effect.flatMap(wakeup.await, () => pull);
+      return Effect.andThen(job.exit, Cause.done());
+    });
+    return Stream.fromPull(Effect.succeed(pull));
+  }));
+}

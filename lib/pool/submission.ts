@@ -1,0 +1,59 @@
+/** What every way of submitting shares: making a job, and taking it back. */
+import { Payload } from "../channel/codec/payload.ts";
+import { Call, type Definition } from "../definition.ts";
+import type { NotCloneable } from "../errors.ts";
+import type { Task } from "../task.ts";
+import { nothing } from "../thread/outcome.ts";
+import { execute } from "./admission.ts";
+import type { Pool } from "./core.ts";
+import { CANCELLED } from "./future.ts";
+import { abortAll } from "./interruption.ts";
+import { copyInput, Job, type Owner } from "./job.ts";
+import { readAllReports } from "./reports.ts";
+import type { Terms } from "./terms.ts";
+
+/** A task of either kind. */
+export type AnyTask = Pick<Task, "name" | "input">;
+
+/**
+ * Makes a job, reading its input. That can run users' getters, so it is no part of a decision.
+ */
+export function makeJob(pool: Pool, task: AnyTask, terms: Terms, owner: Owner): Job {
+  const job = jobOf(Call.definitionOf(task), copyInput(task, terms), terms, owner);
+  const { beforeExecute, afterExecute } = pool.fixtures;
+  if (beforeExecute || afterExecute || pool.backlog.isCustom || typeof pool.settings.rejection === "function") {
+    job.original = task as Task;
+  }
+  return job;
+}
+
+/** A job whose input cannot cross. It fails when it is submitted, so that its owner hears of it as of any other. */
+class RefusedJob extends Job {
+  refusal: NotCloneable | undefined;
+}
+
+/** Makes a job from an input that has been copied, or could not be. */
+export function jobOf(definition: Definition, input: Payload | NotCloneable, terms: Terms, owner: Owner): Job {
+  if (input instanceof Payload) return new Job(definition, input, terms, owner);
+  return Object.assign(new RefusedJob(definition, nothing(), terms, owner), { refusal: input });
+}
+
+/** Submits jobs in order, in one decision. The bulk calls and the scheduler come in this way, on patient terms. */
+export function submitAll(pool: Pool, jobs: ReadonlyArray<Job>): void {
+  const now = performance.now();
+  pool.ctl.decide(() => {
+    for (const job of jobs) {
+      if (job.exit !== undefined) continue; // It was cancelled on its way here.
+      if (job instanceof RefusedJob) pool.fail(job, job.refusal);
+      else execute(pool, job, now);
+    }
+  });
+}
+
+/** Cancels those of the jobs that have not ended, with interruption. */
+export function withdrawAll(pool: Pool, jobs: ReadonlyArray<Job>): void {
+  pool.ctl.decide(() => {
+    readAllReports(pool);
+    abortAll(pool, jobs, () => CANCELLED, "cancelled");
+  });
+}

@@ -1,0 +1,123 @@
+/** The fiber that runs each thread. */
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Fiber from "effect/Fiber";
+import type * as Scope from "effect/Scope";
+import { StartFailed } from "../errors.ts";
+import type { Pool } from "./core.ts";
+import { addWorker, getTask, handOff, replace, uncount, vacate, watch } from "./dispatch.ts";
+import { fork, repeatWhile } from "./fibers.ts";
+import { abortAll, interrupt } from "./interruption.ts";
+import { hear, readReports } from "./reports.ts";
+import { type Departure, endThread, startThread } from "./thread_life.ts";
+import { Worker } from "./worker.ts";
+
+/** With this many hooks behind, a thread's reports are left unread, which in time holds the thread back. */
+const MAX_PENDING_HOOKS = 1024;
+
+/** Makes a worker, and starts its fiber in `scope` once the current decision is complete. */
+export function launchWorker(pool: Pool, scope: Scope.Scope, name: string, id: number): Worker {
+  const worker = new Worker(name, id, {
+    hear: (worker, report) => hear(pool, worker, report),
+    interrupt: (worker) => interrupt(pool, worker),
+  });
+  pool.ctl.later(() => Fiber.runIn(fork(pool.context, runWorker(pool, worker)), scope));
+  return worker;
+}
+
+/**
+ * Owns one thread from start to end. Each round waits for the thread, then reads a batch of its
+ * reports. That settles their futures and, if the thread has parked, gets it a task, lets it idle
+ * or retires it. The hooks that fall due come last.
+ */
+function runWorker(pool: Pool, worker: Worker): Effect.Effect<void> {
+  const read = (): void => pool.ctl.decide(() => readReports(pool, worker));
+  const wake = (): void => {
+    if (worker.stray?.ended !== undefined) return pool.ctl.decide(() => processStrayExit(pool, worker));
+    // A slow hook must not keep results from their waiters.
+    if (worker.hook === undefined || worker.hooks.length >= MAX_PENDING_HOOKS) return worker.wakeup.signal();
+    read();
+    watch(pool, worker);
+  };
+
+  const hooks = runHooks(pool, worker);
+  const round = Effect.flatMap(
+    Effect.suspend(() => {
+      watch(pool, worker);
+      return worker.wakeup.await;
+    }),
+    () => {
+      read();
+      return worker.hooks.length > 0 ? hooks : Effect.void;
+    },
+  );
+  const release = Effect.gen(function* () {
+    const departure = yield* endThread(pool, worker);
+    pool.ctl.decide(() => processWorkerExit(pool, worker, departure));
+    yield* hooks;
+    pool.ctl.decide(() => pool.workers.splice(pool.workers.indexOf(worker), 1));
+  });
+  return Effect.acquireUseRelease(
+    startThread(pool, worker, wake),
+    () => repeatWhile(() => !worker.isLeaving, round),
+    () => release,
+  );
+}
+
+/** Runs a worker's hooks in order, then lets the task that `beforeExecute` held back go ahead. */
+function runHooks(pool: Pool, worker: Worker): Effect.Effect<void> {
+  const proceed = (): void => {
+    worker.hook = undefined;
+    if (worker.state !== "preparing" || worker.hooks.length > 0) return;
+    if (worker.job!.exit === undefined) return handOff(pool, worker, worker.job!);
+    vacate(pool, worker);
+    getTask(pool, worker);
+  };
+  const runNext = Effect.suspend(() => {
+    const hook = worker.hook = fork(pool.context, worker.hooks.shift()!);
+    watch(pool, worker);
+    return Effect.map(Fiber.await(hook), () => pool.ctl.decide(proceed));
+  });
+  return repeatWhile(() => worker.hooks.length > 0, runNext);
+}
+
+/** Accounts for a thread that has gone, or been given up on. */
+function processWorkerExit(pool: Pool, worker: Worker, departure: Departure): void {
+  const { name: thread, onStarted } = worker, { strays } = pool;
+  if (worker.state === "retired" && !worker.wasReady) pool.ctl.later(() => onStarted?.());
+  if (worker.job !== undefined) vacate(pool, worker);
+  if (departure === "abandoned") worker.stray = worker.thread;
+  worker.thread = undefined;
+
+  if (departure === "abandoned") {
+    pool.counts.abandonedThreads++;
+    pool.emit({ _tag: "ThreadAbandoned", thread });
+    pool.log(Effect.logError(`Abandoned thread ${JSON.stringify(thread)}: it could not be stopped, and may run on`));
+    // Past this many, each one keeps its place, or runaway tasks could add threads without end.
+    if (++strays.running > pool.settings.maxSize && worker.counted) {
+      strays.counted++;
+      worker.counted = false;
+    }
+  } else if (departure === "stopped" || worker.state === "stalled") {
+    pool.counts.stoppedThreads++;
+    pool.emit({ _tag: "ThreadStopped", thread });
+  } else if (worker.state === "retired" && worker.wasReady) pool.emit({ _tag: "ThreadRetired", thread });
+
+  const lost = worker.counted && worker.wasReady;
+  uncount(pool, worker);
+  if (lost) replace(pool, worker);
+  else if (worker.pinned.length > 0) {
+    const error = new StartFailed({ message: `Thread ${JSON.stringify(thread)} was abandoned, and not replaced` });
+    abortAll(pool, [...worker.pinned], () => Exit.fail(error), "failed");
+  }
+}
+
+/** Accounts for an abandoned thread that has ended after all. */
+function processStrayExit(pool: Pool, worker: Worker): void {
+  worker.stray = undefined;
+  pool.strays.running--;
+  if (pool.strays.counted === 0) return;
+  pool.strays.counted--;
+  pool.ctl.count(-1);
+  addWorker(pool, pool.settings.coreSize);
+}

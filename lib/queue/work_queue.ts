@@ -1,0 +1,81 @@
+import * as Context from "effect/Context";
+import * as Layer from "effect/Layer";
+import type { InvalidConfig } from "../errors.ts";
+import type { Task } from "../task.ts";
+import { validated, Validator } from "../validate.ts";
+import { Fifo } from "./fifo.ts";
+import { PriorityQueue, type Ranked } from "./priority.ts";
+
+/** A task in a queue. The pool passes the same object to `offer` and `remove`, and expects it from `poll`. */
+export interface QueuedTask {
+  /** The task, with its input. */
+  readonly task: Task;
+  /** The submitter's `priority` option. */
+  readonly priority: number;
+  /** Rises with each submission to the pool. */
+  readonly order: number;
+}
+
+/**
+ * Waiting tasks, in the order they will start: a passive, synchronous collection on the host.
+ * Users can implement it. Giving one queue to a second pool is `InvalidConfig`.
+ */
+export interface WorkQueue extends Iterable<QueuedTask> {
+  /** How many tasks it holds. */
+  readonly size: number;
+  /** How many it can hold, or `Infinity`. `reconfigure` assigns to it, unless it is 0 or `Infinity`. */
+  capacity: number;
+  /** Adds a task, or returns false if there is no room. */
+  offer(entry: QueuedTask): boolean;
+  /** The task that starts next. */
+  peek(): QueuedTask | undefined;
+  /** Removes and returns the task that starts next. It must return one unless `size` is 0. */
+  poll(): QueuedTask | undefined;
+  /** Removes a task from any place. False if it was not there. */
+  remove(entry: QueuedTask): boolean;
+  /** The task that `discardOldest` should drop for `newcomer`, or undefined to drop the newcomer. Default: `peek`. */
+  victim?(newcomer: QueuedTask): QueuedTask | undefined;
+}
+
+/** The ready-made queues. */
+export interface WorkQueues {
+  /** First in, first out, with no limit. */
+  unbounded(): Layer.Layer<WorkQueue>;
+  /** First in, first out, holding at most `capacity` tasks. */
+  bounded(capacity: number): Layer.Layer<WorkQueue, InvalidConfig>;
+  /** Stores nothing: accepts a task only when a thread is idle. */
+  synchronous(): Layer.Layer<WorkQueue>;
+  /** Lower `priority` first, first in first out among equals. */
+  priority(options?: { readonly capacity?: number }): Layer.Layer<WorkQueue, InvalidConfig>;
+}
+
+const service = Context.Service<WorkQueue>("@spindle/executor/WorkQueue");
+const check = new Validator("create queue");
+
+/**
+ * The service that holds a pool's waiting tasks.
+ *
+ * @example
+ * ```ts
+ * import { Layer } from "effect";
+ * import { ThreadPool, WorkQueue } from "@spindle/executor";
+ *
+ * const pool = ThreadPool.layer({ coreSize: 2, maxSize: 4 }).pipe(Layer.provide(WorkQueue.bounded(100)));
+ * ```
+ */
+export const WorkQueue: Context.Service<WorkQueue, WorkQueue> & WorkQueues = Object.assign(
+  service,
+  {
+    unbounded: () => Layer.sync(service, () => new Fifo<QueuedTask & Ranked>(Infinity)),
+    bounded: (capacity) =>
+      Layer.effect(service, validated(() => new Fifo<QueuedTask & Ranked>(check.integer("capacity", capacity, 1)))),
+    synchronous: () => Layer.sync(service, () => new Fifo<QueuedTask & Ranked>(0)),
+    priority: (options) =>
+      Layer.effect(
+        service,
+        validated(() =>
+          new PriorityQueue<QueuedTask & Ranked>(check.limit("capacity", options?.capacity ?? Infinity, 1))
+        ),
+      ),
+  } satisfies WorkQueues,
+);

@@ -1,0 +1,129 @@
+/** The program that each thread runs. Importing it does nothing; a thread calls {@linkcode main}. */
+import process from "node:process";
+import { type Parcel, Payload } from "../channel/codec/payload.ts";
+import type { Wiring } from "../channel/host_end.ts";
+import { Kind, type Message, type Signal } from "../channel/protocol.ts";
+import { ThreadEnd } from "../channel/thread_end.ts";
+import { nextTurn, spin, turnIsOver } from "../channel/waiting.ts";
+import { Execution, type Outlet } from "./execution.ts";
+import { fault, nothing, summary } from "./outcome.ts";
+import { Runner } from "./runner.ts";
+import { becomeStoppable } from "./stoppable.ts";
+
+/** Where threads find this module. A URL built from a relative path would be lost to bundling and caching. */
+export const MAIN_URL: string = import.meta.url;
+
+/** What a thread is started with. */
+export interface Boot {
+  readonly name: string;
+  readonly wiring: Wiring;
+  /** Carries signals. Its closing is the one true sign that the thread has ended. */
+  readonly lifeline: MessagePort;
+  readonly threadData: Parcel;
+  /** After this many tasks the thread claims no more. */
+  readonly taskLimit: number;
+}
+
+/** A thread that was parked for less than this spins before it next sleeps. */
+const FLOWING_MILLIS = 0.3;
+
+/** Serves a pool until told to leave. */
+export async function main(boot: Boot): Promise<void> {
+  const thread = new ThreadMain(boot);
+  await becomeStoppable(thread.mailbox);
+  await thread.serve();
+}
+
+class ThreadMain implements Outlet {
+  readonly threadName: string;
+  readonly mailbox: ThreadEnd["mailbox"];
+  readonly #end: ThreadEnd;
+  readonly #runner: Runner;
+  #tasksLeft: number;
+  #execution: Execution | undefined;
+  #exiting = false;
+
+  constructor({ name, wiring, lifeline, threadData, taskLimit }: Boot) {
+    this.threadName = name;
+    this.#end = new ThreadEnd(wiring);
+    this.mailbox = this.#end.mailbox;
+    this.#runner = new Runner(Payload.fromParcel(threadData));
+    this.#tasksLeft = taskLimit;
+    // Caught here, an error keeps its stack and stays off stderr.
+    process.on("uncaughtException", (error) => this.#crash(error));
+    process.on("unhandledRejection", (error) => this.#crash(error));
+    // The listener also keeps this thread alive, which a pending `Atomics.waitAsync` does not.
+    lifeline.onmessage = ({ data }) => this.#onSignal(data);
+  }
+
+  get interrupted(): boolean {
+    return this.mailbox.interrupted;
+  }
+
+  send(message: Message): void {
+    if (this.mailbox.condemned) this.#exit();
+    if (!this.#exiting) this.#end.send(message);
+  }
+
+  setLoading(loading: boolean): void {
+    if (!this.mailbox.setLoading(loading)) this.#exit();
+  }
+
+  begin(): void {
+    this.mailbox.begin();
+  }
+
+  async serve(): Promise<void> {
+    const mailbox = this.mailbox, isPosted = (): boolean => mailbox.posted;
+    this.send({ kind: Kind.Ready, payload: nothing() });
+    let active = false, flowing = false, now = performance.now();
+    for (;;) {
+      if (!active) {
+        const parkedAt = now;
+        if (!(flowing && spin(isPosted))) { while (!mailbox.posted) await mailbox.sleep(); }
+        now = performance.now();
+        flowing = now - parkedAt < FLOWING_MILLIS;
+        this.#end.take();
+      }
+      if (turnIsOver(now)) {
+        await new Promise<void>(nextTurn);
+        now = performance.now();
+      }
+      if (this.#exiting) return;
+
+      const began = now, execution = this.#execution = new Execution(this);
+      let outcome = this.#runner.run(this.#end, execution);
+      if (outcome instanceof Promise) outcome = await outcome;
+      execution.end();
+      if (this.#exiting) return;
+      now = performance.now();
+      const next = this.#end.finish(outcome, began, now, --this.#tasksLeft > 0);
+      if (next === "condemned") return this.#exit();
+      active = next === "claimed";
+    }
+  }
+
+  #onSignal(signal: Signal): void {
+    if (signal.type === "leave") {
+      this.mailbox.answer("leave");
+      this.#runner.close().finally(() => this.#exit());
+    } else if (signal.type === "grant") {
+      if (signal.ticket === this.mailbox.ticket) this.#execution?.grant(signal.elements);
+    } else if (this.mailbox.interrupted) {
+      this.mailbox.answer("interrupt");
+      this.#execution?.abort();
+    }
+  }
+
+  #crash(error: unknown): void {
+    this.send(fault(Kind.Crashed, summary(error), error));
+    this.#exit();
+  }
+
+  /** Ends this thread only. It may return before the thread stops, so `#exiting` keeps it quiet meanwhile. */
+  #exit(): void {
+    if (this.#exiting) return;
+    this.#exiting = true;
+    process.exit();
+  }
+}

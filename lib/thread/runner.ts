@@ -1,0 +1,162 @@
+import { decode, Decoder, NeedsEffect } from "../channel/codec/decode.ts";
+import type { Payload } from "../channel/codec/payload.ts";
+import { Flag, Kind, type Message, type Request, type SpanIds } from "../channel/protocol.ts";
+import { type Address, type Classes, type Definition, findDefinition, imports, NO_CLASSES } from "../definition.ts";
+import type { EffectRunner, Invocation } from "./effect_runner.ts";
+import type { Execution } from "./execution.ts";
+import { fault, interrupted, notCloneable, nothing, outgoing, returned, summary, threw } from "./outcome.ts";
+
+type Outcome = Message | Promise<Message>;
+
+/**
+ * Runs tasks: finds the handler, decodes the input, and encodes how it ended. Threads, the inline
+ * factory and `callerRuns` all run their tasks through this class.
+ */
+export class Runner {
+  readonly #ready: Array<Definition | undefined> = [];
+  readonly #place: "thread" | "host";
+  #effects: EffectRunner | undefined;
+  #encodedThreadData: Payload | undefined;
+  #threadData: unknown;
+
+  /** On the host, pass `effects`: every task module is loaded there already, and so is Effect. */
+  constructor(threadData: Payload, effects?: EffectRunner) {
+    this.#encodedThreadData = threadData;
+    this.#effects = effects;
+    this.#place = effects === undefined ? "thread" : "host";
+  }
+
+  /** Never throws or rejects. A synchronous handler gets a synchronous answer. */
+  run(request: Request, execution: Execution): Outcome {
+    const definition = this.#ready[request.definition.id];
+    if (definition === undefined) return this.#afterLoading(execution, this.#prepare(request, execution));
+    if (execution.isInterrupted) return interrupted();
+
+    const { flags, payload } = request, classes = definition.set.classes;
+    let input: unknown, span: SpanIds | undefined;
+    try {
+      const decoder = new Decoder(payload, classes);
+      input = decoder.value();
+      if (flags & Flag.Traced) span = decoder.value() as SpanIds;
+    } catch (error) {
+      if (!(error instanceof NeedsEffect)) return notCloneable(error, "input");
+      return this.#withEffects(execution, () => this.run(request, execution));
+    }
+
+    execution.threadData = this.#threadData;
+    if (flags & Flag.Timed) execution.send(Kind.Started, nothing());
+    execution.outlet.begin();
+    try {
+      const output = definition.handler(input, execution);
+      if (typeof output !== "object" && !(flags & Flag.Stream)) return returned(output, classes);
+      return this.#conclude(output, { set: definition.set, flags, span, execution });
+    } catch (error) {
+      return threw(error, classes);
+    }
+  }
+
+  /** Releases the layers. */
+  async close(): Promise<void> {
+    await this.#effects?.close();
+  }
+
+  #conclude(output: unknown, invocation: Invocation): Outcome {
+    const { execution, set: { classes } } = invocation;
+    // deno-lint-ignore no-explicit-any
+    const shape = output as any;
+    if (shape?.["~effect/Effect"] !== undefined || shape?.["~effect/Stream"] !== undefined) {
+      return this.#withEffects(execution, (effects) => effects.run(output, invocation));
+    }
+    if (invocation.flags & Flag.Stream) return sendElements(shape, execution, classes);
+    if (typeof shape?.then !== "function") return returned(output, classes);
+    return Promise.resolve(output).then((value) => returned(value, classes), (error) => threw(error, classes));
+  }
+
+  #withEffects(execution: Execution, next: (effects: EffectRunner) => Outcome): Outcome {
+    if (this.#effects !== undefined) return next(this.#effects);
+    const loading = this.#loadEffects().then((effects) => () => next(effects), startFailure("load Effect"));
+    return this.#afterLoading(execution, loading);
+  }
+
+  async #afterLoading(execution: Execution, loading: Promise<() => Outcome>): Promise<Message> {
+    execution.outlet.setLoading(true);
+    execution.send(Kind.Loading, nothing());
+    const next = await loading;
+    execution.outlet.setLoading(false);
+    if (execution.isInterrupted) return interrupted();
+    execution.send(Kind.Started, nothing());
+    return next();
+  }
+
+  /** Does what the first task of a definition needs, and returns what to do next. */
+  async #prepare(request: Request, execution: Execution): Promise<() => Outcome> {
+    const address = request.definition;
+    await undefined; // Nothing may load until the caller has said so.
+    let action = `load ${address.url}`;
+    try {
+      const definition = await this.#find(address);
+      await this.#decodeThreadData();
+      if (definition.set.layer !== undefined) {
+        action = "build its layer";
+        await (await this.#loadEffects()).provide(definition.set, this.#threadData, execution);
+      }
+      this.#ready[address.id] = definition;
+      return () => this.run(request, execution);
+    } catch (error) {
+      return startFailure(action)(error);
+    }
+  }
+
+  async #find({ url, name }: Address): Promise<Definition> {
+    if (this.#place === "thread") {
+      imports.pending++;
+      await import(url).finally(() => imports.pending--);
+    }
+    const definition = findDefinition(url, name);
+    if (definition !== undefined) return definition;
+    throw new Error("Importing the module does not define the task; call 'defineTasks' at its top level");
+  }
+
+  async #decodeThreadData(): Promise<void> {
+    const payload = this.#encodedThreadData;
+    if (payload === undefined) return;
+    try {
+      this.#threadData = decode(payload, NO_CLASSES);
+      this.#encodedThreadData = undefined;
+    } catch (error) {
+      if (!(error instanceof NeedsEffect)) throw error;
+      await this.#loadEffects();
+      await this.#decodeThreadData();
+    }
+  }
+
+  async #loadEffects(): Promise<EffectRunner> {
+    return this.#effects ??= new (await import("./effect_runner.ts")).EffectRunner();
+  }
+}
+
+function startFailure(action: string): (error: unknown) => () => Message {
+  return (error) => () => fault(Kind.StartFailed, `failed to ${action}: ${summary(error)}`, error);
+}
+
+/** Sends what a generator yields. Leaving the loop early runs the generator's `finally` blocks. */
+async function sendElements(
+  elements: Iterable<unknown> | AsyncIterable<unknown>,
+  execution: Execution,
+  classes: Classes,
+): Promise<Message> {
+  try {
+    for await (const element of elements) {
+      try {
+        execution.send(Kind.Element, outgoing(element, classes));
+      } catch (refusal) {
+        return notCloneable(refusal, "element");
+      }
+      await execution.spend();
+      if (execution.isInterrupted) return interrupted();
+    }
+    return returned(undefined, classes);
+  } catch (error) {
+    return threw(error, classes);
+  }
+}

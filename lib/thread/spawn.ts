@@ -1,0 +1,60 @@
+/** Starting Deno's two kinds of Worker. */
+import process from "node:process";
+import { SHARE_ENV, Worker as NodeWorker, type WorkerOptions as NodeWorkerOptions } from "node:worker_threads";
+import type { Spawned, SpawnOptions, ThreadPermissions } from "./factory.ts";
+
+const PERMISSIONS_FLAG = "--unstable-worker-options";
+
+/** A `node:worker_threads` Worker refuses the `https:` URLs that JSR gives, but not a module that imports one. */
+function launcher(url: string, start: string): URL {
+  return new URL(`data:text/javascript,${encodeURIComponent(`import { main } from ${JSON.stringify(url)}; ${start}`)}`);
+}
+
+/** Starts a `node:worker_threads` Worker. */
+export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOptions): Spawned {
+  const worker = new NodeWorker(launcher(url, `import { workerData } from "node:worker_threads"; main(workerData);`), {
+    name,
+    workerData: data,
+    transferList: transfer as unknown as NodeWorkerOptions["transferList"],
+    env: SHARE_ENV, // A copy would need permission to read the environment.
+  });
+  worker.on("error", onError);
+  worker.unref();
+  return { terminate: () => void worker.terminate() };
+}
+
+/** Starts a web Worker. */
+export function spawnWeb(
+  { name, url, data, transfer, onError }: SpawnOptions,
+  permissions?: ThreadPermissions,
+): Spawned {
+  if (permissions !== undefined && !hasPermissionsFlag()) {
+    throw new Error(`Cannot give a thread its own permissions as Deno was started without ${PERMISSIONS_FLAG}`);
+  }
+  const start = `addEventListener("message", (event) => main(event.data), { once: true }); postMessage("listening");`;
+  const worker = new Worker(launcher(url, start), { type: "module", name, deno: { permissions } } as WorkerOptions);
+  worker.addEventListener("message", () => worker.postMessage(data, [...transfer]), { once: true });
+  worker.addEventListener("error", (event) => {
+    event.preventDefault();
+    onError(event.error ?? new Error(event.message));
+  });
+  return worker;
+}
+
+/**
+ * Without the flag, a Worker with permissions ends the process, and Deno offers no way to ask for it.
+ * But `fork` passes the unstable flags in force on to its child, except those already among the
+ * arguments. A last argument with a NUL byte makes it throw before it starts anything, naming that
+ * argument's position. So the position depends on whether we mention the flag only if it is in force.
+ */
+function hasPermissionsFlag(): boolean {
+  const { fork } = process.getBuiltinModule("node:child_process");
+  const complaintAbout = (argument: string): string | undefined => {
+    try {
+      fork("-", [argument, { toString: () => "\0" } as string], { execPath: "-", env: {} });
+    } catch (error) {
+      return String(error);
+    }
+  };
+  return complaintAbout(PERMISSIONS_FLAG) !== complaintAbout("--other");
+}

@@ -1,0 +1,82 @@
+/** Checks for settings. Each returns the value, or throws `InvalidConfig` with the setting, the rule and the value. */
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import { format } from "effect/Formatter";
+import * as Option from "effect/Option";
+import { InvalidConfig } from "./errors.ts";
+
+const DURATION_UNITS = ["weeks", "days", "hours", "minutes", "seconds", "milliseconds", "microseconds", "nanoseconds"];
+
+/** The checks for one action, such as "create pool". */
+export class Validator {
+  readonly #action: string;
+
+  constructor(action: string) {
+    this.#action = action;
+  }
+
+  refuse(setting: string, rule: string, value: unknown): never {
+    throw new InvalidConfig({
+      message: `Cannot ${this.#action} as '${setting}' must ${rule}: current value is ${format(value)}`,
+    });
+  }
+
+  integer(setting: string, value: unknown, least: number): number {
+    if (Number.isInteger(value) && value as number >= least) return value as number;
+    return this.refuse(setting, `be an integer >= ${least}`, value);
+  }
+
+  /** An integer, or `Infinity` for no limit. */
+  limit(setting: string, value: unknown, least: number): number {
+    return value === Infinity ? value : this.integer(setting, value, least);
+  }
+
+  oneOf<const T>(setting: string, value: unknown, allowed: ReadonlyArray<T>): T {
+    if (allowed.includes(value as T)) return value as T;
+    return this.refuse(setting, `be one of ${allowed.map((item) => format(item)).join(", ")}`, value);
+  }
+
+  boolean(setting: string, value: unknown): boolean {
+    return this.oneOf(setting, value, [true, false]);
+  }
+
+  optionalFunction<T>(setting: string, value: T): T {
+    return value === undefined || typeof value === "function" ? value : this.refuse(setting, "be a function", value);
+  }
+
+  /** A duration of either sign, in milliseconds. */
+  signedMillis(setting: string, value: Duration.Input): number {
+    if (typeof value === "number" && !Number.isNaN(value)) return value;
+    const duration = isMistakenForZero(value) ? Option.none() : Duration.fromInput(value);
+    if (Option.isSome(duration)) return Duration.toMillis(duration.value);
+    return this.refuse(setting, `be a duration, such as 500 or "2 seconds"`, value);
+  }
+
+  /** A duration that is not negative, in milliseconds. */
+  millis(setting: string, value: Duration.Input): number {
+    const millis = this.signedMillis(setting, value);
+    return millis >= 0 ? millis : this.refuse(setting, "not be negative", value);
+  }
+}
+
+/** Effect reads NaN, a Date and `{ second: 5 }` as no time at all. */
+function isMistakenForZero(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || Duration.isDuration(value)) return Number.isNaN(value);
+  const parts = Object.entries(value);
+  return parts.length === 0 ||
+    parts.some(([unit, amount]) =>
+      !(Array.isArray(value) || DURATION_UNITS.includes(unit)) ||
+      (amount !== undefined && (typeof amount !== "number" || Number.isNaN(amount)))
+    );
+}
+
+/** Runs checks, turning the `InvalidConfig` that one throws into a failure. */
+export function validated<A>(check: () => A): Effect.Effect<A, InvalidConfig> {
+  return Effect.suspend(() => {
+    try {
+      return Effect.succeed(check());
+    } catch (error) {
+      return error instanceof InvalidConfig ? Effect.fail(error) : Effect.die(error);
+    }
+  });
+}
