@@ -1,0 +1,62 @@
+import { availableParallelism } from "node:os";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import type { InvalidConfig } from "./errors.ts";
+import type { PoolOptions } from "./pool/options.ts";
+import { ThreadPool } from "./pool/thread_pool.ts";
+import { WorkQueue } from "./queue/work_queue.ts";
+import type { SchedulerOptions } from "./scheduler/service.ts";
+import { TaskScheduler } from "./scheduler/task_scheduler.ts";
+import { validated, Validator } from "./validate.ts";
+
+const CACHED_THREADS_PER_CORE = 8;
+
+/** The options of a ready-made pool. */
+export interface Preset extends Omit<PoolOptions, "coreSize"> {
+  /** Replaces the preset's queue; built afresh for each pool. */
+  readonly queue?: Layer.Layer<WorkQueue, InvalidConfig>;
+}
+
+/** The ready-made pools. */
+export interface Presets {
+  /** `size` threads (default: one per core) on an unbounded queue. */
+  fixed(size?: number, options?: Preset): Layer.Layer<ThreadPool, InvalidConfig>;
+  /** One thread on an unbounded queue, so tasks run one after another, in order. */
+  single(options?: Preset): Layer.Layer<ThreadPool, InvalidConfig>;
+  /** Core 0, hand-off queue, 60 s keep-alive; at most 8 threads per core, then submitters wait. */
+  cached(options?: Preset): Layer.Layer<ThreadPool, InvalidConfig>;
+  /** A scheduler, and the `fixed` pool that it runs on. */
+  scheduled(size?: number, options?: Preset & SchedulerOptions): Layer.Layer<TaskScheduler | ThreadPool, InvalidConfig>;
+}
+
+function pool(options: PoolOptions, queue: NonNullable<Preset["queue"]>): Layer.Layer<ThreadPool, InvalidConfig> {
+  return Layer.provide(ThreadPool.layer(options), Layer.fresh(queue));
+}
+
+/**
+ * Layers for the usual kinds of pool, as in Java's `Executors`.
+ *
+ * @example
+ * ```ts
+ * import { Executors, WorkQueue } from "@spindle/executor";
+ *
+ * const perCore = Executors.fixed();
+ * const backpressured = Executors.fixed(4, { queue: WorkQueue.bounded(100), rejection: "wait" });
+ * ```
+ */
+export const Executors: Presets = {
+  fixed: (size = availableParallelism(), options) =>
+    Layer.unwrap(Effect.map(
+      validated(() => new Validator("create pool").integer("size", size, 1)),
+      (coreSize) => pool({ ...options, coreSize }, options?.queue ?? WorkQueue.unbounded()),
+    )),
+  single: (options) => Executors.fixed(1, options),
+  cached: (options) =>
+    pool({
+      ...options,
+      coreSize: 0,
+      maxSize: options?.maxSize ?? CACHED_THREADS_PER_CORE * availableParallelism(),
+      rejection: options?.rejection ?? "wait",
+    }, options?.queue ?? WorkQueue.synchronous()),
+  scheduled: (size, options) => Layer.provideMerge(TaskScheduler.layer(options), Executors.fixed(size, options)),
+};

@@ -1,0 +1,31 @@
+/**
+ * Java's `ThreadPoolExecutor` and `ScheduledThreadPoolExecutor` for Deno, as Effect services.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect";
+ * import { defineTasks, Executors, ThreadPool } from "@spindle/executor";
+ *
+ * const fib = (n: number): number => n < 2 ? n : fib(n - 1) + fib(n - 2);
+ * export const tasks = defineTasks(import.meta, { fib });
+ *
+ * if (import.meta.main) {
+ *   const program = ThreadPool.use((pool) => pool.run(tasks.fib(30)));
+ *   console.log(await Effect.runPromise(program.pipe(Effect.provide(Executors.fixed(4)))));
+ * }
+ * ```
+ *
+ * @module
+ */
+export * from "./lib/task.ts";
+export * from "./lib/errors.ts";
+export * from "./lib/thread/factory.ts";
+export * from "./lib/queue/work_queue.ts";
+export type { RunState } from "./lib/pool/ctl.ts";
+export type { Future, FutureStatus } from "./lib/pool/future.ts";
+export type * from "./lib/pool/options.ts";
+export type * from "./lib/pool/service.ts";
+export { ThreadPool, type ThreadPoolMakers } from "./lib/pool/thread_pool.ts";
+export type * from "./lib/scheduler/service.ts";
+export * from "./lib/scheduler/task_scheduler.ts";
+export * from "./lib/executors.ts";
