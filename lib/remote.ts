@@ -1,0 +1,24 @@
+/**
+ * For packages that carry tasks out of the process, such as `@spindle/bullmq`. Programs that only
+ * run tasks need nothing from here.
+ *
+ * @example
+ * ```ts
+ * import { defineTasks } from "@spindle/executor/task";
+ * import { TaskCodec } from "@spindle/executor/remote";
+ *
+ * export const tasks = defineTasks(import.meta, { year: (date: Date) => date.getFullYear() });
+ *
+ * const task = tasks.year(new Date());
+ * const json = JSON.stringify(TaskCodec.of(task).storeInput(task.input, 1024));
+ * const sameTask = TaskCodec.of(task).loadTask(JSON.parse(json));
+ * ```
+ *
+ * @module
+ */
+export { type StoredExit, type StoredReason, TaskCodec } from "./remote/task_codec.ts";
+export type { StoredValue } from "./remote/stored_value.ts";
+export { mapRemotely, type StartRemotely } from "./remote/map.ts";
+export { UnseenFailures } from "./pool/unseen.ts";
+export { checkCron } from "./scheduler/cron.ts";
+export { validated, Validator } from "./validate.ts";

@@ -1,0 +1,76 @@
+/** Values as JSON, in the encoding that they have between threads. */
+import { Buffer } from "node:buffer";
+import { decode } from "../channel/codec/decode.ts";
+import "../channel/codec/effect_values.ts";
+import { encodeInstance } from "../channel/codec/encode_instance.ts";
+import { Encoder, within } from "../channel/codec/encoder.ts";
+import { Payload, Uncloneable } from "../channel/codec/payload.ts";
+import { type Classes, transfers } from "../definition.ts";
+
+/** A value that can be kept outside the process. */
+export interface StoredValue {
+  /** The encoded value, in base64. */
+  readonly bytes: string;
+  /** The long byte arrays that `bytes` refers to by number, in base64. */
+  readonly buffers?: ReadonlyArray<string>;
+}
+
+const PROCESS_BOUND = [MessagePort, ReadableStream, WritableStream, TransformStream];
+
+/** Refuses what only a port can carry, during the walk, so that the error has the path to it. */
+class StoringEncoder extends Encoder {
+  override value(value: unknown): void {
+    if (typeof value === "object" && value !== null) {
+      if (transfers.marks?.has(value)) {
+        throw new Uncloneable("uses 'transfer', which cannot leave the process; let it be copied");
+      }
+      if (PROCESS_BOUND.some((type) => value instanceof type)) throw cannotLeave(value);
+    }
+    super.value(value);
+  }
+
+  override attach(value: unknown, how: "shared" | "moved"): number {
+    if (how === "shared") throw cannotLeave(value as object);
+    return super.attach(value, how);
+  }
+}
+
+function cannotLeave(value: object): Uncloneable {
+  return new Uncloneable(`holds a ${value.constructor.name}, which cannot leave the process; send its content`);
+}
+
+/** Throws `Uncloneable` for a value that would not arrive equal, or whose encoding is longer than `maxBytes`. */
+export function storeValue(value: unknown, classes: Classes, maxBytes: number): StoredValue {
+  const encoder = new StoringEncoder(encodeInstance);
+  encoder.classes = classes;
+  try {
+    encoder.value(value);
+  } catch (error) {
+    throw within("", error);
+  }
+  const payload = encoder.end();
+  if (payload.weight > maxBytes) {
+    throw new Uncloneable(
+      `takes ${payload.weight} bytes and 'maxBytes' is ${maxBytes}; keep large data elsewhere and send its address`,
+    );
+  }
+  const { bytes, values } = payload.toParcel();
+  return { bytes: toBase64(bytes), ...values && { buffers: (values as Array<ArrayBuffer>).map(toBase64) } };
+}
+
+/** Throws if `stored` is damaged, or names a class that is not in `classes`. */
+export function loadValue(stored: StoredValue, classes: Classes): unknown {
+  return decode(
+    Payload.fromParcel({ bytes: fromBase64(stored?.bytes), values: stored.buffers?.map(fromBase64) }),
+    classes,
+  );
+}
+
+function toBase64(buffer: ArrayBuffer): string {
+  return Buffer.from(buffer).toString("base64");
+}
+
+function fromBase64(text: unknown): ArrayBuffer {
+  if (typeof text !== "string") throw new TypeError("The stored value has no base64 text where its bytes belong");
+  return Uint8Array.fromBase64(text).buffer;
+}

@@ -1,0 +1,138 @@
+import * as Cause from "effect/Cause";
+import * as Exit from "effect/Exit";
+import type { Uncloneable } from "../channel/codec/payload.ts";
+import { Call, type Definition } from "../definition.ts";
+import {
+  NotCloneable,
+  StartFailed,
+  TaskCancelled,
+  TaskRejected,
+  TaskThrew,
+  TaskTimedOut,
+  ThreadCrashed,
+} from "../errors.ts";
+import { inputRefused } from "../pool/job.ts";
+import type { Task } from "../task.ts";
+import { summary } from "../thread/outcome.ts";
+import type { Validator } from "../validate.ts";
+import { loadValue, type StoredValue, storeValue } from "./stored_value.ts";
+
+/** One reason of a failure. */
+export interface StoredReason {
+  /** `Fail` for a handler's own error, `Die` for a defect, or else the tag of a `PoolError`. */
+  readonly kind: string;
+  /** The error or the defect. For a `PoolError`, an object with its fields. */
+  readonly value: StoredValue;
+}
+
+/** How a task ended, as JSON. */
+export type StoredExit = { readonly success: StoredValue } | { readonly failure: ReadonlyArray<StoredReason> };
+
+const POOL_ERRORS = new Map<string, new (fields: never) => Error>(
+  Object.entries({ NotCloneable, StartFailed, TaskCancelled, TaskRejected, TaskThrew, TaskTimedOut, ThreadCrashed }),
+);
+
+/** Turns one handler's inputs and exits into JSON and back, with the `classes` of its task set. */
+export class TaskCodec {
+  /** The handler's key in `defineTasks`. */
+  readonly name: string;
+  readonly #definition: Definition;
+
+  private constructor(task: unknown) {
+    this.#definition = Call.definitionOf(task);
+    this.name = this.#definition.name;
+  }
+
+  /** Throws a `TypeError` unless `task` came from `defineTasks`. */
+  static of(task: Task): TaskCodec {
+    return new TaskCodec(task);
+  }
+
+  /** The codecs of every task in `sets`, by name. Throws `InvalidConfig` if two tasks have one name. */
+  static byName(check: Validator, sets: ReadonlyArray<object>): ReadonlyMap<string, TaskCodec> {
+    const refuse = (): never => check.refuse("tasks", "be an array of one or more sets from 'defineTasks'", sets);
+    const codecs = new Map<string, TaskCodec>();
+    for (const maker of Array.isArray(sets) ? sets.flatMap((set) => Object.values(set ?? [set])) : refuse()) {
+      const task = sampleOf(maker), codec = task instanceof Call ? new TaskCodec(task) : refuse();
+      const earlier = codecs.get(codec.name) ?? codec;
+      if (earlier.#definition !== codec.#definition) {
+        const modules = `${earlier.#definition.url} and ${codec.#definition.url}`;
+        check.refuse("tasks", `have distinct names, but ${modules} share one`, codec.name);
+      }
+      codecs.set(codec.name, codec);
+    }
+    return codecs.size > 0 ? codecs : refuse();
+  }
+
+  /** Reads an input once. Throws `NotCloneable` if it cannot leave the process, or is above `maxBytes`. */
+  storeInput(input: unknown, maxBytes: number): StoredValue {
+    try {
+      return storeValue(input, this.#definition.set.classes, maxBytes);
+    } catch (refusal) {
+      throw inputRefused(this.name, refusal as Uncloneable);
+    }
+  }
+
+  /** The task with a stored input. Throws if the input is damaged. */
+  loadTask(input: StoredValue): Task {
+    return new Call(this.#definition, loadValue(input, this.#definition.set.classes)) as unknown as Task;
+  }
+
+  /** Never throws: an exit that cannot be stored becomes a failure with `NotCloneable`. */
+  storeExit(exit: Exit.Exit<unknown, unknown>, maxBytes: number): StoredExit {
+    const store = (value: unknown): StoredValue => storeValue(value, this.#definition.set.classes, maxBytes);
+    try {
+      if (Exit.isSuccess(exit)) return { success: store(exit.value) };
+      return { failure: exit.cause.reasons.map(partsOf).map(([kind, value]) => ({ kind, value: store(value) })) };
+    } catch (refusal) {
+      const reason = (refusal as Uncloneable).describe(Exit.isSuccess(exit) ? "result" : "error");
+      const original = Exit.isSuccess(exit) ? "" : `. The error was ${summary(Cause.squash(exit.cause)).slice(0, 500)}`;
+      const message = `Cannot finish task ${JSON.stringify(this.name)} as ${reason}${original}`;
+      return this.storeExit(Exit.fail(new NotCloneable({ message })), Infinity);
+    }
+  }
+
+  /** Never throws: an exit that cannot be read becomes a failure with `NotCloneable`. */
+  loadExit(stored: StoredExit): Exit.Exit<unknown, unknown> {
+    const load = (value: StoredValue): unknown => loadValue(value, this.#definition.set.classes);
+    try {
+      if ("success" in stored) return Exit.succeed(load(stored.success));
+      if (!(stored.failure?.length > 0)) throw new RangeError("The stored exit has neither a success nor a failure");
+      return Exit.failCause(Cause.fromReasons(stored.failure.map(({ kind, value }) => reasonOf(kind, load(value)))));
+    } catch (cause) {
+      const message = `Cannot read the output of task ${JSON.stringify(this.name)}: ${summary(cause)}`;
+      return Exit.fail(new NotCloneable({ message, cause }));
+    }
+  }
+}
+
+/** Making a task runs nothing, and is the only way to its definition. A bare handler may throw or reject instead. */
+function sampleOf(maker: unknown): unknown {
+  try {
+    const task = (maker as () => unknown)();
+    if (task instanceof Promise) task.catch(() => {});
+    return task;
+  } catch {
+    return undefined;
+  }
+}
+
+function partsOf(reason: Cause.Reason<unknown>): [kind: string, value: unknown] {
+  if (reason._tag === "Die") return ["Die", reason.defect];
+  if (reason._tag === "Interrupt") return ["TaskCancelled", { message: "The task was interrupted" }];
+  for (const [tag, type] of POOL_ERRORS) {
+    if (!(reason.error instanceof type)) continue;
+    const error = reason.error as unknown as Record<string, unknown>;
+    const keys = ["message", "cause", "reason", "phase"].filter((key) => key in error);
+    return [tag, Object.fromEntries(keys.map((key) => [key, error[key]]))];
+  }
+  return ["Fail", reason.error];
+}
+
+function reasonOf(kind: string, value: unknown): Cause.Reason<unknown> {
+  if (kind === "Die") return Cause.makeDieReason(value);
+  if (kind === "Fail") return Cause.makeFailReason(value);
+  const type = POOL_ERRORS.get(kind);
+  if (type === undefined) throw new RangeError(`The stored failure has the unknown kind ${JSON.stringify(kind)}`);
+  return Cause.makeFailReason(new type(value as never));
+}
