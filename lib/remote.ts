@@ -1,5 +1,5 @@
 /**
- * For packages that carry tasks out of the process, such as `@spindle/bullmq`. Programs that only
+ * For packages that carry tasks out of the process, such as through a queue. Programs that only
  * run tasks need nothing from here.
  *
  * @example

@@ -1,0 +1,69 @@
+/**
+ * What is kept in Redis. Jobs outlive the programs that wrote them: change a meaning only under a
+ * new version, and go on reading the old ones.
+ */
+import type { StoredExit, StoredValue, TaskCodec } from "@spindle/executor/remote";
+import * as Exit from "effect/Exit";
+import { JobFailed, type JobFailure } from "./errors.ts";
+
+/** The version of jobs and results. */
+export const VERSION = 1;
+
+/** The first part of every Redis key. */
+export const KEY_PREFIX = "spindle";
+
+/** A job's `data`. */
+export interface StoredJob {
+  readonly version: typeof VERSION;
+  readonly task: string;
+  readonly input: StoredValue;
+  /** The limit on running time, in milliseconds. */
+  readonly timeout?: number;
+  /** No client waits for the result, so the server logs a failure. */
+  readonly unattended?: true;
+}
+
+/** A job's `returnvalue`. */
+export type StoredResult = { readonly version: typeof VERSION } & StoredExit;
+
+/** Checks the shape of a job, short of decoding its input. Throws `JobFailed`. */
+export function readJob(data: unknown): StoredJob {
+  const refusal = versionRefusal("job", data);
+  if (refusal !== undefined) throw refusal;
+  const { task, timeout = 0 } = data as StoredJob;
+  if (typeof task !== "string") throw malformed("job", "it names no task");
+  if (typeof timeout !== "number" || timeout < 0) throw malformed("job", "its 'timeout' is not a number >= 0");
+  return data as StoredJob;
+}
+
+/** How a completed job's task ended. */
+export function readResult(codec: TaskCodec, result: unknown): Exit.Exit<unknown, unknown> {
+  const refusal = versionRefusal("result", result);
+  return refusal === undefined ? codec.loadExit(result as StoredResult) : Exit.fail(refusal);
+}
+
+/** A failed job's `failedReason`, which BullMQ keeps as text. */
+export function writeFailure({ reason, message }: JobFailed): string {
+  return `${reason}: ${message}`;
+}
+
+/** The error of a failed job. A text that {@linkcode writeFailure} did not write is BullMQ giving up. */
+export function readFailure(task: string, text: string): JobFailed {
+  const [, reason, message] = /^(malformed|unknownVersion|unknownTask): (.*)$/s.exec(text) ?? [];
+  if (reason !== undefined) return new JobFailed({ reason: reason as JobFailure, message });
+  return new JobFailed({ reason: "exhausted", message: `Task ${JSON.stringify(task)} used all its attempts: ${text}` });
+}
+
+/** The error for stored data that makes no sense. */
+export function malformed(what: "job" | "result", problem: string): JobFailed {
+  return new JobFailed({ reason: "malformed", message: `Cannot read the ${what} as ${problem}` });
+}
+
+function versionRefusal(what: "job" | "result", data: unknown): JobFailed | undefined {
+  const { version } = Object(data);
+  if (version === VERSION) return undefined;
+  if (typeof version !== "number") return malformed(what, "it is not a JSON object with a 'version'");
+  const message = `Cannot read the ${what} as its format has version ${version}, and this ` +
+    `${what === "job" ? "server" : "client"} reads only version ${VERSION}; upgrade @spindle/bullmq`;
+  return new JobFailed({ reason: "unknownVersion", message });
+}

@@ -1,0 +1,54 @@
+/** One attempt at one job: what is a result, what is worth another attempt, and what never will be. */
+import { StartFailed, type Task, TaskCancelled, TaskRejected, ThreadCrashed, type ThreadPool } from "@spindle/executor";
+import type { TaskCodec } from "@spindle/executor/remote";
+import { type Job, UnrecoverableError } from "bullmq";
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import { JobFailed } from "../errors.ts";
+import { malformed, readJob, type StoredJob, type StoredResult, VERSION, writeFailure } from "../format.ts";
+import type { ServerSettings } from "./settings.ts";
+
+/** These say something about this machine and nothing about the task. */
+const WORTH_RETRYING = [ThreadCrashed, StartFailed, TaskRejected, TaskCancelled];
+
+/** Gives the job's result. Fails with the error that tells BullMQ to try again, or not to. */
+export const attempt: (pool: ThreadPool, settings: ServerSettings, job: Job) => Effect.Effect<StoredResult, Error> =
+  Effect.fnUntraced(function* (pool: ThreadPool, settings: ServerSettings, job: Job) {
+    const opened = open(settings, job.data);
+    if (opened instanceof JobFailed) {
+      yield* Effect.logError(opened.message);
+      return yield* Effect.fail(new UnrecoverableError(writeFailure(opened)));
+    }
+    const { stored: { timeout, unattended }, codec, task } = opened, label = JSON.stringify(codec.name);
+    // Unlike `run`, this waits for room under any rejection policy.
+    const [exit] = yield* pool.invokeAll([task], { timeout });
+    if (Exit.isFailure(exit)) {
+      const error = Cause.squash(exit.cause);
+      if (job.attemptsStarted < settings.attempts && WORTH_RETRYING.some((type) => error instanceof type)) {
+        yield* Effect.logWarning(`Attempt ${job.attemptsStarted} of task ${label} failed; another follows`, exit.cause);
+        return yield* Effect.fail(error as Error);
+      }
+    }
+    const result = codec.storeExit(exit, settings.maxBytes);
+    if (unattended && "failure" in result) {
+      const { cause } = codec.loadExit(result) as Exit.Failure<never, unknown>;
+      yield* Effect.logError(`Task ${label} failed, and nothing awaited it`, cause);
+    }
+    return { version: VERSION, ...result };
+  });
+
+function open(
+  settings: ServerSettings,
+  data: unknown,
+): { stored: StoredJob; codec: TaskCodec; task: Task } | JobFailed {
+  try {
+    const stored = readJob(data), codec = settings.tasks.get(stored.task);
+    if (codec !== undefined) return { stored, codec, task: codec.loadTask(stored.input) };
+    const message = `Cannot run task ${JSON.stringify(stored.task)} as it is not among the 'tasks' of the server ` +
+      `that took it from queue ${settings.label}`;
+    return new JobFailed({ reason: "unknownTask", message });
+  } catch (error) {
+    return error instanceof JobFailed ? error : malformed("job", `its input cannot be decoded (${error})`);
+  }
+}

@@ -1,0 +1,106 @@
+import type { ThreadPool } from "@spindle/executor";
+import type { Job } from "bullmq";
+import * as Cause from "effect/Cause";
+import type * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Fiber from "effect/Fiber";
+import type { Link } from "../link.ts";
+import { attempt } from "./attempt.ts";
+import { Puller } from "./puller.ts";
+import type { ServerSettings } from "./settings.ts";
+
+/** An outage repeats one error several times a second. */
+const REPEAT_WARNING_MILLIS = 30_000;
+
+/** Joins BullMQ's worker to a pool. */
+export class Server {
+  readonly puller: Puller;
+  readonly #link: Link;
+  readonly #settings: ServerSettings;
+  readonly #pool: ThreadPool;
+  readonly #context: Context.Context<never>;
+  readonly #inHand = new Set<Fiber.Fiber<unknown, Error>>();
+  readonly #recentWarnings = new Set<string>();
+  #warningsSince = 0;
+  #state: "open" | "interrupting" | "closed" = "open";
+
+  constructor(link: Link, settings: ServerSettings, pool: ThreadPool, context: Context.Context<never>) {
+    this.#link = link;
+    this.#settings = settings;
+    this.#pool = pool;
+    this.#context = context;
+    this.puller = new Puller(link, settings, this.#threads(), (job) => this.#process(job)).on("error", this.warn);
+  }
+
+  /** Logs trouble with Redis, which the server outlasts. */
+  readonly warn = (error: unknown): void => {
+    const text = this.#link.describe(error), now = performance.now();
+    if (now - this.#warningsSince > REPEAT_WARNING_MILLIS) {
+      this.#recentWarnings.clear();
+      this.#warningsSince = now;
+    }
+    if (this.#state === "closed" || this.#recentWarnings.has(text)) return;
+    this.#recentWarnings.add(text);
+    Effect.runForkWith(this.#context)(Effect.logWarning(`Server of queue ${this.#settings.label}: ${text}`));
+  };
+
+  /** Pulls no more jobs, finishes those in hand, and gives Redis `connectionTimeout` to take their results. */
+  close(): Effect.Effect<void> {
+    return Effect.gen({ self: this }, function* () {
+      const closed = this.puller.close();
+      yield* Effect.timeoutOrElse(Effect.interruptible(this.#finishInHand()), {
+        duration: this.#settings.closeTimeout,
+        orElse: () => this.#interruptInHand(),
+      });
+      yield* this.#link.effect("hand in the last results", () => this.#closedOrBusy(closed)).pipe(
+        Effect.catch((error) => Effect.as(Effect.sync(() => this.warn(error)), "closed")),
+        // A pull that was under way when closing began has brought one more job.
+        Effect.flatMap((state) => state === "busy" ? this.close() : Effect.void),
+      );
+      this.#state = "closed";
+      yield* Effect.promise(() => this.puller.abandon());
+    });
+  }
+
+  #closedOrBusy(closed: Promise<void>): Promise<"closed" | "busy"> {
+    return new Promise((resolve) => {
+      closed.then(() => resolve("closed"));
+      this.puller.once("active", () => setTimeout(resolve, 0, "busy"));
+    });
+  }
+
+  #finishInHand(): Effect.Effect<void> {
+    return Effect.suspend(() =>
+      this.#inHand.size === 0 ? Effect.void : Effect.andThen(Fiber.awaitAll([...this.#inHand]), this.#finishInHand())
+    );
+  }
+
+  #interruptInHand(): Effect.Effect<void> {
+    this.#state = "interrupting";
+    const warning = `Closing the server of queue ${this.#settings.label} interrupted ${this.#inHand.size} jobs`;
+    return Effect.andThen(Effect.logWarning(warning), Fiber.interruptAll([...this.#inHand]));
+  }
+
+  #threads(): number {
+    return Effect.runSync(this.#pool.stats).maxSize;
+  }
+
+  #process(job: Job): Promise<unknown> {
+    const interrupted = (): Error => new Error("its server closed before it ended");
+    if (this.#state !== "open") return Promise.reject(interrupted());
+    this.puller.concurrency = this.#threads(); // The pool may have been reconfigured.
+    const annotations = { queue: decodeURIComponent(this.#settings.key), job: job.id };
+    const fiber = Effect.runForkWith(this.#context)(
+      Effect.annotateLogs(attempt(this.#pool, this.#settings, job), annotations),
+    );
+    this.#inHand.add(fiber);
+    return new Promise((resolve, reject) =>
+      fiber.addObserver((exit) => {
+        this.#inHand.delete(fiber);
+        if (Exit.isSuccess(exit)) resolve(exit.value);
+        else reject(Cause.hasInterrupts(exit.cause) ? interrupted() : Cause.squash(exit.cause));
+      })
+    );
+  }
+}
