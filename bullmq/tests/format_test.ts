@@ -1,0 +1,78 @@
+/** The fixtures were written by version 1. Every later version must still open them. */
+import { assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
+import { Queue, Worker } from "bullmq";
+import { Effect } from "effect";
+import { defineTasks, TaskThrew } from "@spindle/executor";
+import { TaskCodec } from "@spindle/executor/remote";
+import { readResult } from "../lib/format.ts";
+import { path, scenario, waitFor } from "./support/harness.ts";
+import { rich } from "./support/rich.ts";
+import { OutOfStock, Point, tasks } from "./support/tasks.ts";
+
+const fixture = (name) => JSON.parse(Deno.readTextFileSync(path(`../fixtures/${name}.v1.json`)));
+const stranger = defineTasks(import.meta, { stranger: () => 1 });
+
+const bullmq = (world, make) =>
+  Effect.acquireRelease(
+    Effect.sync(() => make({ connection: world.redis.admin, prefix: "spindle" })),
+    (made) => Effect.promise(() => made.close()),
+  );
+
+scenario("a server runs a stored job of version 1", function* (world) {
+  const queue = yield* bullmq(world, (options) => new Queue("work", options));
+  const { id } = yield* Effect.promise(() => queue.add("echo", fixture("job")));
+  yield* world.server();
+  const result = yield* waitFor("it has run", async () => (await queue.getJob(id)).returnvalue);
+  assertEquals(readResult(TaskCodec.of(tasks.echo()), result).value, rich());
+});
+
+scenario("a client opens stored results of version 1, and refuses those that it cannot read", function* (world) {
+  const { success, failure, threw } = fixture("results");
+  const results = [success, failure, threw, { ...success, version: 2 }, "text", {
+    version: 1,
+    success: { bytes: "/w==" },
+  }];
+  yield* bullmq(world, (options) => new Worker("work", () => Promise.resolve(results.shift()), options));
+  const client = yield* world.client(), next = client.run(tasks.echo());
+  assertEquals(yield* next, rich());
+  const failed = yield* Effect.flip(next);
+  assertInstanceOf(failed, OutOfStock);
+  assertEquals(failed.at, new Point(1, 2));
+  const thrown = yield* Effect.flip(next);
+  assertInstanceOf(thrown, TaskThrew);
+  assertInstanceOf(thrown.cause, RangeError);
+  assertEquals((yield* Effect.flip(next)).reason, "unknownVersion");
+  assertEquals((yield* Effect.flip(next)).reason, "malformed");
+  assertStringIncludes((yield* Effect.flip(next)).message, "unknown tag 255");
+});
+
+scenario("a job that a server cannot read fails alone, at its first attempt", function* (world) {
+  const client = yield* world.client(), job = fixture("job"), cases = [];
+  for (
+    const [data, reason, message] of [
+      [JSON.stringify({ ...job, version: 2 }), "unknownVersion", "has version 2, and this server reads only version 1"],
+      ["{not json", "malformed", "not a JSON object"],
+      ["[]", "malformed", "not a JSON object"],
+      [JSON.stringify({ version: 1 }), "malformed", "names no task"],
+      [JSON.stringify({ ...job, timeout: "soon" }), "malformed", "'timeout'"],
+      [JSON.stringify({ ...job, input: undefined }), "malformed", "no base64 text"],
+      [JSON.stringify({ ...job, input: { bytes: job.input.bytes.slice(0, 40) } }), "malformed", "cut short"],
+      [JSON.stringify({ ...job, task: "constructor" }), "unknownTask", '"constructor"'],
+      [JSON.stringify({ ...job, task: import.meta.url }), "unknownTask", "not among the 'tasks'"],
+    ]
+  ) {
+    const future = yield* client.submit(tasks.echo());
+    const key = `spindle:work:${yield* world.ask((admin) => admin.lindex("spindle:work:wait", 0))}`;
+    yield* world.ask((admin) => admin.hset(key, "data", data));
+    cases.push({ future, key, reason, message });
+  }
+  yield* world.server();
+  for (const { future, key, reason, message } of cases) {
+    const error = yield* Effect.flip(future.await);
+    assertEquals([error._tag, error.reason], ["JobFailed", reason]);
+    assertStringIncludes(error.message, message);
+    assertEquals(yield* world.ask((admin) => admin.hget(key, "ats")), "1");
+  }
+  assertEquals((yield* Effect.flip(client.run(stranger.stranger()))).reason, "unknownTask");
+  assertEquals(yield* client.run(tasks.echo("still serving")), "still serving");
+});

@@ -1,0 +1,51 @@
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import { defineTasks, transfer } from "@spindle/executor/task";
+
+export class Point {
+  constructor(public x, public y) {}
+}
+export class OutOfStock extends Data.TaggedError("OutOfStock") {}
+
+const pause = (millis) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, millis);
+
+/** The lines that `note` has added to a file. */
+export function notes(file) {
+  try {
+    return Deno.readTextFileSync(file).split("\n").slice(0, -1);
+  } catch {
+    return [];
+  }
+}
+
+export function note(file, text) {
+  Deno.writeTextFileSync(file, `${text}\n`, { append: true });
+}
+
+export const tasks = defineTasks(import.meta, {
+  echo: (value) => value,
+  where: (n) => (pause(1), { n, pid: Deno.pid }),
+  note: ({ file, text }) => note(file, text),
+  /** Notes its start, then blocks its thread until `<file>.open` has a line. */
+  gate: (file) => {
+    note(file, Deno.pid);
+    while (notes(`${file}.open`).length === 0) pause(5);
+    return Deno.pid;
+  },
+  throws: (file) => {
+    note(file, "ran");
+    throw Object.assign(new RangeError("too far"), { code: 7 });
+  },
+  fails: (sku) => Effect.fail(new OutOfStock({ sku, at: new Point(1, 2) })),
+  dies: () => Effect.die(new TypeError("broken")),
+  crashes: ({ file, times }) => {
+    note(file, "ran");
+    return notes(file).length <= times ? Deno.exit(1) : "survived";
+  },
+  bytes: (length) => {
+    const bytes = new Uint8Array(length).fill(7);
+    return transfer(bytes, [bytes.buffer]);
+  },
+  shared: () => ({ counts: new Int32Array(new SharedArrayBuffer(8)) }),
+  "odd:name {x}\n": () => "odd",
+}, { classes: [Point, OutOfStock] });
