@@ -13,6 +13,7 @@ import { inputRefused, type Job } from "./job.ts";
 import type { RejectionPolicy, Verdict } from "./options.ts";
 import { readAllReports } from "./reports.ts";
 import { VERDICTS } from "./settings.ts";
+import type { Worker } from "./worker.ts";
 
 /** The way into the pool for every job. `now` is `performance.now()`. */
 export function execute(pool: Pool, job: Job, now: number): void {
@@ -48,15 +49,22 @@ function admit(pool: Pool, job: Job): boolean {
   // A thread idles only while the queue is empty, so the job would come straight out again.
   const idle = !threadFirst && pool.idle.length > 0;
   const queued = !threadFirst && !idle && pool.backlog.queue.offer(job);
-  if (!threadFirst && !idle && !queued && workers >= maxSize) return false;
+  const refused = !threadFirst && !idle && !queued;
+  // A thread whose task has settled counts as free, though its hooks may still be running.
+  const free = refused && pool.backlog.size === 0 ? pool.workers.find(isOnlyInHooks) : undefined;
+  if (refused && free === undefined && workers >= maxSize) return false;
 
   job.holder = undefined;
   if (!takeInput(pool, job)) return !queued || pool.backlog.takeBack(job);
   if (queued) job.state = "queued";
   else if (idle) runTask(pool, pool.idle.pop()!, job);
-  else addWorker(pool, maxSize)!.pin(job);
+  else (free ?? addWorker(pool, maxSize)!).pin(job);
   if (job.owner.accepted !== undefined) pool.ctl.later(() => job.owner.accepted!(job));
   return true;
+}
+
+function isOnlyInHooks({ state, job, pinned }: Worker): boolean {
+  return state === "inHooks" && job === undefined && pinned.length === 0;
 }
 
 /** Moves what the submitter marked with `transfer`. If that fails, so does the job. */

@@ -98,6 +98,13 @@ export class Pool {
     return this.ctl.workers - this.strays.counted;
   }
 
+  /** True if a hook, a custom queue or a custom policy will ask for the tasks of jobs. */
+  get showsTasks(): boolean {
+    const { beforeExecute, afterExecute } = this.fixtures;
+    return (beforeExecute ?? afterExecute) !== undefined || this.backlog.isCustom ||
+      typeof this.settings.rejection === "function";
+  }
+
   get stats(): PoolStats {
     const active = this.workers.filter((worker) => worker.counted && (worker.job ?? worker.pinned[0]) !== undefined);
     return {

@@ -98,8 +98,15 @@ export class Ctl {
     this.#nesting++;
     for (let i = first; i < actions.length; i++) {
       const action = actions[i];
-      if (typeof action === "function") action();
-      else action.act();
+      try {
+        if (typeof action === "function") action();
+        else action.act();
+      } catch (error) {
+        // A fiber's observer threw. That is its owner's uncaught error, and no reason to strand the other actions.
+        queueMicrotask(() => {
+          throw error;
+        });
+      }
     }
     while (actions.length > first) actions.pop();
     this.#nesting--;

@@ -24,6 +24,11 @@ function startWorker(pool: Pool): Worker {
 
 /** Decides what a parked thread does next: run a task, leave, or idle. */
 export function getTask(pool: Pool, worker: Worker): void {
+  if (pool.fixtures.beforeExecute !== undefined && worker.hasHooks) {
+    // The next task's hook would wait behind these, so the task is better off with another thread.
+    worker.state = "inHooks";
+    return;
+  }
   if (worker.pinned.length > 0) return runTask(pool, worker, worker.pinned.shift()!);
   if (pool.ctl.workers > pool.settings.maxSize) return retire(pool, worker, "retired");
   if (worker.tasksRun >= pool.fixtures.maxTasksPerThread) {
@@ -44,7 +49,7 @@ export function runTask(pool: Pool, worker: Worker, job: Job): void {
   occupy(worker, job);
   const { beforeExecute } = pool.fixtures;
   if (beforeExecute === undefined) return handOff(pool, worker, job);
-  worker.state = "preparing";
+  worker.state = "inHooks";
   addHook(pool, worker, "beforeExecute", () => job.exit ? Effect.void : beforeExecute(job.task, worker.name));
 }
 

@@ -54,7 +54,10 @@ export class Wakeup {
     if (this.#signalled) resume(Effect.void);
     else this.#resume = resume;
     this.#signalled = false;
+    return this.#forget;
   });
+
+  readonly #forget = Effect.sync(() => this.#resume = undefined);
 
   /** Runs the sleeping fiber on the spot. */
   readonly signal = (): void => {

@@ -60,13 +60,24 @@ export function limitRunning(pool: Pool, job: Job, worker?: Worker): void {
 
 /** Interrupts a worker's task, and starts the grace after which its thread is stopped. */
 export function interrupt(pool: Pool, worker: Worker): void {
-  if (worker.state === "preparing") {
-    const hook = worker.hooks.length === 0 ? worker.hook : undefined;
+  if (worker.state === "inHooks") {
+    const hook = worker.job !== undefined && worker.hooks.length === 0 ? worker.hook : undefined;
     return pool.ctl.later(() => hook?.interruptUnsafe());
   }
   if (worker.state !== "busy" || worker.cancelGrace !== undefined) return;
   worker.thread!.interrupt("current");
   startGrace(pool, worker, "interruptGrace");
+}
+
+/** After `shutdownNow`: interrupts the running hook if it outlasts the grace, so that termination does not hang on it. */
+export function limitHook(pool: Pool, worker: Worker): void {
+  const { hook } = worker;
+  if (hook === undefined || hook.pollUnsafe() !== undefined) return;
+  if (worker.hooksAreOverdue) return hook.interruptUnsafe();
+  hook.addObserver(realTimer(pool.fixtures.interruptGrace, () => {
+    worker.hooksAreOverdue = true;
+    hook.interruptUnsafe();
+  }));
 }
 
 function startGrace(pool: Pool, worker: Worker, grace: "interruptGrace" | "cleanupGrace"): void {

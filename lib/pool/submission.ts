@@ -1,6 +1,6 @@
 /** What every way of submitting shares: making a job, and taking it back. */
 import { Payload } from "../channel/codec/payload.ts";
-import { Call, type Definition } from "../definition.ts";
+import { Call } from "../definition.ts";
 import type { NotCloneable } from "../errors.ts";
 import type { Task } from "../task.ts";
 import { nothing } from "../thread/outcome.ts";
@@ -19,23 +19,18 @@ export type AnyTask = Pick<Task, "name" | "input">;
  * Makes a job, reading its input. That can run users' getters, so it is no part of a decision.
  */
 export function makeJob(pool: Pool, task: AnyTask, terms: Terms, owner: Owner): Job {
-  const job = jobOf(Call.definitionOf(task), copyInput(task, terms), terms, owner);
-  const { beforeExecute, afterExecute } = pool.fixtures;
-  if (beforeExecute || afterExecute || pool.backlog.isCustom || typeof pool.settings.rejection === "function") {
-    job.original = task as Task;
+  const definition = Call.definitionOf(task), input = copyInput(task, terms);
+  if (!(input instanceof Payload)) {
+    return Object.assign(new RefusedJob(definition, nothing(), terms, owner), { refusal: input });
   }
+  const job = new Job(definition, input, terms, owner);
+  if (pool.showsTasks) job.original = task as Task;
   return job;
 }
 
 /** A job whose input cannot cross. It fails when it is submitted, so that its owner hears of it as of any other. */
 class RefusedJob extends Job {
   refusal: NotCloneable | undefined;
-}
-
-/** Makes a job from an input that has been copied, or could not be. */
-export function jobOf(definition: Definition, input: Payload | NotCloneable, terms: Terms, owner: Owner): Job {
-  if (input instanceof Payload) return new Job(definition, input, terms, owner);
-  return Object.assign(new RefusedJob(definition, nothing(), terms, owner), { refusal: input });
 }
 
 /** Submits jobs in order, in one decision. The bulk calls and the scheduler come in this way, on patient terms. */

@@ -9,7 +9,7 @@ import { releaseCaller } from "./caller_runs.ts";
 import type { Pool } from "./core.ts";
 import { guardHook, retire } from "./dispatch.ts";
 import { fork } from "./fibers.ts";
-import { abortAll, interrupt } from "./interruption.ts";
+import { abortAll, interrupt, limitHook } from "./interruption.ts";
 import type { Job } from "./job.ts";
 import { readAllReports } from "./reports.ts";
 import type { Timers } from "./timers.ts";
@@ -48,6 +48,7 @@ export function shutdownNow(pool: Pool): { readonly queued: Array<Task>; readonl
   for (const worker of pool.workers) {
     if (worker.state === "busy") worker.thread!.interrupt("all");
     interrupt(pool, worker);
+    pool.ctl.later(() => limitHook(pool, worker));
   }
   return { queued: unclaimed.map((job) => job.asSubmitted()), interrupted: pinned.length + running.length };
 }

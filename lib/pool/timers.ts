@@ -12,7 +12,8 @@ export type Cancel = () => void;
 /** `setTimeout` fires at once above this. */
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
-const liveClock = Context.get(Context.empty(), Clock.Clock);
+/** The Clock of a program that provides none. */
+export const liveClock: Clock.Clock = Context.get(Context.empty(), Clock.Clock);
 
 /** A timer in real time, for limits on real threads, which a test's Clock neither slows nor hurries. */
 export function realTimer(millis: number, callback: () => void, holdsProcess = true): Cancel {

@@ -35,8 +35,8 @@ export class Worker implements Holder {
   readonly hooks: Array<Effect.Effect<void>> = [];
   readonly #duties: WorkerDuties;
 
-  /** `preparing` is busy, but with the task held back for `beforeExecute`. */
-  state: "starting" | "idle" | "preparing" | "busy" | Farewell = "starting";
+  /** `inHooks` is parked, and held back until its hooks have run. It has a job if the last is `beforeExecute`. */
+  state: "starting" | "idle" | "inHooks" | "busy" | Farewell = "starting";
   /** Absent until its turn to start has come, and once it has gone. */
   thread: Thread | undefined;
   /** Its thread, once abandoned and for as long as it runs on. */
@@ -49,7 +49,9 @@ export class Worker implements Holder {
   /** What the thread said as it crashed. */
   crash: Fault | undefined;
   /** The hook that is running. */
-  hook: Fiber.Fiber<void> | undefined;
+  hook: Fiber.Fiber<unknown, unknown> | undefined;
+  /** Set once a hook has outlasted its grace after `shutdownNow`. The rest then get none. */
+  hooksAreOverdue = false;
   /** When its keep-alive ends, if it is idle and may expire. */
   expiresAt = Infinity;
   cancelKeepAlive: Cancel | undefined;
@@ -68,7 +70,11 @@ export class Worker implements Holder {
 
   get isLeaving(): boolean {
     const state = this.state;
-    return state !== "busy" && state !== "idle" && state !== "preparing" && state !== "starting";
+    return state !== "busy" && state !== "idle" && state !== "inHooks" && state !== "starting";
+  }
+
+  get hasHooks(): boolean {
+    return this.hook !== undefined || this.hooks.length > 0;
   }
 
   hear(report: Report): void {

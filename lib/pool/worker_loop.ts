@@ -1,19 +1,23 @@
 /** The fiber that runs each thread. */
+import type * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
 import { StartFailed } from "../errors.ts";
 import type { Pool } from "./core.ts";
-import { addWorker, getTask, handOff, replace, uncount, vacate, watch } from "./dispatch.ts";
+import { addWorker, getTask, handOff, replace, retire, uncount, vacate, watch } from "./dispatch.ts";
 import { fork, repeatWhile } from "./fibers.ts";
-import { abortAll, interrupt } from "./interruption.ts";
+import { abortAll, interrupt, limitHook } from "./interruption.ts";
 import { hear, readReports } from "./reports.ts";
 import { type Departure, endThread, startThread } from "./thread_life.ts";
+import { realTimer } from "./timers.ts";
 import { Worker } from "./worker.ts";
 
 /** With this many hooks behind, a thread's reports are left unread, which in time holds the thread back. */
 const MAX_PENDING_HOOKS = 1024;
+/** Unless one hook takes this long: it may be waiting for a task of this very thread. */
+const STUCK_HOOK_MILLIS = 100;
 
 /** Makes a worker, and starts its fiber in `scope` once the current decision is complete. */
 export function launchWorker(pool: Pool, scope: Scope.Scope, name: string, id: number): Worker {
@@ -32,12 +36,17 @@ export function launchWorker(pool: Pool, scope: Scope.Scope, name: string, id: n
  */
 function runWorker(pool: Pool, worker: Worker): Effect.Effect<void> {
   const read = (): void => pool.ctl.decide(() => readReports(pool, worker));
+  const readForHook = (): void => {
+    read();
+    watch(pool, worker);
+  };
   const wake = (): void => {
     if (worker.stray?.ended !== undefined) return pool.ctl.decide(() => processStrayExit(pool, worker));
     // A slow hook must not keep results from their waiters.
-    if (worker.hook === undefined || worker.hooks.length >= MAX_PENDING_HOOKS) return worker.wakeup.signal();
-    read();
-    watch(pool, worker);
+    const { hook } = worker;
+    if (hook === undefined) worker.wakeup.signal();
+    else if (worker.hooks.length < MAX_PENDING_HOOKS) readForHook();
+    else hook.addObserver(realTimer(STUCK_HOOK_MILLIS, readForHook));
   };
 
   const hooks = runHooks(pool, worker);
@@ -59,22 +68,44 @@ function runWorker(pool: Pool, worker: Worker): Effect.Effect<void> {
   });
   return Effect.acquireUseRelease(
     startThread(pool, worker, wake),
-    () => repeatWhile(() => !worker.isLeaving, round),
+    () =>
+      Effect.catchCause(
+        repeatWhile(() => !worker.isLeaving, round),
+        (cause) => Effect.sync(() => breakDown(pool, worker, cause)),
+      ),
     () => release,
   );
+}
+
+/** A decision threw, as a faulty custom queue can make it. The worker's jobs get the defect, and its thread goes. */
+function breakDown(pool: Pool, worker: Worker, cause: Cause.Cause<never>): void {
+  pool.log(Effect.logFatal(`The loop of thread ${JSON.stringify(worker.name)} failed`, cause));
+  pool.ctl.decide(() => {
+    if (!worker.isLeaving) retire(pool, worker, "stalled");
+    abortAll(pool, [worker.job ?? [], worker.pinned].flat(), () => Exit.failCause(cause), "failed");
+  });
 }
 
 /** Runs a worker's hooks in order, then lets the task that `beforeExecute` held back go ahead. */
 function runHooks(pool: Pool, worker: Worker): Effect.Effect<void> {
   const proceed = (): void => {
     worker.hook = undefined;
-    if (worker.state !== "preparing" || worker.hooks.length > 0) return;
-    if (worker.job!.exit === undefined) return handOff(pool, worker, worker.job!);
-    vacate(pool, worker);
+    if (worker.state !== "inHooks" || worker.hooks.length > 0) return;
+    const { job } = worker;
+    if (job !== undefined && job.exit === undefined) return handOff(pool, worker, job);
+    if (job !== undefined) vacate(pool, worker);
     getTask(pool, worker);
   };
   const runNext = Effect.suspend(() => {
-    const hook = worker.hook = fork(pool.context, worker.hooks.shift()!);
+    // The hook may cancel its own task before `fork` returns, and its fiber must be known by then.
+    const hook = fork(
+      pool.context,
+      Effect.withFiber((fiber) => {
+        worker.hook = fiber;
+        return worker.hooks.shift()!;
+      }),
+    );
+    if (pool.ctl.state === "STOP") limitHook(pool, worker);
     watch(pool, worker);
     return Effect.map(Fiber.await(hook), () => pool.ctl.decide(proceed));
   });

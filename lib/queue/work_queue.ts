@@ -18,7 +18,7 @@ export interface QueuedTask {
 
 /**
  * Waiting tasks, in the order they will start: a passive, synchronous collection on the host.
- * Users can implement it. Giving one queue to a second pool is `InvalidConfig`.
+ * Users can implement it; its methods must not throw. Giving one queue to a second pool is `InvalidConfig`.
  */
 export interface WorkQueue extends Iterable<QueuedTask> {
   /** How many tasks it holds. */

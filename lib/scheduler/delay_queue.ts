@@ -1,6 +1,9 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import { identity } from "effect/Function";
+import { nextTurn, turnIsOver } from "../channel/waiting.ts";
 import { repeatWhile, Wakeup } from "../pool/fibers.ts";
+import { liveClock } from "../pool/timers.ts";
 import { Heap } from "../queue/heap.ts";
 import type { Time } from "./cadence.ts";
 
@@ -12,6 +15,12 @@ export interface Delayed {
   readonly order: number;
   position: number;
 }
+
+/** Lets timers and I/O in, however many entries are due. A test's Clock must find them all sent off instead. */
+const thenShareTheLoop = Effect.andThen(Effect.callback<void>((resume) => {
+  if (turnIsOver(performance.now())) nextTurn(() => resume(Effect.void));
+  else resume(Effect.void);
+}));
 
 /** A heap by due time, and the one fiber that sleeps until its head is due. */
 export class DelayQueue<T extends Delayed> {
@@ -61,7 +70,7 @@ export class DelayQueue<T extends Delayed> {
   serve(onDue: () => void): Effect.Effect<void> {
     const round = Effect.suspend(() => {
       const wait = (this.#alarm = this.#headDue()) - this.#time.monotonic();
-      if (wait <= 0) return Effect.sync(onDue);
+      if (wait <= 0) return Effect.sync(onDue).pipe(this.#time.clock === liveClock ? thenShareTheLoop : identity);
       if (wait === Infinity) return this.#headChanged.await;
       return Effect.raceFirst(this.#headChanged.await, this.#time.clock.sleep(Duration.micros(BigInt(wait))));
     });

@@ -45,7 +45,10 @@ export abstract class Entry extends Completion<unknown, unknown> implements Sche
   stop(): Task | undefined {
     const waiting = this.phase === "delayed" || (this.phase === "running" && this.locate() === "queued" && this.job);
     const task = waiting ? this.job?.asSubmitted() ?? this.nextTask() : undefined;
-    return this.cancelNow(true) ? task : undefined;
+    if (this.cancelNow(true)) return task;
+    // It may have been cancelled before, without interruption, and be running still.
+    this.job?.holder?.withdraw(this.job, true);
+    return undefined;
   }
 
   protected startRun(): void {
@@ -55,7 +58,10 @@ export abstract class Entry extends Completion<unknown, unknown> implements Sche
 
   /** Gives the pool the entry's run, once the scheduler's decision is complete. */
   protected submit(job: Job): void {
-    this.scheduler.ctl.later(() => submitAll(this.scheduler.pool, [job]));
+    const { pool, ctl } = this.scheduler;
+    // Once it has been handed off, the payload may have lost its buffers.
+    if (pool.showsTasks) job.original ??= job.asSubmitted();
+    ctl.later(() => submitAll(pool, [job]));
   }
 
   /** Takes the entry out of the delay queue, and settles its future. */

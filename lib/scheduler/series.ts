@@ -1,12 +1,14 @@
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import type * as Fiber from "effect/Fiber";
 import { TaskRejected } from "../errors.ts";
 import { guardHook } from "../pool/dispatch.ts";
 import { fork } from "../pool/fibers.ts";
 import { CANCELLED, isCancellation } from "../pool/future.ts";
 import type { Job, JobExit, Owner } from "../pool/job.ts";
 import type { Terms } from "../pool/terms.ts";
+import { realTimer } from "../pool/timers.ts";
 import type { Task } from "../task.ts";
 import type { Cadence } from "./cadence.ts";
 import type { Scheduler } from "./core.ts";
@@ -27,6 +29,7 @@ export class Series extends Entry {
   #plan: SeriesPlan | undefined;
   /** Set when the series is to end with the run in progress. */
   #last: JobExit | undefined;
+  #hook: Fiber.Fiber<void> | undefined;
 
   constructor(scheduler: Scheduler, plan: SeriesPlan) {
     super(scheduler, plan.cadence.wakeTime);
@@ -59,6 +62,11 @@ export class Series extends Entry {
     this.scheduler.ctl.later(() => this.locate() === "queued" && this.abortRun(false));
   }
 
+  override stop(): Task | undefined {
+    this.#limitHook();
+    return super.stop();
+  }
+
   settled(): void {}
 
   freed(job: Job): void {
@@ -83,6 +91,12 @@ export class Series extends Entry {
     this.scheduler.ctl.decide(() => this.#finish(CANCELLED));
     this.abortRun(interrupt);
     return true;
+  }
+
+  /** After `shutdownNow`, termination must not hang on `afterRun`. */
+  #limitHook(): void {
+    const hook = this.#hook;
+    hook?.addObserver(realTimer(this.scheduler.pool.fixtures.interruptGrace, () => hook.interruptUnsafe()));
   }
 
   #requeue({ cadence }: SeriesPlan): void {
@@ -116,6 +130,10 @@ export class Series extends Entry {
         if (this.phase !== "ended") this.finish(this.#last!);
       });
     if (afterRun === undefined) goOn();
-    else fork(context, guardHook(pool, "afterRun", () => afterRun(exit))).addObserver(goOn);
+    else {
+      this.#hook = fork(context, guardHook(pool, "afterRun", () => afterRun(exit)));
+      this.#hook.addObserver(goOn);
+      if (ctl.state === "STOP") this.#limitHook();
+    }
   }
 }

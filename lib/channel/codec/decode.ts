@@ -119,13 +119,20 @@ export class Decoder extends Reader {
         return this.#error(this.text());
       case Tag.DomException: {
         const name = this.text(), exception = this.#keep(new DOMException(this.text(), name));
-        return Object.defineProperty(exception, "stack", { value: this.value(), writable: true, configurable: true });
+        Object.defineProperty(exception, "stack", { value: this.value(), writable: true, configurable: true });
+        return this.#fields(exception);
       }
       case Tag.ArrayBuffer:
         return this.#keep(bufferOf(this.value() as number | undefined, this.raw()));
       case Tag.View: {
         const name = this.text(), bytes = this.raw();
         return this.#keep(name === "Uint8Array" ? bytes : viewOf(name, bytes.buffer, 0, bytes.length));
+      }
+      case Tag.WholeView: {
+        const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
+        const name = this.text(), buffer = this.value();
+        if (!(buffer instanceof ArrayBuffer)) throw new RangeError("The encoded value has a view without a buffer");
+        return objects[number] = viewOf(name, buffer, 0, buffer.byteLength);
       }
       case Tag.AttachedView:
         return this.#keep(viewOf(this.text(), this.#attachment() as ArrayBuffer, this.size(), this.size()));

@@ -61,6 +61,10 @@ export function encodeInstance(encoder: Encoder, value: object): void {
     encoder.byte(Tag.Url);
     return encoder.text(String(value));
   }
+  // Deno clones a CryptoKey that came from another thread into an empty object.
+  if (value instanceof CryptoKey && !(structuredClone([value])[0] instanceof CryptoKey)) {
+    throw new Uncloneable("is a CryptoKey from another thread, which Deno cannot copy again; export it instead");
+  }
   if (isClonedByPort(value)) return writeShared(encoder, value);
   throw new Uncloneable(`is an instance of ${prototype.constructor?.name || "a class"}; ${remedyFor(value)}`);
 }
@@ -108,7 +112,8 @@ function nameClass(encoder: Encoder, prototype: object): void {
 function writeError(encoder: Encoder, error: Error): void {
   if (error instanceof DOMException) {
     encoder.byte(Tag.DomException);
-    return [error.name, error.message, error.stack].forEach((part) => encoder.value(part));
+    for (const part of [error.name, error.message, error.stack]) encoder.value(part);
+    return encoder.fields(error, Object.keys(error));
   }
   const bases = lineage(Object.getPrototypeOf(error));
   const listed = bases.find((base) => encoder.classes.names.has(base));
@@ -119,10 +124,22 @@ function writeError(encoder: Encoder, error: Error): void {
   const shown = Object.keys(error);
   const hidden = new Set(Object.getOwnPropertyNames(error));
   // The receiver lacks this class, and with it whatever the prototype says about the error.
-  if (bases[0] !== (listed ?? known)) ["name", "message", "_tag"].forEach((key) => key in error && hidden.add(key));
+  for (const base of bases.slice(0, bases.indexOf(listed ?? known))) {
+    for (const key of Object.getOwnPropertyNames(base)) if (isInheritedFact(error, key)) hidden.add(key);
+  }
   for (const key of shown) hidden.delete(key);
   encoder.fields(error, [...hidden]);
   encoder.fields(error, shown);
+}
+
+/** True for a primitive such as `name`, `_tag` or a `code` getter, as against a method or one of Effect's type ids. */
+function isInheritedFact(error: Error, key: string): boolean {
+  try {
+    const value = Reflect.get(error, key);
+    return !key.startsWith("~") && ["string", "number", "boolean", "bigint"].includes(typeof value);
+  } catch {
+    return false;
+  }
 }
 
 function writeMap(encoder: Encoder, map: Map<unknown, unknown>): void {
@@ -196,6 +213,11 @@ function writeBuffer(encoder: Encoder, buffer: ArrayBuffer): void {
 function writeView(encoder: Encoder, name: string, { buffer, byteOffset, byteLength }: ArrayBufferView): void {
   const bytes = bytesOf(buffer, byteOffset, byteLength);
   const whole = buffer instanceof SharedArrayBuffer ? encoder.attach(buffer, "shared") : encoder.attachmentOf(buffer);
+  if (whole === undefined && byteLength === buffer.byteLength) {
+    encoder.byte(Tag.WholeView);
+    encoder.text(name);
+    return encoder.value(buffer);
+  }
   const inline = whole === undefined && byteLength <= INLINE_BYTES;
   encoder.byte(inline ? Tag.View : Tag.AttachedView);
   encoder.text(name);

@@ -54,7 +54,7 @@ export const Tag = {
   Url: 23,
   /** base class as text, fields that are not enumerable, fields that are */
   Error: 24,
-  /** name, message and stack as values */
+  /** name, message and stack as values, fields */
   DomException: 25,
   /** maxByteLength or undefined as a value, size, bytes */
   ArrayBuffer: 26,
@@ -66,6 +66,8 @@ export const Tag = {
   Attachment: 29,
   /** an {@linkcode EffectKind} as text, its content as a value */
   Effect: 30,
+  /** view class as text, then its buffer as a value. For a view of a whole buffer, which may occur again. */
+  WholeView: 31,
 } as const;
 
 /** Effect's data types that cross threads. */

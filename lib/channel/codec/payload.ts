@@ -62,7 +62,7 @@ export class Payload {
   get weight(): number {
     let weight = this.length;
     if (this.attachments === undefined) return weight;
-    for (const item of this.attachments.moved) if (item instanceof ArrayBuffer) weight += item.byteLength;
+    for (const item of this.attachments.values) if (item instanceof ArrayBuffer) weight += item.byteLength;
     return weight;
   }
 

@@ -1,0 +1,32 @@
+import { fileURLToPath } from "node:url";
+
+/** A path in the repository. */
+export const pathOf = (relative: string) => fileURLToPath(new URL(`../../${relative}`, import.meta.url));
+
+export const IMPORT_MAP = ["--frozen", "--import-map", pathOf("tests/offline/imports.json")];
+
+/** Starts Deno in the repository. A run that hangs is ended after two minutes. */
+export function spawnDeno(args: Array<string>, options: Deno.CommandOptions = {}) {
+  const child = new Deno.Command(Deno.execPath(), {
+    args,
+    cwd: pathOf(""),
+    stdin: "null",
+    stdout: "piped",
+    stderr: "piped",
+    ...options,
+    env: { NO_COLOR: "1", ...options.env },
+  }).spawn();
+  const timer = setTimeout(() => child.kill("SIGKILL"), 120_000);
+  child.status.then(() => clearTimeout(timer));
+  return child;
+}
+
+export async function finished(child: Deno.ChildProcess) {
+  const { code, stdout, stderr } = await child.output(), decoder = new TextDecoder();
+  return { code, stdout: decoder.decode(stdout).trim(), stderr: decoder.decode(stderr).trim() };
+}
+
+/** Runs a program of the repository to its end, by default with read permission alone. */
+export function runProgram(path: string, args: Array<string> = [], flags = ["--allow-read"]) {
+  return finished(spawnDeno(["run", "--quiet", ...IMPORT_MAP, ...flags, pathOf(path), ...args]));
+}

@@ -1,0 +1,146 @@
+// Tasks that load no Effect. Those that take an id mark the test's board.
+import { defineTasks, type TaskContext, transfer } from "@spindle/executor/task";
+import { Board, FAIL } from "./board.ts";
+
+export class Point {
+  constructor(public x: number, public y: number) {}
+  get length() {
+    return Math.hypot(this.x, this.y);
+  }
+}
+
+export class QuotaError extends RangeError {
+  override name = "QuotaError";
+  constructor(message: string, public used: number, options?: ErrorOptions) {
+    super(message, options);
+  }
+}
+
+class Unlisted extends TypeError {
+  readonly _tag = "Unlisted";
+  code = 7;
+}
+Unlisted.prototype.name = "Unlisted";
+
+function marked<A>(body: (board: Board, id: number, context: TaskContext) => A) {
+  return (id: number, context: TaskContext) => {
+    const board = Board.of(context);
+    board.enter(id);
+    return body(board, id, context);
+  };
+}
+
+export const tasks = defineTasks(import.meta, {
+  echo: (value: unknown) => value,
+  classOf: (value: object) => value.constructor.name,
+  double: (n: number) => n * 2,
+  doubleLater: async (n: number) => await Promise.resolve(n * 2),
+  whoAmI: (_: void, { threadName }) => threadName,
+  threadData: (_: void, { threadData }) => threadData,
+  mark: marked((_, id) => id),
+  failOn: ({ n, bad }: { n: number; bad: number }) => {
+    if (n === bad) throw new Error(`bad ${n}`);
+    return n;
+  },
+
+  /** Holds its thread until its gate opens or it is interrupted. It never holds the host. */
+  gated: marked((board, id, { threadName, interrupted }) => {
+    const verdict = threadName === "caller" ? 0 : board.block(id, interrupted);
+    board.exit(id);
+    if (verdict === FAIL) throw new Error("failed on request");
+    return threadName;
+  }),
+  /** Holds its thread until its gate opens, whatever happens. */
+  stubborn: marked((board, id) => {
+    board.block(id);
+    board.exit(id);
+    return id;
+  }),
+  untilAborted: marked(async (board, id, { signal }) => {
+    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    board.exit(id);
+  }),
+  /** Answers an interruption, then cleans up until its gate opens. */
+  slowCleanup: marked(async (board, id, { signal }) => {
+    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    board.enter(id + 1);
+    await board.opened(id);
+    board.exit(id);
+  }),
+  wasInterrupted: (_: void, { interrupted, signal }) => interrupted() || signal.aborted,
+  neverSettles: marked(() => new Promise<never>(() => {})),
+  spin: marked(() => {
+    for (;;);
+  }),
+  spinInRegExp: marked(() => /^(a+)+$/.test(`${"a".repeat(60)}!`)),
+  spinInConsole: marked(() => {
+    for (;;) console.dir(undefined);
+  }),
+
+  crash: ({ id, how }: { id: number; how: "throw" | "reject" | "exit" | "close" }, context) => {
+    Board.of(context).enter(id);
+    if (how === "throw") {
+      setTimeout(function explode() {
+        throw new QuotaError("boom", 1);
+      });
+    }
+    if (how === "reject") Promise.reject(new QuotaError("boom", 1));
+    if (how === "exit") Deno.exit(3);
+    if (how === "close") close();
+    return new Promise<never>(() => {});
+  },
+  /** Returns, and leaves behind an error that fires when its gate opens. */
+  leaveBomb: marked((board, id) => {
+    board.opened(id).then(() => {
+      board.exit(id);
+      throw new Error("left behind");
+    });
+  }),
+
+  throwValue: (value: unknown) => {
+    throw value;
+  },
+  throwRich: function thrower() {
+    const causes = new AggregateError([new Unlisted("first"), new SyntaxError("second")], "both");
+    throw new QuotaError("over quota", 11, { cause: causes });
+  },
+  throwUncloneable: () => {
+    throw Object.assign(new Error("the real problem"), { retry() {} });
+  },
+  readMissingFile: () => Deno.readTextFileSync(new URL("./missing", import.meta.url)),
+  returnUncloneable: () => ({ rows: [{ ok: 1 }, { format() {} }] }),
+  returnDeep: (depth: number) => Array.from({ length: depth }).reduce((inner) => [inner], 0),
+  pointLength: (point: Point) => [point.length, new Point(point.y, point.x)] as const,
+  bytes: (size: number) => new Uint8Array(size).fill(7),
+  incrementInPlace: (bytes: Uint8Array) => {
+    bytes[0]++;
+    return transfer({ bytes }, [bytes.buffer]);
+  },
+  greetOnPort: ({ port }: { port: MessagePort }) => {
+    port.postMessage("hello");
+    port.close();
+  },
+
+  *count(to: number) {
+    for (let i = 0; i < to; i++) yield i;
+  },
+  async *mixedThenThrow(rounds: number) {
+    for (let i = 0; i < rounds; i++) yield i % 3 === 0 ? new Uint8Array(100_000).fill(i) : await Promise.resolve(i);
+    throw new Error("at the end");
+  },
+  /** Marks `id` for each element, and `id` exited in its clean-up. */
+  *endless(id: number, context) {
+    try {
+      for (let i = 0;; i++) {
+        Board.of(context).enter(id);
+        yield i;
+      }
+    } finally {
+      Board.of(context).exit(id);
+    }
+  },
+  *yieldUncloneable() {
+    yield 1;
+    yield () => {};
+  },
+}, { classes: [Point, QuotaError] });

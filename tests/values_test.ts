@@ -1,0 +1,161 @@
+import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
+import { Buffer } from "node:buffer";
+import { DateTime, Duration, Effect, Equal, Option, Result } from "effect";
+import { NotCloneable, TaskThrew, transfer } from "@spindle/executor";
+import { effects, NotFound } from "./support/effect_tasks.ts";
+import {
+  assertStats,
+  defectOf,
+  failsWith,
+  range,
+  runQueued,
+  test,
+  testFactories,
+  testPaths,
+  wait,
+} from "./support/harness.ts";
+import { Point, QuotaError, tasks } from "./support/tasks.ts";
+
+testPaths("values arrive equal", function* ({ board, makePool }) {
+  const pool = yield* makePool(), cyclic: Record<string, unknown> = { url: new URL("https://example.com/a?b#c") };
+  cyclic.self = cyclic;
+  const values = [
+    [-0, NaN, 2 ** 53, -(2n ** 80n), "\ufeffé\ud800", undefined, null],
+    cyclic,
+    new Map<unknown, unknown>([[{ a: 1 }, new Set([1])], ["when", new Date(5)]]),
+    [Buffer.from("abc"), new Float64Array([1.5]), new ArrayBuffer(20_000), /a/gi],
+    Object.assign(Object.create(null), { a: 1 }),
+    JSON.parse(`{ "__proto__": { "polluted": true } }`),
+    "x".repeat(100_000),
+  ];
+  for (const value of values) assertEquals(yield* runQueued(pool, board, tasks.echo(value)), value);
+});
+
+testFactories("what only a port can carry arrives too", function* ({ makePool }) {
+  const pool = yield* makePool();
+  const key = yield* wait(crypto.subtle.generateKey({ name: "HMAC", hash: "SHA-256" }, true, ["sign"]));
+  const module = new WebAssembly.Module(new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]));
+  const back = (yield* pool.run(tasks.echo([new File(["text"], "a.txt"), module]))) as [File, unknown];
+  assertEquals([back[0].name, yield* wait(back[0].text())], ["a.txt", "text"]);
+  assertInstanceOf(back[1], WebAssembly.Module);
+  assertEquals(yield* pool.run(tasks.classOf(key)), "CryptoKey");
+  assertStringIncludes((yield* failsWith(pool.run(tasks.echo(key)), NotCloneable)).message, "export it");
+});
+
+testPaths("listed classes keep their prototype both ways", function* ({ board, makePool }) {
+  assertEquals(yield* runQueued(yield* makePool(), board, tasks.pointLength(new Point(3, 4))), [5, new Point(4, 3)]);
+});
+
+testPaths("Effect's data types cross, even to a module that loads no Effect", function* ({ board, makePool }) {
+  const pool = yield* makePool();
+  const values = [
+    Option.some(Result.fail(1)),
+    Option.none(),
+    Result.succeed("a"),
+    Duration.nanos(5n),
+    Duration.seconds(2),
+    Duration.infinity,
+    DateTime.makeUnsafe(5),
+    DateTime.makeZonedUnsafe(5, { timeZone: "Asia/Tokyo" }),
+    DateTime.makeZonedUnsafe(5, { timeZone: 3_600_000 }),
+  ];
+  const back = (yield* runQueued(pool, board, tasks.echo(values))) as Array<unknown>;
+  values.forEach((value, i) => assert(Equal.equals(back[i], value), `${back[i]} is not ${value}`));
+});
+
+testPaths("an error keeps its class, fields, causes and the thread's stack", function* ({ board, makePool }) {
+  const pool = yield* makePool();
+  const { cause: error, message } = yield* failsWith(runQueued(pool, board, tasks.throwRich()), TaskThrew);
+  assertEquals(message, `Task "throwRich" threw QuotaError: over quota`);
+  assertInstanceOf(error, QuotaError);
+  assertEquals([error.used, Object.keys(error).sort()], [11, ["name", "used"]]);
+  assertStringIncludes(error.stack!, "thrower");
+  assertInstanceOf(error.cause, AggregateError);
+  const [unlisted, standard] = error.cause.errors;
+  assertInstanceOf(unlisted, TypeError);
+  assertEquals([unlisted.name, unlisted.message, { ...unlisted }], ["Unlisted", "first", {
+    _tag: "Unlisted",
+    code: 7,
+  }]);
+  assertInstanceOf(standard, SyntaxError);
+  assertInstanceOf((yield* failsWith(pool.run(tasks.readMissingFile()), TaskThrew)).cause, Deno.errors.NotFound);
+});
+
+testPaths("an Effect handler fails with its own error, and a defect stays a defect", function* ({ board, makePool }) {
+  const pool = yield* makePool();
+  assertEquals((yield* failsWith(runQueued(pool, board, effects.lookup("b")), NotFound)).key, "b");
+  const unlisted = pool.run(effects.failUnlisted("c")).pipe(Effect.catchTag("Forgotten", (error) => error));
+  assertEquals(yield* Effect.catchTag(unlisted, "Forgotten", ({ key }) => Effect.succeed(key)), "c");
+  assertInstanceOf(yield* defectOf(runQueued(pool, board, effects.die())), RangeError);
+});
+
+testPaths("an output that cannot cross fails its task, naming the path", function* ({ board, makePool }) {
+  const pool = yield* makePool();
+  const refusal = (task: Parameters<typeof pool.run>[0]) => failsWith(runQueued(pool, board, task), NotCloneable);
+  assertStringIncludes((yield* refusal(tasks.returnUncloneable())).message, "result.rows[1].format is a function");
+  assertStringIncludes((yield* refusal(effects.failUncloneable())).message, "as error.retry is a function");
+  assertStringIncludes((yield* refusal(tasks.count(1) as never)).message, "'stream'");
+  const error = yield* refusal(tasks.throwUncloneable());
+  assertStringIncludes(error.message, "error.retry is a function");
+  assertEquals((error.cause as Error).message, "the real problem");
+  assertStringIncludes((yield* refusal(tasks.returnDeep(5000))).message, "nested more than 1000 deep");
+  assertEquals(((yield* pool.run(tasks.bytes(50_000))) as Uint8Array).length, 50_000);
+  assertEquals(JSON.stringify(yield* pool.run(tasks.returnDeep(1000))).length, 2001);
+});
+
+test("an input that would arrive changed is refused, with the path and the remedy", function* ({ makePool }) {
+  const pool = yield* makePool();
+  const refusals: Array<[unknown, string]> = [
+    [{ a: [new Headers()] }, "input.a[0] is an instance of Headers; list the class in the task set's 'classes'"],
+    [{ "a b": new (class Secret {})() }, `input["a b"] is an instance of Secret`],
+    [new (class Point3 extends Point {})(1, 2), "input is an instance of Point3"],
+    [new Map([["k", Symbol()]]), `input.get("k") is a symbol`],
+    [{ [Symbol("id")]: 1 }, "input has the key Symbol(id)"],
+    [{ signal: AbortSignal.abort() }, "input.signal is an instance of AbortSignal"],
+    [[Promise.resolve()], "await it first"],
+    [Object.defineProperty({}, "x", { enumerable: true, get: () => JSON.parse("{") }), "input.x cannot be read"],
+    [transfer({}, [new Uint8Array(1) as never]), "list the view's 'buffer'"],
+    [transfer({}, [{} as never]), "cannot be moved"],
+  ];
+  for (const [input, text] of refusals) {
+    assertStringIncludes((yield* failsWith(pool.submit(tasks.echo(input)), NotCloneable)).message, text);
+  }
+  yield* assertStats(pool, { failed: refusals.length, poolSize: 0 });
+});
+
+testPaths("transfer moves a buffer both ways, once", function* ({ board, makePool }) {
+  const pool = yield* makePool(), bytes = new Uint8Array(1 << 20).subarray(8);
+  const task = tasks.incrementInPlace(transfer(bytes, [bytes.buffer]));
+  const { bytes: back } = yield* runQueued(pool, board, task);
+  assertEquals([bytes.length, back[0], back.byteOffset, back.buffer.byteLength], [0, 1, 8, 1 << 20]);
+  assertStringIncludes((yield* failsWith(pool.run(task), NotCloneable)).message, "transferred already");
+});
+
+testFactories("transfer moves a port", function* ({ makePool }) {
+  const { port1, port2 } = new MessageChannel();
+  const greeting = new Promise((resolve) => port1.onmessage = ({ data }) => resolve(data));
+  yield* (yield* makePool()).run(tasks.greetOnPort(transfer({ port: port2 }, [port2])));
+  assertEquals(yield* wait(greeting), "hello");
+  port1.close();
+});
+
+testPaths("only the viewed bytes of a large buffer are copied", function* ({ board, makePool }) {
+  const pool = yield* makePool(), large = new Uint8Array(1 << 24).fill(3);
+  for (const size of [10, 100_000]) {
+    const back = (yield* runQueued(pool, board, tasks.echo(large.subarray(5, 5 + size)))) as Uint8Array;
+    assertEquals([back.buffer.byteLength, back[size - 1]], [size, 3]);
+  }
+});
+
+test("a 100 MB result and a million-element array arrive whole", function* ({ makePool }) {
+  const pool = yield* makePool(), bytes = yield* pool.run(tasks.bytes(100_000_000));
+  assertEquals([bytes.length, bytes.at(-1)], [100_000_000, 7]);
+  const back = (yield* pool.run(tasks.echo(range(1_000_000)))) as Array<number>;
+  assert(back.length === 1_000_000 && back.every((n, i) => n === i));
+});
+
+testPaths("results of every size keep their tasks, as the rings wrap and fill", function* ({ makePool }) {
+  const pool = yield* makePool({ coreSize: 2 }), texts = range(1500).map((n) => String(n).repeat(n * 37 % 9000));
+  const exits = yield* pool.invokeAll(texts.map((text) => tasks.echo(text)));
+  assert(exits.every((exit, i) => exit._tag === "Success" && exit.value === texts[i]));
+});
