@@ -1,4 +1,4 @@
-/** `map` and `mapExit` for tasks that run elsewhere. A round trip each leaves nothing to gain from batches. */
+/** `map` and `mapExit` for tasks that run elsewhere. */
 import type { NonEmptyArray } from "effect/Array";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
@@ -10,6 +10,8 @@ import type { MapOptions } from "../pool/options.ts";
 import { Validator } from "../validate.ts";
 
 const DEFAULT_WINDOW = 256;
+/** Results are gathered for up to this long, since each wake-up costs the consumer's fiber memory until it ends. */
+const GATHER_MILLIS = 10;
 
 /**
  * Reads one input, and gives the function that sends its task. That one calls `settled` once, later,
@@ -60,6 +62,7 @@ class Mapper<In> {
   /** Of those, the ones that have settled, in that order. */
   readonly #settled = new Set<Item<In>>();
   readonly #lastOfKey = new Map<Item<In>["key"], Item<In>>();
+  #gathering: ReturnType<typeof setTimeout> | undefined;
   #stopped = false;
   /** The first failure of a task, which ends a `map` at once. */
   #failure: Exit.Exit<unknown, unknown> | undefined;
@@ -77,6 +80,8 @@ class Mapper<In> {
 
   /** Gives the consumer a chunk or the end. Undefined means: wait for the wake-up, and ask again. */
   step(source: Source<In>): Effect.Effect<NonEmptyArray<unknown>, unknown> | undefined {
+    clearTimeout(this.#gathering);
+    this.#gathering = undefined;
     this.#refill(source);
     const chunk = this.#collect();
     if (chunk.length > 0) return Effect.succeed(chunk as NonEmptyArray<unknown>);
@@ -88,6 +93,7 @@ class Mapper<In> {
   stop(): void {
     if (this.#stopped) return;
     this.#stopped = true;
+    clearTimeout(this.#gathering);
     for (const item of this.#flight) if (item.exit === undefined) item.cancel?.();
   }
 
@@ -118,7 +124,8 @@ class Mapper<In> {
         this.stop();
       } else if (item.successor !== undefined) this.#send(item.successor);
       else this.#lastOfKey.delete(item.key);
-      this.wakeup.signal();
+      if (this.#stopped || this.#settled.size === this.#flight.size) this.wakeup.signal();
+      else this.#gathering ??= setTimeout(this.wakeup.signal, GATHER_MILLIS);
     });
   }
 
