@@ -30,3 +30,26 @@ export async function finished(child: Deno.ChildProcess) {
 export function runProgram(path: string, args: Array<string> = [], flags = ["--allow-read"]) {
   return finished(spawnDeno(["run", "--quiet", ...IMPORT_MAP, ...flags, pathOf(path), ...args]));
 }
+
+/** Reads a child's output until `pattern` matches all that has come. `rest` reads to the end, and gives it all. */
+export function follow(output: ReadableStream<BufferSource>) {
+  const reader = output.pipeThrough(new TextDecoderStream()).getReader();
+  let text = "";
+  const more = () => reader.read().then(({ value, done }) => (text += value ?? "", !done));
+  return {
+    async until(pattern: RegExp) {
+      while (!pattern.test(text)) if (!await more()) throw new Error(`${pattern} never came in: ${text}`);
+      return pattern.exec(text)!;
+    },
+    async rest() {
+      while (await more());
+      return text;
+    },
+  };
+}
+
+/** A new folder, removed by `using`. */
+export function temporaryFolder() {
+  const path = Deno.makeTempDirSync();
+  return { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
+}

@@ -1,0 +1,132 @@
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { delay } from "@std/async";
+import { pbkdf2Sync } from "node:crypto";
+import { Buffer } from "node:buffer";
+import { DatabaseSync } from "node:sqlite";
+import { range } from "./support/harness.ts";
+import { follow, IMPORT_MAP, pathOf, runProgram, spawnDeno, temporaryFolder } from "./support/process.ts";
+
+const demo = (folder: string, flags?: Array<string>) => runProgram("examples/compress/main.ts", [folder], flags);
+
+Deno.test("the demo reports on a folder, and names what it cannot read", async () => {
+  using folder = temporaryFolder();
+  assertStringIncludes((await demo(folder.path)).stdout, "No files in");
+  Deno.mkdirSync(`${folder.path}/inner`);
+  for (const name of ["a", "inner/b", "secret"]) Deno.writeTextFileSync(`${folder.path}/${name}`, "x".repeat(1000));
+  Deno.writeTextFileSync(`${folder.path}/empty`, "");
+  const { code, stdout, stderr } = await demo(folder.path, ["--allow-read", `--deny-read=${folder.path}/secret`]);
+  assertEquals(code, 1);
+  assert(
+    /^Files +3, 2 of them distinct\nSaved +1,9\d\d of 2,000 bytes\nTime .*\nTasks +\d on squeeze-thread-/.test(stdout),
+    stdout,
+  );
+  assertStringIncludes(stderr, `Cannot read ${folder.path}/secret: Requires read access`);
+  assertEquals(
+    (await demo(`${folder.path}/no`)).stderr,
+    `Cannot read the folder ${folder.path}/no: No such file or directory`,
+  );
+});
+
+Deno.test("the server hashes, sheds load, cancels for clients that leave, and serves metrics", async () => {
+  const child = spawnDeno([
+    "run",
+    ...IMPORT_MAP,
+    "--allow-read",
+    "--allow-net=127.0.0.1",
+    "examples/hash_server/main.ts",
+    "0",
+  ], { stdout: "null" });
+  const log = follow(child.stderr);
+  try {
+    const [origin] = await log.until(/http:\/\/127\.0\.0\.1:\d+(?=\/)/);
+    const post = (path: string, body: string, signal?: AbortSignal) =>
+      fetch(origin + path, { method: "POST", body, signal });
+    const metric = async (name: string, pool: string) =>
+      Number(
+        new RegExp(`^${name}{pool="${pool}"} (.*)`, "m").exec(await (await fetch(`${origin}/metrics`)).text())![1],
+      );
+
+    const [, rounds, salt, key] = (await (await post("/hash", "sesame")).text()).split("$");
+    assertEquals(
+      key,
+      pbkdf2Sync("sesame", Buffer.from(salt, "base64url"), Number(rounds), 32, "sha256").toString("base64url"),
+    );
+
+    const leave = new AbortController(), batch = post("/batch", "a\r\nb\n");
+    const busy = await Promise.any(
+      range(30).map(async () => {
+        const response = await post("/hash", "x", leave.signal);
+        await response.text();
+        return response.status === 503 ? response : Promise.reject();
+      }),
+    );
+    assertEquals(busy.headers.get("retry-after"), "1");
+    leave.abort();
+    while (await metric("spindle_tasks_cancelled_total", "logins") === 0) await delay(5);
+    assertEquals((await (await batch).text()).split("\n").length, 2);
+    assertEquals(await metric("spindle_tasks_succeeded_total", "batch"), 2);
+  } finally {
+    child.kill("SIGTERM");
+    await log.rest();
+  }
+  assertEquals((await child.status).code, 0);
+});
+
+const order = (n: number) => JSON.stringify({ customer: `c${n % 13}`, item: `é${n}`, cents: n });
+
+async function load(text: string, flags: Array<string> = []) {
+  using folder = temporaryFolder();
+  const [input, output] = [`${folder.path}/in.ndjson`, `${folder.path}/out.db`];
+  Deno.writeTextFileSync(input, text);
+  const run = await runProgram("examples/load_orders/main.ts", [input, output], [
+    "--allow-read",
+    "--allow-write",
+    ...flags,
+  ]);
+  const database = new DatabaseSync(output);
+  const rows = database.prepare("SELECT customer, item, cents FROM orders ORDER BY customer, id").all().map((row) => ({
+    ...row,
+  }));
+  database.close();
+  return { ...run, rows };
+}
+
+Deno.test("the pipeline keeps each customer's order, reports bad lines, and ignores how the file was saved", async () => {
+  const lines = range(2000).map(order);
+  const expected = lines.map((line) => JSON.parse(line)).sort((a, b) =>
+    a.customer < b.customer ? -1 : +(a.customer > b.customer)
+  );
+  lines.splice(4, 0, "{ not json", `{"customer":"c1","item":"x","cents":"5"}`);
+  const clean = await load(lines.join("\n"));
+  assertEquals([clean.code, clean.rows], [0, expected]);
+  assert(
+    /^Line 5 is bad: .*\nLine 6 is bad: .*cents.*\nStored 2000 orders; skipped 2 bad lines$/.test(clean.stdout),
+    clean.stdout,
+  );
+  const messy = await load(`\ufeff${lines.join("\r\n\r\n")}\r\n \r\n`);
+  assertEquals(messy.rows, expected);
+  assertStringIncludes(messy.stdout, "Stored 2000 orders; skipped 2 bad lines");
+});
+
+Deno.test("the pipeline's memory stays flat when the file is ten times as large", async () => {
+  const flags = ["--v8-flags=--expose-gc", `--preload=${pathOf("tests/programs/watch_heap.ts")}`];
+  const padded = (count: number) => range(count).map((n) => order(n) + " ".repeat(300)).join("\n");
+  const small = await load(padded(10_000), flags), large = await load(padded(100_000), flags);
+  assertEquals(large.rows.length, 100_000);
+  assert(
+    Number(small.stderr) > 0 && Number(large.stderr) - Number(small.stderr) < 10,
+    `${small.stderr} MB, then ${large.stderr} MB`,
+  );
+});
+
+Deno.test("the service runs both jobs, and lets a run finish on SIGTERM", async () => {
+  const child = spawnDeno(["run", ...IMPORT_MAP, "--allow-read", "examples/scheduled_service/main.ts", "* * * * * *"], {
+    stderr: "null",
+  });
+  const output = follow(child.stdout);
+  await output.until(/report for [^]*sample started\n/);
+  child.kill("SIGTERM");
+  const text = await output.rest();
+  assertEquals([(await child.status).code, text.endsWith("stopped\n")], [0, true]);
+  assertEquals(text.split("sample finished").length, text.split("sample started").length);
+});

@@ -1,0 +1,38 @@
+import { assert, assertEquals } from "@std/assert";
+import { runProgram } from "./support/process.ts";
+
+async function measure(workload: string): Promise<Record<string, number>> {
+  const { stdout, stderr } = await runProgram("tests/programs/memory.ts", [workload], [
+    "--allow-read",
+    "--v8-flags=--expose-gc",
+  ]);
+  assertEquals(stderr, "");
+  return JSON.parse(stdout);
+}
+
+const FLAT = {
+  map: "over ten million tasks of a map",
+  run: "over a million run calls from short-lived fibers",
+  effects: "over Effect handlers that suspend",
+  cancelled: "over tasks that are cancelled or time out",
+};
+for (const [workload, when] of Object.entries(FLAT)) {
+  Deno.test(`host and thread heaps grow by less than 10 MB ${when}`, async () => {
+    const { host, thread } = await measure(workload);
+    assert(host < 10 && thread < 10, `the host grew by ${host} MB, and a thread by ${thread} MB`);
+  });
+}
+
+Deno.test("a periodic task's millionth run leaves the heap where its thousandth did", async () => {
+  const { host } = await measure("periodic");
+  assert(host < 2, `the host grew by ${host} MB`);
+});
+
+Deno.test("a future that is kept, or a cancelled far-off entry, lets go of its input", async () => {
+  const { host, kept } = await measure("inputs");
+  assert(host < 10 && kept === 200, `${kept} futures hold ${host} MB`);
+});
+
+Deno.test("a failure that nobody awaits is logged when its future is collected", async () => {
+  assertEquals(await measure("unseen"), { logged: 1 });
+});

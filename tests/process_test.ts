@@ -1,0 +1,62 @@
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { finished, IMPORT_MAP, pathOf, runProgram, spawnDeno } from "./support/process.ts";
+
+const lifetime = (name: string, flags?: Array<string>) => runProgram("tests/programs/lifetime.ts", [name], flags);
+
+Deno.test("a program needs only read permission, and an idle pool lets it exit", async () => {
+  assertEquals(await lifetime("idle"), { code: 0, stdout: "42", stderr: "" });
+});
+
+Deno.test("accepted and scheduled work keeps the process alive", async () => {
+  assertEquals(await lifetime("pending"), { code: 0, stdout: "accepted\nscheduled", stderr: "" });
+});
+
+Deno.test("a stopped thread is really gone: its core is free, and the process exits", async () => {
+  const { code, stdout } = await lifetime("runaway");
+  const { stoppedThreads, share } = JSON.parse(stdout.slice(stdout.lastIndexOf("\n") + 1));
+  assertEquals([code, stoppedThreads], [0, 3]);
+  assert(share < 0.2, `the process still used ${share} of a core`);
+});
+
+Deno.test("web threads have their own permissions, and name the flag that this needs", async () => {
+  const flags = ["--allow-read", "--allow-env"];
+  assertEquals((await lifetime("permissions", [...flags, "--unstable-worker-options"])).stdout, "prompt");
+  const { code, stdout } = await lifetime("permissions", ["--allow-read"]);
+  assertEquals(code, 0);
+  assertStringIncludes(stdout, "without --unstable-worker-options");
+});
+
+Deno.test("without read permission a task fails with the flag to pass", async () => {
+  for (const flags of [[], [`--allow-read=${pathOf("lib")}`]]) {
+    const { code, stdout } = await lifetime("unreadable", flags);
+    assertEquals(code, 0);
+    assertStringIncludes(stdout, "--allow-read");
+  }
+});
+
+Deno.test("a main file without its guard gets a clear message, and no cascade of threads", async () => {
+  const { code, stdout, stderr } = await runProgram("tests/programs/unguarded.ts");
+  assertEquals([code, stdout], [1, "loaded\nloaded"]);
+  assertStringIncludes(stderr, "if (import.meta.main)");
+});
+
+Deno.test("timers and an HTTP server get their turns during a flood of tiny tasks", async () => {
+  assertEquals((await lifetime("flood", ["--allow-read", "--allow-net=127.0.0.1"])).stdout, "served");
+});
+
+Deno.test("a fiber's observer that throws strands no other task", async () => {
+  assertEquals((await lifetime("observer")).stdout, "Unexpected end of JSON input\n2");
+});
+
+Deno.test("a thread with plain tasks loads no Effect code", async () => {
+  for (const entry of ["lib/thread/main.ts", "lib/task.ts"]) {
+    const { modules, roots } = JSON.parse((await finished(spawnDeno(["info", "--json", ...IMPORT_MAP, entry]))).stdout);
+    const loaded = new Set<string>(roots);
+    for (const specifier of loaded) {
+      const { dependencies = [] } = modules.find((it: { specifier: string }) => it.specifier === specifier) ?? {};
+      for (const { code, isDynamic } of dependencies) if (code && !isDynamic) loaded.add(code.specifier);
+    }
+    assert(loaded.size > 1);
+    assertEquals([...loaded].filter((specifier) => specifier.startsWith("npm:")), []);
+  }
+});

@@ -1,0 +1,83 @@
+// Programs whose ending, or whose output, is the thing under test.
+import { delay } from "@std/async";
+import process from "node:process";
+import { Effect, Layer, ManagedRuntime, Stream } from "effect";
+import { Executors, TaskScheduler, ThreadFactory, ThreadPool } from "@spindle/executor";
+import { Board } from "../support/board.ts";
+import { tasks } from "../support/tasks.ts";
+import { probes } from "./probes.ts";
+
+const board = new Board(), options = { threadData: board.words, interruptGrace: 100 };
+const print = (effect: Effect.Effect<unknown, { message: string }, ThreadPool>, layer = Executors.single(options)) =>
+  Effect.runPromise(Effect.provide(Effect.catch(effect, (error) => Effect.succeed(error.message)), layer)).then(
+    console.log,
+  );
+
+const programs: Record<string, () => Promise<unknown>> = {
+  /** Never closes its pool, whose idle thread has a keep-alive timer. */
+  idle: () =>
+    ManagedRuntime.make(Executors.cached()).runPromise(ThreadPool.use((pool) => pool.run(tasks.double(21)))).then(
+      console.log,
+    ),
+
+  /** Waits for neither of its tasks. */
+  pending: () =>
+    ManagedRuntime.make(Executors.scheduled(1)).runPromise(Effect.all([
+      ThreadPool.use((pool) => pool.execute(probes.printLater("accepted"))),
+      TaskScheduler.use((scheduler) => scheduler.schedule(probes.printLater("scheduled"), 300)),
+    ])),
+
+  /** Prints the share of a core that the process uses after its runaway tasks were stopped. */
+  runaway: () =>
+    print(Effect.gen(function* () {
+      const pool = yield* ThreadPool;
+      for (const [id, task] of [tasks.spin, tasks.spinInRegExp, tasks.spinInConsole].entries()) {
+        yield* Effect.raceFirst(pool.run<unknown, never>(task(id)), Effect.promise(() => board.entered(id)));
+        yield* pool.run(tasks.double(1));
+      }
+      const before = process.cpuUsage();
+      yield* Effect.promise(() => delay(500));
+      const { user, system } = process.cpuUsage(before), { stoppedThreads } = yield* pool.stats;
+      return JSON.stringify({ stoppedThreads, share: (user + system) / 500_000 });
+    })),
+
+  permissions: () =>
+    print(
+      ThreadPool.use((pool) => pool.run(probes.permission("env"))),
+      Executors.single().pipe(Layer.provide(ThreadFactory.web({ permissions: { read: true, env: false } }))),
+    ),
+
+  unreadable: () => print(ThreadPool.use((pool) => pool.run(tasks.double(1)))),
+
+  /** An endless flood of tiny tasks ends only if the host's timers and server get their turns. */
+  flood: () =>
+    print(Effect.gen(function* () {
+      const pool = yield* ThreadPool;
+      const endless = Stream.runDrain(
+        pool.map({ [Symbol.iterator]: () => ({ next: () => ({ value: 1, done: false }) }) }, tasks.double),
+      );
+      const serve = Effect.promise(async () => {
+        await using server = Deno.serve(
+          { hostname: "127.0.0.1", port: 0, onListen() {} },
+          () => new Response("served"),
+        );
+        for (let i = 0; i < 200; i++) await delay(1);
+        return await (await fetch(`http://127.0.0.1:${server.addr.port}`)).text();
+      });
+      return yield* Effect.raceAllFirst([serve, endless, Effect.forever(pool.run(tasks.double(1)))]);
+    })),
+
+  /** A fiber's observer throws while the pool is settling two tasks. */
+  observer: () =>
+    print(Effect.gen(function* () {
+      const pool = yield* ThreadPool;
+      addEventListener("error", (event) => (event.preventDefault(), console.log(event.error.message)));
+      Effect.runFork(pool.run(tasks.gated(0))).addObserver(() => JSON.parse("") as void);
+      const other = yield* Effect.andThen(Effect.promise(() => board.entered(0)), pool.submit(tasks.double(1)));
+      yield* pool.reconfigure({ coreSize: 1 });
+      board.open(0);
+      return yield* other.await;
+    })),
+};
+
+await programs[Deno.args[0]]();

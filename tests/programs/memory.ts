@@ -1,0 +1,112 @@
+// Prints by how many megabytes the heaps grow during one workload. It needs --v8-flags=--expose-gc.
+import { delay } from "@std/async";
+import { Deferred, Effect, Logger, Stream } from "effect";
+import { defineTasks, Executors, TaskScheduler, ThreadPool } from "@spindle/executor";
+
+declare const gc: () => void;
+
+async function heap() {
+  // Finalizers run between collections, and free more.
+  for (let i = 0; i < 3; i++) await delay(1).then(() => gc());
+  return Deno.memoryUsage().heapUsed / 1e6;
+}
+
+export const tasks = defineTasks(import.meta, {
+  heap,
+  double: (n: number) => n * 2,
+  size: (bytes: Uint8Array) => bytes.length,
+  viaEffect: (n: number) => Effect.as(Effect.yieldNow, n),
+  untilAborted: (_: number, { signal }) => signal.aborted || new Promise((resolve) => signal.onabort = resolve),
+});
+
+function* upTo(count: number) {
+  for (let i = 0; i < count; i++) yield i;
+}
+
+const heaps = ThreadPool.use((pool) =>
+  Effect.all({ threads: pool.broadcast(tasks.heap()), host: Effect.promise(heap) })
+);
+
+/** Each call is made from a fiber of its own, as a server's would be. */
+const fromShortFibers = (count: number, call: (n: number) => Effect.Effect<unknown, unknown>) =>
+  Effect.promise(() => {
+    const numbers = upTo(count);
+    return Promise.all(Array.from({ length: 256 }, async () => {
+      for (let n = numbers.next(); !n.done; n = numbers.next()) await Effect.runPromiseExit(call(n.value));
+    }));
+  });
+
+const workloads = {
+  /** The second measure is taken inside the stream, while the consumer's fiber is still alive. */
+  map: (pool: ThreadPool) =>
+    pool.map(upTo(10_000_001), tasks.double).pipe(
+      Stream.mapArrayEffect((chunk) =>
+        chunk.at(-1)! < 20_000_000 ? Effect.succeed([undefined]) : Effect.map(heaps, (it) => [it])
+      ),
+      Stream.runLast,
+      Effect.flatMap((last) => Effect.map(Effect.fromOption(last), (it) => it!)),
+    ),
+  run: (pool: ThreadPool) => Effect.andThen(fromShortFibers(1_000_000, (n) => pool.run(tasks.double(n))), heaps),
+  effects: (pool: ThreadPool) => Effect.andThen(Stream.runDrain(pool.map(upTo(100_000), tasks.viaEffect)), heaps),
+  cancelled: (pool: ThreadPool) =>
+    Effect.andThen(
+      fromShortFibers(200_000, (n) =>
+        n % 100 === 0
+          ? pool.run(tasks.untilAborted(n), { timeout: 0, queueTimeout: 1 })
+          : Effect.flatMap(pool.submit(tasks.untilAborted(n), { timeout: "1 hour" }), (future) =>
+            future.cancel())),
+      heaps,
+    ),
+};
+
+const measure = Effect.gen(function* () {
+  const pool = yield* ThreadPool;
+  yield* pool.prestartAllCoreThreads;
+  yield* pool.broadcast(tasks.viaEffect(0));
+  const before = yield* heaps, after = yield* workloads[Deno.args[0] as "run"](pool);
+  return { host: after.host - before.host, thread: Math.max(...after.threads) - Math.min(...before.threads) };
+});
+
+const periodic = Effect.gen(function* () {
+  const scheduler = yield* TaskScheduler, done = yield* Deferred.make<void>(), marks: Array<number> = [];
+  let runs = 0;
+  const afterRun = () => {
+    if (++runs !== 1000 && runs !== 1_000_000) return Effect.void;
+    return Effect.flatMap(
+      Effect.promise(heap),
+      (size) => marks.push(size) === 2 ? Effect.asVoid(Deferred.succeed(done, undefined)) : Effect.void,
+    );
+  };
+  yield* scheduler.scheduleAtFixedRate(tasks.double(1), { period: "1 micro", afterRun });
+  yield* Deferred.await(done);
+  return { host: marks[1] - marks[0] };
+});
+
+/** Keeps 200 futures of 1 MB inputs, which are buffers and so outside the heap. */
+const inputs = Effect.gen(function* () {
+  const pool = yield* ThreadPool, scheduler = yield* TaskScheduler, kept = [];
+  const outside = Effect.map(Effect.promise(heap), () => Deno.memoryUsage().external / 1e6), before = yield* outside;
+  for (let i = 0; i < 100; i++) {
+    const text = "x".repeat(1e6) as never;
+    kept.push(yield* Effect.tap(pool.submit(tasks.size(text)), (future) => future.await));
+    kept.push(yield* Effect.tap(scheduler.schedule(tasks.size(text), "1000 days"), (future) => future.cancel()));
+  }
+  return { host: (yield* outside) - before, kept: kept.length };
+});
+
+/** Drops a failed task's future, and counts the entries logged before the pool ends. */
+const unseen = Effect.gen(function* () {
+  const pool = yield* ThreadPool;
+  let logged = 0;
+  yield* Effect.asVoid(pool.submit(tasks.size(null as never))).pipe(
+    Effect.provide(Logger.layer([Logger.make(() => logged++)])),
+  );
+  while (logged === 0) yield* Effect.promise(heap);
+  return { logged };
+});
+
+if (import.meta.main) {
+  const program: Effect.Effect<object, unknown, ThreadPool | TaskScheduler> =
+    { periodic, inputs, unseen }[Deno.args[0]] ?? measure;
+  console.log(JSON.stringify(await Effect.runPromise(Effect.provide(program, Executors.scheduled(2)))));
+}

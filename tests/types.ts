@@ -1,0 +1,61 @@
+// What must compile, and what must not. `deno check` is the test.
+import { Context, Data, Effect, type Exit, Layer, Stream } from "effect";
+import {
+  type AllTasksFailed,
+  defineTasks,
+  type PoolError,
+  type TaskScheduler,
+  type ThreadPool,
+} from "@spindle/executor";
+
+type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+declare function typeOf<Actual>(
+  value: Actual,
+): { is<Expected>(...same: Same<Actual, Expected> extends true ? [] : [never]): void };
+declare const pool: ThreadPool, scheduler: TaskScheduler;
+
+class Missing extends Data.TaggedError("Missing") {}
+class Database extends Context.Service<Database, { size: number }>()("Database") {}
+class Cache extends Context.Service<Cache, { size: number }>()("Cache") {}
+
+const tasks = defineTasks(import.meta, {
+  length: (text: string) => text.length,
+  later: () => Promise.resolve("done"),
+  find: (id: number) => id > 0 ? Effect.succeed(true) : Effect.fail(new Missing()),
+  scoped: () => Effect.as(Effect.scope, 1),
+  *count(to: number) {
+    yield to;
+  },
+  lines: () => Stream.concat(Stream.make("a" as string), Stream.fail(new Missing())),
+});
+
+typeOf(pool.run(tasks.length("a"))).is<Effect.Effect<number, PoolError>>();
+typeOf(pool.run(tasks.later())).is<Effect.Effect<string, PoolError>>();
+typeOf(pool.stream(tasks.count(1))).is<Stream.Stream<number, PoolError>>();
+typeOf(pool.stream(tasks.lines())).is<Stream.Stream<string, Missing | PoolError>>();
+typeOf(pool.map([1], tasks.find)).is<Stream.Stream<boolean, Missing | PoolError>>();
+typeOf(pool.invokeAny([tasks.find(1)])).is<Effect.Effect<boolean, AllTasksFailed<Missing>>>();
+typeOf(pool.invokeAll([tasks.length(""), tasks.find(1)]))
+  .is<Effect.Effect<[Exit.Exit<number, PoolError>, Exit.Exit<boolean, Missing | PoolError>]>>();
+typeOf(Effect.catchTag(pool.run(tasks.find(1)), "Missing", () => Effect.succeed(false))).is<
+  Effect.Effect<boolean, PoolError>
+>();
+scheduler.scheduleCron((due) => tasks.length(due.toISOString()), { cron: "@daily" });
+
+// @ts-expect-error: a wrong input
+tasks.length(1);
+// @ts-expect-error: a missing input
+tasks.length();
+// @ts-expect-error: a stream task passed to run
+pool.run(tasks.count(1));
+// @ts-expect-error: a plain task passed to stream
+pool.stream(tasks.length(""));
+// @ts-expect-error: an error that the handler does not have
+Effect.catchTag(pool.run(tasks.length("")), "Missing", () => Effect.void);
+
+const needsDatabase = { size: () => Database.useSync(({ size }) => size) };
+defineTasks(import.meta, needsDatabase, { layer: Layer.succeed(Database, { size: 1 }) });
+// @ts-expect-error: a missing layer
+defineTasks(import.meta, needsDatabase);
+// @ts-expect-error: a layer without the service
+defineTasks(import.meta, needsDatabase, { layer: Layer.succeed(Cache, { size: 1 }) });
