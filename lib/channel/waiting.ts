@@ -1,8 +1,10 @@
 /** Waiting for another thread without starving this one's event loop. */
 import { setImmediate } from "node:timers";
 
-/** How long either side polls for the other before it sleeps. Waking a sleeper takes about as long. */
-export const SPIN_MILLIS = 0.04;
+/** How long either side polls for the other before it sleeps: enough for the other to wake, if it slept. */
+const SPIN_MILLIS = 0.1;
+/** After many spins in vain, only one chance in so many is taken. */
+const MOST_SKIPS = 127;
 
 /** How long work may go on before the event loop gets a turn. */
 const TURN_MILLIS = 1;
@@ -22,12 +24,26 @@ export function nextTurn(callback: () => void): void {
   });
 }
 
-/** Polls `ready` for a few microseconds. */
-export function spin(ready: () => boolean): boolean {
-  if (ready()) return true;
-  const deadline = performance.now() + SPIN_MILLIS;
-  do {
-    for (let i = 0; i < 16; i++) if (ready()) return true;
-  } while (performance.now() < deadline);
-  return false;
+/** Polls for another thread. Where that does not pay, as when both share one core, it does so less and less often. */
+export class Spinner {
+  #penalty = 0;
+  #skips = 0;
+
+  /** True if `ready` came true within the spin. */
+  spin(ready: () => boolean): boolean {
+    if (ready()) return true;
+    if (this.#skips-- > 0) return false;
+    const deadline = performance.now() + SPIN_MILLIS;
+    do {
+      for (let i = 0; i < 16; i++) {
+        if (!ready()) continue;
+        this.#skips = 0;
+        this.#penalty >>= 1;
+        return true;
+      }
+    } while (performance.now() < deadline);
+    this.#skips = this.#penalty;
+    this.#penalty = Math.min(2 * this.#penalty + 1, MOST_SKIPS);
+    return false;
+  }
 }

@@ -1,16 +1,19 @@
 /** How the host waits for a thread's reports: by spinning, by napping through a batch, or by sleeping. */
 import { clearTimeout, setTimeout } from "node:timers";
 import type { ReportReader } from "./reports.ts";
-import { nextTurn, spin, SPIN_MILLIS, turnIsOver } from "./waiting.ts";
+import { nextTurn, Spinner, turnIsOver } from "./waiting.ts";
 
 /** The longest that a report goes unread while its thread works through a backlog. */
 const NAP_MILLIS = 4;
+/** The host spins only for a report that it expects within this time. */
+const SOON_MILLIS = 0.02;
 
 /** Waits for the reports of one thread. */
 export class Watcher {
   /** The watchers that the next poll looks at. One poll serves them all, so that no spin hides another's report. */
   static #polled: Array<Watcher> = [];
   static #pollIsDue = false;
+  static readonly #spinner = new Spinner();
 
   readonly #reports: ReportReader;
   readonly #wake: () => void;
@@ -32,7 +35,7 @@ export class Watcher {
   watch(expected: number): void {
     const took = this.#reports.took;
     this.#batch = Math.max(1, Math.floor(Math.min(expected, NAP_MILLIS / (took + 1e-6))));
-    this.#spins = expected > 0 && took * this.#batch < SPIN_MILLIS / 2;
+    this.#spins = expected > 0 && took * this.#batch < SOON_MILLIS;
     if (this.#spins || this.#reports.pending) this.#poll();
     else if (this.#state !== "polled") this.#sleep();
   }
@@ -96,7 +99,7 @@ export class Watcher {
 
   static readonly #pollAll = (): void => {
     const polled = Watcher.#polled;
-    const found = polled.some((watcher) => watcher.#spins) && spin(Watcher.#anyIsPending);
+    const found = polled.some((watcher) => watcher.#spins) && Watcher.#spinner.spin(Watcher.#anyIsPending);
     Watcher.#polled = [];
     Watcher.#pollIsDue = false;
     for (const watcher of polled) {

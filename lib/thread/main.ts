@@ -4,7 +4,7 @@ import { type Parcel, Payload } from "../channel/codec/payload.ts";
 import type { Wiring } from "../channel/host_end.ts";
 import { Kind, type Message, type Signal } from "../channel/protocol.ts";
 import { ThreadEnd } from "../channel/thread_end.ts";
-import { nextTurn, spin, turnIsOver } from "../channel/waiting.ts";
+import { nextTurn, Spinner, turnIsOver } from "../channel/waiting.ts";
 import { Execution, type Outlet } from "./execution.ts";
 import { fault, nothing, summary } from "./outcome.ts";
 import { Runner } from "./runner.ts";
@@ -74,13 +74,13 @@ class ThreadMain implements Outlet {
   }
 
   async serve(): Promise<void> {
-    const mailbox = this.mailbox, isPosted = (): boolean => mailbox.posted;
+    const mailbox = this.mailbox, spinner = new Spinner(), isPosted = (): boolean => mailbox.posted;
     this.send({ kind: Kind.Ready, payload: nothing() });
     let active = false, flowing = false, now = performance.now();
     for (;;) {
       if (!active) {
         const parkedAt = now;
-        if (!(flowing && spin(isPosted))) { while (!mailbox.posted) await mailbox.sleep(); }
+        if (!(flowing && spinner.spin(isPosted))) { while (!mailbox.posted) await mailbox.sleep(); }
         now = performance.now();
         flowing = now - parkedAt < FLOWING_MILLIS;
         this.#end.take();

@@ -1,0 +1,46 @@
+/** Spindle beside its peers. */
+import { THREADS } from "./contenders/contender.ts";
+import { aim, figure, printTable, probe } from "./probe.ts";
+import { rowsFor } from "./rows.ts";
+
+/** Each peer runs with one task per thread at a time, and with this many sent ahead. Its better figure counts. */
+const AHEAD = 128;
+const PEERS = ["piscina", "tinypool", "poolifier"];
+
+/** Tasks per second by pool, for one row. */
+export interface Result {
+  readonly key: string;
+  readonly label: string;
+  readonly rates: Record<string, number>;
+}
+
+export async function compare(roundsPerMicro: number, keys: Array<string>): Promise<Array<Result>> {
+  const rows = rowsFor(roundsPerMicro), bareKeys = keys.filter((key) => rows[key].ofBare);
+  const args = (
+    name: string,
+    ahead: number,
+    which = keys,
+  ) => ["throughput", name, THREADS, ahead, roundsPerMicro, ...which];
+  const rates = await probe<string>({
+    spindle: args("spindle", 1),
+    bare: args("bare", 1, bareKeys),
+    ...Object.fromEntries(PEERS.flatMap((peer) => [[peer, args(peer, 1)], [`${peer} ahead`, args(peer, AHEAD)]])),
+  });
+
+  const table = [["Tasks per second", "Spindle", "piscina", "tinypool", "poolifier", "Ratio", "Target"]];
+  const results = keys.map((key): Result => {
+    const { label, target, ofBare } = rows[key], own = rates.spindle[key];
+    const peers = PEERS.map((peer) => Math.max(rates[peer][key], rates[`${peer} ahead`][key]));
+    const ratio = own / (ofBare ? rates.bare[key] : Math.max(...peers));
+    const show = (value: number): string => ofBare ? `${figure(value * 100)}% of bare threads` : `${figure(value)}×`;
+    table.push([
+      label,
+      ...[own, ...peers].map(figure),
+      show(ratio),
+      aim(ofBare ? `${target * 100}%` : show(target), ratio >= target),
+    ]);
+    return { key, label, rates: Object.fromEntries([["Spindle", own], ...PEERS.map((peer, i) => [peer, peers[i]])]) };
+  });
+  printTable(`Throughput on ${THREADS} threads. The ratio is to the fastest peer.`, table);
+  return results;
+}

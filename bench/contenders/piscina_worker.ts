@@ -1,0 +1,7 @@
+import { Piscina } from "piscina";
+
+export { burn, double, echo, price } from "../work.ts";
+
+export function move(bytes: Uint8Array<ArrayBuffer>): unknown {
+  return Piscina.move(bytes);
+}

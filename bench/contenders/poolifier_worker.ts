@@ -1,0 +1,5 @@
+import { ThreadWorker } from "poolifier-web-worker";
+import { burn, double, echo, price } from "../work.ts";
+
+// It can transfer a task's input, but has no way to transfer a result.
+export default new ThreadWorker({ burn, double, echo, price, move: echo } as never);

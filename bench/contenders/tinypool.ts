@@ -1,0 +1,21 @@
+import { Tinypool } from "tinypool";
+import { type Contender, playWithPromises, THREADS } from "./contender.ts";
+
+/** `ahead` is how many tasks each thread is sent at once. */
+export function open(threads: number = THREADS, ahead = 1): Contender {
+  const filename = import.meta.resolve("./tinypool_worker.ts");
+  const pool = new Tinypool({ filename, minThreads: threads, maxThreads: threads, concurrentTasksPerWorker: ahead });
+  return {
+    play: (row, count) =>
+      playWithPromises(
+        row,
+        count,
+        (input) =>
+          pool.run(input, {
+            name: row.task,
+            transferList: row.task === "move" ? [(input as Uint8Array<ArrayBuffer>).buffer] as never : undefined,
+          }),
+      ),
+    close: () => pool.destroy(),
+  };
+}

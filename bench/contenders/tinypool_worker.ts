@@ -1,0 +1,7 @@
+import { Tinypool } from "tinypool";
+
+export { burn, double, echo, price } from "../work.ts";
+
+export function move(bytes: Uint8Array<ArrayBuffer>): unknown {
+  return Tinypool.move(bytes);
+}

@@ -1,0 +1,85 @@
+/** What a pool costs besides its throughput, and what the scheduler costs. */
+import { aim, figure, printTable, probe } from "./probe.ts";
+
+export async function measurePool(roundsPerMicro: number): Promise<void> {
+  const threads = (count: number) => ["throughput", "spindle", count, 1, roundsPerMicro, "object", "short"];
+  const { manners, two, eight, small, large, spindle, piscina, metrics } = await probe({
+    manners: ["manners"],
+    two: threads(2),
+    eight: threads(8),
+    small: ["backlog", 100_000],
+    large: ["backlog", 1_000_000],
+    spindle: ["start", "spindle"],
+    piscina: ["start", "piscina"],
+    metrics: ["metrics"],
+  });
+  const crowded = (key: string, what: string): Array<string> => {
+    const share = 100 * eight[key] / two[key];
+    return [`8 threads against 2, ${what}`, `${figure(share)}%`, aim("70% or more", share >= 70)];
+  };
+  const againstPiscina = (key: string, what: string, unit: string): Array<string> => [
+    what,
+    `${figure(spindle[key])} ${unit}`,
+    aim(`piscina's ${figure(piscina[key])} ${unit}`, spindle[key] <= piscina[key]),
+  ];
+  printTable("Costs of a pool.", [
+    ["Measure", "Spindle", "Target"],
+    ["CPU of an idle pool", `${manners.idle.toFixed(2)}% of a core`, aim("under 1%", manners.idle < 1)],
+    ["CPU at 100 tasks a second", `${figure(manners.trickle)}% of a core`, aim("under 3%", manners.trickle < 3)],
+    [
+      "Lateness of a 1 ms timer in a flood, p99",
+      `${figure(manners.timerLateness)} ms`,
+      aim("5 ms", manners.timerLateness <= 5),
+    ],
+    crowded("object", "small objects"),
+    crowded("short", "15 µs tasks"),
+    [
+      "Time per task with 100,000 and 1,000,000 queued",
+      `${figure(small.nanos)} ns and ${figure(large.nanos)} ns`,
+      aim("the same, within a quarter", large.nanos <= 1.25 * small.nanos),
+    ],
+    ["Memory per queued small object", `${figure(large.bytes)} bytes`, aim("under 400", large.bytes < 400)],
+    againstPiscina("firstResult", "From making a pool to its first result", "ms"),
+    againstPiscina("threadMegabytes", "Memory per idle thread", "MB"),
+    [
+      "`map` of numbers with metrics, against without",
+      `${figure(100 * metrics.ratio)}%`,
+      aim("90% or more", metrics.ratio >= 0.9),
+    ],
+  ]);
+}
+
+export async function measureScheduler(): Promise<void> {
+  const ways = { spindle: "Spindle", setTimeout: "`setTimeout`", fibers: "A fiber per `Effect.sleep`" };
+  const sized = (count: number) =>
+    probe({
+      spindle: ["timers", "spindle", count],
+      setTimeout: ["timers", "setTimeout", count],
+      fibers: ["timers", "fibers", count],
+    });
+  const small = await sized(100_000),
+    large = await sized(1_000_000),
+    { lateness } = await probe({ lateness: ["lateness"] });
+  printTable("Scheduling, then cancelling.", [
+    ["Per entry", "Of 100,000", "Of 1,000,000", "Memory"],
+    ...(Object.keys(ways) as Array<keyof typeof ways>).map((way) => [
+      ways[way],
+      `${figure(small[way].nanos)} ns`,
+      `${figure(large[way].nanos)} ns`,
+      `${figure(large[way].bytes)} bytes`,
+    ]),
+  ]);
+  const growth = large.spindle.nanos / small.spindle.nanos;
+  const lead = Math.min(small.fibers.nanos / small.spindle.nanos, large.fibers.nanos / large.spindle.nanos);
+  printTable("The scheduler against its targets.", [
+    ["Measure", "Spindle", "Target"],
+    ["Cost per entry at ten times the size", `${figure(growth)}×`, aim("2× or less", growth <= 2)],
+    ["Speed against fibers, at the worse size", `${figure(lead)}×`, aim("2× or more", lead >= 2)],
+    ["Memory per entry", `${figure(large.spindle.bytes)} bytes`, aim("under 400", large.spindle.bytes < 400)],
+    [
+      "From due time to start in a thread, p99",
+      `${figure(lateness.spindle)} ms`,
+      aim(`within 2 ms of \`setTimeout\`'s ${figure(lateness.bare)} ms`, lateness.spindle <= lateness.bare + 2),
+    ],
+  ]);
+}

@@ -1,0 +1,49 @@
+/** What the measuring processes share. */
+import process from "node:process";
+import { delay } from "@std/async";
+import type { Contender } from "./contenders/contender.ts";
+import type { Row } from "./rows.ts";
+
+const WARM_UP_MILLIS = 250;
+
+export function percentile(values: ReadonlyArray<number>, share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))];
+}
+
+export const median = (values: ReadonlyArray<number>): number => percentile(values, 0.5);
+
+export async function millisOf(work: () => unknown): Promise<number> {
+  const started = performance.now();
+  await work();
+  return performance.now() - started;
+}
+
+/** Tasks per second. Ever longer runs warm the pool up and find a count that takes about `millis`. */
+export async function rateOf(contender: Contender, row: Row, millis = row.ofBare ? 1200 : 500): Promise<number> {
+  const step = row.step ?? 1;
+  let count = step, took;
+  // Some pools take seconds over one task of some rows. Warming up would change nothing there.
+  if ((took = await millisOf(() => contender.play(row, count))) > 2 * millis) return count / took * 1000;
+  while ((took = await millisOf(() => contender.play(row, count))) < WARM_UP_MILLIS / 2) count *= 2;
+  count = Math.ceil(count * millis / took / step) * step;
+  return count / await millisOf(() => contender.play(row, count)) * 1000;
+}
+
+/** The percentage of one core that the process uses during `work`. */
+export async function cpuOf(work: () => Promise<unknown>): Promise<number> {
+  const before = process.cpuUsage(), millis = await millisOf(work), { user, system } = process.cpuUsage(before);
+  return (user + system) / millis / 10;
+}
+
+/** Live bytes, in the heap and in buffers. */
+export async function liveBytes(): Promise<number> {
+  for (let i = 0; i < 2; i++) await delay(5).then(() => (globalThis as unknown as { gc(): void }).gc());
+  const { heapUsed, external } = Deno.memoryUsage();
+  return heapUsed + external;
+}
+
+/** Ends a measuring process, with its figures as the last line of its output. */
+export function answer(figures: Record<string, number>): never {
+  console.log(JSON.stringify(figures));
+  Deno.exit();
+}

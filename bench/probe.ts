@@ -1,0 +1,50 @@
+/** Runs the measuring processes, and lays their figures out. */
+import { median } from "./measure.ts";
+
+export type Figures = Record<string, number>;
+
+/** How many processes each figure is the median of. */
+export const ROUNDS: number = Number(Deno.env.get("ROUNDS") ?? 3);
+
+async function probeOnce([name, ...args]: ReadonlyArray<string | number>): Promise<Figures> {
+  const here = import.meta.dirname;
+  const flags = ["--quiet", "--frozen", "--lock", `${here}/deno.lock`, "--import-map", `${here}/imports.json`, "-A"];
+  const { success, stdout, stderr } = await new Deno.Command(Deno.execPath(), {
+    args: ["run", ...flags, "--v8-flags=--expose-gc", `${here}/probes/${name}.ts`, ...args.map(String)],
+    signal: AbortSignal.timeout(180_000),
+  }).output();
+  const decoder = new TextDecoder();
+  if (!success) throw new Error(`The probe ${name} ${args.join(" ")} failed:\n${decoder.decode(stderr)}`);
+  return JSON.parse(decoder.decode(stdout).trim().split("\n").at(-1)!);
+}
+
+/** Runs each probe in a process of its own, in turns so that noise falls on all alike, and gives the medians. */
+export async function probe<Name extends string>(
+  probes: Record<Name, ReadonlyArray<string | number>>,
+): Promise<Record<Name, Figures>> {
+  const names = Object.keys(probes) as Array<Name>, samples = names.map((): Array<Figures> => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [i, name] of names.entries()) samples[i].push(await probeOnce(probes[name]));
+  }
+  const medians = (runs: Array<Figures>): Figures =>
+    Object.fromEntries(Object.keys(runs[0]).map((key) => [key, median(runs.map((run) => run[key]))]));
+  return Object.fromEntries(names.map((name, i) => [name, medians(samples[i])])) as Record<Name, Figures>;
+}
+
+/** Three significant digits. */
+export function figure(value: number): string {
+  return value.toLocaleString("en", { maximumSignificantDigits: 3 });
+}
+
+/** Prints a Markdown table. */
+export function printTable(title: string, rows: Array<Array<string>>): void {
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  const line = (cells: Array<string>): string => `| ${cells.map((cell, i) => cell.padEnd(widths[i])).join(" | ")} |`;
+  const [head, ...body] = rows.map(line);
+  console.log([`\n${title}\n`, head, line(widths.map((width) => "-".repeat(width))), ...body].join("\n"));
+}
+
+/** A target, marked if it was missed. */
+export function aim(text: string, met: boolean): string {
+  return met ? text : `${text} (missed)`;
+}

@@ -1,0 +1,28 @@
+/** The functions that every pool runs. */
+
+export interface Item {
+  id: number;
+  name: string;
+  price: number;
+  qty: number;
+  tags: Array<string>;
+}
+
+export function double(n: number): number {
+  return n * 2;
+}
+
+export function price({ id, name, price, qty }: Item): { id: number; name: string; total: number } {
+  return { id, name, total: price * qty };
+}
+
+/** Arithmetic of a set length. A loop on the clock would hide the time that its thread was not running. */
+export function burn(rounds: number): number {
+  let state = 1;
+  for (let i = 0; i < rounds; i++) state = Math.imul(state, 1664525) + 1013904223 | 0;
+  return state;
+}
+
+export function echo<T>(value: T): T {
+  return value;
+}
