@@ -53,3 +53,10 @@ export function temporaryFolder() {
   const path = Deno.makeTempDirSync();
   return { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
 }
+
+/** The files under a folder of the repository that end in `suffix`, as paths from its root. */
+export function sourceFiles(folder: string, suffix: string): Array<string> {
+  return [...Deno.readDirSync(pathOf(folder))].flatMap(({ name, isDirectory }) =>
+    isDirectory ? sourceFiles(`${folder}/${name}`, suffix) : name.endsWith(suffix) ? [`${folder}/${name}`] : []
+  );
+}
