@@ -20,6 +20,7 @@
 export * from "./lib/task.ts";
 export * from "./lib/errors.ts";
 export * from "./lib/thread/factory.ts";
+export type { Spawn, Spawned, SpawnOptions, ThreadPermissions } from "./lib/thread/spawn.ts";
 export * from "./lib/queue/work_queue.ts";
 export type { RunState } from "./lib/pool/ctl.ts";
 export type { Future, FutureStatus } from "./lib/pool/future.ts";

@@ -11,16 +11,19 @@ const DURATION_UNITS = ["weeks", "days", "hours", "minutes", "seconds", "millise
 export class Validator {
   readonly #action: string;
 
+  /** `action` completes "Cannot … as" in messages. */
   constructor(action: string) {
     this.#action = action;
   }
 
+  /** Throws. `rule` completes "the setting must". */
   refuse(setting: string, rule: string, value: unknown): never {
     throw new InvalidConfig({
       message: `Cannot ${this.#action} as '${setting}' must ${rule}: current value is ${format(value)}`,
     });
   }
 
+  /** An integer of at least `least`. */
   integer(setting: string, value: unknown, least: number): number {
     if (Number.isInteger(value) && value as number >= least) return value as number;
     return this.refuse(setting, `be an integer >= ${least}`, value);
@@ -31,15 +34,18 @@ export class Validator {
     return value === Infinity ? value : this.integer(setting, value, least);
   }
 
+  /** One of the allowed values. */
   oneOf<const T>(setting: string, value: unknown, allowed: ReadonlyArray<T>): T {
     if (allowed.includes(value as T)) return value as T;
     return this.refuse(setting, `be one of ${allowed.map((item) => format(item)).join(", ")}`, value);
   }
 
+  /** True or false. */
   boolean(setting: string, value: unknown): boolean {
     return this.oneOf(setting, value, [true, false]);
   }
 
+  /** A function, or undefined. */
   optionalFunction<T>(setting: string, value: T): T {
     return value === undefined || typeof value === "function" ? value : this.refuse(setting, "be a function", value);
   }

@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertInstanceOf } from "@std/assert";
-import { Cause, Deferred, Effect, Exit, Fiber, Queue, Stream } from "effect";
+import { type Cause, Deferred, Effect, Exit, Fiber, Queue, Stream } from "effect";
 import { TestClock } from "effect/testing";
 import { AllTasksFailed, NotCloneable, TaskRejected, TaskThrew, TaskTimedOut, WorkQueue } from "@spindle/executor";
 import { effects, NotFound } from "./support/effect_tasks.ts";

@@ -9,11 +9,13 @@ export class UnseenFailures {
     this.#registry.register(future, log, log);
   }
 
+  /** Notes that a waiter has received the failure. */
   seen(log: () => void): void {
     this.#pending.delete(log);
     this.#registry.unregister(log);
   }
 
+  /** Logs all that are left. */
   logAll(): void {
     for (const log of this.#pending) {
       this.seen(log);

@@ -1,7 +1,40 @@
 /** Starting Deno's two kinds of Worker. */
 import process from "node:process";
 import { SHARE_ENV, Worker as NodeWorker, type WorkerOptions as NodeWorkerOptions } from "node:worker_threads";
-import type { Spawned, SpawnOptions, ThreadPermissions } from "./factory.ts";
+
+/** What a thread must be started with. */
+export interface SpawnOptions {
+  /** `<pool name>-thread-<n>` */
+  readonly name: string;
+  /** The module whose export `main` the new thread must call with `data`. */
+  readonly url: string;
+  /** To be posted to the new thread. */
+  readonly data: unknown;
+  /** The ports inside `data`. */
+  readonly transfer: ReadonlyArray<MessagePort>;
+  /** To be called if the thread fails before `main` runs. */
+  readonly onError: (error: unknown) => void;
+}
+
+/** A thread that has been started. */
+export interface Spawned {
+  /** Stops the thread, as far as its kind allows. */
+  terminate(): void;
+}
+
+/** Starts one thread. It may throw. */
+export type Spawn = (options: SpawnOptions) => Spawned;
+
+/** Deno's permissions for a worker: `"inherit"`, `"none"`, or an object such as `{ read: true, net: false }`. */
+export type ThreadPermissions =
+  | "inherit"
+  | "none"
+  | {
+    readonly [Name in "env" | "ffi" | "import" | "net" | "read" | "run" | "sys" | "write"]?:
+      | "inherit"
+      | boolean
+      | ReadonlyArray<string | URL>;
+  };
 
 const PERMISSIONS_FLAG = "--unstable-worker-options";
 

@@ -4,8 +4,8 @@ import type { Request, Signal } from "../channel/protocol.ts";
 import type { ReportListener } from "../channel/reports.ts";
 import { Watcher } from "../channel/watcher.ts";
 import type { Address } from "../definition.ts";
-import type { Spawn, Spawned } from "./factory.ts";
 import { type Boot, MAIN_URL } from "./main.ts";
+import type { Spawn, Spawned } from "./spawn.ts";
 import type { Thread, ThreadSpec } from "./thread.ts";
 
 /** A real thread: a Deno Worker, and the host's end of the channel to it. */
