@@ -13,7 +13,7 @@ export function abort(pool: Pool, job: Job, exit: JobExit, tally: Tally, interru
   if (job.exit !== undefined) return false;
   if (job.state === "queued" && !pool.backlog.takeBack(job)) {
     pool.backlog.queue.remove(job);
-    job.interruptOnClaim = interrupt;
+    if (interrupt) job.state = "overtaken";
     job.stopTimer();
   }
   job.holder?.withdraw(job, interrupt);

@@ -17,10 +17,11 @@ export type JobExit = Exit.Exit<unknown, unknown>;
  *
  * - `new`: not accepted. `deciding`: a custom rejection policy is running. `waiting`: for room.
  * - `queued`: in the queue, and perhaps mirrored in the window.
+ * - `overtaken`: claimed by a thread just as it was cancelled, and to be interrupted once the claim is reported.
  * - `assigned`: reserved for one thread, which is starting or busy.
  * - `running`: with a thread. `onCaller`: running on the host.
  */
-export type JobState = "new" | "deciding" | "waiting" | "queued" | "assigned" | "running" | "onCaller";
+export type JobState = "new" | "deciding" | "waiting" | "queued" | "overtaken" | "assigned" | "running" | "onCaller";
 
 /** Whoever submitted a job. It is told after the pool's decision, so it may run any code. */
 export interface Owner {
@@ -30,7 +31,9 @@ export interface Owner {
   accepted?(job: Job): void;
   /** The job has settled and is certainly not running. */
   freed?(job: Job): void;
-  /** A streaming job gave an element. This one is called during the decision. */
+  /** A result of this many encoded bytes has come. This one is called during the decision. */
+  weighed?(bytes: number): void;
+  /** A streaming job gave an element. So is this one. */
   element?(value: unknown): void;
 }
 
@@ -80,14 +83,10 @@ export class Job implements QueuedTask {
   original: Task | undefined = undefined;
   /** When it was submitted, by `performance.now()`. */
   since = NaN;
-  /** The encoded size of its result, by which `map` sizes its window. */
-  resultWeight = 0;
   order = 0;
   position = 0;
   reversePosition = 0;
   sequence: number | undefined = undefined;
-  /** It was cancelled just as a thread claimed it, and must be interrupted once the claim is reported. */
-  interruptOnClaim = false;
 
   constructor(definition: Definition, payload: Payload, terms: Terms, owner: Owner) {
     this.definition = definition;

@@ -27,6 +27,10 @@ export class Item<In> implements Owner {
   settled(): void {
     this.flight.settled(this);
   }
+
+  weighed(bytes: number): void {
+    this.flight.weighed(bytes);
+  }
 }
 
 /** An item in a chain of those with the same key. The next starts when this one has really stopped running. */
@@ -96,9 +100,12 @@ export class Flight<In> {
     item.isSettled = true;
     this.settledCount++;
     this.#completed++;
-    this.#resultWeight = average(this.#resultWeight, item.job.resultWeight);
     if (this.#finished !== undefined && this.#items.remove(item)) this.#finished.offer(item);
     this.listener.settled(item.job);
+  }
+
+  weighed(resultBytes: number): void {
+    this.#resultWeight = average(this.#resultWeight, resultBytes);
   }
 
   /** Removes the item that is `ready`. */

@@ -14,7 +14,7 @@ import type { Job, JobExit } from "./job.ts";
 export function conclude(pool: Pool, job: Job, message: Message): void {
   if (job.exit !== undefined) return;
   const exit = exitOf(job, message);
-  if (message.kind === Kind.Value && exit._tag === "Success") job.resultWeight = message.payload.weight;
+  job.owner.weighed?.(message.payload.weight);
   pool.settle(
     job,
     exit,

@@ -21,6 +21,7 @@ export function readReports(pool: Pool, worker: Worker): void {
 
 /** Brings the pool up to date with all of its threads, as it must be before it refuses a task or answers a question. */
 export function readAllReports(pool: Pool): void {
+  pool.submissionsAtRead = pool.submissions;
   for (const worker of pool.workers) readReports(pool, worker);
 }
 
@@ -63,9 +64,9 @@ function taskEnded(pool: Pool, worker: Worker, report: Report): void {
   vacate(pool, worker);
   if (worker.isLeaving) return;
   if (report.claimed === undefined) return getTask(pool, worker);
-  const next = pool.backlog.claimed(report.claimed);
+  const next = pool.backlog.claimed(report.claimed), overtaken = next.state === "overtaken";
   occupy(worker, next);
-  if (next.interruptOnClaim) interrupt(pool, worker);
+  if (overtaken) interrupt(pool, worker);
 }
 
 /** Gives a streaming job's element to its owner. */

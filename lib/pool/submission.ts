@@ -12,6 +12,8 @@ import { copyInput, Job, type Owner } from "./job.ts";
 import { readAllReports } from "./reports.ts";
 import type { Terms } from "./terms.ts";
 
+const SUBMISSIONS_PER_READ = 64;
+
 /** A task of either kind. */
 export type AnyTask = Pick<Task, "name" | "input">;
 
@@ -42,6 +44,10 @@ export function submitAll(pool: Pool, jobs: ReadonlyArray<Job>): void {
       if (job instanceof RefusedJob) pool.fail(job, job.refusal);
       else execute(pool, job, now);
     }
+    if (pool.submissions - pool.submissionsAtRead < SUBMISSIONS_PER_READ) return;
+    // A submitter that never yields must not leave threads parked, for want of reading that they are.
+    pool.backlog.mirror();
+    readAllReports(pool);
   });
 }
 

@@ -77,7 +77,8 @@ export class Encoder extends Writer {
       shape.payload = this.#payload;
       shape.number = this.#shapes++;
       this.byte(Tag.NewShape);
-      this.raw(shape.spelling);
+      this.int32(shape.hash);
+      this.words(shape.words);
     }
     this.#properties(value, keys, false);
   }

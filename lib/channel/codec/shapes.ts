@@ -13,15 +13,16 @@ const MAX_PER_FIRST_KEY = 16;
 /** A shape on the writing side. */
 export interface Shape {
   readonly keys: ReadonlyArray<string>;
-  /** What follows the `NewShape` tag. */
-  readonly spelling: Uint8Array;
+  /** The keys as JSON, padded with spaces to whole words, which are quicker to copy and compare than bytes. */
+  readonly words: Int32Array;
+  readonly hash: number;
   /** The payload that last spelled this shape out, and the number it has there. */
   payload: number;
   number: number;
 }
 
 const written = new Map<string, Array<Shape>>();
-const read = new Map<number, { readonly json: Uint8Array; readonly keys: ReadonlyArray<string> }>();
+const read = new Map<number, { readonly words: Int32Array; readonly keys: ReadonlyArray<string> }>();
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
@@ -43,31 +44,35 @@ export function shapeOf(keys: ReadonlyArray<string>): Shape | undefined {
 
 function learn(keys: ReadonlyArray<string>, candidates: Array<Shape>): Shape | undefined {
   if (candidates.length === MAX_PER_FIRST_KEY || keys.includes("__proto__")) return undefined;
-  const json = encoder.encode(JSON.stringify(keys));
-  if (json.length > MAX_SHAPE_BYTES) return undefined;
-  const spelling = new Uint8Array(6 + json.length);
-  const hash = json.reduce((sum, byte) => Math.imul(sum, 31) + byte | 0, 0);
-  spelling.set([hash, hash >> 8, hash >> 16, hash >> 24, json.length | 128, json.length >> 7]);
-  spelling.set(json, 6);
-  const shape = { keys, spelling, payload: 0, number: 0 };
+  const text = JSON.stringify(keys), length = encoder.encode(text).length;
+  if (length > MAX_SHAPE_BYTES) return undefined;
+  const words = wordsOf(encoder.encode(text + " ".repeat(-length & 3)));
+  const hash = words.reduce((sum, word) => Math.imul(sum, 0x01000193) + word | 0, 0);
+  const shape = { keys, hash, words, payload: 0, number: 0 };
   if (written.size === MAX_REMEMBERED) written.clear();
   written.set(keys[0], [...candidates, shape]);
   return shape;
 }
 
+function wordsOf(bytes: Uint8Array): Int32Array {
+  const view = new DataView(bytes.buffer, bytes.byteOffset);
+  return Int32Array.from({ length: bytes.length >> 2 }, (_, i) => view.getInt32(4 * i, true));
+}
+
 /** Reads what follows the `NewShape` tag. */
 export function readShape(reader: Reader): ReadonlyArray<string> {
   const hash = reader.int32(), length = reader.size(), at = reader.skip(length);
-  const bytes = reader.bytes, known = read.get(hash);
-  if (known?.json.length === length) {
+  const known = read.get(hash);
+  if (known !== undefined && known.words.length * 4 === length) {
+    const { view } = reader.memory, { words } = known;
     let i = 0;
-    while (i < length && known.json[i] === bytes[at + i]) i++;
-    if (i === length) return known.keys;
+    while (i < words.length && words[i] === view.getInt32(at + 4 * i, true)) i++;
+    if (i === words.length) return known.keys;
   }
-  const json = bytes.slice(at, at + length);
+  const json = reader.bytes.slice(at, at + length);
   const keys: Array<string> = Array.from(JSON.parse(decoder.decode(json)), String);
   if (keys.includes("__proto__")) throw new RangeError("The encoded value has a shape with the key __proto__");
   if (read.size === MAX_REMEMBERED) read.clear();
-  read.set(hash, { json, keys });
+  read.set(hash, { words: wordsOf(json), keys });
   return keys;
 }

@@ -45,11 +45,24 @@ export class Writer {
   }
 
   raw(bytes: Uint8Array): void {
-    const length = bytes.length;
-    this.#reserve(length);
-    if (length > 64) this.#bytes.set(bytes, this.#at);
-    else for (let i = 0, to = this.#bytes, at = this.#at; i < length; i++) to[at + i] = bytes[i];
-    this.#at += length;
+    this.#reserve(bytes.length);
+    this.#bytes.set(bytes, this.#at);
+    this.#at += bytes.length;
+  }
+
+  int32(value: number): void {
+    this.#reserve(4);
+    this.#memory.view.setInt32(this.#at, value, true);
+    this.#at += 4;
+  }
+
+  /** A size in bytes, then the words. */
+  words(words: Int32Array): void {
+    this.size(4 * words.length);
+    this.#reserve(4 * words.length);
+    const { view } = this.#memory, at = this.#at;
+    for (let i = 0; i < words.length; i++) view.setInt32(at + 4 * i, words[i], true);
+    this.#at = at + 4 * words.length;
   }
 
   number(value: number): void {
