@@ -22,7 +22,10 @@ export function open(): Contender {
 
 if (!isMainThread) {
   parentPort!.on("message", (words: Int32Array) => {
-    for (let at; (at = Atomics.add(words, 0, 1) + 1) < words.length;) words[at] = burn(words[at]);
+    for (let at; (at = Atomics.add(words, 0, 1) + 1) < words.length;) {
+      // Called directly, `burn` is inlined into this loop by a lesser compiler, and runs at half the speed it has in a pool.
+      [words[at]] = words.subarray(at, at + 1).map(burn);
+    }
     parentPort!.postMessage("done");
   });
   parentPort!.postMessage("listening");

@@ -107,6 +107,8 @@ export class ReportReader implements Report {
   claimed: number | undefined;
   began = 0;
   took = 0;
+  /** When reports were last read. */
+  readAt = 0;
 
   /** `receive` takes the next payload from the port. */
   constructor(receive: () => Payload) {
@@ -121,7 +123,7 @@ export class ReportReader implements Report {
   read(listener: ReportListener, mailbox: HostMailbox): void {
     const words = this.#words, written = Atomics.load(words, WRITTEN);
     if (written === this.#read) return;
-    const now = performance.now();
+    const now = this.readAt = performance.now();
     while (this.#read !== written) {
       const at = RING_START + offsetOf(this.#read);
       if (words[(at >> 2) + KIND] === SKIP) {

@@ -6,6 +6,9 @@ const SPIN_MILLIS = 0.1;
 /** After many spins in vain, only one chance in so many is taken. */
 const MOST_SKIPS = 127;
 
+/** Work counts as flowing while its gaps are shorter than this. Only then does either side spin. */
+export const FLOWING_MILLIS = 0.3;
+
 /** How long work may go on before the event loop gets a turn. */
 const TURN_MILLIS = 1;
 
@@ -16,10 +19,15 @@ export function turnIsOver(now: number): boolean {
   return now - turnStarted > TURN_MILLIS;
 }
 
+/** Notes that the event loop has just had a turn. */
+export function startTurn(now: number): void {
+  turnStarted = now;
+}
+
 /** Calls back once the event loop has had a turn. */
 export function nextTurn(callback: () => void): void {
   setImmediate(() => {
-    turnStarted = performance.now();
+    startTurn(performance.now());
     callback();
   });
 }

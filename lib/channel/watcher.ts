@@ -1,12 +1,13 @@
 /** How the host waits for a thread's reports: by spinning, by napping through a batch, or by sleeping. */
 import { clearTimeout, setTimeout } from "node:timers";
 import type { ReportReader } from "./reports.ts";
-import { nextTurn, Spinner, turnIsOver } from "./waiting.ts";
+import { FLOWING_MILLIS, nextTurn, Spinner, turnIsOver } from "./waiting.ts";
 
 /** The longest that a report goes unread while its thread works through a backlog. */
 const NAP_MILLIS = 4;
 /** The host spins only for a report that it expects within this time. */
 const SOON_MILLIS = 0.02;
+const INSTANT_MILLIS = 0.004;
 
 /** Waits for the reports of one thread. */
 export class Watcher {
@@ -35,14 +36,27 @@ export class Watcher {
   watch(expected: number): void {
     const took = this.#reports.took;
     this.#batch = Math.max(1, Math.floor(Math.min(expected, NAP_MILLIS / (took + 1e-6))));
-    this.#spins = expected > 0 && took * this.#batch < SOON_MILLIS;
+    this.#spins = expected > 0 && took * this.#batch < SOON_MILLIS && (this.#state === "polled" || this.#isWarm());
     if (this.#spins || this.#reports.pending) this.#poll();
     else if (this.#state !== "polled") this.#sleep();
+  }
+
+  /** Waits on the spot for the report of a task that should end sooner than a fiber could sleep and wake. */
+  awaitBriefly(): boolean {
+    if (!this.#spins || this.#reports.took > INSTANT_MILLIS || turnIsOver(this.#reports.readAt)) return false;
+    return Watcher.#spinner.spin(this.#isPending);
   }
 
   close(): void {
     this.#rise("off");
     this.#reports.close();
+  }
+
+  readonly #isPending = (): boolean => this.#reports.pending;
+
+  /** False for a thread that has been quiet for so long that it must be asleep. */
+  #isWarm(): boolean {
+    return performance.now() - this.#reports.readAt < FLOWING_MILLIS;
   }
 
   #rise(state: "off" | "polled"): void {

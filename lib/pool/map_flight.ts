@@ -2,7 +2,7 @@ import { Fifo } from "../queue/fifo.ts";
 import type { Job, Owner } from "./job.ts";
 
 /** The default window stays between these, and holds about this many bytes of inputs and results. */
-const SMALLEST_WINDOW = 16, LARGEST_WINDOW = 4096, WINDOW_BYTES = 32 * 1024 * 1024;
+const SMALLEST_WINDOW = 16, LARGEST_WINDOW = 2048, WINDOW_BYTES = 4 * 1024 * 1024;
 
 /** Hears of a flight's progress. */
 export interface FlightListener {

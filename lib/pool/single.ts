@@ -12,9 +12,10 @@ import { CANCELLED, Completion, type FutureStatus, isCancellation, statusOf } fr
 import { abort } from "./interruption.ts";
 import type { Job, JobExit, Owner } from "./job.ts";
 import type { SubmitOptions } from "./options.ts";
-import { readAllReports } from "./reports.ts";
+import { readAllReports, readReports } from "./reports.ts";
 import { type AnyTask, makeJob, submitAll, withdrawAll } from "./submission.ts";
 import type { Terms } from "./terms.ts";
+import { Worker } from "./worker.ts";
 
 /** Submits a job for the current fiber, which sleeps until `owner` resumes it. Interrupting it cancels the job. */
 function submitAndWait<A>(
@@ -27,6 +28,11 @@ function submitAndWait<A>(
     Effect.callback<A, unknown>((resume) => {
       const jobs = [makeJob(pool, task, pool.terms.make(context, options, "plain"), owner(resume))];
       submitAll(pool, jobs);
+      // The result of a tiny task can be had for less than it costs to suspend the fiber.
+      const { holder, owner: waiting } = jobs[0];
+      if (waiting instanceof Caller && holder instanceof Worker && holder.thread?.awaitBriefly()) {
+        pool.ctl.decide(() => readReports(pool, holder));
+      }
       return Effect.sync(() => withdrawAll(pool, jobs));
     })
   );

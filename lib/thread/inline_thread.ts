@@ -86,6 +86,10 @@ export class InlineThread implements Thread, Outlet {
     });
   }
 
+  awaitBriefly(): boolean {
+    return false;
+  }
+
   condemn(): boolean {
     return true;
   }

@@ -4,7 +4,7 @@ import { type Parcel, Payload } from "../channel/codec/payload.ts";
 import type { Wiring } from "../channel/host_end.ts";
 import { Kind, type Message, type Signal } from "../channel/protocol.ts";
 import { ThreadEnd } from "../channel/thread_end.ts";
-import { nextTurn, Spinner, turnIsOver } from "../channel/waiting.ts";
+import { FLOWING_MILLIS, nextTurn, Spinner, startTurn, turnIsOver } from "../channel/waiting.ts";
 import { Execution, type Outlet } from "./execution.ts";
 import { fault, nothing, summary } from "./outcome.ts";
 import { Runner } from "./runner.ts";
@@ -23,9 +23,6 @@ export interface Boot {
   /** After this many tasks the thread claims no more. */
   readonly taskLimit: number;
 }
-
-/** A thread that was parked for less than this spins before it next sleeps. */
-const FLOWING_MILLIS = 0.3;
 
 /** Serves a pool until told to leave. */
 export async function main(boot: Boot): Promise<void> {
@@ -83,6 +80,7 @@ class ThreadMain implements Outlet {
         if (!(flowing && spinner.spin(isPosted))) { while (!mailbox.posted) await mailbox.sleep(); }
         now = performance.now();
         flowing = now - parkedAt < FLOWING_MILLIS;
+        if (!flowing) startTurn(now); // The event loop has had all that time.
         this.#end.take();
       }
       if (turnIsOver(now)) {

@@ -31,6 +31,8 @@ export interface Thread {
   read(listener: ReportListener): void;
   /** Asks for one `wake`. The thread has `expected` tasks ahead of it; with none, it lets the process exit. */
   watch(expected: number): void;
+  /** Spins for a report, if the thread's tasks are so short that this beats sleeping. True if one is there. */
+  awaitBriefly(): boolean;
   /** Makes the thread park after its current task. */
   recall(): void;
   /** Interrupts the current task, or it and any that the thread has claimed or will be given. */

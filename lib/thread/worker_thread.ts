@@ -72,6 +72,10 @@ export class WorkerThread implements Thread {
     this.#watcher.watch(expected);
   }
 
+  awaitBriefly(): boolean {
+    return this.#watcher.awaitBriefly();
+  }
+
   recall(): void {
     this.#end.mailbox.recall();
   }
