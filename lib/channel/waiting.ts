@@ -13,6 +13,7 @@ export const FLOWING_MILLIS = 0.3;
 const TURN_MILLIS = 1;
 
 let turnStarted = 0;
+const waitingForTurn: Array<() => void> = [];
 
 /** True if timers and I/O are due for a turn. `now` is `performance.now()`. */
 export function turnIsOver(now: number): boolean {
@@ -24,11 +25,12 @@ export function startTurn(now: number): void {
   turnStarted = now;
 }
 
-/** Calls back once the event loop has had a turn. */
+/** Calls back once the event loop has had a turn. All who wait share the next turn's time. */
 export function nextTurn(callback: () => void): void {
+  if (waitingForTurn.push(callback) > 1) return;
   setImmediate(() => {
     startTurn(performance.now());
-    callback();
+    for (const waiting of waitingForTurn.splice(0)) waiting();
   });
 }
 

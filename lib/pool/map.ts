@@ -79,10 +79,14 @@ class Mapper<In> implements FlightListener {
 
   /** Gives the consumer a chunk or the end. Undefined means: wait for the wake-up, and ask again. */
   step(source: Source<In>): Effect.Effect<NonEmptyArray<unknown>, unknown> | undefined {
-    if (this.#consumer !== "away") this.#wokenAt = performance.now();
-    else if (performance.now() - this.#wokenAt > BUSY_MILLIS && this.#flight.ready !== undefined) {
-      this.#consumer = "gathering";
-      return void nextTurn(this.wakeup.signal);
+    const now = performance.now();
+    if (this.#consumer !== "away") this.#wokenAt = now;
+    else if (now - this.#wokenAt > BUSY_MILLIS && this.#pool.factory.spawn !== "inline") {
+      // It stays "away" meanwhile, so that no result wakes it before the event loop has had its turn.
+      return void nextTurn(() => {
+        this.#consumer = "waiting";
+        this.wakeup.signal();
+      });
     }
     this.#consumer = "away";
     this.#cancelGathering?.();

@@ -98,6 +98,8 @@ class ThreadMain implements Outlet {
       const next = this.#end.finish(outcome, began, now, --this.#tasksLeft > 0);
       if (next === "condemned") return this.#exit();
       active = next === "claimed";
+      // A thread that has emptied the window is ahead of the host, and spinning would only take the host's core.
+      if (active) flowing = false;
     }
   }
 
