@@ -18,7 +18,7 @@ import type { Terms } from "./terms.ts";
 import { type Cancel, realTimer } from "./timers.ts";
 
 /** Inputs are submitted this many at a time, so that threads start on the first while the rest are copied. */
-const BATCH = 256;
+const BATCH = 512;
 /** While results flow, they are gathered for up to this long: waking the consumer costs more than many tasks. */
 const GATHER_MILLIS = 4;
 /** A consumer that always finds results never suspends. After this long it is made to. */

@@ -12,7 +12,7 @@ import { copyInput, Job, type Owner } from "./job.ts";
 import { readAllReports } from "./reports.ts";
 import type { Terms } from "./terms.ts";
 
-const SUBMISSIONS_PER_READ = 64;
+const SUBMISSIONS_PER_READ = 128;
 
 /** A task of either kind. */
 export type AnyTask = Pick<Task, "name" | "input">;

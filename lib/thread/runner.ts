@@ -35,9 +35,11 @@ export class Runner {
     const { flags, payload } = request, classes = definition.set.classes;
     let input: unknown, span: SpanIds | undefined;
     try {
-      const decoder = new Decoder(payload, classes);
-      input = decoder.value();
-      if (flags & Flag.Traced) span = decoder.value() as SpanIds;
+      if (flags & Flag.Traced) {
+        const decoder = new Decoder(payload, classes);
+        input = decoder.value();
+        span = decoder.value() as SpanIds;
+      } else input = decode(payload, classes);
     } catch (error) {
       if (!(error instanceof NeedsEffect)) return notCloneable(error, "input");
       return this.#withEffects(execution, () => this.run(request, execution));

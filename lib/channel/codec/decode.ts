@@ -24,6 +24,10 @@ export class NeedsEffect extends Error {}
 
 /** The first value of a payload. */
 export function decode(payload: Payload, classes: Classes): unknown {
+  const { memory, start, end } = payload, tag = memory.bytes[start];
+  // A lone number is common, and cheaper than the decoder that would read it.
+  if (tag === Tag.Int32 && end - start === 5) return memory.view.getInt32(start + 1, true);
+  if (tag === Tag.Float64 && end - start === 9) return memory.view.getFloat64(start + 1, true);
   return new Decoder(payload, classes).value();
 }
 
@@ -53,14 +57,14 @@ export class Decoder extends Reader {
         return this.text(tag);
       case Tag.NewShape: {
         const keys = readShape(this);
-        (this.#shapes ??= []).push(keys);
+        this.#shapes = append(this.#shapes, keys);
         return this.#record(keys);
       }
       case Tag.SameShape:
         return this.#record(item(this.#shapes, this.size()));
       case Tag.Array: {
-        const array = this.#keep<Array<unknown>>([]);
-        for (let left = this.size(); left > 0; left--) array.push(this.value());
+        const length = this.count(), array = this.#keep(new Array(length));
+        for (let i = 0; i < length; i++) array[i] = this.value();
         return array;
       }
       case Tag.Undefined:
@@ -149,7 +153,7 @@ export class Decoder extends Reader {
   }
 
   #keep<T>(object: T): T {
-    (this.#objects ??= []).push(object);
+    this.#objects = append(this.#objects, object);
     return object;
   }
 
@@ -184,6 +188,13 @@ export class Decoder extends Reader {
 function loadedEffect(): EffectValues {
   if (effectValues === undefined) throw new NeedsEffect();
   return effectValues;
+}
+
+/** Most lists here hold one item, and pushing to an empty array would make room for seventeen. */
+function append<T>(list: Array<T> | undefined, item: T): Array<T> {
+  if (list === undefined) return [item];
+  list.push(item);
+  return list;
 }
 
 function item<T>(list: ReadonlyArray<T> | undefined, index: number): T {

@@ -52,7 +52,14 @@ export class Encoder extends Writer {
   /** Writes the format's `fields`. */
   fields(value: object, keys: ReadonlyArray<string>): void {
     this.size(keys.length);
-    this.#properties(value, keys, true);
+    for (const key of keys) {
+      try {
+        this.text(key);
+        this.value((value as Record<string, unknown>)[key]);
+      } catch (error) {
+        throw within(stepTo(key), error);
+      }
+    }
   }
 
   /** The keys that make up an object. Throws if a symbol is among them. */
@@ -80,7 +87,19 @@ export class Encoder extends Writer {
       this.int32(shape.hash);
       this.words(shape.words);
     }
-    this.#properties(value, keys, false);
+    let i = 0;
+    try {
+      // In a for-in loop V8 reads each property by its position, whatever the shape.
+      for (const key in value) {
+        if (key !== keys[i]) break;
+        this.value((value as Record<string, unknown>)[key]);
+        i++;
+      }
+      // A getter has changed the object meanwhile.
+      for (; i < keys.length; i++) this.value((value as Record<string, unknown>)[keys[i]]);
+    } catch (error) {
+      throw within(stepTo(keys[i]), error);
+    }
   }
 
   array(value: ReadonlyArray<unknown>): void {
@@ -147,18 +166,6 @@ export class Encoder extends Writer {
     return -1;
   }
 
-  #properties(value: object, keys: ReadonlyArray<string>, named: boolean): void {
-    let i = 0;
-    try {
-      for (; i < keys.length; i++) {
-        if (named) this.text(keys[i]);
-        this.value((value as Record<string, unknown>)[keys[i]]);
-      }
-    } catch (error) {
-      throw within(/^[A-Za-z_$][\w$]*$/.test(keys[i]) ? `.${keys[i]}` : `[${JSON.stringify(keys[i])}]`, error);
-    }
-  }
-
   #borrow(item: Movable): void {
     if (this.attachmentOf(item) !== undefined) return;
     if (movedAway.has(item)) throw new Uncloneable("was transferred already; a task that uses 'transfer' runs once");
@@ -180,9 +187,14 @@ export function within(step: string, error: unknown): Uncloneable {
   return refusal;
 }
 
+function stepTo(key: string): string {
+  return /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
+}
+
 /** True if the array has its elements and nothing else. */
 function isDense(array: ReadonlyArray<unknown>): boolean {
-  if (Object.values(array).length !== array.length) return false;
+  // Listing keys is the quicker for a short array, but makes a string per element of a long one.
+  if ((array.length < 1024 ? Object.keys(array) : Object.values(array)).length !== array.length) return false;
   // As many holes as named properties would pass that count.
   for (let i = 0; i < array.length; i++) if (array[i] === undefined && !(i in array)) return false;
   return true;

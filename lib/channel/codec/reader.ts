@@ -33,6 +33,13 @@ export class Reader {
     return size;
   }
 
+  /** A size that counts values. Each takes a byte at least, so a damaged one cannot ask for much memory. */
+  count(): number {
+    const count = this.size();
+    if (count > this.#end - this.#at) this.skip(count);
+    return count;
+  }
+
   int32(): number {
     return this.memory.view.getInt32(this.skip(4), true);
   }
