@@ -71,7 +71,7 @@ test("map's default window narrows for large results", function* ({ makePool }) 
     Stream.take(100),
     Stream.runForEach(() => Effect.sync(() => ahead = Math.max(ahead, source.pulled - emitted++))),
   );
-  assert(ahead <= 64, `${ahead} results of 2 MB were in flight`);
+  assert(ahead <= 32, `${ahead} results of 2 MB were in flight`);
 });
 
 testFactories("a slow source does not hold back results", function* ({ makePool }) {

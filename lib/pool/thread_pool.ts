@@ -10,7 +10,7 @@ import { ThreadFactory } from "../thread/factory.ts";
 import { validated, Validator } from "../validate.ts";
 import { broadcast, invokeAll, invokeAny } from "./bulk.ts";
 import { Pool } from "./core.ts";
-import { map } from "./map.ts";
+import { map } from "./map/pool_map.ts";
 import { currentStats, events, registerMetrics } from "./monitoring.ts";
 import type { PoolOptions } from "./options.ts";
 import { readAllReports } from "./reports.ts";
@@ -87,8 +87,8 @@ function serviceOf(pool: Pool): ThreadPool {
     execute: (task, options) => Effect.asVoid(submit(pool, task, options, true)) as never,
     invokeAll: (tasks, options) => invokeAll(pool, tasks, options) as never,
     invokeAny: (tasks, options) => invokeAny(pool, tasks, options) as never,
-    map: (inputs, toTask, options) => map(pool, inputs, { toTask, options, emit: "values" }) as never,
-    mapExit: (inputs, toTask, options) => map(pool, inputs, { toTask, options, emit: "exits" }) as never,
+    map: (inputs, toTask, options) => map(pool, toTask, { inputs, options, emit: "values" }) as never,
+    mapExit: (inputs, toTask, options) => map(pool, toTask, { inputs, options, emit: "exits" }) as never,
     stream: (task, options) => stream(pool, task, options) as never,
     broadcast: (task) => broadcast(pool, task) as never,
     reconfigure: (changes) => validated(() => pool.ctl.decide(() => reconfigure(pool, changes))),

@@ -5,7 +5,7 @@ import * as Exit from "effect/Exit";
 import * as Pull from "effect/Pull";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import { repeatWhile, Wakeup } from "./fibers.ts";
+import { repeatWhile, Wakeup } from "../fibers.ts";
 
 /** Returned by a source that has no input now. */
 export const NONE: unique symbol = Symbol("no input");
