@@ -21,6 +21,7 @@ import {
   occupy,
   range,
   runQueued,
+  submitQueued,
   test,
   testFactories,
   testPaths,
@@ -306,4 +307,16 @@ testFactories("shutdown finishes while threads are still starting", function* ({
     yield* Fiber.join(prestart);
     assertEquals(yield* future.status, stop === "shutdown" ? "succeeded" : "cancelled");
   }
+});
+
+testPaths("nothing changes as sequence numbers pass 2³¹", function* ({ board, makePool }) {
+  // A new pool's window, mailboxes and report rings all wrap within their first twenty tasks.
+  const pool = yield* makePool({ interruptGrace: "1 minute" });
+  for (const id of range(20)) {
+    const running = yield* submitQueued(pool, board, tasks.gated(id));
+    const dropped = yield* pool.submit(tasks.mark(100)), kept = yield* pool.submit(tasks.wasInterrupted());
+    yield* wait(board.entered(id));
+    assertEquals([yield* dropped.cancel(), yield* running.cancel(), yield* kept.await], [true, true, false]);
+  }
+  assertEquals(board.entries(100), 0);
 });

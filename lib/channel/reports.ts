@@ -26,15 +26,18 @@ const KIND = 0, LENGTH = 1, HAS_CLAIM = 2, CLAIM = 3;
 const BEGAN_BYTE = 16, ENDED_BYTE = 24, HEADER_BYTES = 32;
 const ON_PORT = -1, SKIP = -1, AWAKE = 0;
 
+/** Just below the wrap, like the window's sequence numbers. */
+const FIRST_POSITION = 2 ** 31 - 512;
+
 const offsetOf = (position: number): number => position & RING_BYTES - 1;
 
 /** A thread's side of its report ring. */
 export class ReportWriter {
   readonly #memory: Memory;
   readonly #words: Int32Array;
-  #written = 0;
+  #written = FIRST_POSITION;
   /** A stale copy of READ, which spares the cache line. */
-  #read = 0;
+  #read = FIRST_POSITION;
   #unheard = 0;
 
   constructor(buffer: SharedArrayBuffer) {
@@ -98,7 +101,7 @@ export class ReportReader implements Report {
   readonly #words = this.#memory.words;
   readonly #inline = new Payload(this.#memory, 0, 0);
   readonly #receive: () => Payload;
-  #read = 0;
+  #read = FIRST_POSITION;
   /** The host's clock less the thread's. No report is read before it is written, so the least gap is the best. */
   #skew = Infinity;
 
@@ -113,6 +116,7 @@ export class ReportReader implements Report {
   /** `receive` takes the next payload from the port. */
   constructor(receive: () => Payload) {
     this.#receive = receive;
+    this.#words[WRITTEN] = this.#words[READ] = FIRST_POSITION;
   }
 
   get pending(): boolean {

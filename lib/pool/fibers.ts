@@ -9,7 +9,8 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 
-const ROUNDS_PER_FIBER = 500;
+/** Few enough that a fiber's chain dies in the young generation. */
+const ROUNDS_PER_FIBER = 32;
 
 const inCleanContext = AsyncLocalStorage.snapshot();
 

@@ -1,13 +1,12 @@
 // Prints by how many megabytes the heaps grow during one workload. It needs --v8-flags=--expose-gc.
-import { delay } from "@std/async";
 import { Deferred, Effect, Logger, Stream } from "effect";
 import { defineTasks, Executors, TaskScheduler, ThreadPool } from "@spindle/executor";
 
 declare const gc: () => void;
 
 async function heap() {
-  // Finalizers run between collections, and free more.
-  for (let i = 0; i < 3; i++) await delay(1).then(() => gc());
+  // Finalizers run between collections, and free more. A fiber's suspension lets Deno shrink its table of contexts.
+  for (let i = 0; i < 3; i++) await Effect.runPromise(Effect.sleep(1)).then(() => gc());
   return Deno.memoryUsage().heapUsed / 1e6;
 }
 

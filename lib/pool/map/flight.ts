@@ -5,7 +5,7 @@ import type { Carried, Carrier, Recipient } from "./carrier.ts";
  * The default window stays between these, and holds about this many bytes of inputs and results.
  * A larger one is slower, since what waits in it outlives the young generation of the heap.
  */
-const SMALLEST_WINDOW = 16, LARGEST_WINDOW = 2048, WINDOW_BYTES = 4 * 1024 * 1024;
+const SMALLEST_WINDOW = 16, LARGEST_WINDOW = 4096, WINDOW_BYTES = 4 * 1024 * 1024;
 
 type Key = string | number;
 
