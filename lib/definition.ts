@@ -45,8 +45,10 @@ export class Call {
   /** Throws a `TypeError` unless `task` came from `defineTasks`. */
   static definitionOf(task: unknown): Definition {
     if (task instanceof Call) return task.#definition;
-    const actual = typeof task === "function" ? "a function; call it, as in tasks.name(input)" : typeof task;
-    throw new TypeError(`Cannot submit as the task must come from 'defineTasks': current value is ${actual}`);
+    throw new TypeError(
+      `Cannot submit as a task must come from 'defineTasks', as in tasks.name(input): current value is a ${typeof task}. ` +
+        "A closure cannot cross threads.",
+    );
   }
 }
 

@@ -29,7 +29,19 @@ export interface Presets {
   scheduled(size?: number, options?: Preset & SchedulerOptions): Layer.Layer<TaskScheduler | ThreadPool, InvalidConfig>;
 }
 
-function pool(options: PoolOptions, queue: NonNullable<Preset["queue"]>): Layer.Layer<ThreadPool, InvalidConfig> {
+const warnOfProvidedQueue = Effect.flatMap(
+  Effect.serviceOption(WorkQueue),
+  (provided) =>
+    provided._tag === "None" ? Effect.void : Effect.logWarning(
+      "A pool from Executors ignores the WorkQueue that was provided to it. Pass the layer as its 'queue' option.",
+    ),
+);
+
+function pool(
+  options: PoolOptions & Preset,
+  defaultQueue: Layer.Layer<WorkQueue>,
+): Layer.Layer<ThreadPool, InvalidConfig> {
+  const queue = options.queue ?? Layer.provide(defaultQueue, Layer.effectDiscard(warnOfProvidedQueue));
   return Layer.provide(ThreadPool.layer(options), Layer.fresh(queue));
 }
 
@@ -48,7 +60,7 @@ export const Executors: Presets = {
   fixed: (size = availableParallelism(), options) =>
     Layer.unwrap(Effect.map(
       validated(() => new Validator("create pool").integer("size", size, 1)),
-      (coreSize) => pool({ ...options, coreSize }, options?.queue ?? WorkQueue.unbounded()),
+      (coreSize) => pool({ ...options, coreSize }, WorkQueue.unbounded()),
     )),
   single: (options) => Executors.fixed(1, options),
   cached: (options) =>
@@ -57,6 +69,6 @@ export const Executors: Presets = {
       coreSize: 0,
       maxSize: options?.maxSize ?? CACHED_THREADS_PER_CORE * availableParallelism(),
       rejection: options?.rejection ?? "wait",
-    }, options?.queue ?? WorkQueue.synchronous()),
+    }, WorkQueue.synchronous()),
   scheduled: (size, options) => Layer.provideMerge(TaskScheduler.layer(options), Executors.fixed(size, options)),
 };

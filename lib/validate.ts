@@ -18,8 +18,9 @@ export class Validator {
 
   /** Throws. `rule` completes "the setting must". */
   refuse(setting: string, rule: string, value: unknown): never {
+    const shown = format(value).replace(/(?<=^.{80}).+/s, "…");
     throw new InvalidConfig({
-      message: `Cannot ${this.#action} as '${setting}' must ${rule}: current value is ${format(value)}`,
+      message: `Cannot ${this.#action} as '${setting}' must ${rule}: current value is ${shown}`,
     });
   }
 

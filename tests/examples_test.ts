@@ -33,6 +33,7 @@ Deno.test("the server hashes, sheds load, cancels for clients that leave, and se
     ...IMPORT_MAP,
     "--allow-read",
     "--allow-net=127.0.0.1",
+    "--unstable-no-legacy-abort",
     "examples/hash_server/main.ts",
     "0",
   ], { stdout: "null" });

@@ -25,7 +25,7 @@ for (const [workload, when] of Object.entries(FLAT)) {
 
 Deno.test("a periodic task's millionth run leaves the heap where its thousandth did", async () => {
   const { host } = await measure("periodic");
-  assert(host < 2, `the host grew by ${host} MB`);
+  assert(host < 1, `the host grew by ${host} MB`);
 });
 
 Deno.test("a future that is kept, or a cancelled far-off entry, lets go of its input", async () => {

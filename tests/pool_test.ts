@@ -204,7 +204,7 @@ test("bad settings name the setting, the rule and the value", function* ({ makeP
   assertStringIncludes((yield* failsWith(Layer.build(Executors.fixed(0)), InvalidConfig)).message, "'size' must");
   const pool = yield* makePool();
   assertStringIncludes((yield* defectOf(pool.run(tasks.double(1), { timeout: NaN }))).message, "'timeout' must");
-  assertStringIncludes((yield* defectOf(pool.run(tasks.double as never))).message, "call it");
+  assertStringIncludes((yield* defectOf(pool.run(tasks.double as never))).message, "tasks.name(input)");
   yield* failsWith(pool.reconfigure({ capacity: 5 }), InvalidConfig);
 });
 
@@ -216,6 +216,20 @@ test("one queue cannot serve two pools, but a preset's is made afresh", function
     "another pool",
   );
   yield* Layer.build(Layer.merge(Executors.single({ queue }), Executors.single({ queue })));
+});
+
+test("a queue or a priority that would be ignored gets a warning", function* ({ logs }) {
+  const twice = ThreadPool.use((pool) => pool.invokeAll([tasks.double(1), tasks.double(2)], { priority: 1 }));
+  yield* Effect.provide(twice, Layer.provide(Executors.single(), WorkQueue.priority()));
+  assertEquals([logsWith(logs, "'queue' option").length, logsWith(logs, "WorkQueue.priority").length], [1, 1]);
+});
+
+test("a wrong kind of source or handler names the remedy", function* ({ makePool }) {
+  const pool = yield* makePool();
+  const source = yield* defectOf(Stream.runDrain(pool.map(new ReadableStream() as never, tasks.double)));
+  assertStringIncludes(source.message, "Stream.fromAsyncIterable");
+  const handler = yield* failsWith(Stream.runDrain(pool.stream(tasks.double(1) as never)), TaskThrew);
+  assertStringIncludes(handler.message, "'run'");
 });
 
 test("one name twice in a module throws", function* () {

@@ -1,4 +1,4 @@
-/** Counts the primes below two million on the servers of the queue at `REDIS_URL`. */
+/** `deno task example:client` counts the primes below two million on the servers of the queue at `REDIS_URL`. */
 import { Config, Effect, Stream } from "effect";
 import { type Runner, TaskClient } from "@spindle/bullmq";
 import { tasks } from "./tasks.ts";

@@ -1,4 +1,4 @@
-/** Serves the queue at `REDIS_URL` until Ctrl-C, and then finishes the jobs in hand. Start one on each machine. */
+/** `deno task example:server` serves the queue at `REDIS_URL` until Ctrl-C, and then finishes the jobs in hand. */
 import { Config, Effect } from "effect";
 import { Executors } from "@spindle/executor";
 import { TaskServer } from "@spindle/bullmq";

@@ -49,6 +49,10 @@ export class Link {
       this.#lastError = this.describe(error);
       // Redis is there and has said no, as to a wrong password, so waiting would change nothing.
       if (error.name === "ReplyError") this.#requests.forEach((request) => request.fail(`refused: ${this.#lastError}`));
+      // Nor would it for a missing permission.
+      if (this.#lastError.includes("--allow-net")) {
+        this.#requests.forEach((request) => request.fail(`is out of bounds: ${this.#lastError}`));
+      }
     });
     this.redis.on("ready", () => {
       this.#lastError = undefined;

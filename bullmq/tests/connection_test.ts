@@ -2,7 +2,7 @@ import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@s
 import { Cause, Effect, Redacted, Stream } from "effect";
 import { defineTasks, InvalidConfig } from "@spindle/executor";
 import { RedisUnavailable } from "@spindle/bullmq";
-import { open, scenario, started, waitFor } from "./support/harness.ts";
+import { deno, open, scenario, started, waitFor } from "./support/harness.ts";
 import { freePort } from "./support/redis.ts";
 import { notes, tasks } from "./support/tasks.ts";
 
@@ -112,4 +112,11 @@ scenario("bad settings are InvalidConfig, naming the setting and the rule", func
   const { cause } = yield* Effect.exit(client.run(task, { priority: 0.5 }));
   assert(Cause.hasDies(cause));
   assertSafe(Cause.squash(cause), InvalidConfig, "'priority'");
+});
+
+scenario("without network permission a client names the flag, and does not blame Redis", function* (world) {
+  const child = deno("run", ["--allow-env", "example/client.ts"], { env: { REDIS_URL: world.redis.url } });
+  const stderr = new TextDecoder().decode((yield* Effect.promise(() => child.output())).stderr);
+  assertStringIncludes(stderr, "is out of bounds");
+  assertStringIncludes(stderr, "--allow-net");
 });

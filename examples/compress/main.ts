@@ -1,3 +1,4 @@
+// deno task demo [folder]
 // Compresses and hashes every file under a folder: once on a thread per core, and once on one thread.
 import { resolve } from "node:path";
 import { Duration, Effect, Exit, Stream } from "effect";

@@ -1,4 +1,5 @@
-// deno run --allow-read --allow-net main.ts [port]
+// deno run --allow-read --allow-net --unstable-no-legacy-abort main.ts [port]
+// curl -d sesame localhost:8000/hash
 import { handle, runtime } from "./app.ts";
 
 const server = Deno.serve({ hostname: "127.0.0.1", port: Number(Deno.args[0] ?? 8000) }, handle);

@@ -1,4 +1,5 @@
 // deno run --allow-read --allow-write main.ts orders.ndjson orders.db
+// Each line of the input is like: {"customer":"acme","item":"anvil","cents":1299}
 import { Effect, Exit, Stream } from "effect";
 import { Executors, ThreadPool } from "@spindle/executor";
 import { openDatabase, tasks } from "./tasks.ts";
@@ -40,19 +41,17 @@ const load = Effect.fnUntraced(function* (path: string) {
   console.log(`Stored ${stored} orders; skipped ${bad} bad lines`);
 });
 
-if (Deno.args.length !== 2) {
-  console.error("Usage: main.ts <orders.ndjson> <orders.db>");
-  Deno.exit(2);
+function fail(message: string): never {
+  console.error(message);
+  Deno.exit(1);
 }
+
+if (Deno.args.length !== 2) fail("Usage: main.ts <orders.ndjson> <orders.db>");
 const [input, database] = Deno.args;
+await Deno.stat(input).catch(() => fail(`Cannot find ${input}`));
 openDatabase(database).close(); // Threads that made the table all at once could lock each other out.
 await load(input).pipe(
   Effect.provide(Executors.fixed(2, { threadData: database })),
-  Effect.catch((error) =>
-    Effect.sync(() => {
-      console.error(error.message);
-      Deno.exitCode = 1;
-    })
-  ),
+  Effect.catch((error) => Effect.sync(() => fail(error.message))),
   Effect.runPromise,
 );

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type { Uncloneable } from "../channel/codec/payload.ts";
 import { TaskRejected } from "../errors.ts";
+import { Fifo } from "../queue/fifo.ts";
 import { Validator } from "../validate.ts";
 import { runOnCaller } from "./caller_runs.ts";
 import type { Pool } from "./core.ts";
@@ -20,6 +21,9 @@ export function execute(pool: Pool, job: Job, now: number): void {
   job.since = now;
   job.order = pool.submissions++;
   if (pool.ctl.state !== "RUNNING") return refuse(pool, job, "shutdown");
+  if (job.priority !== 0 && pool.backlog.queue instanceof Fifo) {
+    pool.warnOnce("priority", "ignores 'priority', as its queue is first in, first out. Use WorkQueue.priority.");
+  }
   introduce(pool, job);
   if (!tryAdmit(pool, job)) reject(pool, job, job.terms.manner === "patient" ? "wait" : pool.settings.rejection);
   limitWaiting(pool, job);

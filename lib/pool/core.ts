@@ -77,7 +77,7 @@ export class Pool {
   readonly startFailures: { count: number; at: number } = { count: 0, at: 0 };
   /** Abandoned threads that are still running, and how many of them still take up a place in the pool. */
   readonly strays: { running: number; counted: number } = { running: 0, counted: 0 };
-  hasWarnedOfMax = false;
+  readonly #warnings = new Set<string>();
 
   constructor({ settings, fixtures, queue, factory, context, review, launch }: PoolParts) {
     this.settings = settings;
@@ -147,6 +147,12 @@ export class Pool {
 
   emit(event: PoolEvent): void {
     this.ctl.later(() => this.listeners.forEach((listener) => listener(event)));
+  }
+
+  /** Warns of a likely mistake, once per `topic`. */
+  warnOnce(topic: string, advice: string): void {
+    if (!this.#warnings.has(topic)) this.log(Effect.logWarning(`Pool ${this.label} ${advice}`));
+    this.#warnings.add(topic);
   }
 
   /** Writes a log entry, after the current decision if there is one. */

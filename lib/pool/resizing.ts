@@ -44,13 +44,9 @@ export function reconfigure(pool: Pool, changes: Partial<PoolSettings> & { reado
 /** Warns, once, of the trap that Java leaves silent: a queue that never fills never adds a thread above core. */
 export function warnIfMaxIsUnreachable(pool: Pool): void {
   const { coreSize, maxSize, growth } = pool.settings;
-  if (pool.hasWarnedOfMax || growth !== "queueFirst" || pool.backlog.queue.capacity < Infinity) return;
-  if (maxSize <= Math.max(coreSize, 1)) return;
-  pool.hasWarnedOfMax = true;
-  pool.log(Effect.logWarning(
-    `Pool ${pool.label} will never reach its maxSize of ${maxSize}, as its queue is unbounded. ` +
-      `Bound the queue, or set growth: "threadsFirst".`,
-  ));
+  if (growth !== "queueFirst" || pool.backlog.queue.capacity < Infinity || maxSize <= Math.max(coreSize, 1)) return;
+  const remedy = `Bound the queue, or set growth: "threadsFirst".`;
+  pool.warnOnce("maxSize", `will never reach its maxSize of ${maxSize}, as its queue is unbounded. ${remedy}`);
 }
 
 /** Starts up to `most` core threads, and succeeds with their number once they are ready. */

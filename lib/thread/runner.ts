@@ -148,6 +148,9 @@ async function sendElements(
   classes: Classes,
 ): Promise<Message> {
   try {
+    if (!(Symbol.iterator in Object(elements) || Symbol.asyncIterator in Object(elements))) {
+      throw new TypeError("Cannot stream as the handler is no generator and returns no Stream; use 'run'");
+    }
     for await (const element of elements) {
       try {
         execution.send(Kind.Element, outgoing(element, classes));

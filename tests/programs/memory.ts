@@ -1,12 +1,14 @@
 // Prints by how many megabytes the heaps grow during one workload. It needs --v8-flags=--expose-gc.
+import { delay } from "@std/async";
+import { getHeapSpaceStatistics } from "node:v8";
 import { Deferred, Effect, Logger, Stream } from "effect";
 import { defineTasks, Executors, TaskScheduler, ThreadPool } from "@spindle/executor";
 
 declare const gc: () => void;
 
 async function heap() {
-  // Finalizers run between collections, and free more. A fiber's suspension lets Deno shrink its table of contexts.
-  for (let i = 0; i < 3; i++) await Effect.runPromise(Effect.sleep(1)).then(() => gc());
+  // Finalizers run between collections, and free more.
+  for (let i = 0; i < 3; i++) await delay(1).then(() => gc());
   return Deno.memoryUsage().heapUsed / 1e6;
 }
 
@@ -66,13 +68,19 @@ const measure = Effect.gen(function* () {
   return { host: after.host - before.host, thread: Math.max(...after.threads) - Math.min(...before.threads) };
 });
 
+/** Leaves out large objects. Deno's table of asynchronous contexts is one: it settles at 4 or 8 MB, and holds nothing. */
+async function smallObjects() {
+  const total = await heap(), large = getHeapSpaceStatistics().filter((space) => space.space_name.includes("large"));
+  return total - large.reduce((sum, space) => sum + space.space_used_size, 0) / 1e6;
+}
+
 const periodic = Effect.gen(function* () {
   const scheduler = yield* TaskScheduler, done = yield* Deferred.make<void>(), marks: Array<number> = [];
   let runs = 0;
   const afterRun = () => {
     if (++runs !== 1000 && runs !== 1_000_000) return Effect.void;
     return Effect.flatMap(
-      Effect.promise(heap),
+      Effect.promise(smallObjects),
       (size) => marks.push(size) === 2 ? Effect.asVoid(Deferred.succeed(done, undefined)) : Effect.void,
     );
   };

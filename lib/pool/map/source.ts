@@ -5,6 +5,7 @@ import * as Exit from "effect/Exit";
 import * as Pull from "effect/Pull";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
+import { Validator } from "../../validate.ts";
 import { repeatWhile, Wakeup } from "../fibers.ts";
 
 /** Returned by a source that has no input now. */
@@ -23,6 +24,9 @@ export function openSource<In, E, R>(
   onChange: () => void,
 ): Effect.Effect<Source<In>, never, R | Scope.Scope> {
   if (Stream.isStream(inputs)) return fromStream(inputs as Stream.Stream<In, E, R>, onChange);
+  if (!(Symbol.iterator in Object(inputs))) {
+    new Validator("map").refuse("inputs", "be an iterable or an Effect Stream (see Stream.fromAsyncIterable)", inputs);
+  }
   return Effect.acquireRelease(
     Effect.sync(() => new IteratorSource((inputs as Iterable<In>)[Symbol.iterator]())),
     (source) => Effect.sync(() => source.close()),
