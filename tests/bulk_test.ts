@@ -2,11 +2,13 @@ import { assert, assertEquals, assertInstanceOf } from "@std/assert";
 import { type Cause, Deferred, Effect, Exit, Fiber, Queue, Stream } from "effect";
 import { TestClock } from "effect/testing";
 import { AllTasksFailed, NotCloneable, TaskRejected, TaskThrew, TaskTimedOut, WorkQueue } from "@spindle/executor";
+import { FAIL } from "./support/board.ts";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import {
   assertStats,
   defectOf,
   failsWith,
+  logsWith,
   occupy,
   range,
   test,
@@ -210,3 +212,26 @@ test("a broadcast to a thread that crashes runs on its replacement", function* (
   yield* Effect.ignore(pool.execute(tasks.crash({ id: 0, how: "exit" })));
   assertEquals(yield* pool.broadcast(tasks.whoAmI()), ["p-thread-2"]);
 });
+
+test("a source may fork a fiber that feeds it for as long as the map lasts", function* ({ makePool }) {
+  const pool = yield* makePool();
+  const source = Stream.unwrap(Effect.gen(function* () {
+    const queue = yield* Queue.bounded<number, Cause.Done>(1);
+    yield* Effect.forkChild(Effect.andThen(Effect.forEach(range(200), (n) => Queue.offer(queue, n)), Queue.end(queue)));
+    return Stream.fromQueue(queue);
+  }));
+  assertEquals((yield* Stream.runCollect(pool.map(source, tasks.double))).length, 200);
+});
+
+for (const call of ["map", "mapExit"] as const) {
+  test(`a failure that ${call}'s consumer left too early to see is logged`, function* ({ board, logs, makePool }) {
+    const pool = yield* makePool();
+    const results: Stream.Stream<unknown, unknown> = pool[call](
+      [0, 1],
+      (id) => id === 0 ? tasks.mark(0) : tasks.gated(1),
+    );
+    const failMeanwhile = Effect.andThen(Effect.sync(() => board.open(1, FAIL)), untilStats(pool, { failed: 1 }));
+    yield* Stream.runForEach(Stream.take(results, 1), () => failMeanwhile);
+    assertEquals(logsWith(logs, "failed on request").length, 1);
+  });
+}

@@ -99,3 +99,12 @@ test("shutdownNow does not hang on a hook that never ends", function* ({ makePoo
   yield* pool.awaitTermination;
   yield* assertStats(pool, { state: "TERMINATED", succeeded: 50 });
 });
+
+test("a stopped thread is replaced while an earlier hook of its is still running", function* ({ makePool }) {
+  const release = yield* Deferred.make<void>();
+  const pool = yield* makePool({ interruptGrace: 100, afterExecute: () => Deferred.await(release) });
+  yield* pool.run(tasks.double(1));
+  yield* Effect.flip(pool.run(tasks.spin(0), { timeout: 1 }));
+  assertEquals(yield* pool.run(tasks.double(2)), 4);
+  yield* Deferred.succeed(release, undefined);
+});

@@ -279,3 +279,13 @@ test("on real threads and in real time, no run starts early", function* () {
   });
   yield* Effect.provide(program, Executors.scheduled(1));
 });
+
+onTestClock("a one-off that was cancelled without interruption counts until it stops", function* (kit) {
+  const { scheduler } = yield* makeScheduler(kit), future = yield* scheduler.schedule(effects.hold(0), 0);
+  yield* scheduler.scheduleAtFixedRate(() => tasks.echo(Math.abs), { period: 10, initialDelay: 10 });
+  yield* TestClock.adjust(1);
+  yield* future.cancel({ interrupt: false });
+  assertEquals((yield* scheduler.shutdownNow).map((task) => task.input), [Math.abs]);
+  yield* scheduler.awaitTermination;
+  assertEquals(kit.board.exits(0), 1);
+});

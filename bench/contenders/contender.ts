@@ -23,10 +23,14 @@ export function callersOf(row: Row): number {
 export async function playWithPromises(
   row: Row,
   count: number,
-  run: (input: unknown) => Promise<unknown>,
+  run: (input: unknown, transferList: Array<ArrayBuffer> | undefined) => Promise<unknown>,
 ): Promise<void> {
   let next = 0;
   await Promise.all(Array.from({ length: callersOf(row) }, async () => {
-    for (let index; (index = next++) < count;) check(row, await run(row.input(index)), index);
+    for (let index; (index = next++) < count;) {
+      const input = row.input(index),
+        moved = row.task === "move" ? [(input as Uint8Array<ArrayBuffer>).buffer] : undefined;
+      check(row, await run(input, moved), index);
+    }
   }));
 }

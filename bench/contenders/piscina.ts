@@ -13,15 +13,7 @@ export function open(threads: number = THREADS, ahead = 1): Contender {
   });
   return {
     play: (row, count) =>
-      playWithPromises(
-        row,
-        count,
-        (input) =>
-          pool.run(input, {
-            name: row.task,
-            transferList: row.task === "move" ? [(input as Uint8Array<ArrayBuffer>).buffer] as never : undefined,
-          }),
-      ),
+      playWithPromises(row, count, (input, moved) => pool.run(input, { name: row.task, transferList: moved as never })),
     close: () => pool.destroy(),
   };
 }

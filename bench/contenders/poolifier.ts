@@ -8,17 +8,7 @@ export function open(threads: number = THREADS, ahead = 1): Contender {
   });
   return {
     play: (row, count) =>
-      playWithPromises(
-        row,
-        count,
-        (input) =>
-          pool.execute(
-            input,
-            row.task,
-            undefined,
-            row.task === "move" ? [(input as Uint8Array<ArrayBuffer>).buffer] : undefined,
-          ),
-      ),
+      playWithPromises(row, count, (input, moved) => pool.execute(input, row.task, undefined, moved)),
     close: () => pool.destroy(),
   };
 }

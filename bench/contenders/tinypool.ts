@@ -7,15 +7,7 @@ export function open(threads: number = THREADS, ahead = 1): Contender {
   const pool = new Tinypool({ filename, minThreads: threads, maxThreads: threads, concurrentTasksPerWorker: ahead });
   return {
     play: (row, count) =>
-      playWithPromises(
-        row,
-        count,
-        (input) =>
-          pool.run(input, {
-            name: row.task,
-            transferList: row.task === "move" ? [(input as Uint8Array<ArrayBuffer>).buffer] as never : undefined,
-          }),
-      ),
+      playWithPromises(row, count, (input, moved) => pool.run(input, { name: row.task, transferList: moved as never })),
     close: () => pool.destroy(),
   };
 }

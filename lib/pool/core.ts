@@ -73,6 +73,8 @@ export class Pool {
   submissions = 0;
   /** The count of submissions when every thread's reports were last read. */
   submissionsAtRead = 0;
+  /** The time of the latest submission. */
+  submittedAt = 0;
   /** Failed starts since the last good one, and the time of the latest. */
   readonly startFailures: { count: number; at: number } = { count: 0, at: 0 };
   /** Abandoned threads that are still running, and how many of them still take up a place in the pool. */

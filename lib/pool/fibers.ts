@@ -21,28 +21,33 @@ export function fork<A, E, R>(context: Context.Context<R>, effect: Effect.Effect
 
 /** Repeats `round` while `goOn()` holds, in flat memory however often it suspends. */
 export function repeatWhile<E, R>(goOn: () => boolean, round: Effect.Effect<unknown, E, R>): Effect.Effect<void, E, R> {
-  return Effect.contextWith((context: Context.Context<R>) =>
-    Effect.callback<void, E>((resume) => {
-      let shift: Fiber.Fiber<void, E>, interrupted = false;
-      const startShift = (): void => {
-        let rounds = 0;
-        const body = (): typeof round => round;
-        shift = fork(
-          context,
-          Effect.whileLoop({ while: () => rounds++ < ROUNDS_PER_FIBER && goOn(), body, step() {} }),
-        );
-        shift.addObserver((exit) => {
-          if (Exit.isFailure(exit) || !goOn()) return resume(exit);
-          queueMicrotask(() => interrupted || startShift());
-        });
+  return Effect.contextWith((context: Context.Context<R>) => {
+    // A shift that has forked children outstays its rounds, since its end would interrupt them.
+    const shifts = new Set<Fiber.Fiber<unknown, unknown>>();
+    let over = false;
+    const repeat = Effect.callback<void, E>((resume) => {
+      const handOver = (exit: Exit.Exit<void, E>): void => {
+        if (Exit.isFailure(exit) || !goOn()) resume(exit);
+        else queueMicrotask(() => over || fork(context, shift));
       };
-      startShift();
-      return Effect.suspend(() => {
-        interrupted = true;
-        return Fiber.interrupt(shift);
+      const shift: Effect.Effect<void, E, R> = Effect.withFiber((fiber) => {
+        let rounds = 0;
+        shifts.add(fiber);
+        fiber.addObserver(() => shifts.delete(fiber));
+        return Effect.whileLoop({ while: () => rounds++ < ROUNDS_PER_FIBER && goOn(), body: () => round, step() {} })
+          .pipe(
+            Effect.onExit((exit) => Effect.sync(() => handOver(exit))),
+            Effect.awaitAllChildren,
+          );
       });
-    })
-  );
+      fork(context, shift);
+    });
+    const stop = Effect.suspend(() => {
+      over = true;
+      return Fiber.interruptAll([...shifts]);
+    });
+    return Effect.ensuring(repeat, stop);
+  });
 }
 
 /** Lets one fiber sleep until something has happened. A signal that finds it awake is kept for its next wait. */

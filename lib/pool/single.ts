@@ -4,6 +4,7 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Stream from "effect/Stream";
+import { nextTurn, turnIsOver } from "../channel/waiting.ts";
 import type { Address } from "../definition.ts";
 import { NotCloneable, TaskRejected } from "../errors.ts";
 import type { Pool } from "./core.ts";
@@ -16,6 +17,15 @@ import { readAllReports, readReports } from "./reports.ts";
 import { type AnyTask, makeJob, submitAll, withdrawAll } from "./submission.ts";
 import type { Terms } from "./terms.ts";
 import { Worker } from "./worker.ts";
+
+/**
+ * Delivers a result now, or after the event loop's turn if that is due. Submitting reads reports, which
+ * resumes fibers, which submit: with enough of them, that would otherwise go on for good.
+ */
+function deliverFairly(pool: Pool, { exit }: Job, deliver: () => void): void {
+  if (exit!._tag === "Success" && turnIsOver(pool.submittedAt) && pool.factory.spawn !== "inline") nextTurn(deliver);
+  else deliver();
+}
 
 /** Submits a job for the current fiber, which sleeps until `owner` resumes it. Interrupting it cancels the job. */
 function submitAndWait<A>(
@@ -39,22 +49,22 @@ function submitAndWait<A>(
 }
 
 class Caller implements Owner {
+  readonly #pool: Pool;
   readonly #resume: (exit: JobExit) => void;
 
-  constructor(resume: (exit: JobExit) => void) {
+  constructor(pool: Pool, resume: (exit: JobExit) => void) {
+    this.#pool = pool;
     this.#resume = resume;
   }
 
   settled(job: Job): void {
-    this.#resume(job.exit!);
+    deliverFairly(this.#pool, job, () => this.#resume(job.exit!));
   }
 }
 
-const caller = (resume: (exit: JobExit) => void): Owner => new Caller(resume);
-
 /** Submits and waits. */
 export function run(pool: Pool, task: AnyTask, options?: SubmitOptions): Effect.Effect<unknown, unknown> {
-  return submitAndWait(pool, task, options, caller);
+  return submitAndWait(pool, task, options, (resume) => new Caller(pool, resume));
 }
 
 /** The future of a job. With `logged`, nobody will hold it, so a failure is logged at once. */
@@ -78,7 +88,10 @@ class JobFuture extends Completion<unknown, unknown> implements Owner {
   }
 
   settled(job: Job): void {
-    if (this.exit !== undefined) return;
+    deliverFairly(this.#pool, job, () => this.#deliver(job));
+  }
+
+  #deliver(job: Job): void {
     this.#job = undefined;
     if (this.#submitter !== undefined && wasRefused(job)) return this.#answer(job.exit as Exit.Exit<never, unknown>);
     const unseen = this.complete(job.exit!);

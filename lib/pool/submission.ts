@@ -37,7 +37,7 @@ class RefusedJob extends Job {
 
 /** Submits jobs in order, in one decision. The bulk calls and the scheduler come in this way, on patient terms. */
 export function submitAll(pool: Pool, jobs: ReadonlyArray<Job>): void {
-  const now = performance.now();
+  const now = pool.submittedAt = performance.now();
   pool.ctl.decide(() => {
     for (const job of jobs) {
       if (job.exit !== undefined) continue; // It was cancelled on its way here.

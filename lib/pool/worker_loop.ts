@@ -6,12 +6,13 @@ import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
 import { StartFailed } from "../errors.ts";
 import type { Pool } from "./core.ts";
-import { addWorker, getTask, handOff, replace, retire, uncount, vacate, watch } from "./dispatch.ts";
+import { addWorker, replace, retire, uncount, vacate, watch } from "./dispatch.ts";
 import { fork, repeatWhile } from "./fibers.ts";
-import { abortAll, interrupt, limitHook } from "./interruption.ts";
+import { runHooks } from "./hooks.ts";
+import { abortAll, interrupt } from "./interruption.ts";
 import { hear, readReports } from "./reports.ts";
 import { type Departure, endThread, startThread } from "./thread_life.ts";
-import { realTimer } from "./timers.ts";
+import { type Cancel, realTimer } from "./timers.ts";
 import { Worker } from "./worker.ts";
 
 /** With this many hooks behind, a thread's reports are left unread, which in time holds the thread back. */
@@ -35,46 +36,40 @@ export function launchWorker(pool: Pool, scope: Scope.Scope, name: string, id: n
  * or retires it. The hooks that fall due come last.
  */
 function runWorker(pool: Pool, worker: Worker): Effect.Effect<void> {
-  const read = (): void => pool.ctl.decide(() => readReports(pool, worker));
-  const readForHook = (): void => {
-    read();
-    watch(pool, worker);
-  };
   const wake = (): void => {
-    if (worker.stray?.ended !== undefined) return pool.ctl.decide(() => processStrayExit(pool, worker));
-    // A slow hook must not keep results from their waiters.
-    const { hook } = worker;
-    if (hook === undefined) worker.wakeup.signal();
-    else if (worker.hooks.length < MAX_PENDING_HOOKS) readForHook();
-    else hook.addObserver(realTimer(STUCK_HOOK_MILLIS, readForHook));
+    if (worker.stray?.ended === undefined) worker.wakeup.signal();
+    else pool.ctl.decide(() => processStrayExit(pool, worker));
   };
+  let cancelPause: Cancel | undefined;
+  const awaitReports = Effect.suspend(() => {
+    if (worker.hooks.length < MAX_PENDING_HOOKS) watch(pool, worker);
+    else cancelPause = realTimer(STUCK_HOOK_MILLIS, () => watch(pool, worker));
+    return worker.wakeup.await;
+  });
+  const round = Effect.map(awaitReports, () => {
+    cancelPause?.();
+    // A hook's end wakes the fiber too, and leaves the reports alone while many more hooks are behind.
+    if (worker.hook !== undefined || worker.hooks.length < MAX_PENDING_HOOKS) {
+      pool.ctl.decide(() => readReports(pool, worker));
+    }
+    if (worker.hooks.length > 0) runHooks(pool, worker);
+  });
+  const lastHooks = Effect.suspend(() => {
+    runHooks(pool, worker);
+    return worker.hasHooks ? worker.wakeup.await : Effect.void;
+  });
 
-  const hooks = runHooks(pool, worker);
-  const round = Effect.flatMap(
-    Effect.suspend(() => {
-      watch(pool, worker);
-      return worker.wakeup.await;
-    }),
-    () => {
-      read();
-      return worker.hooks.length > 0 ? hooks : Effect.void;
-    },
-  );
   const release = Effect.gen(function* () {
     const departure = yield* endThread(pool, worker);
     pool.ctl.decide(() => processWorkerExit(pool, worker, departure));
-    yield* hooks;
+    yield* repeatWhile(() => worker.hasHooks, lastHooks);
     pool.ctl.decide(() => pool.workers.splice(pool.workers.indexOf(worker), 1));
   });
-  return Effect.acquireUseRelease(
-    startThread(pool, worker, wake),
-    () =>
-      Effect.catchCause(
-        repeatWhile(() => !worker.isLeaving, round),
-        (cause) => Effect.sync(() => breakDown(pool, worker, cause)),
-      ),
-    () => release,
+  const loop = Effect.catchCause(
+    repeatWhile(() => !worker.isLeaving, round),
+    (cause) => Effect.sync(() => breakDown(pool, worker, cause)),
   );
+  return Effect.acquireUseRelease(startThread(pool, worker, wake), () => loop, () => release);
 }
 
 /** A decision threw, as a faulty custom queue can make it. The worker's jobs get the defect, and its thread goes. */
@@ -84,32 +79,6 @@ function breakDown(pool: Pool, worker: Worker, cause: Cause.Cause<never>): void 
     if (!worker.isLeaving) retire(pool, worker, "stalled");
     abortAll(pool, [worker.job ?? [], worker.pinned].flat(), () => Exit.failCause(cause), "failed");
   });
-}
-
-/** Runs a worker's hooks in order, then lets the task that `beforeExecute` held back go ahead. */
-function runHooks(pool: Pool, worker: Worker): Effect.Effect<void> {
-  const proceed = (): void => {
-    worker.hook = undefined;
-    if (worker.state !== "inHooks" || worker.hooks.length > 0) return;
-    const { job } = worker;
-    if (job !== undefined && job.exit === undefined) return handOff(pool, worker, job);
-    if (job !== undefined) vacate(pool, worker);
-    getTask(pool, worker);
-  };
-  const runNext = Effect.suspend(() => {
-    // The hook may cancel its own task before `fork` returns, and its fiber must be known by then.
-    const hook = fork(
-      pool.context,
-      Effect.withFiber((fiber) => {
-        worker.hook = fiber;
-        return worker.hooks.shift()!;
-      }),
-    );
-    if (pool.ctl.state === "STOP") limitHook(pool, worker);
-    watch(pool, worker);
-    return Effect.map(Fiber.await(hook), () => pool.ctl.decide(proceed));
-  });
-  return repeatWhile(() => worker.hooks.length > 0, runNext);
 }
 
 /** Accounts for a thread that has gone, or been given up on. */

@@ -36,11 +36,12 @@ export class OneOff extends Entry {
   }
 
   settled(job: Job): void {
-    this.scheduler.ctl.decide(() => {
-      this.job = undefined;
-      this.scheduler.runEnded(this);
-      this.end(job.exit!);
-    });
+    this.scheduler.ctl.decide(() => this.end(job.exit!));
+  }
+
+  freed(): void {
+    this.job = undefined;
+    this.scheduler.ctl.decide(() => this.scheduler.runEnded(this));
   }
 
   protected override report(exit: JobExit): void {

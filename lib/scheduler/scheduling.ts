@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import { Payload, type Uncloneable } from "../channel/codec/payload.ts";
 import { Call } from "../definition.ts";
 import { InvalidConfig, NotCloneable, TaskRejected } from "../errors.ts";
-import { copyInput, inputRefused, Job } from "../pool/job.ts";
+import { copyInput, inputRefused, Job, taskOf } from "../pool/job.ts";
 import type { SubmitOptions } from "../pool/options.ts";
 import { makeJob } from "../pool/submission.ts";
 import type { Terms } from "../pool/terms.ts";
@@ -79,19 +79,22 @@ export function scheduleSeries<A, E>(
       terms,
       onFailure: check.oneOf("onFailure", options.onFailure ?? defaultOnFailure, ["stop", "continue"]),
       afterRun: check.optionalFunction("afterRun", options.afterRun) as SeriesPlan["afterRun"],
-      makeJob: typeof task === "function"
-        ? (due, owner) => makeJob(scheduler.pool, task(due), terms, owner)
+      ...typeof task === "function"
+        ? { taskAt: task, makeJob: (due, owner) => makeJob(scheduler.pool, task(due), terms, owner) }
         : sameJobEachRun(task, terms),
     });
   });
 }
 
-function sameJobEachRun(task: Task, terms: Terms): SeriesPlan["makeJob"] {
+function sameJobEachRun(task: Task, terms: Terms): Pick<SeriesPlan, "makeJob" | "taskAt"> {
   const definition = Call.definitionOf(task), input = copyOrThrow(task, terms);
   if (input.attachments?.state === "lent") {
     const message = `Cannot repeat task ${JSON.stringify(task.name)} as its input uses 'transfer', and so can be ` +
       "sent only once; let it be copied, or pass a function that makes each run's task";
     throw new NotCloneable({ message });
   }
-  return (_, owner) => new Job(definition, input.fork(), terms, owner);
+  return {
+    taskAt: () => taskOf(definition, input),
+    makeJob: (_, owner) => new Job(definition, input.fork(), terms, owner),
+  };
 }

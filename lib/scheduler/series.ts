@@ -20,6 +20,8 @@ export interface SeriesPlan {
   readonly terms: Terms;
   /** May run users' code, and may throw. */
   readonly makeJob: (due: Date, owner: Owner) => Job;
+  /** The task that a run would have had, to hand back. It too may throw. */
+  readonly taskAt: (due: Date) => Task;
   readonly onFailure: "stop" | "continue";
   readonly afterRun: ((exit: JobExit) => Effect.Effect<void>) | undefined;
 }
@@ -80,7 +82,7 @@ export class Series extends Entry {
 
   protected nextTask(): Task | undefined {
     try {
-      return this.#plan!.makeJob(this.#plan!.cadence.dueDate, this).asSubmitted();
+      return this.#plan!.taskAt(this.#plan!.cadence.dueDate);
     } catch {
       return undefined; // The function could make no task, so there is none to hand back.
     }

@@ -56,6 +56,11 @@ const programs: Record<string, () => Promise<unknown>> = {
       const endless = Stream.runDrain(
         pool.map({ [Symbol.iterator]: () => ({ next: () => ({ value: 1, done: false }) }) }, tasks.double),
       );
+      const submitAndAwait = Effect.flatMap(pool.submit(tasks.double(1)), (future) => future.await);
+      const many = <E>(call: Effect.Effect<unknown, E>) =>
+        Effect.all(Array.from({ length: 1000 }, () => Effect.forever(call, { disableYield: true })), {
+          concurrency: "unbounded",
+        });
       const serve = Effect.promise(async () => {
         await using server = Deno.serve(
           { hostname: "127.0.0.1", port: 0, onListen() {} },
@@ -64,7 +69,7 @@ const programs: Record<string, () => Promise<unknown>> = {
         for (let i = 0; i < 200; i++) await delay(1);
         return await (await fetch(`http://127.0.0.1:${server.addr.port}`)).text();
       });
-      return yield* Effect.raceAllFirst([serve, endless, Effect.forever(pool.run(tasks.double(1)))]);
+      return yield* Effect.raceAllFirst([serve, endless, many(pool.run(tasks.double(1))), many(submitAndAwait)]);
     })),
 
   /** A fiber's observer throws while the pool is settling two tasks. */

@@ -129,7 +129,7 @@ export class Flight<In, T extends Carried> {
   }
 
   tasks(): Array<T> {
-    return Array.from(this.#items, (item) => item.task);
+    return [...this.#finished ?? [], ...this.#items].map((item) => item.task);
   }
 }
 

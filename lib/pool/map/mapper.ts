@@ -36,7 +36,7 @@ export function mapWith<In, T extends Carried, E, R>(
   return Stream.unwrap(Effect.gen(function* () {
     const mapper = new Mapper(carrier, request);
     const source = yield* openSource(request.inputs, mapper.wakeup.signal);
-    yield* Effect.addFinalizer(() => Effect.sync(() => mapper.stop()));
+    yield* Effect.addFinalizer(() => mapper.close());
     const pull: Pull = Effect.suspend(() => mapper.step(source) ?? Effect.flatMap(mapper.wakeup.await, () => pull));
     return Stream.fromPull(Effect.succeed(pull));
   }));
@@ -52,6 +52,8 @@ class Mapper<In, T extends Carried> implements FlightListener<T> {
   #wokenAt = performance.now();
   #cancelGathering: Cancel | undefined;
   #stopped = false;
+  /** True once the consumer has been given the end. */
+  #hasEnded = false;
   /** The first failure of a task, which ends a `map` at once. */
   #failure: Exit.Exit<unknown, unknown> | undefined;
   /** What `toTask` or `key` threw. Like the source's own failure, it comes after the results in flight. */
@@ -79,13 +81,21 @@ class Mapper<In, T extends Carried> implements FlightListener<T> {
     const chunk = this.#collect();
     if (chunk.length > 0) return Effect.succeed(chunk as NonEmptyArray<unknown>);
     const end = this.#failure ?? (this.#flight.size === 0 ? this.#defect ?? source.end : undefined);
-    if (end !== undefined) return Effect.andThen(end, Cause.done());
-    this.#consumer = "waiting";
-    return undefined;
+    if (end === undefined) this.#consumer = "waiting";
+    else this.#hasEnded = true;
+    return end && Effect.andThen(end, Cause.done());
   }
 
-  /** Cancels everything in flight. */
-  stop(): void {
+  /** Cancels what is in flight, and logs the failures that the consumer left too early to see. */
+  close(): Effect.Effect<void> {
+    const exits = this.#hasEnded ? [] : this.#failure ? [this.#failure] : this.#flight.tasks().map(({ exit }) => exit);
+    const unseen = exits.filter((exit) => exit?._tag === "Failure");
+    this.#stop();
+    if (unseen.length === 0) return Effect.void;
+    return Effect.logError(`A map ended with ${unseen.length} of its failures unseen. The first:`, unseen[0].cause);
+  }
+
+  #stop(): void {
     if (this.#stopped) return;
     this.#stopped = true;
     this.#cancelGathering?.();
@@ -96,7 +106,7 @@ class Mapper<In, T extends Carried> implements FlightListener<T> {
     if (this.#stopped) return;
     if (exit!._tag === "Failure" && this.#request.emit === "values") {
       this.#failure = exit;
-      this.stop();
+      this.#stop();
       return this.wakeup.signal();
     }
     const flight = this.#flight, consumer = this.#consumer;
