@@ -72,7 +72,7 @@ function isOnlyInHooks({ state, job, pinned }: Worker): boolean {
 }
 
 /** Moves what the submitter marked with `transfer`. If that fails, so does the job. */
-export function takeInput(pool: Pool, job: Job): boolean {
+function takeInput(pool: Pool, job: Job): boolean {
   try {
     job.payload.own();
     return true;
@@ -100,20 +100,22 @@ function reject(pool: Pool, job: Job, policy: RejectionPolicy): void {
       return discardOldest(pool, job);
     case "callerRuns":
       return takeInput(pool, job) ? runOnCaller(pool, job) : undefined;
-    case "wait": {
-      const waiter = { job, position: 0, withdraw };
-      job.state = "waiting";
-      job.holder = waiter;
-      return void pool.waiters.offer(waiter);
-    }
+    case "wait":
+      return waitForRoom(pool, job);
     default:
       return consult(pool, job, policy);
   }
+}
 
-  function withdraw(this: { readonly job: Job; position: number }): void {
-    pool.waiters.remove(this);
+function waitForRoom(pool: Pool, job: Job): void {
+  const withdraw = (): void => {
+    pool.waiters.remove(waiter);
     job.holder = undefined;
-  }
+  };
+  const waiter = { job, position: 0, withdraw };
+  job.state = "waiting";
+  job.holder = waiter;
+  pool.waiters.offer(waiter);
 }
 
 function discardOldest(pool: Pool, job: Job): void {

@@ -18,7 +18,8 @@ import { prestart, reconfigure, warnIfMaxIsUnreachable } from "./resizing.ts";
 import { review } from "./review.ts";
 import type { PoolOperations } from "./service.ts";
 import { checkFixtures, checkSettings } from "./settings.ts";
-import { run, stream, submit } from "./single.ts";
+import { run, submit } from "./single.ts";
+import { stream } from "./stream.ts";
 import { close, shutdown, shutdownNow } from "./termination.ts";
 import { launchWorker } from "./worker_loop.ts";
 

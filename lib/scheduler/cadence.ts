@@ -36,7 +36,7 @@ export function checkDelay(check: Validator, setting: string, delay: Duration.In
 }
 
 /** A period in microseconds. */
-export function checkPeriod(check: Validator, setting: string, period: Duration.Input): number {
+function checkPeriod(check: Validator, setting: string, period: Duration.Input): number {
   const micros = checkDelay(check, setting, period);
   return micros > 0 && micros < Infinity ? micros : check.refuse(setting, "be positive and finite", period);
 }
