@@ -25,7 +25,11 @@ export async function measurePool(roundsPerMicro: number): Promise<void> {
   printTable("Costs of a pool.", [
     ["Measure", "Spindle", "Target"],
     ["CPU of an idle pool", `${manners.idle.toFixed(2)}% of a core`, aim("under 1%", manners.idle < 1)],
-    ["CPU at 100 tasks a second", `${figure(manners.trickle)}% of a core`, aim("under 3%", manners.trickle < 3)],
+    [
+      "CPU at 100 tasks a second",
+      `${figure(manners.trickle)}% of a core; the timer alone, ${figure(manners.timerAlone)}%`,
+      aim("under 3%", manners.trickle < 3),
+    ],
     [
       "Lateness of a 1 ms timer in a flood, p99",
       `${figure(manners.timerLateness)} ms`,

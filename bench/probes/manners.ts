@@ -3,7 +3,7 @@ import { delay } from "@std/async";
 import { open } from "../contenders/spindle.ts";
 import { answer, cpuOf, millisOf, percentile } from "../measure.ts";
 import { rowsFor } from "../rows.ts";
-import { ManagedRuntime } from "effect";
+import { Effect, ManagedRuntime } from "effect";
 import { Executors, ThreadPool } from "@spindle/executor";
 import { tasks } from "../contenders/spindle_tasks.ts";
 
@@ -12,15 +12,18 @@ const call = (n: number): Promise<number> => runtime.runPromise(pool.run(tasks.d
 for (let n = 0; n < 20_000; n++) await call(n);
 await delay(500);
 const idle = await cpuOf(() => delay(2000));
-const trickle = await cpuOf(async () => {
-  const timer = setInterval(() => call(1), 10);
-  await delay(3000);
-  clearInterval(timer);
-});
+const every10Millis = (tick: () => unknown): Promise<number> =>
+  cpuOf(async () => {
+    const timer = setInterval(tick, 10);
+    await delay(3000);
+    clearInterval(timer);
+  });
+const timerAlone = await every10Millis(() => runtime.runPromise(Effect.void)),
+  trickle = await every10Millis(() => call(1));
 
 const flooded = open(), { number } = rowsFor(1), lateness: Array<number> = [];
 await flooded.play(number, 500_000);
 let flooding = true;
 flooded.play(number, 5_000_000).then(() => flooding = false);
 while (flooding) lateness.push(await millisOf(() => delay(1)) - 1);
-answer({ idle, trickle, timerLateness: percentile(lateness, 0.99) });
+answer({ idle, trickle, timerAlone, timerLateness: percentile(lateness, 0.99) });

@@ -1,5 +1,5 @@
 /** One pool's rate on each of the named rows: <pool> <threads> <tasks sent ahead> <rounds per µs> <row>… */
-import type { Contender } from "../contenders/contender.ts";
+import { type Contender, THREADS } from "../contenders/contender.ts";
 import { answer, rateOf } from "../measure.ts";
 import { rowsFor } from "../rows.ts";
 
@@ -7,5 +7,9 @@ const [name, threads, ahead, roundsPerMicro, ...keys] = Deno.args;
 const contender: Contender = (await import(`../contenders/${name}.ts`)).open(Number(threads), Number(ahead));
 const rows = rowsFor(Number(roundsPerMicro)), rates: Record<string, number> = {};
 for (let i = 0; i < 20; i++) await contender.play(rows.short, 500); // Every thread is up before the clock starts.
-for (const key of keys) rates[key] = await rateOf(contender, rows[key]);
+for (const key of keys) {
+  // Each thread compiles its own hot code, so more threads take longer to warm up.
+  for (let warm = THREADS; warm < Number(threads); warm += THREADS) await rateOf(contender, rows[key]);
+  rates[key] = await rateOf(contender, rows[key]);
+}
 answer(rates);
