@@ -13,9 +13,14 @@ Deno.test("accepted and scheduled work keeps the process alive", async () => {
 
 Deno.test("a stopped thread is really gone: its core is free, and the process exits", async () => {
   const { code, stdout } = await lifetime("runaway");
-  const { stoppedThreads, share } = JSON.parse(stdout.slice(stdout.lastIndexOf("\n") + 1));
-  assertEquals([code, stoppedThreads], [0, 3]);
+  const { stoppedThreads, share } = JSON.parse(/^{.*}$/m.exec(stdout)![0]);
+  assertEquals([code, stoppedThreads], [0, 3], stdout.replace(/^undefined\n/gm, ""));
   assert(share < 0.2, `the process still used ${share} of a core`);
+});
+
+Deno.test("a thread that loops around console ends itself if the stop is swallowed", async () => {
+  const { code, stdout } = await lifetime("swallowed");
+  assertEquals([code, /stopped \d/.exec(stdout)?.[0]], [0, "stopped 1"]);
 });
 
 Deno.test("web threads have their own permissions, and name the flag that this needs", async () => {

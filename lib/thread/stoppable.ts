@@ -1,8 +1,9 @@
+import process from "node:process";
 import * as threads from "node:worker_threads";
 import type { ThreadMailbox } from "../channel/mailbox.ts";
 
 /** Long enough for a stop, which the host sends right after it condemns, to arrive. */
-const STANDSTILL_MILLIS = 1000;
+const STANDSTILL_MILLIS = 50;
 
 /** Does what a thread must do for `terminate()` to reach it in the middle of synchronous code. */
 export async function becomeStoppable(mailbox: ThreadMailbox): Promise<void> {
@@ -10,8 +11,10 @@ export async function becomeStoppable(mailbox: ThreadMailbox): Promise<void> {
   for (const name of ["log", "info", "debug", "warn", "error", "trace", "dir", "table"] as const) {
     const write = console[name] as (...data: Array<unknown>) => void;
     console[name] = (...data: Array<unknown>): void => {
-      if (mailbox.condemned) mailbox.standStill(STANDSTILL_MILLIS);
-      else write.apply(console, data);
+      if (!mailbox.condemned) return write.apply(console, data);
+      mailbox.standStill(STANDSTILL_MILLIS);
+      // The one stop that the host can send must have landed in the call before this one.
+      process.exit();
     };
   }
   // Deno interrupts running code only in a thread that holds a Web Lock. Node needs none, and may have none.

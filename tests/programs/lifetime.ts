@@ -2,7 +2,7 @@
 import { delay } from "@std/async";
 import process from "node:process";
 import { Effect, Layer, ManagedRuntime, Stream } from "effect";
-import { Executors, TaskScheduler, ThreadFactory, ThreadPool } from "@spindle/executor";
+import { Executors, type Spawn, TaskScheduler, ThreadFactory, ThreadPool } from "@spindle/executor";
 import { Board } from "../support/board.ts";
 import { tasks } from "../support/tasks.ts";
 import { probes } from "./probes.ts";
@@ -40,6 +40,20 @@ const programs: Record<string, () => Promise<unknown>> = {
       const { user, system } = process.cpuUsage(before), { stoppedThreads } = yield* pool.stats;
       return JSON.stringify({ stoppedThreads, share: (user + system) / 500_000 });
     })),
+
+  /** The host's stop is lost, as it is when it lands inside `console`. */
+  swallowed: () =>
+    print(
+      Effect.gen(function* () {
+        const pool = yield* ThreadPool;
+        yield* Effect.raceFirst(pool.run(tasks.spinInConsole(0)), Effect.promise(() => board.entered(0)));
+        yield* pool.run(tasks.double(1));
+        return `stopped ${(yield* pool.stats).stoppedThreads}`;
+      }),
+      Executors.single(options).pipe(Layer.provide(Layer.succeed(ThreadFactory, {
+        spawn: (spec) => ((ThreadFactory.defaultValue().spawn as Spawn)(spec), { terminate() {} }),
+      }))),
+    ),
 
   permissions: () =>
     print(
