@@ -36,6 +36,7 @@ class ThreadMain implements Outlet {
   readonly mailbox: ThreadEnd["mailbox"];
   readonly #end: ThreadEnd;
   readonly #runner: Runner;
+  readonly #lifeline: MessagePort;
   #tasksLeft: number;
   #execution: Execution | undefined;
   #exiting = false;
@@ -46,6 +47,7 @@ class ThreadMain implements Outlet {
     this.mailbox = this.#end.mailbox;
     this.#runner = new Runner(Payload.fromParcel(threadData));
     this.#tasksLeft = taskLimit;
+    this.#lifeline = lifeline;
     // Caught here, an error keeps its stack and stays off stderr.
     process.on("uncaughtException", (error) => this.#crash(error));
     process.on("unhandledRejection", (error) => this.#crash(error));
@@ -58,8 +60,7 @@ class ThreadMain implements Outlet {
   }
 
   send(message: Message): void {
-    if (this.mailbox.condemned) this.#exit();
-    if (!this.#exiting) this.#end.send(message);
+    if (!this.#exiting && !this.mailbox.condemned) this.#end.send(message);
   }
 
   setLoading(loading: boolean): void {
@@ -96,7 +97,8 @@ class ThreadMain implements Outlet {
       if (this.#exiting) return;
       now = performance.now();
       const next = this.#end.finish(outcome, began, now, --this.#tasksLeft > 0);
-      if (next === "condemned") return this.#exit();
+      // Exiting while the host's stop is under way can freeze the thread. With no listener left, it ends by itself.
+      if (next === "condemned") return this.#lifeline.close();
       active = next === "claimed";
       // A thread that has emptied the window is ahead of the host, and spinning would only take the host's core.
       if (active) flowing = false;
@@ -116,6 +118,7 @@ class ThreadMain implements Outlet {
   }
 
   #crash(error: unknown): void {
+    if (this.mailbox.condemned) return; // The host is ending this thread already.
     this.send(fault(Kind.Crashed, summary(error), error));
     this.#exit();
   }

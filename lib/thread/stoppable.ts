@@ -1,4 +1,3 @@
-import process from "node:process";
 import * as threads from "node:worker_threads";
 import type { ThreadMailbox } from "../channel/mailbox.ts";
 
@@ -13,8 +12,8 @@ export async function becomeStoppable(mailbox: ThreadMailbox): Promise<void> {
     console[name] = (...data: Array<unknown>): void => {
       if (!mailbox.condemned) return write.apply(console, data);
       mailbox.standStill(STANDSTILL_MILLIS);
-      // The one stop that the host can send must have landed in the call before this one.
-      process.exit();
+      // The one stop that the host can send must have landed in the call before this one. Unwind the task instead.
+      throw new Error("The thread is being stopped");
     };
   }
   // Deno interrupts running code only in a thread that holds a Web Lock. Node needs none, and may have none.
