@@ -3,6 +3,7 @@ import { Effect, Fiber } from "effect";
 import { TestClock } from "effect/testing";
 import { StartFailed, TaskCancelled, TaskTimedOut, ThreadFactory, WorkQueue } from "@spindle/executor";
 
+import { coreOf } from "../lib/pool/thread_pool.ts";
 import { effects } from "./support/effect_tasks.ts";
 import {
   assertStats,
@@ -14,6 +15,7 @@ import {
   test,
   testFactories,
   testPaths,
+  until,
   untilStats,
   wait,
 } from "./support/harness.ts";
@@ -123,7 +125,8 @@ test("threads that cannot be stopped are abandoned, up to a limit", function* ({
   yield* pool.awaitTermination;
   assertEquals(board.exits(0), 0);
   board.open(0);
-  yield* wait(board.exited(0));
+  // The pool keeps an abandoned thread's port open until that thread ends, and the sanitizer would see it.
+  yield* until(Effect.sync(() => coreOf(pool).strays.running), (running) => running === 0);
 });
 
 for (const [path, queue] of Object.entries({ window: WorkQueue.unbounded(), "hand-off": WorkQueue.priority() })) {
