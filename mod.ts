@@ -26,6 +26,7 @@ export type { RunState } from "./lib/pool/ctl.ts";
 export type { Future, FutureStatus } from "./lib/pool/future.ts";
 export type * from "./lib/pool/options.ts";
 export type * from "./lib/pool/service.ts";
+export type * from "./lib/pool/stats.ts";
 export { ThreadPool, type ThreadPoolMakers } from "./lib/pool/thread_pool.ts";
 export type * from "./lib/scheduler/service.ts";
 export * from "./lib/scheduler/task_scheduler.ts";

@@ -12,8 +12,8 @@ import { Ctl, type RunState } from "./ctl.ts";
 import { fork } from "./fibers.ts";
 import { TimeHistogram } from "./histogram.ts";
 import type { Job, JobExit } from "./job.ts";
-import type { PoolEvent, PoolStats } from "./options.ts";
 import type { Fixtures, Settings } from "./settings.ts";
+import type { PoolEvent, PoolStats } from "./stats.ts";
 import { TermsMaker } from "./terms.ts";
 import { Timers } from "./timers.ts";
 import { UnseenFailures } from "./unseen.ts";
@@ -102,6 +102,11 @@ export class Pool {
     return this.ctl.workers - this.strays.counted;
   }
 
+  /** Idling takes the pool no lower than this. */
+  get leastThreads(): number {
+    return this.settings.allowCoreTimeout ? 0 : this.settings.coreSize;
+  }
+
   /** True if a hook, a custom queue or a custom policy will ask for the tasks of jobs. */
   get showsTasks(): boolean {
     const { beforeExecute, afterExecute } = this.fixtures;
@@ -149,6 +154,14 @@ export class Pool {
 
   emit(event: PoolEvent): void {
     this.ctl.later(() => this.listeners.forEach((listener) => listener(event)));
+  }
+
+  /** A user's hook, whose failure is logged and goes no further. */
+  guard(name: string, hook: () => Effect.Effect<void>): Effect.Effect<void> {
+    return Effect.catchCause(
+      Effect.suspend(hook),
+      (cause) => Effect.sync(() => this.log(Effect.logError(`The ${name} hook failed`, cause))),
+    );
   }
 
   /** Warns of a likely mistake, once per `topic`. */

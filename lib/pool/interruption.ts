@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { TaskTimedOut } from "../errors.ts";
 import type { Pool, Tally } from "./core.ts";
-import { retire } from "./dispatch.ts";
+import { retire } from "./headcount.ts";
 import type { Job, JobExit } from "./job.ts";
 import { realTimer } from "./timers.ts";
 import type { Worker } from "./worker.ts";

@@ -9,6 +9,7 @@ import { abort, interrupt, limitRunning } from "./interruption.ts";
 import type { Job } from "./job.ts";
 import { conclude, relayLog, undecodable } from "./outcomes.ts";
 import { limitStart, threadDied } from "./recovery.ts";
+import type { PoolStats } from "./stats.ts";
 import type { Worker } from "./worker.ts";
 
 /** Brings the pool up to date with one thread. */
@@ -23,6 +24,12 @@ export function readReports(pool: Pool, worker: Worker): void {
 export function readAllReports(pool: Pool): void {
   pool.submissionsAtRead = pool.submissions;
   for (const worker of pool.workers) readReports(pool, worker);
+}
+
+/** The pool's figures, with every pending report read. */
+export function currentStats(pool: Pool): PoolStats {
+  pool.ctl.decide(() => readAllReports(pool));
+  return pool.stats;
 }
 
 /** Handles one report. */

@@ -1,7 +1,8 @@
 import { StartFailed } from "../errors.ts";
 import { admitWaiter } from "./admission.ts";
 import type { Pool } from "./core.ts";
-import { addWorker, runTask } from "./dispatch.ts";
+import { runTask } from "./dispatch.ts";
+import { addWorker } from "./headcount.ts";
 import { failWaiting } from "./recovery.ts";
 import { tryTerminate } from "./termination.ts";
 

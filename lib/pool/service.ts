@@ -5,7 +5,8 @@ import type * as Stream from "effect/Stream";
 import type { AllTasksFailed, InvalidConfig, NotCloneable, PoolError, StartFailed, TaskRejected } from "../errors.ts";
 import type { StreamTask, Task } from "../task.ts";
 import type { Future } from "./future.ts";
-import type { MapOptions, PoolEvent, PoolSettings, PoolStats, SubmitOptions } from "./options.ts";
+import type { MapOptions, PoolSettings, SubmitOptions } from "./options.ts";
+import type { PoolEvent, PoolStats } from "./stats.ts";
 
 /** How a task of type `T` can end. */
 export type ExitOf<T> = T extends Task<infer A, infer E> ? Exit.Exit<A, E | PoolError> : never;

@@ -3,10 +3,10 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import type { Pool } from "./core.ts";
-import { Wakeup } from "./fibers.ts";
 import type { Owner } from "./job.ts";
 import type { SubmitOptions } from "./options.ts";
 import { type AnyTask, makeJob, submitAll, withdrawAll } from "./submission.ts";
+import { Wakeup } from "./wakeup.ts";
 
 /** The elements of one streaming task. */
 export function stream(pool: Pool, task: AnyTask, options?: SubmitOptions): Stream.Stream<unknown, unknown> {

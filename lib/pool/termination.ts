@@ -7,15 +7,11 @@ import type { Task } from "../task.ts";
 import { refuse } from "./admission.ts";
 import { releaseCaller } from "./caller_runs.ts";
 import type { Pool } from "./core.ts";
-import { guardHook, retire } from "./dispatch.ts";
 import { fork } from "./fibers.ts";
+import { retire } from "./headcount.ts";
 import { abortAll, interrupt, limitHook } from "./interruption.ts";
 import type { Job } from "./job.ts";
 import { readAllReports } from "./reports.ts";
-import type { Timers } from "./timers.ts";
-
-/** How long closing waits by default when the scope ends by interruption. */
-const INTERRUPTED_CLOSE_MILLIS = 5000;
 
 /** Accepts nothing more. Jobs that wait for room were never accepted, so they are rejected. */
 export function shutdown(pool: Pool): void {
@@ -66,7 +62,7 @@ export function tryTerminate(pool: Pool): void {
   pool.advance("TIDYING");
   const tidy = Effect.andThen(
     Effect.promise(() => releaseCaller(pool)),
-    guardHook(pool, "terminated", () => pool.fixtures.terminated ?? Effect.void),
+    pool.guard("terminated", () => pool.fixtures.terminated ?? Effect.void),
   );
   const finish = (): void => {
     pool.unseen.logAll();
@@ -74,28 +70,4 @@ export function tryTerminate(pool: Pool): void {
     pool.ctl.later(() => Deferred.doneUnsafe(pool.terminated, Exit.void));
   };
   pool.ctl.later(() => fork(pool.context, tidy).addObserver(() => pool.ctl.decide(finish)));
-}
-
-/** A pool or a scheduler, as its closing sees it. */
-export interface Closable {
-  readonly timers: Timers;
-  readonly closeTimeout: number | undefined;
-  readonly terminated: Deferred.Deferred<void>;
-  shutdown(): void;
-  force(): void;
-}
-
-/** Shuts down and waits. When the time limit passes, or the wait is itself interrupted, it uses force and waits on. */
-export function close(target: Closable, scopeExit: Exit.Exit<unknown, unknown>): Effect.Effect<void> {
-  return Effect.suspend(() => {
-    const interrupted = Exit.hasInterrupts(scopeExit), wait = Deferred.await(target.terminated);
-    target.shutdown();
-    const limit = target.closeTimeout ?? (interrupted ? INTERRUPTED_CLOSE_MILLIS : Infinity);
-    const cancel = target.timers.after(limit, target.force);
-    // A fiber that was interrupted already would take a second interruptible wait as interrupted too.
-    const patiently = interrupted
-      ? wait
-      : Effect.onInterrupt(Effect.interruptible(wait), () => Effect.andThen(Effect.sync(target.force), wait));
-    return Effect.ensuring(patiently, Effect.sync(cancel));
-  });
 }

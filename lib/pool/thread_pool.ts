@@ -9,18 +9,20 @@ import { WorkQueue } from "../queue/work_queue.ts";
 import { ThreadFactory } from "../thread/factory.ts";
 import { validated, Validator } from "../validate.ts";
 import { broadcast, invokeAll, invokeAny } from "./bulk.ts";
+import { close } from "./closing.ts";
 import { Pool } from "./core.ts";
+import { events } from "./events.ts";
 import { map } from "./map/pool_map.ts";
-import { currentStats, events, registerMetrics } from "./monitoring.ts";
+import { registerMetrics } from "./metrics.ts";
 import type { PoolOptions } from "./options.ts";
-import { readAllReports } from "./reports.ts";
+import { currentStats, readAllReports } from "./reports.ts";
 import { prestart, reconfigure, warnIfMaxIsUnreachable } from "./resizing.ts";
 import { review } from "./review.ts";
 import type { PoolOperations } from "./service.ts";
 import { checkFixtures, checkSettings } from "./settings.ts";
 import { run, submit } from "./single.ts";
 import { stream } from "./stream.ts";
-import { close, shutdown, shutdownNow } from "./termination.ts";
+import { shutdown, shutdownNow } from "./termination.ts";
 import { launchWorker } from "./worker_loop.ts";
 
 /** A pool of threads: Java's `ThreadPoolExecutor`. */

@@ -3,9 +3,9 @@ import type * as Fiber from "effect/Fiber";
 import type { Fault, Report } from "../channel/protocol.ts";
 import type { StartFailed } from "../errors.ts";
 import type { Thread } from "../thread/thread.ts";
-import { Wakeup } from "./fibers.ts";
 import type { Holder, Job } from "./job.ts";
 import type { Cancel } from "./timers.ts";
+import { Wakeup } from "./wakeup.ts";
 
 /**
  * Why a worker is leaving.

@@ -1,34 +1,15 @@
-/** When the runs of a series are due. All times are whole microseconds, which a double holds exactly for 285 years. */
-import type * as Clock from "effect/Clock";
+/** When the runs of a series are due. All times are whole microseconds. */
 import * as Cron from "effect/Cron";
 import type * as Duration from "effect/Duration";
 import type { Validator } from "../validate.ts";
 import { checkCron } from "./cron.ts";
 import type { CronTiming, FixedDelay, FixedRate, Missed } from "./service.ts";
+import type { Time } from "./time.ts";
 
 const MISSED: ReadonlyArray<Missed> = ["catchUp", "runOnce", "skip"];
 
 /** A jump of the wall clock wakes nobody, so a cron series looks at it this often. */
 const WALL_CLOCK_CHECK_MICROS = 60e6;
-
-/** The two clocks, in microseconds. */
-export class Time {
-  readonly clock: Clock.Clock;
-  readonly #origin: bigint;
-
-  constructor(clock: Clock.Clock) {
-    this.clock = clock;
-    this.#origin = clock.monotonicTimeNanosUnsafe();
-  }
-
-  monotonic(): number {
-    return Math.floor(Number(this.clock.monotonicTimeNanosUnsafe() - this.#origin) / 1000);
-  }
-
-  wall(): number {
-    return this.clock.currentTimeMillisUnsafe() * 1000;
-  }
-}
 
 /** A delay in microseconds. A negative one is zero. */
 export function checkDelay(check: Validator, setting: string, delay: Duration.Input): number {

@@ -7,8 +7,8 @@ import { Ctl } from "../pool/ctl.ts";
 import type { JobExit } from "../pool/job.ts";
 import { UnseenFailures } from "../pool/unseen.ts";
 import type { Task } from "../task.ts";
-import { Time } from "./cadence.ts";
 import { type Delayed, DelayQueue } from "./delay_queue.ts";
+import { Time } from "./time.ts";
 
 /** A one-off task or a series, as the scheduler sees it. */
 export interface Schedulable extends Delayed {

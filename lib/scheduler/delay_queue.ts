@@ -2,10 +2,11 @@ import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { identity } from "effect/Function";
 import { nextTurn, turnIsOver } from "../channel/waiting.ts";
-import { repeatWhile, Wakeup } from "../pool/fibers.ts";
+import { repeatWhile } from "../pool/fibers.ts";
 import { liveClock } from "../pool/timers.ts";
+import { Wakeup } from "../pool/wakeup.ts";
 import { Heap } from "../queue/heap.ts";
-import type { Time } from "./cadence.ts";
+import type { Time } from "./time.ts";
 
 /** Something that waits for a time. */
 export interface Delayed {

@@ -1,10 +1,9 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import { CANCELLED, Completion, type FutureStatus, statusOf } from "../pool/future.ts";
-import { abort } from "../pool/interruption.ts";
+import { Completion, type FutureStatus, statusOf } from "../pool/future.ts";
 import type { Job, JobExit, Owner } from "../pool/job.ts";
 import { readAllReports } from "../pool/reports.ts";
-import { submitAll } from "../pool/submission.ts";
+import { cancel, submitAll } from "../pool/submission.ts";
 import type { Task } from "../task.ts";
 import type { Schedulable, Scheduler } from "./core.ts";
 
@@ -85,10 +84,6 @@ export abstract class Entry extends Completion<unknown, unknown> implements Sche
 
   /** Cancels the run in progress. False if it had ended. */
   protected abortRun(interrupt: boolean): boolean {
-    const { pool } = this.scheduler, job = this.job;
-    return job !== undefined && pool.ctl.decide(() => {
-      readAllReports(pool);
-      return abort(pool, job, CANCELLED, "cancelled", interrupt);
-    });
+    return this.job !== undefined && cancel(this.scheduler.pool, this.job, interrupt);
   }
 }

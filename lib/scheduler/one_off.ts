@@ -2,7 +2,7 @@ import type { Payload } from "../channel/codec/payload.ts";
 import type { Definition } from "../definition.ts";
 import { CANCELLED } from "../pool/future.ts";
 import { Job, type JobExit, taskOf } from "../pool/job.ts";
-import { failureLog } from "../pool/single.ts";
+import { failureLog } from "../pool/job_future.ts";
 import type { Terms } from "../pool/terms.ts";
 import type { Task } from "../task.ts";
 import type { Scheduler } from "./core.ts";

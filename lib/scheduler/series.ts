@@ -3,7 +3,6 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type * as Fiber from "effect/Fiber";
 import { TaskRejected } from "../errors.ts";
-import { guardHook } from "../pool/dispatch.ts";
 import { fork } from "../pool/fibers.ts";
 import { CANCELLED, isCancellation } from "../pool/future.ts";
 import type { Job, JobExit, Owner } from "../pool/job.ts";
@@ -133,7 +132,7 @@ export class Series extends Entry {
       });
     if (afterRun === undefined) goOn();
     else {
-      this.#hook = fork(context, guardHook(pool, "afterRun", () => afterRun(exit)));
+      this.#hook = fork(context, pool.guard("afterRun", () => afterRun(exit)));
       this.#hook.addObserver(goOn);
       if (ctl.state === "STOP") this.#limitHook();
     }

@@ -1,11 +1,9 @@
 /** Writes the objects that are not plain data, or refuses those that would arrive changed. */
 import { Buffer } from "node:buffer";
+import { writeAttachment, writeBuffer, writeShared, writeView } from "./encode_bytes.ts";
 import { type Encoder, within } from "./encoder.ts";
 import { type EffectKind, ERROR_CLASSES, Tag, VIEW_CLASSES, YIELDABLE } from "./format.ts";
 import { Uncloneable } from "./payload.ts";
-
-/** Longer buffers are copied once and then moved, instead of being copied into and out of the payload. */
-const INLINE_BYTES = 16 * 1024;
 
 // deno-lint-ignore no-explicit-any
 type Write = (encoder: Encoder, value: any) => void;
@@ -180,53 +178,6 @@ function writeParts(encoder: Encoder, tag: number, value: object, parts: Readonl
 function writeBoxed(encoder: Encoder, boxed: object): void {
   encoder.byte(Tag.Boxed);
   encoder.value(boxed.valueOf());
-}
-
-function writeAttachment(encoder: Encoder, number: number): void {
-  encoder.byte(Tag.Attachment);
-  encoder.size(number);
-}
-
-function writeShared(encoder: Encoder, value: object): void {
-  writeAttachment(encoder, encoder.attach(value, "shared"));
-}
-
-function bytesOf(buffer: ArrayBufferLike, offset: number, length: number): Uint8Array {
-  try {
-    return new Uint8Array(buffer, offset, length);
-  } catch {
-    throw new Uncloneable("is detached: its buffer was transferred earlier");
-  }
-}
-
-function writeBuffer(encoder: Encoder, buffer: ArrayBuffer): void {
-  const bytes = bytesOf(buffer, 0, buffer.byteLength);
-  if (bytes.length > INLINE_BYTES && !buffer.resizable) {
-    return writeAttachment(encoder, encoder.attach(bytes.slice().buffer, "moved"));
-  }
-  encoder.byte(Tag.ArrayBuffer);
-  encoder.value(buffer.resizable ? buffer.maxByteLength : undefined);
-  encoder.size(bytes.length);
-  encoder.raw(bytes);
-}
-
-function writeView(encoder: Encoder, name: string, { buffer, byteOffset, byteLength }: ArrayBufferView): void {
-  const bytes = bytesOf(buffer, byteOffset, byteLength);
-  const whole = buffer instanceof SharedArrayBuffer ? encoder.attach(buffer, "shared") : encoder.attachmentOf(buffer);
-  if (whole === undefined && byteLength === buffer.byteLength) {
-    encoder.byte(Tag.WholeView);
-    encoder.text(name);
-    return encoder.value(buffer);
-  }
-  const inline = whole === undefined && byteLength <= INLINE_BYTES;
-  encoder.byte(inline ? Tag.View : Tag.AttachedView);
-  encoder.text(name);
-  if (!inline) {
-    encoder.size(whole ?? encoder.attach(bytes.slice().buffer, "moved"));
-    encoder.size(whole === undefined ? 0 : byteOffset);
-  }
-  encoder.size(byteLength);
-  if (inline) encoder.raw(bytes);
 }
 
 /** Recognises Effect's data types by their type ids, so that a thread with plain tasks need not load Effect. */

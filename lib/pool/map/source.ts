@@ -6,7 +6,8 @@ import * as Pull from "effect/Pull";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import { Validator } from "../../validate.ts";
-import { repeatWhile, Wakeup } from "../fibers.ts";
+import { repeatWhile } from "../fibers.ts";
+import { Wakeup } from "../wakeup.ts";
 
 /** Returned by a source that has no input now. */
 export const NONE: unique symbol = Symbol("no input");

@@ -1,17 +1,12 @@
-/** A pool's metrics and events. */
+/** A pool's figures as Effect metrics. */
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Metric from "effect/Metric";
-import * as Queue from "effect/Queue";
 import type * as Scope from "effect/Scope";
-import * as Stream from "effect/Stream";
 import type { Pool } from "./core.ts";
 import { BOUNDARIES } from "./histogram.ts";
-import type { PoolEvent, PoolStats } from "./options.ts";
-import { readAllReports } from "./reports.ts";
-
-/** A subscriber that falls this many events behind loses the oldest. */
-const EVENT_BUFFER = 4096;
+import { currentStats } from "./reports.ts";
+import type { PoolStats } from "./stats.ts";
 
 type Figure = Exclude<keyof PoolStats, "state">;
 
@@ -33,12 +28,6 @@ const COUNTERS: ReadonlyArray<readonly [Figure, string, string]> = [
   ["stoppedThreads", "spindle_threads_stopped_total", "Threads that were stopped by force"],
   ["abandonedThreads", "spindle_threads_abandoned_total", "Threads that could not be stopped"],
 ];
-
-/** The pool's figures, with every pending report read. */
-export function currentStats(pool: Pool): PoolStats {
-  pool.ctl.decide(() => readAllReports(pool));
-  return pool.stats;
-}
 
 /** Lists the pool's metrics in the registry while the scope is open. They cost nothing until they are read. */
 export function registerMetrics(pool: Pool): Effect.Effect<void, never, Scope.Scope> {
@@ -68,21 +57,4 @@ export function registerMetrics(pool: Pool): Effect.Effect<void, never, Scope.Sc
     Effect.sync(() => own.forEach((entry, key) => registry.set(key, entry))),
     () => Effect.sync(() => own.forEach((entry, key) => registry.get(key) === entry && registry.delete(key))),
   );
-}
-
-/** The pool's current state, then what happens to it, until it has terminated. */
-export function events(pool: Pool): Stream.Stream<PoolEvent> {
-  return Stream.callback<PoolEvent>((queue) => {
-    const listener = (event: PoolEvent): void => {
-      Queue.offerUnsafe(queue, event);
-      if (event._tag === "StateChanged" && event.state === "TERMINATED") Queue.endUnsafe(queue);
-    };
-    return Effect.acquireRelease(
-      Effect.sync(() => {
-        pool.listeners.add(listener);
-        listener({ _tag: "StateChanged", state: pool.ctl.state });
-      }),
-      () => Effect.sync(() => pool.listeners.delete(listener)),
-    );
-  }, { bufferSize: EVENT_BUFFER, strategy: "sliding" });
 }

@@ -1,0 +1,58 @@
+/** Writes buffers and their views: into the payload if they are short, else as attachments. */
+import type { Encoder } from "./encoder.ts";
+import { Tag } from "./format.ts";
+import { Uncloneable } from "./payload.ts";
+
+/** Longer buffers are copied once and then moved, instead of being copied into and out of the payload. */
+const INLINE_BYTES = 16 * 1024;
+
+/** Writes a reference to an attachment. */
+export function writeAttachment(encoder: Encoder, number: number): void {
+  encoder.byte(Tag.Attachment);
+  encoder.size(number);
+}
+
+/** Writes an object that the port carries without copying it. */
+export function writeShared(encoder: Encoder, value: object): void {
+  writeAttachment(encoder, encoder.attach(value, "shared"));
+}
+
+function bytesOf(buffer: ArrayBufferLike, offset: number, length: number): Uint8Array {
+  try {
+    return new Uint8Array(buffer, offset, length);
+  } catch {
+    throw new Uncloneable("is detached: its buffer was transferred earlier");
+  }
+}
+
+/** Writes a copy of a buffer. */
+export function writeBuffer(encoder: Encoder, buffer: ArrayBuffer): void {
+  const bytes = bytesOf(buffer, 0, buffer.byteLength);
+  if (bytes.length > INLINE_BYTES && !buffer.resizable) {
+    return writeAttachment(encoder, encoder.attach(bytes.slice().buffer, "moved"));
+  }
+  encoder.byte(Tag.ArrayBuffer);
+  encoder.value(buffer.resizable ? buffer.maxByteLength : undefined);
+  encoder.size(bytes.length);
+  encoder.raw(bytes);
+}
+
+/** Writes a view of the class `name`. Only the viewed bytes are copied. */
+export function writeView(encoder: Encoder, name: string, { buffer, byteOffset, byteLength }: ArrayBufferView): void {
+  const bytes = bytesOf(buffer, byteOffset, byteLength);
+  const whole = buffer instanceof SharedArrayBuffer ? encoder.attach(buffer, "shared") : encoder.attachmentOf(buffer);
+  if (whole === undefined && byteLength === buffer.byteLength) {
+    encoder.byte(Tag.WholeView);
+    encoder.text(name);
+    return encoder.value(buffer);
+  }
+  const inline = whole === undefined && byteLength <= INLINE_BYTES;
+  encoder.byte(inline ? Tag.View : Tag.AttachedView);
+  encoder.text(name);
+  if (!inline) {
+    encoder.size(whole ?? encoder.attach(bytes.slice().buffer, "moved"));
+    encoder.size(whole === undefined ? 0 : byteOffset);
+  }
+  encoder.size(byteLength);
+  if (inline) encoder.raw(bytes);
+}
