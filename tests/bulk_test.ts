@@ -11,6 +11,7 @@ import {
   logsWith,
   occupy,
   range,
+  start,
   test,
   testFactories,
   testPaths,
@@ -18,8 +19,6 @@ import {
   wait,
 } from "./support/harness.ts";
 import { tasks } from "./support/tasks.ts";
-
-const start = <A, E>(effect: Effect.Effect<A, E>) => Effect.forkChild(effect, { startImmediately: true });
 
 /** An endless source that counts what is pulled from it. */
 function counting() {

@@ -12,7 +12,17 @@ import {
   WorkQueue,
 } from "@spindle/executor";
 import { effects, LAYER, layered } from "./support/effect_tasks.ts";
-import { assertStats, defectOf, failsWith, type Kit, occupy, range, test, testFactories } from "./support/harness.ts";
+import {
+  assertStats,
+  defectOf,
+  failsWith,
+  type Kit,
+  occupy,
+  range,
+  start,
+  test,
+  testFactories,
+} from "./support/harness.ts";
 import { tasks } from "./support/tasks.ts";
 
 /** A pool whose one thread is held at gate 0, with task 1 filling its queue. */
@@ -25,7 +35,6 @@ function* fullPool({ board, makePool }: Kit, options: Parameters<Kit["makePool"]
 
 const reasonOf = (effect: Effect.Effect<unknown, unknown>) =>
   Effect.map(failsWith(effect, TaskRejected), (e) => e.reason);
-const start = <A, E>(effect: Effect.Effect<A, E>) => Effect.forkChild(effect, { startImmediately: true });
 
 testFactories("abort fails the submitter, and leaves what it would have moved", function* (kit) {
   const { pool } = yield* fullPool(kit, {}), bytes = new Uint8Array(4);

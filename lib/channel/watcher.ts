@@ -7,6 +7,7 @@ import { FLOWING_MILLIS, nextTurn, Spinner, turnIsOver } from "./waiting.ts";
 const NAP_MILLIS = 4;
 /** The host spins only for a report that it expects within this time. */
 const SOON_MILLIS = 0.02;
+/** A task shorter than this ends sooner than its submitter could suspend and resume. */
 const INSTANT_MILLIS = 0.004;
 
 /** Waits for the reports of one thread. */

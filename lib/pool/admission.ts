@@ -1,7 +1,6 @@
 /** Deciding what becomes of a submitted job. */
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import type { Uncloneable } from "../channel/codec/payload.ts";
 import { TaskRejected } from "../errors.ts";
 import { Fifo } from "../queue/fifo.ts";
 import { Validator } from "../validate.ts";
@@ -11,7 +10,7 @@ import { runTask } from "./dispatch.ts";
 import { fork } from "./fibers.ts";
 import { addWorker } from "./headcount.ts";
 import { limitWaiting } from "./interruption.ts";
-import { inputRefused, type Job } from "./job.ts";
+import { type Job, ownInput } from "./job.ts";
 import type { RejectionPolicy, Verdict } from "./options.ts";
 import { readAllReports } from "./reports.ts";
 import { VERDICTS } from "./settings.ts";
@@ -47,23 +46,28 @@ function tryAdmit(pool: Pool, job: Job): boolean {
   return pool.waiters.size === 0 && admit(pool, job);
 }
 
-/** Java's rule: a new thread below core, else the queue, else a new thread up to max. False if none has room. */
-function admit(pool: Pool, job: Job): boolean {
+/** Java's rule: a new thread below core, else the queue, else a new thread up to max. `queued` has taken the job. */
+function findRoom(pool: Pool, job: Job): "newThread" | "idleThread" | "queued" | Worker | undefined {
   const { coreSize, maxSize, growth } = pool.settings, { workers } = pool.ctl;
-  const threadFirst = workers < coreSize || (growth === "threadsFirst" && pool.idle.length === 0 && workers < maxSize);
+  if (workers < coreSize) return "newThread";
   // A thread idles only while the queue is empty, so the job would come straight out again.
-  const idle = !threadFirst && pool.idle.length > 0;
-  const queued = !threadFirst && !idle && pool.backlog.queue.offer(job);
-  const refused = !threadFirst && !idle && !queued;
+  if (pool.idle.length > 0) return "idleThread";
+  if (growth === "threadsFirst" && workers < maxSize) return "newThread";
+  if (pool.backlog.queue.offer(job)) return "queued";
   // A thread whose task has settled counts as free, though its hooks may still be running.
-  const free = refused && pool.backlog.size === 0 ? pool.workers.find(isOnlyInHooks) : undefined;
-  if (refused && free === undefined && workers >= maxSize) return false;
+  const free = pool.backlog.size === 0 ? pool.workers.find(isOnlyInHooks) : undefined;
+  return free ?? (workers < maxSize ? "newThread" : undefined);
+}
 
+/** Gives a job its place. False if there is no room. */
+function admit(pool: Pool, job: Job): boolean {
+  const room = findRoom(pool, job);
+  if (room === undefined) return false;
   job.holder = undefined;
-  if (!takeInput(pool, job)) return !queued || pool.backlog.takeBack(job);
-  if (queued) job.state = "queued";
-  else if (idle) runTask(pool, pool.idle.pop()!, job);
-  else (free ?? addWorker(pool, maxSize)!).pin(job);
+  if (!takeInput(pool, job)) return room !== "queued" || pool.backlog.takeBack(job);
+  if (room === "queued") job.state = "queued";
+  else if (room === "idleThread") runTask(pool, pool.idle.pop()!, job);
+  else (room === "newThread" ? addWorker(pool, pool.settings.maxSize)! : room).pin(job);
   if (job.owner.accepted !== undefined) pool.ctl.later(() => job.owner.accepted!(job));
   return true;
 }
@@ -74,14 +78,11 @@ function isOnlyInHooks({ state, job, pinned }: Worker): boolean {
 
 /** Moves what the submitter marked with `transfer`. If that fails, so does the job. */
 function takeInput(pool: Pool, job: Job): boolean {
-  try {
-    job.payload.own();
-    return true;
-  } catch (refusal) {
-    job.state = "new";
-    pool.fail(job, inputRefused(job.definition.name, refusal as Uncloneable));
-    return false;
-  }
+  const refusal = ownInput(job.definition.name, job.payload);
+  if (refusal === undefined) return true;
+  job.state = "new";
+  pool.fail(job, refusal);
+  return false;
 }
 
 /** Admits the job that has waited longest, if there is room for it. */

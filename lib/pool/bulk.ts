@@ -102,10 +102,9 @@ export function broadcast(pool: Pool, task: Task): Effect.Effect<Array<unknown>,
   return Effect.withFiber(({ context }) => {
     const terms = pool.terms.make(context, undefined, "plain"), input = copyInput(task, terms);
     if (!(input instanceof Payload)) return Effect.fail(input);
-    if (input.attachments?.state === "lent") {
-      const message = `Cannot broadcast task ${
-        JSON.stringify(task.name)
-      } as its input uses 'transfer'; let it be copied`;
+    if (input.isLent) {
+      const label = JSON.stringify(task.name);
+      const message = `Cannot broadcast task ${label} as its input uses 'transfer'; let it be copied`;
       return Effect.fail(new NotCloneable({ message }));
     }
     const batch = new Batch(Exit.isFailure);

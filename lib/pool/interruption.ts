@@ -97,6 +97,6 @@ function startGrace(pool: Pool, worker: Worker, grace: "interruptGrace" | "clean
       thread.stop();
       retire(pool, worker, "condemned");
       const reason = `task ${job.label} was still running after its ${grace} of ${pool.fixtures[grace]} ms`;
-      pool.log(Effect.logWarning(`Stopping thread ${JSON.stringify(worker.name)}: ${reason}`));
+      pool.log(Effect.logWarning(`Stopping thread ${worker.label}: ${reason}`));
     }));
 }

@@ -55,6 +55,15 @@ export function copyInput(task: Pick<Task, "name" | "input">, terms: Terms): Pay
   }
 }
 
+/** Takes what the submitter marked with `transfer` away from them. Returns the error, if that fails. */
+export function ownInput(name: string, input: Payload): NotCloneable | undefined {
+  try {
+    input.own();
+  } catch (refusal) {
+    return inputRefused(name, refusal as Uncloneable);
+  }
+}
+
 /** The error for an input that cannot cross. */
 export function inputRefused(name: string, refusal: Uncloneable): NotCloneable {
   const message = `Cannot submit task ${JSON.stringify(name)} as ${refusal.describe("input")}`;

@@ -32,7 +32,7 @@ export function threadDied(pool: Pool, worker: Worker): void {
     if (claimed.exit !== undefined) pool.release(claimed);
     return claimed.exit === undefined;
   });
-  const job = worker.job, crashed = `Thread ${JSON.stringify(worker.name)} crashed`;
+  const job = worker.job, crashed = `Thread ${worker.label} crashed`;
   const victim = job !== undefined && job.exit === undefined ? job : undefined;
   if (victim !== undefined && (thread.begun || victim.payload.attachments?.state === "spent")) {
     pool.fail(victim, new ThreadCrashed({ message: `${crashed} while running task ${victim.label}: ${how}`, cause }));
@@ -43,8 +43,7 @@ export function threadDied(pool: Pool, worker: Worker): void {
     pool.log(Effect.logError(`${crashed}: ${how}`, cause === undefined ? Cause.empty : Cause.die(cause)));
     if (victim !== undefined) {
       worker.job = undefined;
-      worker.pin(victim);
-      worker.pinned.unshift(worker.pinned.pop()!);
+      worker.pin(victim, "first");
     }
   }
   if (worker.job !== undefined) vacate(pool, worker);
@@ -78,7 +77,7 @@ export function startFailed(
   how: string,
   cause: unknown,
 ): void {
-  const error = new StartFailed({ message: `Thread ${JSON.stringify(worker.name)} failed to start: ${how}`, cause });
+  const error = new StartFailed({ message: `Thread ${worker.label} failed to start: ${how}`, cause });
   if (pool.startFailures.count++ === 0) pool.log(Effect.logWarning(`${error.message}. Further starts will back off.`));
   pool.startFailures.at = performance.now();
   retire(pool, worker, farewell);

@@ -39,16 +39,20 @@ export function hear(pool: Pool, worker: Worker, report: Report): void {
     return relayLog(pool, worker.job, worker.name, report);
   }
   if (worker.isLeaving) return;
-  if (report.kind === Kind.Crashed) worker.crash = decode(report.payload, NO_CLASSES) as Fault;
-  else if (report.kind === Kind.Ready) threadReady(pool, worker);
-  else if (report.kind === Kind.Element) passElement(pool, worker.job!, report);
-  else if (report.kind === Kind.Loading) {
-    worker.job!.stopTimer();
-    limitStart(pool, worker);
-  } else {
-    worker.cancelStartLimit?.();
-    worker.cancelStartLimit = undefined;
-    limitRunning(pool, worker.job!, worker);
+  switch (report.kind) {
+    case Kind.Ready:
+      return threadReady(pool, worker);
+    case Kind.Loading:
+      worker.job!.stopTimer();
+      return limitStart(pool, worker);
+    case Kind.Started:
+      worker.cancelStartLimit?.();
+      worker.cancelStartLimit = undefined;
+      return limitRunning(pool, worker.job!, worker);
+    case Kind.Element:
+      return passElement(pool, worker.job!, report);
+    case Kind.Crashed:
+      worker.crash = decode(report.payload, NO_CLASSES) as Fault;
   }
 }
 

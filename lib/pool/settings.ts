@@ -81,6 +81,6 @@ function encodeThreadData(check: Validator, threadData: unknown): Payload {
   } catch (refusal) {
     throw new InvalidConfig({ message: `Cannot create pool as ${(refusal as Uncloneable).describe("threadData")}` });
   }
-  if (payload.attachments?.state !== "lent") return payload;
+  if (!payload.isLent) return payload;
   return check.refuse("threadData", "not use 'transfer', since every thread gets a copy", threadData);
 }

@@ -38,7 +38,7 @@ export function shutdownNow(pool: Pool): { readonly queued: Array<Task>; readonl
   abortAll(pool, pinned, () => stopped, "cancelled");
   readAllReports(pool);
 
-  const held = pool.workers.flatMap((worker) => [worker.job ?? [], worker.pinned].flat());
+  const held = pool.workers.flatMap((worker) => worker.jobs);
   const running = [...pool.backlog.jobs(), ...held].filter((job) => job.exit === undefined);
   abortAll(pool, running, () => stopped, "cancelled");
   for (const worker of pool.workers) {

@@ -82,7 +82,7 @@ export const endThread: (pool: Pool, worker: Worker) => Effect.Effect<Departure>
       left = yield* endsWithin(state === "retired" && !worker.wasReady ? LEAVE_WHILE_STARTING_MILLIS : LEAVE_MILLIS);
       if (!left && thread.answered) left = yield* endsWithin(pool.fixtures.cleanupGrace);
       if (!left) {
-        pool.log(Effect.logWarning(`Stopping thread ${JSON.stringify(worker.name)}: it did not leave when asked`));
+        pool.log(Effect.logWarning(`Stopping thread ${worker.label}: it did not leave when asked`));
         thread.stop();
       }
     }

@@ -68,6 +68,16 @@ export class Worker implements Holder {
     this.#duties = duties;
   }
 
+  /** The thread's name, for messages. */
+  get label(): string {
+    return JSON.stringify(this.name);
+  }
+
+  /** Its current job, then the pinned ones. */
+  get jobs(): Array<Job> {
+    return [this.job ?? [], this.pinned].flat();
+  }
+
   get isLeaving(): boolean {
     const state = this.state;
     return state !== "busy" && state !== "idle" && state !== "inHooks" && state !== "starting";
@@ -81,11 +91,12 @@ export class Worker implements Holder {
     this.#duties.hear(this, report);
   }
 
-  pin(job: Job): void {
+  pin(job: Job, place: "first" | "last" = "last"): void {
     job.state = "assigned";
     job.holder = this;
     job.stopTimer();
-    this.pinned.push(job);
+    if (place === "first") this.pinned.unshift(job);
+    else this.pinned.push(job);
   }
 
   withdraw(job: Job, interrupt: boolean): void {

@@ -75,10 +75,10 @@ function runWorker(pool: Pool, worker: Worker): Effect.Effect<void> {
 
 /** A decision threw, as a faulty custom queue can make it. The worker's jobs get the defect, and its thread goes. */
 function breakDown(pool: Pool, worker: Worker, cause: Cause.Cause<never>): void {
-  pool.log(Effect.logFatal(`The loop of thread ${JSON.stringify(worker.name)} failed`, cause));
+  pool.log(Effect.logFatal(`The loop of thread ${worker.label} failed`, cause));
   pool.ctl.decide(() => {
     if (!worker.isLeaving) retire(pool, worker, "stalled");
-    abortAll(pool, [worker.job ?? [], worker.pinned].flat(), () => Exit.failCause(cause), "failed");
+    abortAll(pool, worker.jobs, () => Exit.failCause(cause), "failed");
   });
 }
 
@@ -93,7 +93,7 @@ function processWorkerExit(pool: Pool, worker: Worker, departure: Departure): vo
   if (departure === "abandoned") {
     pool.counts.abandonedThreads++;
     pool.emit({ _tag: "ThreadAbandoned", thread });
-    pool.log(Effect.logError(`Abandoned thread ${JSON.stringify(thread)}: it could not be stopped, and may run on`));
+    pool.log(Effect.logError(`Abandoned thread ${worker.label}: it could not be stopped, and may run on`));
     // Past this many, each one keeps its place, or runaway tasks could add threads without end.
     if (++strays.running > pool.settings.maxSize && worker.counted) {
       strays.counted++;
@@ -108,7 +108,7 @@ function processWorkerExit(pool: Pool, worker: Worker, departure: Departure): vo
   uncount(pool, worker);
   if (lost) replace(pool, worker);
   else if (worker.pinned.length > 0) {
-    const error = new StartFailed({ message: `Thread ${JSON.stringify(thread)} was abandoned, and not replaced` });
+    const error = new StartFailed({ message: `Thread ${worker.label} was abandoned, and not replaced` });
     abortAll(pool, [...worker.pinned], () => Exit.fail(error), "failed");
   }
 }

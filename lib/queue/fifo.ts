@@ -1,4 +1,6 @@
 const MIN_SLOTS = 16;
+/** A ring up to this long is not worth shrinking. */
+const SMALL_RING = 4096;
 
 /** An item that remembers its slot in the one queue that holds it. */
 export interface Positioned {
@@ -52,7 +54,7 @@ export class Fifo<T extends Positioned> {
       this.#span--;
       if (this.#passed > 0) this.#passed--;
     }
-    if (slots.length > 4096 && this.size * 16 < slots.length) this.#rebuild();
+    if (slots.length > SMALL_RING && this.size * 16 < slots.length) this.#rebuild();
     return true;
   }
 

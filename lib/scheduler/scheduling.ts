@@ -2,10 +2,10 @@
 import type * as Context from "effect/Context";
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import { Payload, type Uncloneable } from "../channel/codec/payload.ts";
+import { Payload } from "../channel/codec/payload.ts";
 import { Call } from "../definition.ts";
 import { InvalidConfig, NotCloneable, TaskRejected } from "../errors.ts";
-import { copyInput, inputRefused, Job, taskOf } from "../pool/job.ts";
+import { copyInput, Job, ownInput, taskOf } from "../pool/job.ts";
 import type { SubmitOptions } from "../pool/options.ts";
 import { makeJob } from "../pool/submission.ts";
 import type { Terms } from "../pool/terms.ts";
@@ -55,11 +55,8 @@ export function scheduleOnce(
   return add(scheduler, (context) => {
     const due = scheduler.time.monotonic() + checkDelay(check, "delay", delay);
     const terms = scheduler.pool.terms.make(context, options, "patient"), input = copyOrThrow(task, terms);
-    try {
-      input.own();
-    } catch (refusal) {
-      throw inputRefused(task.name, refusal as Uncloneable);
-    }
+    const refusal = ownInput(task.name, input);
+    if (refusal !== undefined) throw refusal;
     return new OneOff(scheduler, due, Call.definitionOf(task), input, terms);
   });
 }
@@ -88,7 +85,7 @@ export function scheduleSeries<A, E>(
 
 function sameJobEachRun(task: Task, terms: Terms): Pick<SeriesPlan, "makeJob" | "taskAt"> {
   const definition = Call.definitionOf(task), input = copyOrThrow(task, terms);
-  if (input.attachments?.state === "lent") {
+  if (input.isLent) {
     const message = `Cannot repeat task ${JSON.stringify(task.name)} as its input uses 'transfer', and so can be ` +
       "sent only once; let it be copied, or pass a function that makes each run's task";
     throw new NotCloneable({ message });

@@ -54,7 +54,7 @@ export function fault(kind: Kind, message: string, cause: unknown): Message {
 /** `value` if it can cross without classes, else the most telling stand-in that can. */
 export function sendable(value: unknown): unknown {
   try {
-    if (encode(value, NO_CLASSES).attachments?.state !== "lent") return value;
+    if (!encode(value, NO_CLASSES).isLent) return value;
   } catch { /* The stand-in follows. */ }
   if (!(value instanceof Error)) return summary(value);
   return Object.assign(new Error(String(value.message)), { name: String(value.name), stack: String(value.stack) });

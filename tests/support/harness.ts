@@ -68,6 +68,8 @@ export function testPaths(name: string, body: Body, kinds: Array<keyof typeof FA
   }
 }
 
+export const start = <A, E>(effect: Effect.Effect<A, E>) => Effect.forkChild(effect, { startImmediately: true });
+
 export const wait = (latch: Promise<unknown>) => Effect.promise(() => latch);
 
 /** Asks until the answer is right, for states that nothing announces. */

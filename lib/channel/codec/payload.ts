@@ -58,6 +58,11 @@ export class Payload {
     return this.end - this.start;
   }
 
+  /** True while the user still holds what they marked with `transfer`. */
+  get isLent(): boolean {
+    return this.attachments?.state === "lent";
+  }
+
   /** The bytes that holding this payload costs. */
   get weight(): number {
     let weight = this.length;
