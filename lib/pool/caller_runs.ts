@@ -22,7 +22,7 @@ export function runOnCaller(pool: Pool, job: Job): void {
     threadName: THREAD_NAME,
     interrupted: false,
     send: (message) => pool.ctl.decide(() => hearFromCaller(pool, job, message)),
-    setLoading() {},
+    setLoading: () => true,
     begin() {},
   };
   const execution = new Execution(outlet);

@@ -9,8 +9,8 @@ export interface Outlet {
   readonly interrupted: boolean;
   /** Sends a report that ends no task. */
   send(message: Message): void;
-  /** Brackets the loading of code, during which the thread must not be stopped. */
-  setLoading(loading: boolean): void;
+  /** Brackets the loading of code, during which the thread must not be stopped. False if it is condemned. */
+  setLoading(loading: boolean): boolean;
   /** Notes that the handler is about to be called, so that the task must never be tried again. */
   begin(): void;
 }

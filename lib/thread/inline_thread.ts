@@ -94,13 +94,16 @@ export class InlineThread implements Thread, Outlet {
     return true;
   }
 
+  setLoading(): boolean {
+    return true;
+  }
+
   // These have nothing to act on: there is no shared memory, and the host cannot stop itself.
   introduce(): void {}
   watch(): void {}
   recall(): void {}
   stop(): void {}
   close(): void {}
-  setLoading(): void {}
   begin(): void {}
 
   #report({ kind, payload }: Message, began: number): void {

@@ -63,8 +63,8 @@ class ThreadMain implements Outlet {
     if (!this.#exiting && !this.mailbox.condemned) this.#end.send(message);
   }
 
-  setLoading(loading: boolean): void {
-    if (!this.mailbox.setLoading(loading)) this.#exit();
+  setLoading(loading: boolean): boolean {
+    return this.mailbox.setLoading(loading);
   }
 
   begin(): void {

@@ -29,7 +29,7 @@ export class Runner {
   /** Never throws or rejects. A synchronous handler gets a synchronous answer. */
   run(request: Request, execution: Execution): Outcome {
     const definition = this.#ready[request.definition.id];
-    if (definition === undefined) return this.#afterLoading(execution, this.#prepare(request, execution));
+    if (definition === undefined) return this.#afterLoading(execution, () => this.#prepare(request, execution));
     if (execution.isInterrupted) return interrupted();
 
     const { flags, payload } = request, classes = definition.set.classes;
@@ -76,16 +76,18 @@ export class Runner {
 
   #withEffects(execution: Execution, next: (effects: EffectRunner) => Outcome): Outcome {
     if (this.#effects !== undefined) return next(this.#effects);
-    const loading = this.#loadEffects().then((effects) => () => next(effects), startFailure("load Effect"));
-    return this.#afterLoading(execution, loading);
+    return this.#afterLoading(
+      execution,
+      () => this.#loadEffects().then((effects) => () => next(effects), startFailure("load Effect")),
+    );
   }
 
-  async #afterLoading(execution: Execution, loading: Promise<() => Outcome>): Promise<Message> {
-    execution.outlet.setLoading(true);
+  /** `load` gives what to do next. A condemned thread loads nothing, since the stop on its way could panic Deno. */
+  async #afterLoading(execution: Execution, load: () => Promise<() => Outcome>): Promise<Message> {
+    if (!execution.outlet.setLoading(true)) return interrupted();
     execution.send(Kind.Loading, nothing());
-    const next = await loading;
-    execution.outlet.setLoading(false);
-    if (execution.isInterrupted) return interrupted();
+    const next = await load();
+    if (!execution.outlet.setLoading(false) || execution.isInterrupted) return interrupted();
     execution.send(Kind.Started, nothing());
     return next();
   }
@@ -93,7 +95,6 @@ export class Runner {
   /** Does what the first task of a definition needs, and returns what to do next. */
   async #prepare(request: Request, execution: Execution): Promise<() => Outcome> {
     const address = request.definition;
-    await undefined; // Nothing may load until the caller has said so.
     let action = `load ${address.url}`;
     try {
       const definition = await this.#find(address);
