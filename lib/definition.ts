@@ -70,6 +70,9 @@ export function findDefinition(url: string, name: string): Definition | undefine
   return definitions.get(keyOf(url, name));
 }
 
+/** The definition behind each function that `defineTasks` has returned. */
+export const makers: WeakMap<object, Definition> = new WeakMap();
+
 /** Indexes classes by name, which must be unique. */
 export function listClasses(list: ReadonlyArray<Class>): Classes {
   const names = new Map<object, string>();

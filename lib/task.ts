@@ -16,7 +16,7 @@ import type * as Effect from "effect/Effect";
 import type * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
-import { Call, define, listClasses, type Movable, transfers } from "./definition.ts";
+import { Call, define, listClasses, makers, type Movable, transfers } from "./definition.ts";
 
 export type { Movable };
 
@@ -111,16 +111,18 @@ export function defineTasks<H extends Record<string, Handler>>(
     throw new TypeError("Cannot define tasks as the first argument must be 'import.meta'");
   }
   const set = { classes: listClasses(options[0]?.classes ?? []), layer: options[0]?.layer };
-  const makers = Object.entries(handlers).map(([name, handler]) => {
+  const entries = Object.entries(handlers).map(([name, handler]) => {
     if (typeof handler !== "function") {
       throw new TypeError(
         `Cannot define task ${JSON.stringify(name)} as it must be a function: current value is ${typeof handler}`,
       );
     }
     const definition = define(meta.url, name, handler.bind(handlers) as (input: unknown) => unknown, set);
-    return [name, (input: unknown): Call => new Call(definition, input)];
+    const maker = (input: unknown): Call => new Call(definition, input);
+    makers.set(maker, definition);
+    return [name, maker];
   });
-  return Object.fromEntries(makers);
+  return Object.fromEntries(entries);
 }
 
 /**

@@ -88,6 +88,13 @@ scenario("a Redis that is out of memory refuses with a typed error", function* (
   assertSafe(yield* Effect.flip(client.submit(tasks.echo())), RedisUnavailable, "OOM");
 });
 
+scenario("handlers that are given in place of tasks are refused, and not called", function* (world) {
+  let calls = 0;
+  const error = yield* Effect.flip(world.server({ tasks: [{ bare: () => calls++ }] }));
+  assertStringIncludes(error.message, "from 'defineTasks'");
+  assertEquals(calls, 0);
+});
+
 scenario("bad settings are InvalidConfig, naming the setting and the rule", function* (world) {
   const client = yield* world.client(), task = tasks.echo(), name = "n";
   for (
@@ -95,7 +102,6 @@ scenario("bad settings are InvalidConfig, naming the setting and the rule", func
       [world.server({ tasks: [tasks, rival] }), "'tasks' must have distinct names"],
       [world.server({ tasks }), "'tasks' must be an array"],
       [world.server({ tasks: [] }), "'tasks' must be an array of one or more"],
-      [world.server({ tasks: [{ bare: () => Promise.reject(new Error()) }] }), "from 'defineTasks'"],
       [world.server({ attempts: 0 }), "'attempts' must be an integer >= 1"],
       [world.server({ lockDuration: Infinity }), "'lockDuration' must be from 100 milliseconds"],
       [world.client({ queue: "" }), "'queue' must be text"],

@@ -1,7 +1,7 @@
 import * as Cause from "effect/Cause";
 import * as Exit from "effect/Exit";
 import type { Uncloneable } from "../channel/codec/payload.ts";
-import { Call, type Definition } from "../definition.ts";
+import { Call, type Definition, makers } from "../definition.ts";
 import {
   NotCloneable,
   StartFailed,
@@ -38,14 +38,14 @@ export class TaskCodec {
   readonly name: string;
   readonly #definition: Definition;
 
-  private constructor(task: unknown) {
-    this.#definition = Call.definitionOf(task);
-    this.name = this.#definition.name;
+  private constructor(definition: Definition) {
+    this.#definition = definition;
+    this.name = definition.name;
   }
 
   /** Throws a `TypeError` unless `task` came from `defineTasks`. */
   static of(task: Task): TaskCodec {
-    return new TaskCodec(task);
+    return new TaskCodec(Call.definitionOf(task));
   }
 
   /** The codecs of every task in `sets`, by name. Throws `InvalidConfig` if two tasks have one name. */
@@ -53,7 +53,7 @@ export class TaskCodec {
     const refuse = (): never => check.refuse("tasks", "be an array of one or more sets from 'defineTasks'", sets);
     const codecs = new Map<string, TaskCodec>();
     for (const maker of Array.isArray(sets) ? sets.flatMap((set) => Object.values(set ?? [set])) : refuse()) {
-      const task = sampleOf(maker), codec = task instanceof Call ? new TaskCodec(task) : refuse();
+      const codec = new TaskCodec(makers.get(maker as object) ?? refuse());
       const earlier = codecs.get(codec.name) ?? codec;
       if (earlier.#definition !== codec.#definition) {
         const modules = `${earlier.#definition.url} and ${codec.#definition.url}`;
@@ -103,17 +103,6 @@ export class TaskCodec {
       const message = `Cannot read the output of task ${JSON.stringify(this.name)}: ${summary(cause)}`;
       return Exit.fail(new NotCloneable({ message, cause }));
     }
-  }
-}
-
-/** Making a task runs nothing, and is the only way to its definition. A bare handler may throw or reject instead. */
-function sampleOf(maker: unknown): unknown {
-  try {
-    const task = (maker as () => unknown)();
-    if (task instanceof Promise) task.catch(() => {});
-    return task;
-  } catch {
-    return undefined;
   }
 }
 
