@@ -72,5 +72,6 @@ function toBase64(buffer: ArrayBuffer): string {
 
 function fromBase64(text: unknown): ArrayBuffer {
   if (typeof text !== "string") throw new TypeError("The stored value has no base64 text where its bytes belong");
-  return Uint8Array.fromBase64(text).buffer;
+  // `atob` refuses damaged text, which `Buffer` would skip over.
+  return new Uint8Array(Buffer.from(atob(text), "latin1")).buffer;
 }
