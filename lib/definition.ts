@@ -18,10 +18,12 @@ export interface TaskSet {
 
 /** How a thread finds a handler. */
 export interface Address {
-  /** Stands for the other two in shared memory. Each host counts its own. */
+  /** Stands for the rest in shared memory. Each host counts its own. */
   readonly id: number;
   readonly url: string;
   readonly name: string;
+  /** True if the module is also the host's program. */
+  readonly isMain: boolean;
 }
 
 /** One handler of a task set. */
@@ -56,11 +58,12 @@ const definitions = new Map<string, Definition>();
 const keyOf = (url: string, name: string): string => JSON.stringify([url, name]);
 
 /** Records a handler under its module and name. */
-export function define(url: string, name: string, handler: Definition["handler"], set: TaskSet): Definition {
+export function define(meta: ImportMeta, name: string, handler: Definition["handler"], set: TaskSet): Definition {
+  const { url } = meta;
   if (findDefinition(url, name) !== undefined) {
     throw new TypeError(`Cannot define task ${JSON.stringify(name)} as ${url} already has a task of that name`);
   }
-  const definition = { id: definitions.size, url, name, handler, set };
+  const definition = { id: definitions.size, url, name, isMain: meta.main === true, handler, set };
   definitions.set(keyOf(url, name), definition);
   return definition;
 }
@@ -95,6 +98,3 @@ export type Movable = ArrayBufferLike | MessagePort | ReadableStream | WritableS
 
 /** The marks that `transfer` leaves. Absent until the first, which spares other programs a look-up per object. */
 export const transfers: { marks?: WeakMap<object, ReadonlyArray<Movable>> } = {};
-
-/** How many task modules this thread is importing. A pool opened meanwhile would start a cascade of threads. */
-export const imports: { pending: number } = { pending: 0 };

@@ -117,7 +117,7 @@ export function defineTasks<H extends Record<string, Handler>>(
         `Cannot define task ${JSON.stringify(name)} as it must be a function: current value is ${typeof handler}`,
       );
     }
-    const definition = define(meta.url, name, handler.bind(handlers) as (input: unknown) => unknown, set);
+    const definition = define(meta, name, handler.bind(handlers) as (input: unknown) => unknown, set);
     const maker = (input: unknown): Call => new Call(definition, input);
     makers.set(maker, definition);
     return [name, maker];

@@ -45,6 +45,11 @@ Deno.test("a main file without its guard gets a clear message, and no cascade of
   assertStringIncludes(stderr, "if (import.meta.main)");
 });
 
+Deno.test("so does one that opens its pool later, while a task of a guarded one may open pools", async () => {
+  assertStringIncludes((await runProgram("tests/programs/unguarded_async.ts")).stderr, "if (import.meta.main)");
+  assertEquals(await runProgram("tests/programs/nested.ts"), { code: 0, stdout: "12", stderr: "" });
+});
+
 Deno.test("timers and an HTTP server get their turns during a flood of tiny tasks", async () => {
   assertEquals((await lifetime("flood", ["--allow-read", "--allow-net=127.0.0.1"])).stdout, "served");
 });

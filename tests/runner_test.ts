@@ -14,7 +14,7 @@ async function runFirstTask(condemned: "beforeLoading" | "whileLoading" | "never
   const source = `import { defineTasks } from "${import.meta.resolve("@spindle/executor/task")}"; // ${condemned}
     steps.push("loaded");
     defineTasks(import.meta, { task: () => steps.push("ran") });`;
-  const definition = { id: 0, url: `data:text/javascript,${encodeURIComponent(source)}`, name: "task" };
+  const definition = { id: 0, url: `data:text/javascript,${encodeURIComponent(source)}`, name: "task", isMain: false };
   const execution = new Execution({
     threadName: "thread",
     interrupted: false,

@@ -34,8 +34,8 @@ export class HostEnd {
   }
 
   /** Tells the thread what a task id stands for. This must come before any entry with that id. */
-  introduce({ id, url, name }: Address): void {
-    this.#port.postMessage({ id, url, name });
+  introduce({ id, url, name, isMain }: Address): void {
+    this.#port.postMessage({ id, url, name, isMain });
   }
 
   /** Gives a parked thread one task. Unless recalled, it goes on from `cursor` in the window. */

@@ -3,10 +3,10 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
-import { imports } from "../definition.ts";
 import { InvalidConfig } from "../errors.ts";
 import { WorkQueue } from "../queue/work_queue.ts";
 import { ThreadFactory } from "../thread/factory.ts";
+import { isTopLevel } from "../thread/top_level.ts";
 import { validated, Validator } from "../validate.ts";
 import { broadcast, invokeAll, invokeAny } from "./bulk.ts";
 import { close } from "./closing.ts";
@@ -44,8 +44,8 @@ const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: Poo
   const queue = yield* WorkQueue, factory = yield* ThreadFactory, context = yield* Effect.context<never>();
   const fibers = yield* Scope.make();
   const pool = yield* validated(() => {
-    if (imports.pending > 0) {
-      const message = "Cannot create pool while a thread is loading a task module, as every thread would do the " +
+    if (isTopLevel()) {
+      const message = "Cannot create pool from the top level of a task module, as every thread would do the " +
         "same. Put the program behind 'if (import.meta.main)', or move the tasks to a file of their own.";
       throw new InvalidConfig({ message });
     }

@@ -1,10 +1,11 @@
 import { decode, Decoder, NeedsEffect } from "../channel/codec/decode.ts";
 import type { Payload } from "../channel/codec/payload.ts";
 import { Flag, Kind, type Message, type Request, type SpanIds } from "../channel/protocol.ts";
-import { type Address, type Classes, type Definition, findDefinition, imports, NO_CLASSES } from "../definition.ts";
+import { type Address, type Classes, type Definition, findDefinition, NO_CLASSES } from "../definition.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
 import type { Execution } from "./execution.ts";
 import { fault, interrupted, notCloneable, nothing, outgoing, returned, summary, threw } from "./outcome.ts";
+import { importModule } from "./top_level.ts";
 
 type Outcome = Message | Promise<Message>;
 
@@ -110,12 +111,9 @@ export class Runner {
     }
   }
 
-  async #find({ url, name }: Address): Promise<Definition> {
-    if (this.#place === "thread") {
-      imports.pending++;
-      await import(url).finally(() => imports.pending--);
-    }
-    const definition = findDefinition(url, name);
+  async #find(address: Address): Promise<Definition> {
+    if (this.#place === "thread") await importModule(address);
+    const definition = findDefinition(address.url, address.name);
     if (definition !== undefined) return definition;
     throw new Error("Importing the module does not define the task; call 'defineTasks' at its top level");
   }

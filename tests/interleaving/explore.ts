@@ -83,7 +83,7 @@ class Host {
   }
 
   submit = () => {
-    const id = this.jobs.length, definition = { id: 0, url: "", name: "" };
+    const id = this.jobs.length, definition = { id: 0, url: "", name: "", isMain: false };
     this.jobs.push({ id, definition, flags: 0, payload: encode(id, NO_CLASSES), sequence: undefined });
     assert(this.window.publish(this.jobs[id]));
   };
