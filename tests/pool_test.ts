@@ -4,6 +4,7 @@ import {
   defineTasks,
   Executors,
   InvalidConfig,
+  NotCloneable,
   type PoolOptions,
   TaskCancelled,
   TaskRejected,
@@ -228,8 +229,12 @@ test("a wrong kind of source or handler names the remedy", function* ({ makePool
   const pool = yield* makePool();
   const source = yield* defectOf(Stream.runDrain(pool.map(new ReadableStream() as never, tasks.double)));
   assertStringIncludes(source.message, "Stream.fromAsyncIterable");
-  const handler = yield* failsWith(Stream.runDrain(pool.stream(tasks.double(1) as never)), TaskThrew);
-  assertStringIncludes(handler.message, "'run'");
+  for (const task of [tasks.double(1), effects.lookup("a")]) {
+    assertStringIncludes((yield* failsWith(Stream.runDrain(pool.stream(task as never)), TaskThrew)).message, "'run'");
+  }
+  for (const task of [tasks.count(1), effects.numbersThenFail()]) {
+    assertStringIncludes((yield* failsWith(pool.run(task as never), NotCloneable)).message, "with 'stream'");
+  }
 });
 
 test("one name twice in a module throws", function* () {

@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
 import { Buffer } from "node:buffer";
-import { DateTime, Duration, Effect, Equal, Option, Result } from "effect";
+import { Chunk, DateTime, Duration, Effect, Equal, HashSet, Option, Result, Schema, SchemaIssue } from "effect";
 import { NotCloneable, TaskThrew, transfer } from "@spindle/executor";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import {
@@ -14,6 +14,7 @@ import {
   testPaths,
   wait,
 } from "./support/harness.ts";
+import { Order, schemas } from "./support/schema_tasks.ts";
 import { Point, QuotaError, tasks } from "./support/tasks.ts";
 
 testPaths("values arrive equal", function* ({ board, makePool }) {
@@ -103,6 +104,21 @@ testPaths("an output that cannot cross fails its task, naming the path", functio
   assertEquals(JSON.stringify(yield* pool.run(tasks.returnDeep(1000))).length, 2001);
 });
 
+test("a SchemaError arrives with its message, and issues that Effect formats alike", function* ({ makePool }) {
+  const pool = yield* makePool(), issues = SchemaIssue.makeFormatterStandardSchemaV1();
+  const input = { id: "x", name: "", lines: ["b", { quantity: 1.5 }], range: { from: 2, to: 1 } };
+  const local = yield* Effect.flip(Schema.decodeUnknownEffect(Order)(input, { errors: "all" }));
+  assertEquals(issues(local.issue).issues.length, 6);
+
+  const failed = yield* pool.run(schemas.decode(input)).pipe(Effect.catchTag("SchemaError", Effect.succeed));
+  const thrown = (yield* failsWith(pool.run(schemas.decodeSync(input)), TaskThrew)).cause;
+  for (const error of [failed, thrown, ...(yield* pool.run(tasks.echo([failed]))) as Array<unknown>]) {
+    assert(Schema.isSchemaError(error) && SchemaIssue.isIssue(error.issue));
+    assertEquals([error.message, SchemaIssue.makeFormatterDefault()(error.issue)], [local.message, local.message]);
+    assertEquals(issues(error.issue), issues(local.issue));
+  }
+});
+
 test("an input that would arrive changed is refused, with the path and the remedy", function* ({ makePool }) {
   const pool = yield* makePool();
   const refusals: Array<[unknown, string]> = [
@@ -113,6 +129,10 @@ test("an input that would arrive changed is refused, with the path and the remed
     [{ [Symbol("id")]: 1 }, "input has the key Symbol(id)"],
     [{ signal: AbortSignal.abort() }, "input.signal is an instance of AbortSignal"],
     [[Promise.resolve()], "await it first"],
+    [[Effect.succeed(1)], "input[0] is an Effect or an Exit; a handler may return one"],
+    [Chunk.of(1), "input is a Chunk; send an array"],
+    [HashSet.empty(), "input is a HashSet; send a Set"],
+    [Object.create({ inherited: 1 }), "input is an instance of Object; send plain data"],
     [Object.defineProperty({}, "x", { enumerable: true, get: () => JSON.parse("{") }), "input.x cannot be read"],
     [transfer({}, [new Uint8Array(1) as never]), "list the view's 'buffer'"],
     [transfer({}, [{} as never]), "cannot be moved"],

@@ -67,10 +67,11 @@ export class Runner {
     const { execution, set: { classes } } = invocation;
     // deno-lint-ignore no-explicit-any
     const shape = output as any;
-    if (shape?.["~effect/Effect"] !== undefined || shape?.["~effect/Stream"] !== undefined) {
+    const streams = (invocation.flags & Flag.Stream) !== 0;
+    if (shape?.[streams ? "~effect/Stream" : "~effect/Effect"] !== undefined) {
       return this.#withEffects(execution, (effects) => effects.run(output, invocation));
     }
-    if (invocation.flags & Flag.Stream) return sendElements(shape, execution, classes);
+    if (streams) return sendElements(shape, execution, classes);
     if (typeof shape?.then !== "function") return returned(output, classes);
     return Promise.resolve(output).then((value) => returned(value, classes), (error) => threw(error, classes));
   }
@@ -147,7 +148,9 @@ async function sendElements(
   classes: Classes,
 ): Promise<Message> {
   try {
-    if (!(Symbol.iterator in Object(elements) || Symbol.asyncIterator in Object(elements))) {
+    const boxed = Object(elements);
+    // An Effect is iterable too, for the sake of `yield*`.
+    if (!(Symbol.iterator in boxed || Symbol.asyncIterator in boxed) || "~effect/Effect" in boxed) {
       throw new TypeError("Cannot stream as the handler is no generator and returns no Stream; use 'run'");
     }
     for await (const element of elements) {

@@ -4,6 +4,8 @@ import { writeAttachment, writeBuffer, writeShared, writeView } from "./encode_b
 import { type Encoder, within } from "./encoder.ts";
 import { type EffectKind, ERROR_CLASSES, Tag, VIEW_CLASSES, YIELDABLE } from "./format.ts";
 import { Uncloneable } from "./payload.ts";
+import { describeRefusal } from "./remedies.ts";
+import { portableFields } from "./schema_issue.ts";
 
 // deno-lint-ignore no-explicit-any
 type Write = (encoder: Encoder, value: any) => void;
@@ -64,16 +66,7 @@ export function encodeInstance(encoder: Encoder, value: object): void {
     throw new Uncloneable("is a CryptoKey from another thread, which Deno cannot copy again; export it instead");
   }
   if (isClonedByPort(value)) return writeShared(encoder, value);
-  throw new Uncloneable(`is an instance of ${prototype.constructor?.name || "a class"}; ${remedyFor(value)}`);
-}
-
-function remedyFor(value: object): string {
-  if (value instanceof MessagePort || value instanceof ReadableStream || value instanceof WritableStream) {
-    return "move it with 'transfer'";
-  }
-  if (value instanceof Promise) return "await it first";
-  if ("next" in value) return "collect it into an array, or run its handler with 'stream'";
-  return "list the class in the task set's 'classes', or send plain data";
+  throw new Uncloneable(describeRefusal(value));
 }
 
 /** Objects that cannot change or are shared, so posting them later is as good as copying them now. */
@@ -127,7 +120,7 @@ function writeError(encoder: Encoder, error: Error): void {
   }
   for (const key of shown) hidden.delete(key);
   encoder.fields(error, [...hidden]);
-  encoder.fields(error, shown);
+  encoder.fields(portableFields(error), shown);
 }
 
 /** True for a primitive such as `name`, `_tag` or a `code` getter, as against a method or one of Effect's type ids. */
