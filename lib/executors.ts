@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "./errors.ts";
-import type { PoolOptions } from "./pool/options.ts";
+import type { PoolOptions, PoolSettings } from "./pool/options.ts";
 import { ThreadPool } from "./pool/thread_pool.ts";
 import { WorkQueue } from "./queue/work_queue.ts";
 import type { SchedulerOptions } from "./scheduler/service.ts";
@@ -37,12 +37,20 @@ const warnOfProvidedQueue = Effect.flatMap(
     ),
 );
 
+const check = new Validator("create pool");
+
+/** A pool with the user's options and the preset's own `settings`, which may throw `InvalidConfig`. */
 function pool(
-  options: PoolOptions & Preset,
+  options: Preset | undefined,
   defaultQueue: Layer.Layer<WorkQueue>,
+  settings: () => PoolSettings,
 ): Layer.Layer<ThreadPool, InvalidConfig> {
-  const queue = options.queue ?? Layer.provide(defaultQueue, Layer.effectDiscard(warnOfProvidedQueue));
-  return Layer.provide(ThreadPool.layer(options), Layer.fresh(queue));
+  return Layer.unwrap(validated(() => {
+    check.options(options, ["queue"]);
+    const queue = options?.queue ?? Layer.provide(defaultQueue, Layer.effectDiscard(warnOfProvidedQueue));
+    if (!Layer.isLayer(queue)) check.refuse("queue", "be a layer, such as WorkQueue.bounded(100)", queue);
+    return Layer.provide(ThreadPool.layer({ ...options, ...settings() }), Layer.fresh(queue));
+  }));
 }
 
 /**
@@ -58,17 +66,13 @@ function pool(
  */
 export const Executors: Presets = {
   fixed: (size = availableParallelism(), options) =>
-    Layer.unwrap(Effect.map(
-      validated(() => new Validator("create pool").integer("size", size, 1)),
-      (coreSize) => pool({ ...options, coreSize }, WorkQueue.unbounded()),
-    )),
+    pool(options, WorkQueue.unbounded(), () => ({ coreSize: check.integer("size", size, 1) })),
   single: (options) => Executors.fixed(1, options),
   cached: (options) =>
-    pool({
-      ...options,
+    pool(options, WorkQueue.synchronous(), () => ({
       coreSize: 0,
       maxSize: options?.maxSize ?? CACHED_THREADS_PER_CORE * availableParallelism(),
       rejection: options?.rejection ?? "wait",
-    }, WorkQueue.synchronous()),
+    })),
   scheduled: (size, options) => Layer.provideMerge(TaskScheduler.layer(options), Executors.fixed(size, options)),
 };

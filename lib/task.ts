@@ -142,6 +142,9 @@ export function defineTasks<H extends Record<string, Handler>>(
  * ```
  */
 export function transfer<A extends object>(value: A, list: ReadonlyArray<Movable | Transferable>): A {
+  if (!Array.isArray(list)) {
+    throw new TypeError("Cannot transfer as the second argument must list what to move, as in [bytes.buffer]");
+  }
   (transfers.marks ??= new WeakMap()).set(value, [...list] as Array<Movable>);
   return value;
 }

@@ -24,6 +24,27 @@ export class Validator {
     });
   }
 
+  /**
+   * An options object, or none. Types allow keys besides `names`, so only one that looks like a slip for
+   * a name is refused: `deno run` checks no types, and the option would be lost without a word.
+   */
+  options(value: unknown, names: ReadonlyArray<string>): void {
+    if (value === undefined || value === null) return;
+    if (typeof value !== "object") this.refuse("options", "be an object", value);
+    for (const key in value) {
+      const meant = names.includes(key) ? undefined : names.find((name) => outline(name) === outline(key));
+      if (meant === undefined || meant in value) continue;
+      throw new InvalidConfig({ message: `Cannot ${this.#action} as there is no option '${key}'; write '${meant}'` });
+    }
+  }
+
+  /** What a user's function returned, which must be an Effect. */
+  returned<T>(setting: string, value: T): T {
+    if (Effect.isEffect(value)) return value;
+    if (value instanceof Promise) value.catch(() => {}); // Its rejection would end the process.
+    return this.refuse(setting, "return an Effect, such as Effect.promise(…)", value);
+  }
+
   /** An integer of at least `least`. */
   integer(setting: string, value: unknown, least: number): number {
     if (Number.isInteger(value) && value as number >= least) return value as number;
@@ -64,6 +85,11 @@ export class Validator {
     const millis = this.signedMillis(setting, value);
     return millis >= 0 ? millis : this.refuse(setting, "not be negative", value);
   }
+}
+
+/** What is left of a name without its case, separators, vowels, doubled letters and plural. */
+function outline(name: string): string {
+  return name.toLowerCase().replace(/[-_]|(?<!^)[aeiou]|s$/g, "").replace(/(.)\1+/g, "$1");
 }
 
 /** Effect reads NaN, a Date and `{ second: 5 }` as no time at all. */

@@ -25,6 +25,12 @@ testFactories("hooks run around each task in order, and terminated runs in TIDYI
   ]);
 });
 
+test("an async hook is told to return an Effect, and its rejection harms nothing", function* ({ logs, makePool }) {
+  const pool = yield* makePool({ beforeExecute: () => Promise.reject(new Error()) as never });
+  assertEquals(yield* pool.run(tasks.double(2)), 4);
+  assertEquals(logsWith(logs, "'beforeExecute' must return an Effect").length, 1);
+});
+
 testFactories("a hook that throws is logged, and the task and the pool go on", function* ({ logs, makePool }) {
   const pool = yield* makePool({
     beforeExecute: () => {

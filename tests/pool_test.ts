@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { Effect, Exit, Fiber, Layer, Scope, Stream } from "effect";
+import { Cause, Effect, Exit, Fiber, Layer, Scope, Stream } from "effect";
 import {
   defineTasks,
   Executors,
@@ -8,7 +8,9 @@ import {
   type PoolOptions,
   TaskCancelled,
   TaskRejected,
+  TaskScheduler,
   TaskThrew,
+  ThreadFactory,
   ThreadPool,
   transfer,
   WorkQueue,
@@ -207,6 +209,30 @@ test("bad settings name the setting, the rule and the value", function* ({ makeP
   assertStringIncludes((yield* defectOf(pool.run(tasks.double(1), { timeout: NaN }))).message, "'timeout' must");
   assertStringIncludes((yield* defectOf(pool.run(tasks.double as never))).message, "tasks.name(input)");
   yield* failsWith(pool.reconfigure({ capacity: 5 }), InvalidConfig);
+});
+
+test("a misspelt or misplaced option is refused, and an unrelated key is not", function* ({ makePool }) {
+  const pool = yield* makePool({ region: "eu", names: [], name: "p" } as never), task = tasks.double(1);
+  const scheduler = yield* Effect.provideService(TaskScheduler.make(), ThreadPool, pool);
+  const slips: Array<[Effect.Effect<unknown, unknown, Scope.Scope>, string]> = [
+    [makePool({ keep_alive: 5 } as never), "no option 'keep_alive'; write 'keepAlive'"],
+    [makePool({ closeTimout: 5 } as never), "write 'closeTimeout'"],
+    [makePool({ queue: WorkQueue.priority(10 as never) }), "'options' must be an object: current value is 10"],
+    [Layer.build(Executors.cached(4 as never)), "'options' must be an object"],
+    [Layer.build(Executors.single({ queue: WorkQueue.unbounded as never })), "'queue' must be a layer"],
+    [Layer.build(ThreadFactory.web({ permission: "none" } as never)), "its one option is 'permissions'"],
+    [pool.reconfigure({ coresize: 2 } as never), "write 'coreSize'"],
+    [pool.run(task, { timout: 5 } as never), "write 'timeout'"],
+    [pool.run(task, 5 as never), "'options' must be an object"],
+    [pool.invokeAll([task], { deadLine: 5 } as never), "write 'deadline'"],
+    [Stream.runDrain(pool.map([1], tasks.double, { keys: String } as never)), "write 'key'"],
+    [scheduler.scheduleCron(task, { cron: "@daily", timezone: "Asia/Tokyo" } as never), "write 'timeZone'"],
+    [Effect.sync(() => transfer({}, undefined as never)), "must list what to move"],
+  ];
+  for (const [effect, text] of slips) {
+    assertStringIncludes((Cause.squash(yield* Effect.flip(Effect.sandbox(effect))) as Error).message, text);
+  }
+  assertEquals(yield* pool.run(task, { requestId: 7 } as never), 2);
 });
 
 test("one queue cannot serve two pools, but a preset's is made afresh", function* () {

@@ -24,6 +24,7 @@ export interface QueueSettings {
 /** Checks the options of `action`, such as "create client". */
 export function checkQueue(action: string, options: QueueOptions): QueueSettings {
   const check = new Validator(action);
+  check.options(options, ["queue", "connection", "connectionTimeout", "maxBytes"]);
   const maxBytes = check.integer("maxBytes", options?.maxBytes ?? DEFAULT_MAX_BYTES, 1);
   if (maxBytes > MOST_BYTES) check.refuse("maxBytes", `be at most ${MOST_BYTES}`, maxBytes);
   return {

@@ -106,6 +106,8 @@ scenario("bad settings are InvalidConfig, naming the setting and the rule", func
       [world.server({ lockDuration: Infinity }), "'lockDuration' must be from 100 milliseconds"],
       [world.client({ queue: "" }), "'queue' must be text"],
       [world.client({ maxBytes: 2 ** 30 }), "'maxBytes' must be at most"],
+      [world.server({ atempts: 1 }), "no option 'atempts'; write 'attempts'"],
+      [client.scheduleCron(task, { name, cron: "@daily", timezone: "UTC" } as never), "write 'timeZone'"],
       [client.schedule(task, NaN), "'delay' must be a duration"],
       [client.schedule(task, 0, { priority: -1 }), "'priority' must be an integer >= 0"],
       [client.scheduleAtFixedRate(task, { name, period: 0 }), "'period' must be positive"],

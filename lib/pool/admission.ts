@@ -132,7 +132,7 @@ function discardOldest(pool: Pool, job: Job): void {
 function consult(pool: Pool, job: Job, policy: Exclude<RejectionPolicy, Verdict>): void {
   const stats = pool.stats, check = new Validator("apply the rejection policy");
   const verdict = Effect.map(
-    Effect.suspend(() => policy(job.task, stats)),
+    Effect.suspend(() => check.returned("rejection", policy(job.task, stats))),
     (it) => check.oneOf("verdict", it, VERDICTS),
   );
   const apply = (exit: Exit.Exit<Verdict>): void => {

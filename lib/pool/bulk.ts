@@ -58,7 +58,9 @@ export function invokeAll(
   options?: SubmitOptions & { readonly deadline?: Duration.Input },
 ): Effect.Effect<Array<JobExit>> {
   return Effect.withFiber(({ context }) => {
-    const deadline = new Validator("invoke tasks").signedMillis("deadline", options?.deadline ?? Infinity);
+    const check = new Validator("invoke tasks");
+    check.options(options, ["deadline"]);
+    const deadline = check.signedMillis("deadline", options?.deadline ?? Infinity);
     const batch = batchOf(pool, tasks, pool.terms.make(context, options, "patient"), () => false);
     const message = `The task had not ended at the deadline of ${deadline} ms`;
     const timedOut = (phase: "queued" | "running"): JobExit => Exit.fail(new TaskTimedOut({ phase, message }));

@@ -7,6 +7,7 @@ import type { Address } from "../definition.ts";
 import { Fifo } from "../queue/fifo.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";
 import type { ThreadFactory } from "../thread/factory.ts";
+import { Validator } from "../validate.ts";
 import { Backlog } from "./backlog.ts";
 import { Ctl, type RunState } from "./ctl.ts";
 import { fork } from "./fibers.ts";
@@ -18,6 +19,8 @@ import { TermsMaker } from "./terms.ts";
 import { Timers } from "./timers.ts";
 import { UnseenFailures } from "./unseen.ts";
 import type { Worker } from "./worker.ts";
+
+const hookCheck = new Validator("run the hook");
 
 /** The count that a job's end adds to. */
 export type Tally = "succeeded" | "failed" | "cancelled" | "rejected";
@@ -159,7 +162,7 @@ export class Pool {
   /** A user's hook, whose failure is logged and goes no further. */
   guard(name: string, hook: () => Effect.Effect<void>): Effect.Effect<void> {
     return Effect.catchCause(
-      Effect.suspend(hook),
+      Effect.suspend(() => hookCheck.returned(name, hook())),
       (cause) => Effect.sync(() => this.log(Effect.logError(`The ${name} hook failed`, cause))),
     );
   }

@@ -14,6 +14,7 @@ const check = new Validator("reconfigure pool");
 /** Applies all of the changes, or throws `InvalidConfig` and applies none. */
 export function reconfigure(pool: Pool, changes: Partial<PoolSettings> & { readonly capacity?: number }): void {
   const before = pool.settings, after = checkSettings(check, changes, before), { queue } = pool.backlog;
+  check.options(changes, ["capacity"]);
   if (changes.capacity !== undefined) {
     if (queue.capacity === 0 || queue.capacity === Infinity) {
       check.refuse("capacity", "be left out unless the queue is bounded", changes.capacity);

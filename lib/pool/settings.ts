@@ -34,10 +34,25 @@ export interface Fixtures extends Pick<PoolOptions, "beforeExecute" | "afterExec
   readonly maxTasksPerThread: number;
 }
 
+const SETTINGS = ["coreSize", "maxSize", "keepAlive", "allowCoreTimeout", "growth", "rejection"];
+const FIXTURES = [
+  "name",
+  "threadData",
+  "interruptGrace",
+  "cleanupGrace",
+  "startTimeout",
+  "closeTimeout",
+  "maxTasksPerThread",
+  "beforeExecute",
+  "afterExecute",
+  "terminated",
+];
+
 let pools = 0;
 
 /** Checks `given`, taking what it leaves out from `current`, or else from the defaults. */
 export function checkSettings(check: Validator, given: Partial<PoolSettings>, current?: Settings): Settings {
+  check.options(given, SETTINGS);
   const coreSize = check.integer("coreSize", given.coreSize ?? current?.coreSize, 0);
   const maxSize = check.limit("maxSize", given.maxSize ?? current?.maxSize ?? Math.max(coreSize, 1), 1);
   if (maxSize < coreSize) check.refuse("maxSize", `be >= 'coreSize' (${coreSize})`, maxSize);
@@ -55,6 +70,7 @@ export function checkSettings(check: Validator, given: Partial<PoolSettings>, cu
 
 /** Checks the options that are fixed for a pool's life. */
 export function checkFixtures(check: Validator, options: PoolOptions): Fixtures {
+  check.options(options, FIXTURES);
   const { name = `pool-${++pools}`, closeTimeout, terminated } = options;
   if (typeof name !== "string" || name === "") check.refuse("name", "be a string that is not empty", name);
   if (terminated !== undefined && !Effect.isEffect(terminated)) check.refuse("terminated", "be an Effect", terminated);

@@ -26,6 +26,7 @@ export interface Terms {
 }
 
 const check = new Validator("submit");
+const OPTIONS = ["timeout", "queueTimeout", "priority"];
 
 /** Makes terms. It remembers the last, since a loop tends to submit on the same terms again and again. */
 export class TermsMaker {
@@ -33,6 +34,7 @@ export class TermsMaker {
 
   /** Throws `InvalidConfig`. */
   make(context: Context.Context<never>, options: SubmitOptions | undefined, manner: Manner): Terms {
+    check.options(options, OPTIONS);
     const priority = options?.priority ?? 0;
     if (typeof priority !== "number" || Number.isNaN(priority)) check.refuse("priority", "be a number", priority);
     const timeout = check.millis("timeout", options?.timeout ?? Infinity);

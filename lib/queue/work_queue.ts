@@ -73,9 +73,10 @@ export const WorkQueue: Context.Service<WorkQueue, WorkQueue> & WorkQueues = Obj
     priority: (options) =>
       Layer.effect(
         service,
-        validated(() =>
-          new PriorityQueue<QueuedTask & Ranked>(check.limit("capacity", options?.capacity ?? Infinity, 1))
-        ),
+        validated(() => {
+          check.options(options, ["capacity"]);
+          return new PriorityQueue<QueuedTask & Ranked>(check.limit("capacity", options?.capacity ?? Infinity, 1));
+        }),
       ),
   } satisfies WorkQueues,
 );

@@ -21,6 +21,7 @@ import type { Repeated, RepeatOptions } from "./service.ts";
 type Refusal = TaskRejected | NotCloneable | InvalidConfig;
 
 const check = new Validator("schedule task");
+const SERIES_OPTIONS = ["period", "delay", "initialDelay", "cron", "timeZone", "missed", "onFailure", "afterRun"];
 
 /** Adds the entry that `make` gives. `make` refuses by throwing. */
 function add(scheduler: Scheduler, make: (context: Context.Context<never>) => Entry): Effect.Effect<Entry, Refusal> {
@@ -70,6 +71,7 @@ export function scheduleSeries<A, E>(
   cadenceOf: (check: Validator) => Cadence,
 ): Effect.Effect<Entry, Refusal> {
   return add(scheduler, (context) => {
+    check.options(options, SERIES_OPTIONS);
     const terms = scheduler.pool.terms.make(context, options, "patient");
     return new Series(scheduler, {
       cadence: cadenceOf(check),

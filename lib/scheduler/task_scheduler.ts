@@ -11,6 +11,7 @@ import { fork } from "../pool/fibers.ts";
 import { CANCELLED } from "../pool/future.ts";
 import type { PoolEvent } from "../pool/stats.ts";
 import { coreOf, ThreadPool } from "../pool/thread_pool.ts";
+import { Validator } from "../validate.ts";
 import { cron, fixedDelay, fixedRate } from "./cadence.ts";
 import { type Schedulable, Scheduler } from "./core.ts";
 import { scheduleOnce, scheduleSeries } from "./scheduling.ts";
@@ -30,6 +31,7 @@ export interface TaskSchedulerMakers {
 const service = Context.Service<TaskScheduler>("@spindle/executor/TaskScheduler");
 
 const make: TaskSchedulerMakers["make"] = Effect.fnUntraced(function* (options: SchedulerOptions = {}) {
+  new Validator("create scheduler").options(options, ["runDelayedAfterShutdown", "continuePeriodicAfterShutdown"]);
   const pool = coreOf(yield* ThreadPool), context = yield* Effect.context<never>();
   const scheduler = new Scheduler(pool, context), { ctl, time } = scheduler;
   const sleeper = fork(context, scheduler.queue.serve(() => scheduler.fireDue()));

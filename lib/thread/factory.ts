@@ -22,6 +22,16 @@ const reference = Context.Reference<ThreadFactory>("@spindle/executor/ThreadFact
   defaultValue: () => ({ spawn: spawnStoppable }),
 });
 
+function webFactory({ permissions, ...rest }: { readonly permissions?: ThreadPermissions } = {}): ThreadFactory {
+  // A slip here would leave the threads every permission.
+  if (permissions === undefined && Object.keys(rest).length > 0) {
+    throw new TypeError(
+      `Cannot create thread factory as its one option is 'permissions', as in { permissions: "none" }`,
+    );
+  }
+  return { spawn: (spec) => spawnWeb(spec, permissions) };
+}
+
 /**
  * The service that starts a pool's threads. Provide it to the pool's layer.
  *
@@ -37,7 +47,7 @@ export const ThreadFactory: Context.Reference<ThreadFactory> & ThreadFactories =
   reference,
   {
     stoppable: () => Layer.succeed(reference, { spawn: spawnStoppable }),
-    web: (options) => Layer.succeed(reference, { spawn: (spec) => spawnWeb(spec, options?.permissions) }),
+    web: (options) => Layer.sync(reference, () => webFactory(options)),
     inline: () => Layer.succeed(reference, { spawn: "inline" }),
   } satisfies ThreadFactories,
 );

@@ -137,6 +137,7 @@ export function repeat(
   when: (check: Validator) => Timing,
 ): Outcome {
   return guarded(client, scheduleCheck, () => {
+    scheduleCheck.options(options, ["name", "period", "initialDelay", "cron", "timeZone"]);
     const ticket = new SeriesTicket(client, checkName(scheduleCheck, "name", options?.name));
     for (const setting of ["missed", "onFailure", "afterRun", "queueTimeout"]) {
       const value = Reflect.get(options, setting);

@@ -27,6 +27,7 @@ export interface Draft {
 
 /** Throws `InvalidConfig`. */
 export function checkTerms(check: Validator, options: SubmitOptions | undefined): Terms {
+  check.options(options, ["timeout", "queueTimeout", "priority"]);
   const priority = check.integer("priority", options?.priority ?? 0, 0);
   if (priority > PRIORITY_LIMIT) check.refuse("priority", `be at most ${PRIORITY_LIMIT}`, priority);
   const timeout = check.millis("timeout", options?.timeout ?? Infinity);

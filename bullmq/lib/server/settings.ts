@@ -17,6 +17,7 @@ export interface ServerSettings extends QueueSettings {
 /** Throws `InvalidConfig`. */
 export function checkServer(options: ServerOptions): ServerSettings {
   const check = new Validator(ACTION);
+  check.options(options, ["tasks", "attempts", "retryDelay", "lockDuration", "keepFinished", "closeTimeout"]);
   return {
     ...checkQueue(ACTION, options),
     tasks: TaskCodec.byName(check, options.tasks),

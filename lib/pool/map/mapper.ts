@@ -61,6 +61,7 @@ class Mapper<In, T extends Carried> implements FlightListener<T> {
 
   constructor(carrier: Carrier<In, T>, request: MapRequest<In>) {
     const check = new Validator("map"), { ordered = true, window, key } = request.options ?? {};
+    check.options(request.options, ["ordered", "window", "key"]);
     check.optionalFunction("key", key);
     if (window !== undefined) check.integer("window", window, 1);
     this.#carrier = carrier;
