@@ -7,6 +7,11 @@ Deno.test("a program needs only read permission, and an idle pool lets it exit",
   assertEquals(await lifetime("idle"), { code: 0, stdout: "42", stderr: "" });
 });
 
+Deno.test("a failure that nothing awaited is logged at exit, if the pool was never closed", async () => {
+  const { code, stdout } = await lifetime("unawaited");
+  assertEquals([code, stdout.match(/nothing awaited it.*overlooked/g)?.length], [0, 1]);
+});
+
 Deno.test("accepted and scheduled work keeps the process alive", async () => {
   assertEquals(await lifetime("pending"), { code: 0, stdout: "accepted\nscheduled", stderr: "" });
 });

@@ -1,25 +1,36 @@
-/** Failures that no fiber has received yet. Each is logged when its future is collected, or at termination. */
+import process from "node:process";
+
+/** Those that have a failure to log. An idle pool lets the process exit without ever terminating. */
+const inArrears = new Set<UnseenFailures>();
+process.on("exit", () => inArrears.forEach((failures) => failures.logAll()));
+
+/** Failures that no fiber has received yet. Each is logged when its future is collected, or at termination or exit. */
 export class UnseenFailures {
   readonly #pending = new Set<() => void>();
-  readonly #registry = new FinalizationRegistry<() => void>((log) => this.#pending.delete(log) && log());
+  readonly #registry = new FinalizationRegistry<() => void>((log) => this.#log(log));
 
   /** `log` must not refer to `future`, or the future would never be collected. */
   add(future: object, log: () => void): void {
     this.#pending.add(log);
     this.#registry.register(future, log, log);
+    inArrears.add(this);
   }
 
   /** Notes that a waiter has received the failure. */
   seen(log: () => void): void {
     this.#pending.delete(log);
     this.#registry.unregister(log);
+    if (this.#pending.size === 0) inArrears.delete(this);
   }
 
   /** Logs all that are left. */
   logAll(): void {
-    for (const log of this.#pending) {
-      this.seen(log);
-      log();
-    }
+    for (const log of this.#pending) this.#log(log);
+  }
+
+  #log(log: () => void): void {
+    if (!this.#pending.has(log)) return;
+    this.seen(log);
+    log();
   }
 }

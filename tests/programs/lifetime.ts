@@ -20,6 +20,14 @@ const programs: Record<string, () => Promise<unknown>> = {
       console.log,
     ),
 
+  /** Never closes its pool, nor awaits the future that it keeps. */
+  unawaited: async () =>
+    Object.assign(globalThis, {
+      future: await ManagedRuntime.make(Executors.single()).runPromise(
+        ThreadPool.use((pool) => pool.submit(tasks.throwValue("overlooked"))),
+      ),
+    }),
+
   /** Waits for neither of its tasks. */
   pending: () =>
     ManagedRuntime.make(Executors.scheduled(1)).runPromise(Effect.all([
