@@ -1,5 +1,6 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { Effect, Fiber, Stream } from "effect";
+import { TestClock } from "effect/testing";
 import { NotCloneable, TaskThrew } from "@spindle/executor";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import {
@@ -13,6 +14,7 @@ import {
   untilStats,
   wait,
 } from "./support/harness.ts";
+import { onTestClock } from "./support/scheduling.ts";
 import { tasks } from "./support/tasks.ts";
 
 const collectInto = <A, E>(list: Array<A>, stream: Stream.Stream<A, E>) =>
@@ -62,4 +64,19 @@ testFactories("an element that cannot cross fails the stream", function* ({ make
   const error = yield* failsWith(collectInto(seen, pool.stream(tasks.yieldUncloneable())), NotCloneable);
   assertStringIncludes(error.message, "element is a function");
   assert(seen.length === 1);
+});
+
+onTestClock("streams that hold every thread while tasks wait get one warning", function* ({ logs, makePool }) {
+  const pool = yield* makePool({ coreSize: 2 });
+  const leaveUnread = Effect.flatten(Stream.toPull(pool.stream(tasks.count(100))));
+  yield* leaveUnread;
+  assertEquals(yield* Stream.runCount(pool.map(range(100), tasks.double)), 100);
+  yield* TestClock.adjust("1 minute");
+  assertEquals(logs, []);
+
+  yield* Effect.forkChild(Stream.runDrain(pool.map(pool.stream(tasks.count(100)), tasks.double)));
+  yield* until(pool.stats, ({ queueSize }) => queueSize > 0);
+  yield* until(Effect.as(TestClock.adjust("5 seconds"), logs), (logs) => logs.length > 0);
+  assertEquals(logs.length, 1);
+  assertStringIncludes(logs[0].text, "run the streams on a pool of their own");
 });

@@ -57,6 +57,8 @@ export class Pool {
   readonly workers: Array<Worker> = [];
   /** The most recently idle is last and gets work first, so that a trickle lets the others expire. */
   readonly idle: Array<Worker> = [];
+  /** Streaming jobs that have long been waiting for their consumers. */
+  readonly stuckStreams: Set<Job> = new Set();
   /** The tasks that this pool's threads have been told of, by id. */
   readonly addresses: Array<Address | undefined> = [];
 
