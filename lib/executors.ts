@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "./errors.ts";
 import type { PoolOptions, PoolSettings } from "./pool/options.ts";
+import { SETTINGS } from "./pool/settings.ts";
 import { ThreadPool } from "./pool/thread_pool.ts";
 import { WorkQueue } from "./queue/work_queue.ts";
 import type { SchedulerOptions } from "./scheduler/service.ts";
@@ -46,7 +47,7 @@ function pool(
   settings: () => PoolSettings,
 ): Layer.Layer<ThreadPool, InvalidConfig> {
   return Layer.unwrap(validated(() => {
-    check.options(options, ["queue"]);
+    check.options(options, ["queue", ...SETTINGS]);
     const queue = options?.queue ?? Layer.provide(defaultQueue, Layer.effectDiscard(warnOfProvidedQueue));
     if (!Layer.isLayer(queue)) check.refuse("queue", "be a layer, such as WorkQueue.bounded(100)", queue);
     return Layer.provide(ThreadPool.layer({ ...options, ...settings() }), Layer.fresh(queue));

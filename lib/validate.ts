@@ -32,7 +32,7 @@ export class Validator {
     if (value === undefined || value === null) return;
     if (typeof value !== "object") this.refuse("options", "be an object", value);
     for (const key in value) {
-      const meant = names.includes(key) ? undefined : names.find((name) => outline(name) === outline(key));
+      const meant = names.includes(key) ? undefined : names.find((name) => areAlike(name, key));
       if (meant === undefined || meant in value) continue;
       throw new InvalidConfig({ message: `Cannot ${this.#action} as there is no option '${key}'; write '${meant}'` });
     }
@@ -87,9 +87,13 @@ export class Validator {
   }
 }
 
-/** What is left of a name without its case, separators, vowels, doubled letters and plural. */
-function outline(name: string): string {
-  return name.toLowerCase().replace(/[-_]|(?<!^)[aeiou]|s$/g, "").replace(/(.)\1+/g, "$1");
+/** True if two names differ only in case, separators or a plural, or by one letter left out of a longer name. */
+function areAlike(...names: [string, string]): boolean {
+  const [short, long] = names.map((name) => name.toLowerCase().replace(/[-_]|s$/g, "")).sort((a, b) =>
+    a.length - b.length
+  );
+  if (short.length < 5 || long.length !== short.length + 1) return short === long;
+  return [...long].some((_, i) => long.slice(0, i) + long.slice(i + 1) === short);
 }
 
 /** Effect reads NaN, a Date and `{ second: 5 }` as no time at all. */

@@ -212,13 +212,14 @@ test("bad settings name the setting, the rule and the value", function* ({ makeP
 });
 
 test("a misspelt or misplaced option is refused, and an unrelated key is not", function* ({ makePool }) {
-  const pool = yield* makePool({ region: "eu", names: [], name: "p" } as never), task = tasks.double(1);
+  const pool = yield* makePool({ region: "eu", num: 2, names: [], name: "p" } as never), task = tasks.double(1);
   const scheduler = yield* Effect.provideService(TaskScheduler.make(), ThreadPool, pool);
   const slips: Array<[Effect.Effect<unknown, unknown, Scope.Scope>, string]> = [
     [makePool({ keep_alive: 5 } as never), "no option 'keep_alive'; write 'keepAlive'"],
     [makePool({ closeTimout: 5 } as never), "write 'closeTimeout'"],
     [makePool({ queue: WorkQueue.priority(10 as never) }), "'options' must be an object: current value is 10"],
     [Layer.build(Executors.cached(4 as never)), "'options' must be an object"],
+    [Layer.build(Executors.cached({ maxsize: 1 } as never)), "write 'maxSize'"],
     [Layer.build(Executors.single({ queue: WorkQueue.unbounded as never })), "'queue' must be a layer"],
     [Layer.build(ThreadFactory.web({ permission: "none" } as never)), "its one option is 'permissions'"],
     [pool.reconfigure({ coresize: 2 } as never), "write 'coreSize'"],

@@ -8,8 +8,9 @@ Deno.test("a program needs only read permission, and an idle pool lets it exit",
 });
 
 Deno.test("a failure that nothing awaited is logged at exit, if the pool was never closed", async () => {
-  const { code, stdout } = await lifetime("unawaited");
-  assertEquals([code, stdout.match(/nothing awaited it.*overlooked/g)?.length], [0, 1]);
+  for (const { code, stdout } of [await lifetime("unawaited"), await lifetime("unawaitedAtExit")]) {
+    assertEquals([code, stdout.match(/nothing awaited it.*overlooked/g)?.length], [0, 1]);
+  }
 });
 
 Deno.test("accepted and scheduled work keeps the process alive", async () => {

@@ -80,3 +80,12 @@ onTestClock("streams that hold every thread while tasks wait get one warning", f
   assertEquals(logs.length, 1);
   assertStringIncludes(logs[0].text, "run the streams on a pool of their own");
 });
+
+onTestClock("the warning comes too if the task is submitted long after the stream paused", function* (kit) {
+  const pool = yield* kit.makePool();
+  yield* Effect.flatten(Stream.toPull(pool.stream(tasks.count(100))));
+  yield* TestClock.adjust("1 minute");
+  assertEquals(kit.logs, []);
+  yield* pool.execute(tasks.double(1));
+  yield* until(Effect.as(TestClock.adjust("1 minute"), kit.logs), (logs) => logs.length === 1);
+});

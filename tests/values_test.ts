@@ -108,7 +108,7 @@ test("a SchemaError arrives with its message, and issues that Effect formats ali
   const pool = yield* makePool(), issues = SchemaIssue.makeFormatterStandardSchemaV1();
   const input = { id: "x", name: "", lines: ["b", { quantity: 1.5 }], range: { from: 2, to: 1 } };
   const local = yield* Effect.flip(Schema.decodeUnknownEffect(Order)(input, { errors: "all" }));
-  assertEquals(issues(local.issue).issues.length, 6);
+  assertEquals(issues(local.issue).issues.length, 7);
 
   const failed = yield* pool.run(schemas.decode(input)).pipe(Effect.catchTag("SchemaError", Effect.succeed));
   const thrown = (yield* failsWith(pool.run(schemas.decodeSync(input)), TaskThrew)).cause;

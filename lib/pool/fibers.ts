@@ -8,12 +8,11 @@ import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
-import { apartFromTopLevel } from "../thread/top_level.ts";
 
 /** Few enough that a fiber's chain dies in the young generation. */
 const ROUNDS_PER_FIBER = 32;
 
-const inCleanContext = apartFromTopLevel(() => AsyncLocalStorage.snapshot());
+const inCleanContext = AsyncLocalStorage.snapshot();
 
 /** Starts a fiber that holds on to nothing of the current one. It runs at once, until it first suspends. */
 export function fork<A, E, R>(context: Context.Context<R>, effect: Effect.Effect<A, E, R>): Fiber.Fiber<A, E> {

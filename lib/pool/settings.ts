@@ -34,7 +34,15 @@ export interface Fixtures extends Pick<PoolOptions, "beforeExecute" | "afterExec
   readonly maxTasksPerThread: number;
 }
 
-const SETTINGS = ["coreSize", "maxSize", "keepAlive", "allowCoreTimeout", "growth", "rejection"];
+/** The names of the settings that can change. */
+export const SETTINGS: ReadonlyArray<string> = [
+  "coreSize",
+  "maxSize",
+  "keepAlive",
+  "allowCoreTimeout",
+  "growth",
+  "rejection",
+];
 const FIXTURES = [
   "name",
   "threadData",

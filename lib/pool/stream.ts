@@ -34,9 +34,15 @@ export function stream(pool: Pool, task: AnyTask, options?: SubmitOptions): Stre
       settled: wakeup.signal,
       element(value): void {
         if (elements.push(value) === 1) pool.ctl.later(wakeup.signal);
-        if (consumed + elements.length < STREAM_LEAD) return;
-        cancelStuck = pool.timers.after(STUCK_MILLIS, () => noteStuck(pool, job), false);
+        if (consumed + elements.length === STREAM_LEAD) checkIn(STUCK_MILLIS);
       },
+    };
+    // Again and again, since the consumer may submit its task late, but ever more seldom.
+    const checkIn = (millis: number): void => {
+      cancelStuck = pool.timers.after(millis, () => {
+        checkIn(2 * millis);
+        noteStuck(pool, job);
+      }, false);
     };
     const unstick = (): void => {
       cancelStuck?.();

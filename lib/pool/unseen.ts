@@ -2,7 +2,10 @@ import process from "node:process";
 
 /** Those that have a failure to log. An idle pool lets the process exit without ever terminating. */
 const inArrears = new Set<UnseenFailures>();
-process.on("exit", () => inArrears.forEach((failures) => failures.logAll()));
+const logArrears = (): void => inArrears.forEach((failures) => failures.logAll());
+// `Deno.exit` fires only the first of these, and Node has only the second.
+globalThis.addEventListener?.("unload", logArrears);
+process.on("exit", logArrears);
 
 /** Failures that no fiber has received yet. Each is logged when its future is collected, or at termination or exit. */
 export class UnseenFailures {

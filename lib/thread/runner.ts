@@ -19,6 +19,7 @@ export class Runner {
   #effects: EffectRunner | undefined;
   #encodedThreadData: Payload | undefined;
   #threadData: unknown;
+  #latest: Execution | undefined;
 
   /** On the host, pass `effects`: every task module is loaded there already, and so is Effect. */
   constructor(threadData: Payload, effects?: EffectRunner) {
@@ -29,6 +30,7 @@ export class Runner {
 
   /** Never throws or rejects. A synchronous handler gets a synchronous answer. */
   run(request: Request, execution: Execution): Outcome {
+    this.#latest = execution;
     const definition = this.#ready[request.definition.id];
     if (definition === undefined) return this.#afterLoading(execution, () => this.#prepare(request, execution));
     if (execution.isInterrupted) return interrupted();
@@ -113,7 +115,7 @@ export class Runner {
   }
 
   async #find(address: Address): Promise<Definition> {
-    if (this.#place === "thread") await importModule(address);
+    if (this.#place === "thread") await importModule(address, () => this.#latest!.hasEnded);
     const definition = findDefinition(address.url, address.name);
     if (definition !== undefined) return definition;
     throw new Error("Importing the module does not define the task; call 'defineTasks' at its top level");

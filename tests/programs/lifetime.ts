@@ -2,7 +2,7 @@
 import { delay } from "@std/async";
 import process from "node:process";
 import { Effect, Layer, ManagedRuntime, Stream } from "effect";
-import { Executors, type Spawn, TaskScheduler, ThreadFactory, ThreadPool } from "@spindle/executor";
+import { Executors, type Future, type Spawn, TaskScheduler, ThreadFactory, ThreadPool } from "@spindle/executor";
 import { Board } from "../support/board.ts";
 import { tasks } from "../support/tasks.ts";
 import { probes } from "./probes.ts";
@@ -27,6 +27,13 @@ const programs: Record<string, () => Promise<unknown>> = {
         ThreadPool.use((pool) => pool.submit(tasks.throwValue("overlooked"))),
       ),
     }),
+
+  /** The same, ending with `Deno.exit`. */
+  unawaitedAtExit: async () => {
+    const { future } = await programs.unawaited() as { future: Future<unknown> };
+    while (await Effect.runPromise(future.status) !== "failed") await delay(1);
+    Deno.exit();
+  },
 
   /** Waits for neither of its tasks. */
   pending: () =>

@@ -8,6 +8,7 @@ export const Order = Schema.Struct({
   note: Schema.String,
   range: Schema.Struct({ from: Schema.Number, to: Schema.Number }).check(
     Schema.makeFilter(({ from, to }) => from <= to || { path: ["to"], issue: "must not be before 'from'" }),
+    Schema.makeFilter(({ from }) => from < 2 || { path: ["from"], issue: "too high" }, { message: "out of range" }),
   ),
 });
 

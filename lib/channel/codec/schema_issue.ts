@@ -6,23 +6,22 @@ import type { Issue } from "effect/SchemaIssue";
 
 const ISSUE = "~effect/SchemaIssue/Issue";
 
-type SchemaError = Error & { readonly issue: Issue; readonly constructor: new (issue: Issue) => Error };
-
 /** The object to read an error's enumerable fields from. */
 export function portableFields(error: Error): object {
   if (!("~effect/Schema/SchemaError" in error)) return error;
-  const { issue, constructor } = error as unknown as SchemaError;
+  const { issue } = error as unknown as { readonly issue: Issue };
   if (Object.getPrototypeOf(issue) === Object.prototype) return error; // It has crossed before.
-  // Asking the error's class for each message spares every thread the loading of Effect's formatter.
-  return { ...error, issue: plain(issue, (leaf) => new constructor(leaf).message) };
+  // Asking the error's getter for each message spares every thread the loading of Effect's formatter.
+  return { ...error, issue: plain(issue, (leaf) => Reflect.get(error, "message", { issue: leaf })) };
 }
 
 function plain(issue: Issue, messageOf: (leaf: Issue) => string): object {
   const node = { [ISSUE]: ISSUE, annotations: undefined };
   if (issue._tag === "Encoding") return plain(issue.issue, messageOf);
-  if (issue._tag === "Filter" && issue.filter.annotations?.message === undefined) {
-    // The filter names places inside the value, each with a message of its own.
-    if (issue.issue._tag === "Pointer" || issue.issue._tag === "Composite") return plain(issue.issue, messageOf);
+  if (issue._tag === "Filter" && (issue.issue._tag === "Pointer" || issue.issue._tag === "Composite")) {
+    // The filter names places inside the value. A message of its own stands for theirs.
+    const hasMessage = issue.filter.annotations?.message !== undefined;
+    return plain(issue.issue, hasMessage ? (leaf) => messageOf({ ...issue, issue: leaf }) : messageOf);
   }
   if (issue._tag === "Pointer") {
     const path = issue.path.map((key) => typeof key === "symbol" ? String(key) : key);
