@@ -19,9 +19,9 @@ function plain(issue: Issue, messageOf: (leaf: Issue) => string): object {
   const node = { [ISSUE]: ISSUE, annotations: undefined };
   if (issue._tag === "Encoding") return plain(issue.issue, messageOf);
   if (issue._tag === "Filter" && (issue.issue._tag === "Pointer" || issue.issue._tag === "Composite")) {
-    // The filter names places inside the value. A message of its own stands for theirs.
-    const hasMessage = issue.filter.annotations?.message !== undefined;
-    return plain(issue.issue, hasMessage ? (leaf) => messageOf({ ...issue, issue: leaf }) : messageOf);
+    // The filter names places inside the value, and may have a message that stands for theirs.
+    const filter = { _tag: "Filter", annotations: { message: issue.filter.annotations?.message } };
+    return { ...node, _tag: "Filter", filter, issue: plain(issue.issue, messageOf) };
   }
   if (issue._tag === "Pointer") {
     const path = issue.path.map((key) => typeof key === "symbol" ? String(key) : key);
