@@ -30,7 +30,7 @@ export class Runner {
 
   /** Never throws or rejects. A synchronous handler gets a synchronous answer. */
   run(request: Request, execution: Execution): Outcome {
-    this.#latest = execution;
+    if (this.#place === "thread") this.#latest = execution; // On the host it would keep a job and its input.
     const definition = this.#ready[request.definition.id];
     if (definition === undefined) return this.#afterLoading(execution, () => this.#prepare(request, execution));
     if (execution.isInterrupted) return interrupted();
