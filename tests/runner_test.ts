@@ -23,7 +23,8 @@ async function runFirstTask(condemned: "beforeLoading" | "whileLoading" | "never
     setLoading: (loading) => condemned === "never" || (loading && condemned === "whileLoading"),
   });
   const payload = encode(undefined, NO_CLASSES);
-  const { kind } = await new Runner(payload).run({ definition, flags: 0, payload }, execution);
+  const runner = new Runner(payload, ({ url }) => import(url));
+  const { kind } = await runner.run({ definition, flags: 0, payload }, execution);
   return [kind, steps.splice(0)];
 }
 

@@ -24,7 +24,8 @@ export function hostRunner(threadData: Payload, context: Context.Context<never>)
   const base = Context.make(Clock.Clock, Context.get(context, Clock.Clock)).pipe(
     Context.add(Scheduler, Context.get(context, Scheduler)),
   );
-  return new Runner(threadData.fork(), new EffectRunner(base, { runForEach }));
+  // The host has imported every task module already.
+  return new Runner(threadData.fork(), () => {}, new EffectRunner(base, { runForEach }));
 }
 
 /** A thread in name only: it runs its tasks on the host. */

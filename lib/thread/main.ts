@@ -9,6 +9,7 @@ import { Execution, type Outlet } from "./execution.ts";
 import { fault, nothing, summary } from "./outcome.ts";
 import { Runner } from "./runner.ts";
 import { becomeStoppable } from "./stoppable.ts";
+import { importModule } from "./top_level.ts";
 
 /** Where threads find this module. A URL built from a relative path would be lost to bundling and caching. */
 export const MAIN_URL: string = import.meta.url;
@@ -45,7 +46,8 @@ class ThreadMain implements Outlet {
     this.threadName = name;
     this.#end = new ThreadEnd(wiring);
     this.mailbox = this.#end.mailbox;
-    this.#runner = new Runner(Payload.fromParcel(threadData));
+    const isIdle = (): boolean => this.#execution!.hasEnded;
+    this.#runner = new Runner(Payload.fromParcel(threadData), (address) => importModule(address, isIdle));
     this.#tasksLeft = taskLimit;
     this.#lifeline = lifeline;
     // Caught here, an error keeps its stack and stays off stderr.

@@ -5,7 +5,6 @@ import { type Address, type Classes, type Definition, findDefinition, NO_CLASSES
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
 import type { Execution } from "./execution.ts";
 import { fault, interrupted, notCloneable, nothing, outgoing, returned, summary, threw } from "./outcome.ts";
-import { importModule } from "./top_level.ts";
 
 type Outcome = Message | Promise<Message>;
 
@@ -15,22 +14,20 @@ type Outcome = Message | Promise<Message>;
  */
 export class Runner {
   readonly #ready: Array<Definition | undefined> = [];
-  readonly #place: "thread" | "host";
+  readonly #importModule: (address: Address) => unknown;
   #effects: EffectRunner | undefined;
   #encodedThreadData: Payload | undefined;
   #threadData: unknown;
-  #latest: Execution | undefined;
 
-  /** On the host, pass `effects`: every task module is loaded there already, and so is Effect. */
-  constructor(threadData: Payload, effects?: EffectRunner) {
+  /** Pass `effects` where Effect is loaded already. */
+  constructor(threadData: Payload, importModule: (address: Address) => unknown, effects?: EffectRunner) {
     this.#encodedThreadData = threadData;
     this.#effects = effects;
-    this.#place = effects === undefined ? "thread" : "host";
+    this.#importModule = importModule;
   }
 
   /** Never throws or rejects. A synchronous handler gets a synchronous answer. */
   run(request: Request, execution: Execution): Outcome {
-    if (this.#place === "thread") this.#latest = execution; // On the host it would keep a job and its input.
     const definition = this.#ready[request.definition.id];
     if (definition === undefined) return this.#afterLoading(execution, () => this.#prepare(request, execution));
     if (execution.isInterrupted) return interrupted();
@@ -115,7 +112,7 @@ export class Runner {
   }
 
   async #find(address: Address): Promise<Definition> {
-    if (this.#place === "thread") await importModule(address, () => this.#latest!.hasEnded);
+    await this.#importModule(address);
     const definition = findDefinition(address.url, address.name);
     if (definition !== undefined) return definition;
     throw new Error("Importing the module does not define the task; call 'defineTasks' at its top level");
