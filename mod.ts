@@ -19,15 +19,16 @@
  */
 export * from "./lib/task.ts";
 export * from "./lib/errors.ts";
-export * from "./lib/thread/factory.ts";
-export type { Spawn, Spawned, SpawnOptions, ThreadPermissions } from "./lib/thread/spawn.ts";
+export { type ThreadFactories, ThreadFactory } from "./lib/thread/factory.ts";
+export type { Spawn, Spawned, SpawnOptions, ThreadPermissions } from "./lib/platform/spawn.ts";
 export * from "./lib/queue/work_queue.ts";
-export type { RunState } from "./lib/pool/ctl.ts";
-export type { Future, FutureStatus } from "./lib/pool/future.ts";
-export type * from "./lib/pool/options.ts";
-export type * from "./lib/pool/service.ts";
-export type * from "./lib/pool/stats.ts";
-export { ThreadPool, type ThreadPoolMakers } from "./lib/pool/thread_pool.ts";
+export type { RunState } from "./lib/lifecycle/ctl.ts";
+export type { CancelOptions, Future, FutureStatus } from "./lib/lifecycle/future.ts";
+export type { SubmitOptions } from "./lib/lifecycle/submission.ts";
+export type * from "./lib/pool/types.ts";
+export type { MapOptions } from "./lib/calls/map/mapper.ts";
+export type * from "./lib/calls/service.ts";
+export * from "./lib/calls/thread_pool.ts";
 export type * from "./lib/scheduler/service.ts";
 export * from "./lib/scheduler/task_scheduler.ts";
 export * from "./lib/executors.ts";

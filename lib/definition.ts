@@ -32,6 +32,17 @@ export interface Definition extends Address {
   readonly set: TaskSet;
 }
 
+/** Every copy of Spindle in a program marks its tasks with this, and with where that copy is. */
+const COPY: unique symbol = Symbol.for("@spindle/executor/copy");
+
+/** If `value` is a task, or makes tasks, of another copy of Spindle: a text that names both. */
+export function otherCopy(value: unknown): string | undefined {
+  const url = Object(value)[COPY];
+  if (url === undefined || url === import.meta.url) return undefined;
+  return `it comes from a second copy of Spindle, at ${url}, and this one is at ${import.meta.url}. ` +
+    "Make every import of @spindle/executor resolve to one version";
+}
+
 /** The object behind `Task` and `StreamTask`. */
 export class Call {
   readonly name: string;
@@ -44,9 +55,14 @@ export class Call {
     this.#definition = definition;
   }
 
+  get [COPY](): string {
+    return import.meta.url;
+  }
+
   /** Throws a `TypeError` unless `task` came from `defineTasks`. */
   static definitionOf(task: unknown): Definition {
     if (task instanceof Call) return task.#definition;
+    if (otherCopy(task) !== undefined) throw new TypeError(`Cannot submit the task as ${otherCopy(task)}`);
     throw new TypeError(
       `Cannot submit as a task must come from 'defineTasks', as in tasks.name(input): current value is a ${typeof task}. ` +
         "A closure cannot cross threads.",
@@ -75,6 +91,13 @@ export function findDefinition(url: string, name: string): Definition | undefine
 
 /** The definition behind each function that `defineTasks` has returned. */
 export const makers: WeakMap<object, Definition> = new WeakMap();
+
+/** The function from an input to a task of this definition. */
+export function makerOf(definition: Definition): (input: unknown) => Call {
+  const maker = (input: unknown): Call => new Call(definition, input);
+  makers.set(maker, definition);
+  return Object.defineProperty(maker, COPY, { value: import.meta.url });
+}
 
 /** Indexes classes by name, which must be unique. */
 export function listClasses(list: ReadonlyArray<Class>): Classes {

@@ -2,13 +2,13 @@ import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "./errors.ts";
-import type { PoolOptions, PoolSettings } from "./pool/options.ts";
-import { SETTINGS } from "./pool/settings.ts";
-import { ThreadPool } from "./pool/thread_pool.ts";
+import type { PoolOptions, PoolSettings } from "./pool/types.ts";
+import { POOL_OPTIONS } from "./pool/settings.ts";
+import { ThreadPool } from "./calls/thread_pool.ts";
 import { WorkQueue } from "./queue/work_queue.ts";
 import type { SchedulerOptions } from "./scheduler/service.ts";
 import { TaskScheduler } from "./scheduler/task_scheduler.ts";
-import { validated, Validator } from "./validate.ts";
+import { optionNames, validated, Validator } from "./validate.ts";
 
 const CACHED_THREADS_PER_CORE = 8;
 
@@ -39,6 +39,7 @@ const warnOfProvidedQueue = Effect.flatMap(
 );
 
 const check = new Validator("create pool");
+const PRESET_OPTIONS = [...POOL_OPTIONS, ...optionNames<Omit<Preset, keyof PoolOptions>>({ queue: true })];
 
 /** A pool with the user's options and the preset's own `settings`, which may throw `InvalidConfig`. */
 function pool(
@@ -47,7 +48,7 @@ function pool(
   settings: () => PoolSettings,
 ): Layer.Layer<ThreadPool, InvalidConfig> {
   return Layer.unwrap(validated(() => {
-    check.options(options, ["queue", ...SETTINGS]);
+    check.options(options, PRESET_OPTIONS);
     const queue = options?.queue ?? Layer.provide(defaultQueue, Layer.effectDiscard(warnOfProvidedQueue));
     if (!Layer.isLayer(queue)) check.refuse("queue", "be a layer, such as WorkQueue.bounded(100)", queue);
     return Layer.provide(ThreadPool.layer({ ...options, ...settings() }), Layer.fresh(queue));

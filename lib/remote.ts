@@ -19,6 +19,10 @@
 export { type StoredExit, type StoredReason, TaskCodec } from "./remote/task_codec.ts";
 export type { StoredValue } from "./remote/stored_value.ts";
 export { mapRemotely, type StartRemotely } from "./remote/map.ts";
-export { UnseenFailures } from "./pool/unseen.ts";
+export { onAbort } from "./lifecycle/abort.ts";
+export { CANCELLED, Completion, type TaskExit } from "./lifecycle/future.ts";
+export { type CheckedOptions, checkSubmitOptions } from "./lifecycle/submission.ts";
+export { type FailureLog, logUnseen, UnseenFailures } from "./lifecycle/unseen.ts";
+export { type Cancel, LONGEST_TIMEOUT, realTimer } from "./platform/timers.ts";
 export { checkCron } from "./scheduler/cron.ts";
-export { validated, Validator } from "./validate.ts";
+export { optionNames, validated, Validator } from "./validate.ts";

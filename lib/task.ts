@@ -16,7 +16,7 @@ import type * as Effect from "effect/Effect";
 import type * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
-import { Call, define, listClasses, makers, type Movable, transfers } from "./definition.ts";
+import { define, listClasses, makerOf, type Movable, transfers } from "./definition.ts";
 
 export type { Movable };
 
@@ -118,9 +118,7 @@ export function defineTasks<H extends Record<string, Handler>>(
       );
     }
     const definition = define(meta, name, handler.bind(handlers) as (input: unknown) => unknown, set);
-    const maker = (input: unknown): Call => new Call(definition, input);
-    makers.set(maker, definition);
-    return [name, maker];
+    return [name, makerOf(definition)];
   });
   return Object.fromEntries(entries);
 }

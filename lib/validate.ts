@@ -1,11 +1,14 @@
 /** Checks for settings. Each returns the value, or throws `InvalidConfig` with the setting, the rule and the value. */
-import * as Duration from "effect/Duration";
+import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { format } from "effect/Formatter";
-import * as Option from "effect/Option";
 import { InvalidConfig } from "./errors.ts";
+import { millisOf } from "./platform/durations.ts";
 
-const DURATION_UNITS = ["weeks", "days", "hours", "minutes", "seconds", "milliseconds", "microseconds", "nanoseconds"];
+/** The names of the options in `T`. Leaving one out, or adding another, does not compile. */
+export function optionNames<T>(names: Record<keyof T, true>): ReadonlyArray<string> {
+  return Object.keys(names);
+}
 
 /** The checks for one action, such as "create pool". */
 export class Validator {
@@ -74,10 +77,7 @@ export class Validator {
 
   /** A duration of either sign, in milliseconds. */
   signedMillis(setting: string, value: Duration.Input): number {
-    if (typeof value === "number" && !Number.isNaN(value)) return value;
-    const duration = isMistakenForZero(value) ? Option.none() : Duration.fromInput(value);
-    if (Option.isSome(duration)) return Duration.toMillis(duration.value);
-    return this.refuse(setting, `be a duration, such as 500 or "2 seconds"`, value);
+    return millisOf(value) ?? this.refuse(setting, `be a duration, such as 500 or "2 seconds"`, value);
   }
 
   /** A duration that is not negative, in milliseconds. */
@@ -94,17 +94,6 @@ function areAlike(...names: [string, string]): boolean {
   );
   if (short.length < 5 || long.length !== short.length + 1) return short === long;
   return [...long].some((_, i) => long.slice(0, i) + long.slice(i + 1) === short);
-}
-
-/** Effect reads NaN, a Date and `{ second: 5 }` as no time at all. */
-function isMistakenForZero(value: unknown): boolean {
-  if (typeof value !== "object" || value === null || Duration.isDuration(value)) return Number.isNaN(value);
-  const parts = Object.entries(value);
-  return parts.length === 0 ||
-    parts.some(([unit, amount]) =>
-      !(Array.isArray(value) || DURATION_UNITS.includes(unit)) ||
-      (amount !== undefined && (typeof amount !== "number" || Number.isNaN(amount)))
-    );
 }
 
 /** Runs checks, turning the `InvalidConfig` that one throws into a failure. */

@@ -192,7 +192,7 @@ testFactories("invokeAny gives the first success, or every error", function* ({ 
 
 testPaths("broadcast runs once on each thread, ahead of the queue", function* ({ board, makePool }) {
   const pool = yield* makePool({ coreSize: 2, name: "p" });
-  assertEquals(yield* pool.broadcast(tasks.whoAmI()), []);
+  assertEquals(yield* pool.broadcast(tasks.whoAmI()), ["p-thread-1", "p-thread-2"]);
   yield* occupy(pool, board, 0);
   yield* occupy(pool, board, 1);
   for (const id of [2, 3]) yield* pool.execute(tasks.gated(id));

@@ -6,9 +6,9 @@ import {
   assertStringIncludes,
   assertThrows,
 } from "@std/assert";
-import { decode } from "../lib/channel/codec/decode.ts";
-import { encode } from "../lib/channel/codec/encode.ts";
-import { Payload, Uncloneable } from "../lib/channel/codec/payload.ts";
+import { decode } from "../lib/codec/decode.ts";
+import { encode } from "../lib/codec/encode.ts";
+import { Payload, Uncloneable } from "../lib/codec/payload.ts";
 import { listClasses, NO_CLASSES } from "../lib/definition.ts";
 import { Random } from "./support/random.ts";
 

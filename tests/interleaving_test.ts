@@ -3,7 +3,7 @@ import { explore } from "./interleaving/explore.ts";
 
 const SEEDS = Number(Deno.env.get("SPINDLE_INTERLEAVINGS") ?? 600);
 
-Deno.test("no interleaving of claim, take-back, recall, interrupt, condemn and crash breaks a promise", async () => {
+Deno.test("no interleaving of claim, take-back, revoke, recall, interrupt, condemn and crash breaks a promise", async () => {
   const { seen, violation } = await explore(SEEDS);
   assertEquals(violation, undefined);
   assertEquals([...seen.keys()].sort(), [
@@ -11,10 +11,13 @@ Deno.test("no interleaving of claim, take-back, recall, interrupt, condemn and c
     "claimed",
     "condemn lost",
     "condemn won",
+    "interrupt before the start",
     "interrupt off time",
     "interrupt on time",
     "parked",
     "recalled",
+    "revoke lost",
+    "revoke won",
     "take-back lost",
     "take-back won",
     "task carried over",

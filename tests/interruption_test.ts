@@ -1,9 +1,8 @@
 import { assertEquals } from "@std/assert";
-import { Effect, Fiber } from "effect";
+import { Effect, Fiber, Layer } from "effect";
 import { TestClock } from "effect/testing";
-import { StartFailed, TaskCancelled, TaskTimedOut, ThreadFactory, WorkQueue } from "@spindle/executor";
-
-import { coreOf } from "../lib/pool/thread_pool.ts";
+import { type Spawn, StartFailed, TaskCancelled, TaskTimedOut, ThreadFactory, WorkQueue } from "@spindle/executor";
+import { spawnWeb } from "../lib/platform/spawn.ts";
 import { effects } from "./support/effect_tasks.ts";
 import {
   assertStats,
@@ -95,7 +94,7 @@ testPaths("a thread that does not answer is stopped and replaced", function* ({ 
 
 testPaths("a thread that answers but never ends is stopped after cleanupGrace", function* ({ board, logs, makePool }) {
   const pool = yield* makePool({ interruptGrace: 500, cleanupGrace: 10 });
-  const future = yield* submitQueued(pool, board, tasks.neverSettles(0));
+  const future = yield* submitQueued(pool, board, tasks.listensButNeverSettles(0));
   yield* wait(board.entered(0));
   yield* future.cancel();
   assertEquals(yield* pool.run(tasks.double(1)), 2);
@@ -104,7 +103,12 @@ testPaths("a thread that answers but never ends is stopped after cleanupGrace", 
 });
 
 test("threads that cannot be stopped are abandoned, up to a limit", function* ({ board, logs, makePool }) {
-  const pool = yield* makePool({ factory: ThreadFactory.web(), interruptGrace: 100 });
+  let releases = 0;
+  const spawn: Spawn = (options) => {
+    const worker = spawnWeb(options);
+    return { terminate: () => (releases++, worker.terminate()) };
+  };
+  const pool = yield* makePool({ factory: Layer.succeed(ThreadFactory, { spawn }), interruptGrace: 100 });
   const strand = (id: number) =>
     Effect.flatMap(
       pool.submit(tasks.stubborn(id)),
@@ -124,9 +128,10 @@ test("threads that cannot be stopped are abandoned, up to a limit", function* ({
   yield* pool.shutdown;
   yield* pool.awaitTermination;
   assertEquals(board.exits(0), 0);
+  const before = releases;
   board.open(0);
   // The pool keeps an abandoned thread's port open until that thread ends, and the sanitizer would see it.
-  yield* until(Effect.sync(() => coreOf(pool).strays.running), (running) => running === 0);
+  yield* until(Effect.sync(() => releases), (count) => count > before);
 });
 
 for (const [path, queue] of Object.entries({ window: WorkQueue.unbounded(), "hand-off": WorkQueue.priority() })) {

@@ -65,7 +65,7 @@ Deno.test("a fiber's observer that throws strands no other task", async () => {
 });
 
 Deno.test("a thread with plain tasks loads no Effect code", async () => {
-  for (const entry of ["lib/thread/main.ts", "lib/task.ts"]) {
+  for (const entry of ["lib/runner/main.ts", "lib/task.ts"]) {
     const { modules, roots } = JSON.parse((await finished(spawnDeno(["info", "--json", ...IMPORT_MAP, entry]))).stdout);
     const loaded = new Set<string>(roots);
     for (const specifier of loaded) {

@@ -1,10 +1,10 @@
 // The two moments at which a thread can find that the host has condemned it while it loads.
 import { assertEquals } from "@std/assert";
-import { encode } from "../lib/channel/codec/encode.ts";
+import { encode } from "../lib/codec/encode.ts";
 import { Kind } from "../lib/channel/protocol.ts";
 import { NO_CLASSES } from "../lib/definition.ts";
-import { Execution } from "../lib/thread/execution.ts";
-import { Runner } from "../lib/thread/runner.ts";
+import { Run } from "../lib/runner/run.ts";
+import { Runner } from "../lib/runner/runner.ts";
 
 const steps: Array<string> = [];
 Object.assign(globalThis, { steps });
@@ -15,16 +15,17 @@ async function runFirstTask(condemned: "beforeLoading" | "whileLoading" | "never
     steps.push("loaded");
     defineTasks(import.meta, { task: () => steps.push("ran") });`;
   const definition = { id: 0, url: `data:text/javascript,${encodeURIComponent(source)}`, name: "task", isMain: false };
-  const execution = new Execution({
+  const run = new Run({
     threadName: "thread",
     interrupted: false,
     send() {},
     begin() {},
+    listen() {},
     setLoading: (loading) => condemned === "never" || (loading && condemned === "whileLoading"),
   });
   const payload = encode(undefined, NO_CLASSES);
   const runner = new Runner(payload, ({ url }) => import(url));
-  const { kind } = await runner.run({ definition, flags: 0, payload }, execution);
+  const { kind } = await runner.run({ definition, flags: 0, payload }, run);
   return [kind, steps.splice(0)];
 }
 

@@ -6,9 +6,8 @@ import * as Option from "effect/Option";
 
 /** The timing in the form that BullMQ stores. It always has a zone, since the servers' own may differ. */
 export function storeCron(cron: Cron.Cron): { readonly pattern: string; readonly tz: string } {
-  const { seconds, minutes, hours, days, months, weekdays, tz } = cron;
-  // `Cron.make` takes these too. The type hides the first, and early versions of Effect 4 lack the second.
-  const [and, onDstOverlap] = ["and", "onDstOverlap"].map((field) => Reflect.get(cron, field));
+  const { seconds, minutes, hours, days, months, weekdays, onDstOverlap, tz } = cron;
+  const and = Reflect.get(cron, "and"); // `Cron.make` takes it too, though the type hides it.
   const fields = { seconds, minutes, hours, days, months, weekdays, and, onDstOverlap };
   return {
     pattern: JSON.stringify(fields, (_, value) => value instanceof Set ? [...value] : value),

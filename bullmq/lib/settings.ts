@@ -1,5 +1,5 @@
 /** The checks of the options that clients and servers share. Each throws `InvalidConfig`. */
-import { Validator } from "@spindle/executor/remote";
+import { LONGEST_TIMEOUT, optionNames, Validator } from "@spindle/executor/remote";
 import type * as Duration from "effect/Duration";
 import { type Address, checkAddress } from "./address.ts";
 import type { QueueOptions } from "./options.ts";
@@ -7,8 +7,7 @@ import type { QueueOptions } from "./options.ts";
 const DEFAULT_MAX_BYTES = 2 ** 20;
 /** Base64 and JSON must still fit in one JavaScript string, and in one of Redis's. */
 const MOST_BYTES = 2 ** 28;
-/** A longer timer fires at once. */
-const LONGEST_TIMER = 2 ** 31 - 1;
+const NAMES = optionNames<QueueOptions>({ queue: true, connection: true, connectionTimeout: true, maxBytes: true });
 
 /** Checked {@linkcode QueueOptions}. */
 export interface QueueSettings {
@@ -24,7 +23,7 @@ export interface QueueSettings {
 /** Checks the options of `action`, such as "create client". */
 export function checkQueue(action: string, options: QueueOptions): QueueSettings {
   const check = new Validator(action);
-  check.options(options, ["queue", "connection", "connectionTimeout", "maxBytes"]);
+  check.options(options, NAMES);
   const maxBytes = check.integer("maxBytes", options?.maxBytes ?? DEFAULT_MAX_BYTES, 1);
   if (maxBytes > MOST_BYTES) check.refuse("maxBytes", `be at most ${MOST_BYTES}`, maxBytes);
   return {
@@ -45,6 +44,6 @@ export function checkName(check: Validator, setting: string, name: unknown): str
 /** A duration that a timer will wait for, in whole milliseconds. */
 export function checkTimer(check: Validator, setting: string, value: Duration.Input, least: number): number {
   const millis = Math.ceil(check.millis(setting, value));
-  if (millis >= least && millis <= LONGEST_TIMER) return millis;
+  if (millis >= least && millis <= LONGEST_TIMEOUT) return millis;
   return check.refuse(setting, `be from ${least} milliseconds to 24 days`, value);
 }

@@ -56,6 +56,28 @@ scenario("priority, timeout and queueTimeout work as in a pool", function* (worl
   assertEquals(notes(file), ["0", "1", "2"]);
 });
 
+scenario("deadline and signal remove a job that has not started, and settle one that has", function* (world) {
+  const client = yield* world.client(), file = world.file("ran"), task = tasks.note({ file, text: "ran" });
+  const endOf = (effect) => Effect.map(Effect.flip(effect), ({ _tag, phase }) => [_tag, phase]);
+  const stop = new AbortController(), waiter = yield* client.submit(task, { signal: stop.signal });
+  stop.abort();
+  assertEquals(yield* endOf(waiter.await), ["TaskCancelled", undefined]);
+  assertEquals(yield* endOf(client.run(task, { signal: stop.signal })), ["TaskCancelled", undefined]);
+  assertEquals(yield* endOf(client.run(task, { deadline: 0 })), ["TaskTimedOut", "queued"]);
+  assertEquals((yield* endOf(client.run(task, { deadline: 20 })))[0], "TaskTimedOut");
+  yield* waiting(world, 0);
+
+  yield* world.server();
+  const gate = world.file("gate"), later = new AbortController();
+  const running = yield* client.submit(tasks.gate(gate), { signal: later.signal });
+  yield* started(gate);
+  later.abort();
+  assertEquals(yield* endOf(running.await), ["TaskCancelled", undefined]);
+  assertEquals(yield* endOf(client.run(tasks.gate(gate), { deadline: "2 seconds" })), ["TaskTimedOut", "running"]);
+  yield* open(gate);
+  assertEquals(notes(file), []);
+});
+
 scenario("map keeps to its window and keys, and cancels the rest when it ends", function* (world) {
   const client = yield* world.client();
   let pulled = 0;

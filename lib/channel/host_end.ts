@@ -1,17 +1,19 @@
 import { receiveMessageOnPort } from "node:worker_threads";
+import { Payload, type PortPayload } from "../codec/payload.ts";
 import type { Address } from "../definition.ts";
-import { type Parcel, Payload } from "./codec/payload.ts";
+import { MovedStreams } from "../platform/moved_streams.ts";
 import { HostMailbox } from "./mailbox.ts";
-import { isInline, type Request } from "./protocol.ts";
-import { type ReportListener, ReportReader } from "./reports.ts";
+import { endsRun, isInline, Kind, type Report, type Request } from "./protocol.ts";
+import { ReportReader } from "./reports.ts";
+import { Spinner } from "./spinner.ts";
 
 /** What a thread needs to open its end of the channel. The port must be transferred. */
-export interface Wiring {
+export interface Connection {
   readonly mailbox: SharedArrayBuffer;
   readonly reports: SharedArrayBuffer;
   /** Absent if this thread gets every task by hand-off. */
-  readonly window: { readonly buffer: SharedArrayBuffer; readonly claimant: number } | undefined;
-  /** Carries parcels and task addresses. It is read synchronously, so it is never started. */
+  readonly window: { readonly buffer: SharedArrayBuffer; readonly threadId: number } | undefined;
+  /** Carries large payloads and task addresses. It is read synchronously, so it is never started. */
   readonly port: MessagePort;
 }
 
@@ -23,33 +25,68 @@ export function receive(port: MessagePort): unknown {
 /** The host's end of the channel to one thread. */
 export class HostEnd {
   readonly mailbox: HostMailbox = new HostMailbox();
-  readonly reports: ReportReader = new ReportReader(() => Payload.fromParcel(receive(this.#port) as Parcel));
-  readonly wiring: Wiring;
+  readonly reports: ReportReader = new ReportReader(() => this.#receive());
+  readonly streams: MovedStreams;
+  readonly connection: Connection;
   readonly #port: MessagePort;
+  readonly #spinner = new Spinner();
+  /** Where the current run's input is, if it takes the port: with the host until the thread asks for it, or `sent`. */
+  #input: Payload | "sent" | undefined;
 
-  constructor(window: Wiring["window"]) {
+  /** `onStreamsEnded` is called when the last of the streams that were moved out of the thread has ended. */
+  constructor(window: Connection["window"], onStreamsEnded: () => void) {
     const { port1, port2 } = new MessageChannel();
     this.#port = port1;
-    this.wiring = { mailbox: this.mailbox.buffer, reports: this.reports.buffer, window, port: port2 };
+    this.streams = new MovedStreams(onStreamsEnded);
+    this.connection = { mailbox: this.mailbox.buffer, reports: this.reports.buffer, window, port: port2 };
   }
 
-  /** Tells the thread what a task id stands for. This must come before any entry with that id. */
+  /** Tells the thread what a task id stands for. This must come before any request with that id. */
   introduce({ id, url, name, isMain }: Address): void {
     this.#port.postMessage({ id, url, name, isMain });
   }
 
   /** Gives a parked thread one task. Unless recalled, it goes on from `cursor` in the window. */
   handOff(request: Request, cursor: number, recall: boolean): void {
-    if (!isInline(request.payload)) request.payload.post(this.#port);
+    const { payload } = request;
+    if (!isInline(payload)) this.#input = payload;
+    // What is moved cannot be had back, so it waits until the thread is about to call the handler.
+    if (!payload.moves) this.#sendInput();
     this.mailbox.post(request, cursor, recall);
+    if (payload.moves && this.#spinner.spin(this.#hasAsked)) this.#sendInput();
   }
 
-  /** Gives the listener the pending reports. While it hears one that ends a task, the next task is current. */
-  read(listener: ReportListener): void {
-    this.reports.read(listener, this.mailbox);
+  /** The next report, until there is none. Once it has given one that ends a run, the next run is current. */
+  nextReport(): Report | undefined {
+    const report = this.reports.next();
+    if (report === undefined) return undefined;
+    if (endsRun(report.kind)) {
+      this.mailbox.advance();
+      if (this.#input !== undefined) this.mailbox.forgetDelivery();
+      this.#input = undefined;
+    }
+    if (report.kind !== Kind.NeedsInput) return report;
+    this.#sendInput();
+    return this.nextReport();
   }
 
   close(): void {
     this.#port.close();
+  }
+
+  readonly #hasAsked = (): boolean => this.mailbox.hasAsked;
+
+  #sendInput(): void {
+    const input = this.#input;
+    if (typeof input !== "object") return;
+    this.#input = "sent";
+    if (input.moves) input.replaceMoved((item) => this.streams.entering(item));
+    input.post(this.#port);
+    this.mailbox.markDelivered();
+  }
+
+  #receive(): Payload {
+    const message = receive(this.#port) as PortPayload;
+    return Payload.fromPort({ ...message, values: message.values?.map((value) => this.streams.leaving(value)) });
   }
 }

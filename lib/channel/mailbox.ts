@@ -2,105 +2,165 @@
  * The mailbox: the memory that the host shares with one thread, to hand off and to interrupt.
  *
  * ```text
- * word  0 STATE      both     the ticket of the current or next task, plus a phase
- *       1 BEGUN      thread   the ticket of the last task whose handler was called
- *       2 ANSWERED   thread   the last ticket whose interruption its event loop saw, or LEAVING
- *      16 INTERRUPT  host     the ticket to interrupt, NONE or ALL
+ * word  0 STATE      both     the id of the current or next run, plus its phase
+ *       1 BEGUN      thread   the last run whose handler was called
+ *       2 ANSWERED   thread   the last run whose interruption its event loop saw, or LEAVING
+ *       3 LISTENS    thread   the last run whose handler can learn of an interruption
+ *       4 ASKED      thread   the last run that asked for its input
+ *       5 ENDER      both     who ends a condemned thread: NOBODY yet, the HOST or the THREAD itself
+ *      16 INTERRUPT  host     the run to interrupt, NONE or ALL
  *      17 RECALL     host     1: park instead of claiming
- *      18 NEVER      nobody   a condemned thread waits here
+ *      18 DELIVERED  host     the last run whose input is on the port; a thread that has asked waits here
  *      32 POSTED     host     counts hand-offs; a parked thread waits here
- *      33 CURSOR     host     where to look in the window after this task
- *      34 …          host     the entry handed off
+ *      33 CURSOR     host     where to look in the window after this run
+ *      34 …          host     the request handed off
+ *
+ *            thread           thread                thread
+ * PENDING ───────────► RUNNING ◄────► LOADING       RUNNING or REVOKED ───► the next run's PENDING
+ *    │ host               │ host         │ host
+ *    ▼        host        ▼              │
+ * REVOKED ──────────► CONDEMNED ◄────────┘
  * ```
  *
- * Both sides number the thread's tasks with tickets, so an interruption cannot land on a later
- * task. The thread ends a task, and the host condemns it, by compare-and-swap on STATE: one wins.
+ * Both sides number the thread's runs, so an interruption cannot land on a later task. Every arrow is a
+ * compare-and-swap on STATE, so where both sides try, one wins.
  */
-import { Memory } from "./codec/memory.ts";
-import { entryBytes, type EntryCopy, writeEntry } from "./entry.ts";
-import { INLINE_LIMIT, type Request } from "./protocol.ts";
+import { Memory } from "../codec/memory.ts";
+import { INLINE_LIMIT, type Phase, type Request } from "./protocol.ts";
+import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
 
-const STATE = 0, BEGUN = 1, ANSWERED = 2, INTERRUPT = 16, RECALL = 17, NEVER = 18, POSTED = 32, CURSOR = 33;
-const ENTRY_START = 34 * 4;
+const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, ASKED = 4, ENDER = 5;
+const INTERRUPT = 16, RECALL = 17, DELIVERED = 18, POSTED = 32, CURSOR = 33;
+const REQUEST_START = 34 * 4;
 
-/** Tickets are multiples of four, which leaves two bits for the phase and for values that are no ticket. */
-const TICKET_STEP = 4;
-const LOADING = 1, CONDEMNED = 2;
+/** Run ids are multiples of eight, which leaves three bits for the phase and for values that are no id. */
+const RUN_STEP = 8, PHASE_MASK = RUN_STEP - 1;
+const PENDING = 0, RUNNING = 1, LOADING = 2, REVOKED = 3, CONDEMNED = 4;
+const PHASES: ReadonlyArray<Phase> = ["pending", "running", "loading", "revoked", "condemned"];
 const NONE = 1, ALL = 2, LEAVING = 3;
+const NOBODY = 0, HOST = 1, THREAD = 2;
 /** Just below the wrap, like the window's sequence numbers. */
-const FIRST_TICKET = 2 ** 31 - 4 * TICKET_STEP;
+const FIRST_RUN = 2 ** 31 - 4 * RUN_STEP;
 
-/** The host's side of a mailbox. */
+/** The host's side of a mailbox. "The current run" is the one that the reports read so far imply. */
 export class HostMailbox {
-  readonly buffer: SharedArrayBuffer = new SharedArrayBuffer(ENTRY_START + entryBytes(INLINE_LIMIT));
-  /** The thread's current task, as far as the reports that were read say. */
-  ticket = FIRST_TICKET;
+  readonly buffer: SharedArrayBuffer = new SharedArrayBuffer(REQUEST_START + requestBytes(INLINE_LIMIT));
   readonly #memory = new Memory(this.buffer);
   readonly #words = this.#memory.words;
+  #run = FIRST_RUN;
   #interrupt = NONE;
   #posted = 0;
 
   constructor() {
-    this.#words[STATE] = FIRST_TICKET;
-    this.#words[BEGUN] = this.#words[ANSWERED] = this.#words[INTERRUPT] = NONE;
+    this.#words[STATE] = FIRST_RUN;
+    for (const word of [BEGUN, ANSWERED, LISTENS, ASKED, INTERRUPT, DELIVERED]) this.#words[word] = NONE;
   }
 
-  /** True if the current task's handler was called. Only reliable once the thread has ended. */
+  get run(): number {
+    return this.#run;
+  }
+
+  get phase(): Phase {
+    const state = Atomics.load(this.#words, STATE);
+    return (state & ~PHASE_MASK) === this.#run ? PHASES[state & PHASE_MASK] : "ended";
+  }
+
+  /** True if the current run's handler was called. Only reliable while the thread is not running. */
   get begun(): boolean {
-    return Atomics.load(this.#words, BEGUN) === this.ticket;
+    return Atomics.load(this.#words, BEGUN) === this.#run;
   }
 
-  /** True if the thread's event loop has seen the current task's interruption, or the order to leave. */
+  /** True if the thread's event loop has seen the current run's interruption, or the order to leave. */
   get answered(): boolean {
     const answered = Atomics.load(this.#words, ANSWERED);
-    return answered === this.ticket || answered === LEAVING;
+    return answered === this.#run || answered === LEAVING;
+  }
+
+  get listens(): boolean {
+    return Atomics.load(this.#words, LISTENS) === this.#run;
+  }
+
+  get hasAsked(): boolean {
+    return Atomics.load(this.#words, ASKED) === this.#run;
   }
 
   /** Activates a parked thread. */
   post(request: Request, cursor: number, recall: boolean): void {
-    writeEntry(this.#memory, ENTRY_START, request);
+    writeRequest(this.#memory, REQUEST_START, request);
     this.#words[CURSOR] = cursor;
     this.#words[RECALL] = recall ? 1 : 0;
     Atomics.store(this.#words, POSTED, this.#posted = this.#posted + 1 | 0);
     Atomics.notify(this.#words, POSTED);
   }
 
-  /** Notes that the current task's last report has been read. */
-  advance(): void {
-    // Left in place, the ticket would interrupt a stranger when the numbers come round.
-    if (this.#interrupt === this.ticket) Atomics.store(this.#words, INTERRUPT, this.#interrupt = NONE);
-    this.ticket = this.ticket + TICKET_STEP | 0;
+  /** Says that the current run's input is on the port. */
+  markDelivered(): void {
+    Atomics.store(this.#words, DELIVERED, this.#run);
+    Atomics.notify(this.#words, DELIVERED);
   }
 
-  /** Makes the thread park after its current task, until the next hand-off. */
+  /** Notes that the current run's last report has been read. */
+  advance(): void {
+    // Left in place, the id would interrupt a stranger when the numbers come round.
+    if (this.#interrupt === this.#run) Atomics.store(this.#words, INTERRUPT, this.#interrupt = NONE);
+    this.#run = this.#run + RUN_STEP | 0;
+  }
+
+  /** Says that no input is on the port, for the same reason. */
+  forgetDelivery(): void {
+    this.#words[DELIVERED] = this.#words[ASKED] = NONE;
+  }
+
+  /** Makes the thread park after its current run, until the next hand-off. */
   recall(): void {
     Atomics.store(this.#words, RECALL, 1);
   }
 
-  /** Flags the current task, or it and every later one. */
-  interrupt(which: "current" | "all"): void {
-    if (this.#interrupt === ALL) return;
-    Atomics.store(this.#words, INTERRUPT, this.#interrupt = which === "all" ? ALL : this.ticket);
+  /** Flags the current run, or it and every later one. True if that was in time to keep its handler from being called. */
+  interrupt(which: "current" | "all"): boolean {
+    if (this.#interrupt !== ALL) {
+      Atomics.store(this.#words, INTERRUPT, this.#interrupt = which === "all" ? ALL : this.#run);
+    }
+    // The thread reads the flag after it has left either of these phases.
+    const phase = this.phase;
+    return phase === "pending" || (phase === "loading" && !this.begun && this.phase === "loading");
   }
 
-  /** Makes sure that the thread never ends its current task. False if it has, or is in the other phase. */
-  condemn(phase: "running" | "loading"): boolean {
-    const expected = this.ticket | (phase === "loading" ? LOADING : 0);
-    return Atomics.compareExchange(this.#words, STATE, expected, this.ticket | CONDEMNED) === expected;
+  /** Takes the current run away from a thread that has not taken it up. False if it has. */
+  revoke(): boolean {
+    return this.#swap(PENDING, REVOKED);
+  }
+
+  /** Makes sure that the thread never ends its current run. False if it is not in `phase`. */
+  condemn(phase: "running" | "loading" | "revoked"): boolean {
+    return this.#swap(PHASES.indexOf(phase), CONDEMNED);
+  }
+
+  /** True if the host is to stop the thread; false if the thread is ending itself. */
+  claimEnding(): boolean {
+    return Atomics.compareExchange(this.#words, ENDER, NOBODY, HOST) !== THREAD;
+  }
+
+  #swap(from: number, to: number): boolean {
+    return Atomics.compareExchange(this.#words, STATE, this.#run | from, this.#run | to) === (this.#run | from);
   }
 }
 
 /** A thread's side of its mailbox. */
 export class ThreadMailbox {
-  ticket = FIRST_TICKET;
   readonly #memory: Memory;
   readonly #words: Int32Array;
+  #run = FIRST_RUN;
+  #phase = PENDING;
   #taken = 0;
-  #phase = 0;
 
   constructor(buffer: SharedArrayBuffer) {
     this.#memory = new Memory(buffer);
     this.#words = this.#memory.words;
+  }
+
+  get run(): number {
+    return this.#run;
   }
 
   get posted(): boolean {
@@ -112,53 +172,84 @@ export class ThreadMailbox {
   }
 
   get interrupted(): boolean {
-    const ticket = Atomics.load(this.#words, INTERRUPT);
-    return ticket === this.ticket || ticket === ALL;
+    const run = Atomics.load(this.#words, INTERRUPT);
+    return run === this.#run || run === ALL;
   }
 
   get condemned(): boolean {
-    return (Atomics.load(this.#words, STATE) & CONDEMNED) !== 0;
+    return (Atomics.load(this.#words, STATE) & PHASE_MASK) === CONDEMNED;
   }
 
-  /** Settles once a task may have been posted. */
+  get isDelivered(): boolean {
+    return Atomics.load(this.#words, DELIVERED) === this.#run;
+  }
+
+  /** Settles once a request may have been posted. */
   sleep(): unknown {
     return Atomics.waitAsync(this.#words, POSTED, this.#taken).value;
   }
 
-  /** Copies the posted entry, and returns the window cursor that came with it. */
-  take(copy: EntryCopy): number {
+  /** Copies the posted request, and returns the window cursor that came with it. */
+  take(copy: RequestCopy): number {
     this.#taken = this.#taken + 1 | 0;
-    copy.read(this.#memory, ENTRY_START);
+    copy.read(this.#memory, REQUEST_START);
     return this.#words[CURSOR];
   }
 
+  /** Takes the current run up. False if the host has revoked it, and all that is left is to end it. */
+  accept(): boolean {
+    if (this.#swap(this.#run, RUNNING)) return true;
+    this.#phase = REVOKED;
+    return false;
+  }
+
+  askForInput(): void {
+    Atomics.store(this.#words, ASKED, this.#run);
+  }
+
+  /** Blocks, so that nothing that an earlier task left behind can run, until the input is on the port. */
+  awaitInput(): void {
+    for (let last; (last = Atomics.load(this.#words, DELIVERED)) !== this.#run;) {
+      Atomics.wait(this.#words, DELIVERED, last);
+    }
+  }
+
   begin(): void {
-    this.#words[BEGUN] = this.ticket;
+    this.#words[BEGUN] = this.#run;
+  }
+
+  listen(): void {
+    this.#words[LISTENS] = this.#run;
   }
 
   answer(to: "interrupt" | "leave"): void {
-    Atomics.store(this.#words, ANSWERED, to === "leave" ? LEAVING : this.ticket);
+    Atomics.store(this.#words, ANSWERED, to === "leave" ? LEAVING : this.#run);
   }
 
   /** Enters or leaves the loading phase, in which a stop could panic the process. False if condemned. */
   setLoading(loading: boolean): boolean {
-    return this.#swap(this.ticket, loading ? LOADING : 0);
+    return this.#swap(this.#run, loading ? LOADING : RUNNING);
   }
 
-  /** Ends the current task. False if condemned: the thread may then neither report nor claim. */
+  /** Ends the current run. False if condemned: the thread may then neither report nor claim. */
   end(): boolean {
-    return this.#swap(this.ticket + TICKET_STEP | 0, 0);
+    return this.#swap(this.#run + RUN_STEP | 0, PENDING);
+  }
+
+  /** True if this condemned thread is to end itself. Doing so while the host's stop is under way could freeze it. */
+  claimEnding(): boolean {
+    return Atomics.compareExchange(this.#words, ENDER, NOBODY, THREAD) === NOBODY;
   }
 
   /** Blocks the thread, so that a stop that is on its way finds it still. */
   standStill(millis: number): void {
-    Atomics.wait(this.#words, NEVER, 0, millis);
+    Atomics.wait(this.#words, ENDER, Atomics.load(this.#words, ENDER), millis);
   }
 
-  #swap(ticket: number, phase: number): boolean {
-    const expected = this.ticket | this.#phase;
-    if (Atomics.compareExchange(this.#words, STATE, expected, ticket | phase) !== expected) return false;
-    this.ticket = ticket;
+  #swap(run: number, phase: number): boolean {
+    const expected = this.#run | this.#phase;
+    if (Atomics.compareExchange(this.#words, STATE, expected, run | phase) !== expected) return false;
+    this.#run = run;
     this.#phase = phase;
     return true;
   }

@@ -1,6 +1,7 @@
 /** What the host and a thread say to each other, apart from how it travels. */
+import type { Reasons } from "../codec/cause.ts";
+import type { Payload } from "../codec/payload.ts";
 import type { Address } from "../definition.ts";
-import type { Payload } from "./codec/payload.ts";
 
 /** One task, as a thread is given it. */
 export interface Request {
@@ -36,36 +37,42 @@ export const Kind = {
   Failed: 2,
   /** A {@linkcode Fault}. */
   NotCloneable: 3,
-  /** A {@linkcode Fault}, from loading the task's module or building its layer. */
+  /** A {@linkcode Fault}, from building the task's layer. */
   StartFailed: 4,
-  /** The task was interrupted before its handler started, or interrupted itself. */
-  Interrupted: 5,
+  /** A {@linkcode Fault}, from importing the task's module. The thread will fail in the same way from now on. */
+  LoadFailed: 5,
+  /** The same {@linkcode Fault} for a later task of that module, which a new thread might run. */
+  StillNotLoaded: 6,
+  /** The task was interrupted before its handler started, or interrupted itself, or the host had revoked it. */
+  Interrupted: 7,
   /** The thread has started, and is parked. */
-  Ready: 6,
-  /** The thread is loading code for its task. `Started` or the task's end follows. */
-  Loading: 7,
+  Ready: 8,
+  /** The thread is loading code for its task. `Started` or the run's end follows. */
+  Loading: 9,
+  /** The thread waits for the input that the host has kept. */
+  NeedsInput: 10,
   /** The handler is starting. */
-  Started: 8,
+  Started: 11,
   /** One element of a streaming task. */
-  Element: 9,
+  Element: 12,
   /** A {@linkcode LogEntry} from the running task. */
-  TaskLog: 10,
+  TaskLog: 13,
   /** A {@linkcode LogEntry} from a fiber that outlives tasks, such as a layer's. */
-  ThreadLog: 11,
+  ThreadLog: 14,
   /** A {@linkcode Fault}, from an uncaught error. The thread reports nothing after it. */
-  Crashed: 12,
+  Crashed: 15,
 } as const;
 
 /** One of the values of {@linkcode Kind}. */
 export type Kind = typeof Kind[keyof typeof Kind];
 
-/** True for the kinds of report that end a task. */
-export function endsTask(kind: Kind): boolean {
+/** True for the kinds of report that end a run. */
+export function endsRun(kind: Kind): boolean {
   return kind <= Kind.Interrupted;
 }
 
-/** An Effect `Cause` without its interruptions. */
-export type Reasons = ReadonlyArray<readonly ["Fail" | "Die", unknown]>;
+/** How far a thread has got with a run. `ended` means that its last report is on the way. */
+export type Phase = "pending" | "running" | "loading" | "revoked" | "condemned" | "ended";
 
 /** Why a task failed outside its handler. */
 export interface Fault {
@@ -81,7 +88,7 @@ export interface LogEntry {
   readonly annotations: Record<string, unknown>;
 }
 
-/** Something for the host to hear. */
+/** Something for the host to know. */
 export interface Message {
   readonly kind: Kind;
   readonly payload: Payload;
@@ -89,9 +96,9 @@ export interface Message {
 
 /** A message as the host reads it. The object and its payload are reused for the next report. */
 export interface Report extends Message {
-  /** For the end of a task: the window entry that the thread runs next, or undefined if it has parked. */
+  /** For the end of a run: the window request that the thread runs next, or undefined if it has parked. */
   readonly claimed: number | undefined;
-  /** For the end of a task: when it began, on the host's `performance.now()`, and its milliseconds. */
+  /** For the end of a run: when it began, by the host's clock, and its milliseconds. */
   readonly began: number;
   readonly took: number;
 }
@@ -99,7 +106,7 @@ export interface Report extends Message {
 /** What the host sends to a thread's event loop. */
 export type Signal =
   | { readonly type: "interrupt" }
-  | { readonly type: "grant"; readonly ticket: number; readonly elements: number }
+  | { readonly type: "grant"; readonly run: number; readonly elements: number }
   | { readonly type: "leave" };
 
 /** How many elements a streaming task may be ahead of its consumer. */

@@ -13,10 +13,10 @@
  *
  * A length of -1 means that the payload is on the port. A record never wraps: kind -1 skips to the start.
  */
-import { align, Memory } from "./codec/memory.ts";
-import { Payload } from "./codec/payload.ts";
-import type { HostMailbox } from "./mailbox.ts";
-import { endsTask, isInline, type Kind, type Message, type Report } from "./protocol.ts";
+import { align, Memory } from "../codec/memory.ts";
+import { Payload } from "../codec/payload.ts";
+import { now } from "../platform/clock.ts";
+import { endsRun, isInline, type Kind, type Message, type Report } from "./protocol.ts";
 
 const WRITTEN = 0, READ = 16, WANTED = 32, BELL = 33;
 const RING_START = 48 * 4;
@@ -38,11 +38,15 @@ export class ReportWriter {
   #written = FIRST_POSITION;
   /** A stale copy of READ, which spares the cache line. */
   #read = FIRST_POSITION;
-  #unheard = 0;
+  #sinceBell = 0;
 
   constructor(buffer: SharedArrayBuffer) {
     this.#memory = new Memory(buffer);
     this.#words = this.#memory.words;
+  }
+
+  get areAllRead(): boolean {
+    return Atomics.load(this.#words, READ) === this.#written;
   }
 
   /** Blocks until the ring has room for the payload's record. */
@@ -80,18 +84,13 @@ export class ReportWriter {
 
   #ring(urgent: boolean): void {
     const wanted = Atomics.load(this.#words, WANTED);
-    if (wanted !== AWAKE && !urgent && ++this.#unheard < wanted) return;
-    this.#unheard = 0;
+    if (wanted !== AWAKE && !urgent && ++this.#sinceBell < wanted) return;
+    this.#sinceBell = 0;
     if (wanted === AWAKE) return;
     Atomics.store(this.#words, WANTED, AWAKE);
     Atomics.add(this.#words, BELL, 1);
     Atomics.notify(this.#words, BELL);
   }
-}
-
-/** Takes the reports of one thread. */
-export interface ReportListener {
-  hear(report: Report): void;
 }
 
 /** The host's side of a report ring. It is itself the report that it has read last. */
@@ -102,6 +101,8 @@ export class ReportReader implements Report {
   readonly #inline = new Payload(this.#memory, 0, 0);
   readonly #receive: () => Payload;
   #read = FIRST_POSITION;
+  #batchEnd = FIRST_POSITION;
+  #isInBatch = false;
   /** The host's clock less the thread's. No report is read before it is written, so the least gap is the best. */
   #skew = Infinity;
 
@@ -123,24 +124,20 @@ export class ReportReader implements Report {
     return Atomics.load(this.#words, WRITTEN) !== this.#read;
   }
 
-  /** Gives the listener every report written so far, and moves the mailbox on as tasks end. */
-  read(listener: ReportListener, mailbox: HostMailbox): void {
-    const words = this.#words, written = Atomics.load(words, WRITTEN);
-    if (written === this.#read) return;
-    const now = this.readAt = performance.now();
-    while (this.#read !== written) {
-      const at = RING_START + offsetOf(this.#read);
-      if (words[(at >> 2) + KIND] === SKIP) {
-        this.#read = this.#read + RING_BYTES - offsetOf(this.#read) | 0;
-      } else {
-        this.#load(at, now);
-        if (endsTask(this.kind)) mailbox.advance();
-        listener.hear(this);
-      }
+  /** The next of the reports that were written when the first of them was asked for, and then undefined. */
+  next(): Report | undefined {
+    const words = this.#words;
+    if (this.#read === this.#batchEnd) {
+      if (this.#isInBatch) return this.#endBatch();
+      if ((this.#batchEnd = Atomics.load(words, WRITTEN)) === this.#read) return undefined;
+      this.#isInBatch = true;
+      this.readAt = now();
     }
-    this.payload = this.#inline;
-    Atomics.store(words, READ, written);
-    Atomics.notify(words, READ);
+    if (words[(RING_START + offsetOf(this.#read) >> 2) + KIND] === SKIP) {
+      this.#read = this.#read + RING_BYTES - offsetOf(this.#read) | 0;
+    }
+    this.#load(RING_START + offsetOf(this.#read));
+    return this;
   }
 
   /** Settles when the bell next rings. Call it before {@linkcode ReportReader.want}, or a ring could be missed. */
@@ -158,15 +155,22 @@ export class ReportReader implements Report {
     Atomics.notify(this.#words, BELL);
   }
 
-  #load(at: number, now: number): void {
+  #endBatch(): undefined {
+    this.#isInBatch = false;
+    this.payload = this.#inline;
+    Atomics.store(this.#words, READ, this.#read);
+    Atomics.notify(this.#words, READ);
+  }
+
+  #load(at: number): void {
     const words = this.#words, word = at >> 2, length = words[word + LENGTH];
     const began = this.#memory.view.getFloat64(at + BEGAN_BYTE, true);
     const ended = this.#memory.view.getFloat64(at + ENDED_BYTE, true);
-    this.#skew = Math.min(this.#skew, now - ended);
+    this.#skew = Math.min(this.#skew, this.readAt - ended);
     this.kind = words[word + KIND] as Kind;
     this.claimed = words[word + HAS_CLAIM] === 1 ? words[word + CLAIM] : undefined;
     this.began = began + this.#skew;
-    if (endsTask(this.kind)) this.took = ended - began;
+    if (endsRun(this.kind)) this.took = ended - began;
     this.#inline.start = at + HEADER_BYTES;
     this.#inline.end = at + HEADER_BYTES + length;
     this.payload = length === ON_PORT ? this.#receive() : this.#inline;

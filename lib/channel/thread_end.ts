@@ -1,74 +1,106 @@
+import { nothing, reclaim } from "../codec/encode.ts";
+import { Payload, type PortPayload } from "../codec/payload.ts";
 import type { Address } from "../definition.ts";
-import { reclaim } from "./codec/encode.ts";
-import { type Parcel, Payload } from "./codec/payload.ts";
-import { EntryCopy } from "./entry.ts";
-import { receive, type Wiring } from "./host_end.ts";
+import { now } from "../platform/clock.ts";
+import { type Connection, receive } from "./host_end.ts";
 import { ThreadMailbox } from "./mailbox.ts";
-import { isInline, type Message, type Request } from "./protocol.ts";
+import { isInline, Kind, type Message, type Request } from "./protocol.ts";
 import { ReportWriter } from "./reports.ts";
-import { Claimant } from "./window.ts";
+import { RequestCopy } from "./request.ts";
+import { Spinner } from "./spinner.ts";
+import { ThreadWindow } from "./window.ts";
+
+/** With this many bytes unread on the port, a thread claims no more, so that the host can hold large results back. */
+const MOST_UNREAD_BYTES = 512 * 1024;
 
 /** A thread's end of the channel. While the thread is active, it is also the request to run. */
 export class ThreadEnd implements Request {
   readonly mailbox: ThreadMailbox;
   readonly #reports: ReportWriter;
-  readonly #window: Claimant | undefined;
+  readonly #window: ThreadWindow | undefined;
   readonly #port: MessagePort;
-  readonly #entry = new EntryCopy();
+  readonly #request = new RequestCopy();
   readonly #addresses: Array<Address | undefined> = [];
-  payload: Payload = this.#entry.payload;
+  readonly #spinner = new Spinner();
+  /** The current run's input, once it has come through the port. */
+  #received: Payload | undefined;
+  #unreadBytes = 0;
 
-  constructor({ mailbox, reports, window, port }: Wiring) {
+  constructor({ mailbox, reports, window, port }: Connection) {
     this.mailbox = new ThreadMailbox(mailbox);
     this.#reports = new ReportWriter(reports);
-    this.#window = window && new Claimant(window.buffer, window.claimant);
+    this.#window = window && new ThreadWindow(window.buffer, window.threadId);
     this.#port = port;
   }
 
   get definition(): Address {
-    while (this.#addresses[this.#entry.id] === undefined) this.#receive();
-    return this.#addresses[this.#entry.id]!;
+    while (this.#addresses[this.#request.id] === undefined) this.#receive();
+    return this.#addresses[this.#request.id]!;
   }
 
   get flags(): number {
-    return this.#entry.flags;
+    return this.#request.flags;
   }
 
-  /** Takes the task that the mailbox says was posted. */
+  /** Reading it may take the input from the host for good, so only a run that is about to begin does. */
+  get payload(): Payload {
+    if (!this.#request.onPort) return this.#request.payload;
+    if (!this.mailbox.isDelivered) this.#askForInput();
+    return this.#input();
+  }
+
+  /** Takes the request that the mailbox says was posted. */
   take(): void {
-    const cursor = this.mailbox.take(this.#entry);
-    if (this.#window !== undefined) this.#window.cursor = cursor;
-    while (this.#entry.onPort && this.payload === this.#entry.payload) this.#receive();
+    const cursor = this.mailbox.take(this.#request);
+    this.#window?.seek(cursor);
   }
 
-  /** Sends a report that ends no task. */
+  /** Sends a report that ends no run. */
   send(message: Message): void {
     this.#prepare(message.payload);
-    const now = performance.now();
-    this.#reports.write(message, undefined, now, now);
+    const time = now();
+    this.#reports.write(message, undefined, time, time);
     reclaim(message.payload);
   }
 
-  /** Ends the current task and, if `mayClaim`, claims the next. One report tells the host of both. */
+  /** Ends the current run and, if `mayClaim`, claims the next. One report tells the host of both. */
   finish(outcome: Message, began: number, ended: number, mayClaim: boolean): "claimed" | "parked" | "condemned" {
+    // An input that was never read must not be left on the port for the next run.
+    if (this.#request.onPort && this.mailbox.isDelivered) this.#input();
+    this.#received = undefined;
     // Whatever can block comes first: a claimed task must not wait unseen.
-    this.#prepare(outcome.payload);
+    const hasRoom = this.#prepare(outcome.payload);
     if (!this.mailbox.end()) return "condemned";
-    this.payload = this.#entry.payload;
-    const claimed = mayClaim && !this.mailbox.recalled ? this.#window?.claim(this.#entry) : undefined;
+    const claimed = mayClaim && hasRoom && !this.mailbox.recalled ? this.#window?.claim(this.#request) : undefined;
     this.#reports.write(outcome, claimed, began, ended);
     reclaim(outcome.payload);
     return claimed === undefined ? "parked" : "claimed";
   }
 
-  #prepare(payload: Payload): void {
+  /** Makes room for a report, and posts its payload if that takes the port. False if the port now holds enough. */
+  #prepare(payload: Payload): boolean {
     this.#reports.reserve(payload);
-    if (!isInline(payload)) payload.post(this.#port);
+    if (isInline(payload)) return true;
+    this.#unreadBytes = (this.#reports.areAllRead ? 0 : this.#unreadBytes) + payload.weight;
+    payload.post(this.#port);
+    return this.#unreadBytes < MOST_UNREAD_BYTES;
+  }
+
+  #askForInput(): void {
+    this.mailbox.askForInput();
+    if (this.#spinner.spin(() => this.mailbox.isDelivered)) return;
+    this.send({ kind: Kind.NeedsInput, payload: nothing() });
+    this.mailbox.awaitInput();
+  }
+
+  #input(): Payload {
+    while (this.#received === undefined) this.#receive();
+    return this.#received;
   }
 
   #receive(): void {
-    const message = receive(this.#port) as Address | Parcel;
+    const message = receive(this.#port) as Address | PortPayload;
     if ("id" in message) this.#addresses[message.id] = message;
-    else this.payload = Payload.fromParcel(message);
+    else this.#received = Payload.fromPort(message);
   }
 }

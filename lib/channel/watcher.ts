@@ -1,7 +1,9 @@
 /** How the host waits for a thread's reports: by spinning, by napping through a batch, or by sleeping. */
 import { clearTimeout, setTimeout } from "node:timers";
+import { now } from "../platform/clock.ts";
+import { nextTurn, soon, turnIsOver } from "../platform/turns.ts";
 import type { ReportReader } from "./reports.ts";
-import { FLOWING_MILLIS, nextTurn, Spinner, turnIsOver } from "./waiting.ts";
+import { FLOWING_MILLIS, Spinner } from "./spinner.ts";
 
 /** The longest that a report goes unread while its thread works through a backlog. */
 const NAP_MILLIS = 4;
@@ -57,7 +59,7 @@ export class Watcher {
 
   /** False for a thread that has been quiet for so long that it must be asleep. */
   #isWarm(): boolean {
-    return performance.now() - this.#reports.readAt < FLOWING_MILLIS;
+    return now() - this.#reports.readAt < FLOWING_MILLIS;
   }
 
   #rise(state: "off" | "polled"): void {
@@ -106,8 +108,8 @@ export class Watcher {
   static #schedulePoll(): void {
     if (Watcher.#pollIsDue) return;
     Watcher.#pollIsDue = true;
-    if (turnIsOver(performance.now())) nextTurn(Watcher.#pollAll);
-    else Promise.resolve().then(Watcher.#pollAll);
+    if (turnIsOver()) nextTurn(Watcher.#pollAll);
+    else soon(Watcher.#pollAll);
   }
 
   static readonly #anyIsPending = (): boolean => Watcher.#polled.some((watcher) => watcher.#reports.pending);

@@ -1,35 +1,84 @@
-/** Running a worker's `beforeExecute` and `afterExecute` hooks. */
+import * as Clock from "effect/Clock";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import type { Pool } from "./core.ts";
-import { getTask, handOff, vacate } from "./dispatch.ts";
-import { fork } from "./fibers.ts";
-import { limitHook } from "./interruption.ts";
-import type { Worker } from "./worker.ts";
+import type * as Fiber from "effect/Fiber";
+import { limitHook } from "../lifecycle/hook.ts";
+import { fork, mustGiveWay, type Wakeup } from "../platform/fibers.ts";
+import { nextTurn } from "../platform/turns.ts";
 
-/**
- * Runs the hooks that are due, in order, until one suspends. The worker's fiber is woken when that
- * one ends, and is free meanwhile: a slow hook must delay neither results nor the thread's replacement.
- */
-export function runHooks(pool: Pool, worker: Worker): void {
-  // The hook may cancel its own task before `fork` returns, and its fiber must be known by then.
-  const next = Effect.withFiber((fiber) => {
-    worker.hook = fiber;
-    return worker.hooks.shift()!;
-  });
-  while (worker.hook === undefined && worker.hooks.length > 0) {
-    const hook = fork(pool.context, next);
-    if (pool.ctl.state === "STOP") limitHook(pool, worker);
-    hook.addObserver(() => pool.ctl.decide(() => hookEnded(pool, worker)));
+/** With this many hooks behind, a thread's reports are left unread, which in time holds the thread back. */
+const MAX_PENDING = 1024;
+
+/** One worker's `beforeExecute` and `afterExecute` hooks, which run in order. */
+export class Hooks {
+  readonly #context: Context.Context<never>;
+  readonly #wakeup: Wakeup;
+  readonly #pending: Array<Effect.Effect<void>> = [];
+  #running: Fiber.Fiber<unknown, unknown> | undefined;
+  /** How long each may run. There is a limit after `shutdownNow`, and none of it is left once one has passed it. */
+  #grace = Infinity;
+
+  /** `wakeup` is signalled when a hook has ended. */
+  constructor(context: Context.Context<never>, wakeup: Wakeup) {
+    this.#context = context;
+    this.#wakeup = wakeup;
   }
-}
 
-/** After the last hook, the task that `beforeExecute` held back goes ahead, or the thread gets another. */
-function hookEnded(pool: Pool, worker: Worker): void {
-  worker.hook = undefined;
-  pool.ctl.later(worker.wakeup.signal);
-  if (worker.state !== "inHooks" || worker.hooks.length > 0) return;
-  const { job } = worker;
-  if (job !== undefined && job.exit === undefined) return handOff(pool, worker, job);
-  if (job !== undefined) vacate(pool, worker);
-  getTask(pool, worker);
+  get areDone(): boolean {
+    return this.#running === undefined && this.#pending.length === 0;
+  }
+
+  get areFarBehind(): boolean {
+    return this.#pending.length >= MAX_PENDING;
+  }
+
+  get isOneRunning(): boolean {
+    return this.#running !== undefined;
+  }
+
+  /** The fiber of the hook that was added last, while it runs. */
+  get last(): Fiber.Fiber<unknown, unknown> | undefined {
+    return this.#pending.length === 0 ? this.#running : undefined;
+  }
+
+  /** True if it is the only one that waits to start. */
+  add(hook: Effect.Effect<void>): boolean {
+    return this.#pending.push(hook) === 1;
+  }
+
+  /** Runs hooks until one suspends. A slow hook must delay neither results nor the thread's replacement. */
+  run(): void {
+    while (this.#running === undefined && this.#pending.length > 0) {
+      const hook = fork(this.#context, this.#next);
+      this.#limit();
+      hook.addObserver(this.#onEnd);
+      if (this.#pending.length > 0 && mustGiveWay(Context.get(this.#context, Clock.Clock))) {
+        return nextTurn(this.#wakeup.signal);
+      }
+    }
+  }
+
+  /** From now on, interrupts a hook that outlasts `grace`. */
+  limit(grace: number): void {
+    this.#grace = Math.min(this.#grace, grace);
+    this.#limit();
+  }
+
+  // The hook may cancel its own task before `fork` returns, and its fiber must be known by then.
+  readonly #next = Effect.withFiber((fiber) => {
+    this.#running = fiber;
+    return this.#pending.shift()!;
+  });
+
+  readonly #onEnd = (): void => {
+    this.#running = undefined;
+    this.#wakeup.signal();
+  };
+
+  #limit(): void {
+    const hook = this.#running;
+    if (this.#grace === Infinity || hook === undefined) return;
+    if (this.#grace === 0) hook.interruptUnsafe();
+    else limitHook(hook, this.#grace, () => this.#grace = 0);
+  }
 }

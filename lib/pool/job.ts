@@ -1,119 +1,165 @@
-import type * as Exit from "effect/Exit";
-import { decode } from "../channel/codec/decode.ts";
-import { encode } from "../channel/codec/encode.ts";
-import type { Payload, Uncloneable } from "../channel/codec/payload.ts";
-import { Call, type Definition } from "../definition.ts";
-import { NotCloneable } from "../errors.ts";
+import type { SpanIds } from "../channel/protocol.ts";
+import { keep, type Kept, nothing, restore } from "../codec/encode.ts";
+import type { Payload } from "../codec/payload.ts";
+import type { Definition } from "../definition.ts";
+import type { NotCloneable } from "../errors.ts";
+import type { TaskExit } from "../lifecycle/future.ts";
+import { taskOf } from "../lifecycle/input.ts";
+import type { Submission } from "../lifecycle/submission.ts";
+import type { Cancel } from "../platform/timers.ts";
 import type { QueuedTask } from "../queue/work_queue.ts";
-import { type Task, transfer } from "../task.ts";
-import type { Terms } from "./terms.ts";
-import type { Cancel } from "./timers.ts";
-
-/** How a job ended. */
-export type JobExit = Exit.Exit<unknown, unknown>;
+import type { Task } from "../task.ts";
 
 /**
- * Where a job is, or was when it settled.
+ * Where a job that has not settled is.
  *
- * - `new`: not accepted. `deciding`: a custom rejection policy is running. `waiting`: for room.
- * - `queued`: in the queue, and perhaps mirrored in the window.
- * - `overtaken`: claimed by a thread just as it was cancelled, and to be interrupted once the claim is reported.
- * - `assigned`: reserved for one thread, which is starting or busy.
- * - `running`: with a thread. `onCaller`: running on the host.
+ * - `new`: not submitted. `deciding`: a custom rejection policy is running. `waiting`: for room.
+ * - `queued`: in the backlog, and perhaps in the window, where a thread may have claimed it and not yet said so.
+ * - `pinned`: reserved for one thread, which is starting or busy.
+ * - `running`: with a thread, which may not have begun it. `onCaller`: running on the host.
  */
-export type JobState = "new" | "deciding" | "waiting" | "queued" | "overtaken" | "assigned" | "running" | "onCaller";
+export type Place = "new" | "deciding" | "waiting" | "queued" | "pinned" | "running" | "onCaller";
 
-/** Whoever submitted a job. It is told after the pool's decision, so it may run any code. */
+/** The state of a job that has settled and may still be running. */
+class Stopping {
+  readonly exit: TaskExit;
+  readonly isInterrupted: boolean;
+
+  constructor(exit: TaskExit, isInterrupted: boolean) {
+    this.exit = exit;
+    this.isInterrupted = isInterrupted;
+  }
+}
+
+/** A submission, with what a thread is told of it. */
+export interface JobSubmission extends Submission {
+  /** `single` obeys the rejection policy, and so does `stream`; `bulk` waits for room; `broadcast` is for one thread. */
+  readonly call: "single" | "stream" | "bulk" | "broadcast";
+  readonly flags: number;
+  readonly span: SpanIds | undefined;
+}
+
+/** Whoever submitted a job. Unless noted, it is told after the pool's decision, so it may run any code. */
 export interface Owner {
-  /** The job has its exit. An interrupted one may still be running: see `isBusy`. */
+  /** The job has its exit. If it `mayBeRunning`, `released` follows. */
   settled(job: Job): void;
+  /** In place of `settled`: the pool did not take the job, and the error is the submitter's. */
+  refused?(job: Job): void;
   /** The job is queued, or has a thread. */
   accepted?(job: Job): void;
-  /** The job has settled and is certainly not running. */
-  freed?(job: Job): void;
-  /** A result of this many encoded bytes has come. This one is called during the decision. */
+  /** A job that settled early is no longer running. */
+  released?(job: Job): void;
+  /** True if other work waits for that. */
+  readonly awaitsStop?: boolean;
+  /** During the decision: a result of this many encoded bytes has come. */
   weighed?(bytes: number): void;
-  /** A streaming job gave an element. So is this one. */
-  element?(value: unknown): void;
+  /** During the decision: a streaming job gave an element. Returns what to do afterwards, if anything. */
+  element?(value: unknown): (() => void) | undefined;
 }
 
-/** What has a job in hand: its worker, its place among the waiters, its policy's fiber or its run on the host. */
-export interface Holder {
-  /** Lets go of a job that is settling early. One that is running is let go only when it ends. */
-  withdraw(job: Job, interrupt: boolean): void;
-  /** Lets a streaming job send more elements. */
-  grant?(elements: number): void;
-}
+/** The timers and the signal that the jobs of one submission share, until the last of them is done. */
+export class Limits {
+  readonly #cancels: Array<Cancel> = [];
+  #jobs = 0;
+  #waitIsOver = false;
 
-/** A task's input, read once. */
-export function copyInput(task: Pick<Task, "name" | "input">, terms: Terms): Payload | NotCloneable {
-  const { classes } = Call.definitionOf(task).set;
-  try {
-    return encode(task.input, classes, terms.span);
-  } catch (refusal) {
-    return inputRefused(task.name, refusal as Uncloneable);
+  /** True once `queueTimeout` has passed. */
+  get waitIsOver(): boolean {
+    return this.#waitIsOver;
   }
-}
 
-/** Takes what the submitter marked with `transfer` away from them. Returns the error, if that fails. */
-export function ownInput(name: string, input: Payload): NotCloneable | undefined {
-  try {
-    input.own();
-  } catch (refusal) {
-    return inputRefused(name, refusal as Uncloneable);
+  endWait(): void {
+    this.#waitIsOver = true;
   }
-}
 
-/** The error for an input that cannot cross. */
-export function inputRefused(name: string, refusal: Uncloneable): NotCloneable {
-  const message = `Cannot submit task ${JSON.stringify(name)} as ${refusal.describe("input")}`;
-  return new NotCloneable({ message, cause: refusal.cause });
-}
+  add(cancel: Cancel): void {
+    this.#cancels.push(cancel);
+  }
 
-/** A task with the input that a payload holds, which leaves the payload whole. */
-export function taskOf(definition: Definition, payload: Payload): Task {
-  const copy = payload.fork(), input = decode(copy, definition.set.classes);
-  if (copy.attachments?.marked.length) transfer(input as object, copy.attachments.marked);
-  return new Call(definition, input) as unknown as Task;
+  join(): void {
+    this.#jobs++;
+  }
+
+  leave(): void {
+    if (--this.#jobs === 0) this.#cancels.forEach((cancel) => cancel());
+  }
 }
 
 /** One submission of a task. A million of these may be queued, so every field counts. */
 export class Job implements QueuedTask {
   readonly definition: Definition;
-  readonly payload: Payload;
-  readonly terms: Terms;
+  readonly submission: JobSubmission;
   readonly owner: Owner;
-  state: JobState = "new";
-  exit: JobExit | undefined = undefined;
-  holder: Holder | undefined = undefined;
-  /** Cancels the queue's time limit, or the run's. */
-  cancelTimer: Cancel | undefined = undefined;
-  /** The submitted task, kept only if a hook, a custom policy or a custom queue will ask for it. */
-  original: Task | undefined = undefined;
-  /** When it was submitted, by `performance.now()`. */
-  since = NaN;
-  order = 0;
+  /** Where the queue or the window that has the job keeps it. These three are theirs alone. */
   position = 0;
   reversePosition = 0;
   sequence: number | undefined = undefined;
+  /** The submitted task, kept only if a hook, a custom policy or a custom queue will ask for it. */
+  readonly #task: Task | undefined;
+  #input: Kept;
+  #state: Place | Stopping | TaskExit = "new";
+  #limits: Limits | undefined = undefined;
+  #submittedAt = NaN;
+  #order = 0;
 
-  constructor(definition: Definition, payload: Payload, terms: Terms, owner: Owner) {
+  constructor(definition: Definition, input: Payload, submission: JobSubmission, owner: Owner, task?: Task) {
     this.definition = definition;
-    this.payload = payload;
-    this.terms = terms;
+    this.submission = submission;
     this.owner = owner;
+    this.#input = input;
+    this.#task = task;
+  }
+
+  get state(): Place | "stopping" | "done" {
+    const state = this.#state;
+    return typeof state === "string" ? state : state instanceof Stopping ? "stopping" : "done";
+  }
+
+  get exit(): TaskExit | undefined {
+    const state = this.#state;
+    return typeof state === "string" ? undefined : state instanceof Stopping ? state.exit : state;
+  }
+
+  get mayBeRunning(): boolean {
+    return this.#state instanceof Stopping;
+  }
+
+  get isInterrupted(): boolean {
+    return this.#state instanceof Stopping && this.#state.isInterrupted;
+  }
+
+  /** True until the job is given to a thread, or settles. */
+  get isWaiting(): boolean {
+    const state = this.#state;
+    return state === "queued" || state === "waiting" || state === "deciding" || state === "new";
+  }
+
+  get payload(): Payload {
+    return typeof this.#input === "string" ? restore(this.#input) : this.#input;
   }
 
   get task(): Task {
-    return this.original ?? this.asSubmitted();
+    return this.#task ?? this.asSubmitted();
   }
 
   get priority(): number {
-    return this.terms.priority;
+    return this.submission.options.priority;
+  }
+
+  get order(): number {
+    return this.#order;
   }
 
   get flags(): number {
-    return this.terms.flags;
+    return this.submission.flags;
+  }
+
+  get submittedAt(): number {
+    return this.#submittedAt;
+  }
+
+  get limits(): Limits | undefined {
+    return this.#limits;
   }
 
   /** The task's name, for messages. */
@@ -121,28 +167,55 @@ export class Job implements QueuedTask {
     return JSON.stringify(this.definition.name);
   }
 
-  /** True once the job has left the waiting behind. */
-  get hasStarted(): boolean {
-    return this.state === "assigned" || this.state === "running" || this.state === "onCaller";
-  }
-
-  /** True if a job that has settled may still be running. */
-  get isBusy(): boolean {
-    return this.holder !== undefined || this.sequence !== undefined;
-  }
-
   /** The task with its input as it was when submitted. */
   asSubmitted(): Task {
     return taskOf(this.definition, this.payload);
   }
 
-  stopTimer(): void {
-    this.cancelTimer?.();
-    this.cancelTimer = undefined;
+  /** For a job that may wait long: lets go of the memory around its input. */
+  shrink(): void {
+    this.#input = keep(this.payload);
+  }
+
+  submit(order: number, time: number): void {
+    this.#order = order;
+    this.#submittedAt = time;
+  }
+
+  limit(limits: Limits | undefined): void {
+    limits?.join();
+    this.#limits?.leave();
+    this.#limits = limits;
+  }
+
+  /** A job that has settled stays so. */
+  moveTo(place: Place): void {
+    if (typeof this.#state === "string") this.#state = place;
+  }
+
+  /** Settles a job that is, or may be, running. Its limits hold until it is done. */
+  settleEarly(exit: TaskExit, isInterrupted: boolean): void {
+    this.#state = new Stopping(exit, isInterrupted);
+  }
+
+  /** Notes that the job is not running. If it settled early, it keeps that exit. */
+  finish(exit: TaskExit): void {
+    this.#state = this.exit ?? exit;
+    if (this.#limits !== undefined) this.limit(undefined);
   }
 
   /** A settled job is its own action, which saves a closure per task. */
   act(): void {
     this.owner.settled(this);
+  }
+}
+
+/** A job whose input cannot cross. It fails when it is submitted, so that its owner hears of it as of any other. */
+export class UnreadableJob extends Job {
+  readonly refusal: NotCloneable;
+
+  constructor(definition: Definition, refusal: NotCloneable, submission: JobSubmission, owner: Owner) {
+    super(definition, nothing(), submission, owner);
+    this.refusal = refusal;
   }
 }

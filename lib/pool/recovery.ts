@@ -1,100 +1,179 @@
-/** What follows when a thread dies, or fails to start. */
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { StartFailed, ThreadCrashed } from "../errors.ts";
-import { summary } from "../thread/outcome.ts";
-import type { Pool } from "./core.ts";
-import { vacate } from "./dispatch.ts";
-import { replace, retire } from "./headcount.ts";
-import { abort, abortAll } from "./interruption.ts";
-import { realTimer } from "./timers.ts";
-import type { Worker } from "./worker.ts";
+import { summary } from "../runner/outcome.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import type { Job } from "./job.ts";
+import { type Outcomes, timedOut } from "./outcomes.ts";
+import type { Parts } from "./parts.ts";
+import type { Alarm, Worker } from "./worker.ts";
 
-const FIRST_BACK_OFF_MILLIS = 50;
-const LONGEST_BACK_OFF_MILLIS = 2000;
 /** After this many failed starts in a row, with no thread working, the tasks that wait fail together. */
-const PATIENCE = 3;
+const MOST_FAILED_STARTS = 3;
 
-/** How long the next start must wait because earlier ones failed. */
-export function backOff({ startFailures: { count, at } }: Pool): number {
-  if (count === 0) return 0;
-  return at + Math.min(FIRST_BACK_OFF_MILLIS * 2 ** (count - 1), LONGEST_BACK_OFF_MILLIS) - performance.now();
-}
+/** How a thread went, or did not. */
+export type ThreadExit = "left" | "stopped" | "abandoned";
 
-/** Handles a thread that has ended unasked. All of its reports must have been read, or a bystander would be blamed. */
-export function threadDied(pool: Pool, worker: Worker): void {
-  const thread = worker.thread!, cause = worker.crash ? worker.crash.cause : thread.ended?.cause;
-  const how = worker.crash?.message ?? (cause === undefined ? "it exited" : summary(cause));
-  if (worker.state === "starting") return startFailed(pool, worker, "dead", how, cause);
+/** What follows when a thread dies, fails to start or outlasts a limit. Call it only within a decision. */
+export class Recovery {
+  readonly #parts: Parts;
+  readonly #outcomes: Outcomes;
+  readonly #dispatcher: Dispatcher;
 
-  pool.backlog.window?.recover(worker.id, (claimed) => {
-    if (claimed.exit !== undefined) pool.release(claimed);
-    return claimed.exit === undefined;
-  });
-  const job = worker.job, crashed = `Thread ${worker.label} crashed`;
-  const victim = job !== undefined && job.exit === undefined ? job : undefined;
-  if (victim !== undefined && (thread.begun || victim.payload.attachments?.state === "spent")) {
-    pool.fail(victim, new ThreadCrashed({ message: `${crashed} while running task ${victim.label}: ${how}`, cause }));
-  } else if (victim !== undefined && worker.tasksRun === 0) {
-    // Only this task's module has run in the thread, so another thread would crash too.
-    pool.fail(victim, new StartFailed({ message: `${crashed} while loading task ${victim.label}: ${how}`, cause }));
-  } else {
-    pool.log(Effect.logError(`${crashed}: ${how}`, cause === undefined ? Cause.empty : Cause.die(cause)));
-    if (victim !== undefined) {
-      worker.job = undefined;
-      worker.pin(victim, "first");
+  constructor(parts: Parts, outcomes: Outcomes, dispatcher: Dispatcher) {
+    this.#outcomes = outcomes;
+    this.#parts = parts;
+    this.#dispatcher = dispatcher;
+  }
+
+  /** Deals with a worker's death or alarms. Its reports must have been read, or a bystander would be blamed. */
+  check(worker: Worker): void {
+    if (worker.death !== undefined && !worker.isLeaving) this.#died(worker);
+    while (worker.hasAlarm) this.#alarmRang(worker, worker.nextAlarm()!);
+  }
+
+  /** The thread's jobs go to the threads there are. With none, the first of them fails. Further starts back off. */
+  startFailed(worker: Worker, why: "dead" | "stalled", how: string, cause?: unknown): void {
+    const { workers, backlog, telemetry } = this.#parts;
+    const error = new StartFailed({ message: `Thread ${worker.label} failed to start: ${how}`, cause });
+    if (workers.starts.failures === 0) {
+      telemetry.log(Effect.logWarning(`${error.message}. Further starts will back off.`));
+    }
+    workers.markStartFailed(worker, why);
+    worker.endStart(error);
+    this.#unpinAll(worker, error);
+    if (workers.areWorking) {
+      // The threads there are may be waiting for these very jobs.
+      if (backlog.hasReturned && !workers.hasIdle) workers.addWorker();
+    } else if (workers.starts.failures >= MOST_FAILED_STARTS && !this.#isOneSpawned()) this.failWaiting(error);
+    else if (!workers.all.some((other) => other.state === "starting")) {
+      const first = backlog.poll();
+      if (first !== undefined) this.#outcomes.settle(first, Exit.fail(error), "failed");
     }
   }
-  if (worker.job !== undefined) vacate(pool, worker);
-  pool.counts.crashedThreads++;
-  pool.emit({ _tag: "ThreadCrashed", thread: worker.name, cause });
-  retire(pool, worker, "dead");
-  replace(pool, worker);
-}
 
-/** Starts the limit on a thread's starting, or on its loading of a task. */
-export function limitStart(pool: Pool, worker: Worker): void {
-  const limit = pool.fixtures.startTimeout, how = `it was not ready within the startTimeout of ${limit} ms`;
-  const expire = (): void => {
-    worker.thread!.read(worker);
-    if (worker.cancelStartLimit !== cancel) return;
-    if (worker.state === "starting") return startFailed(pool, worker, "stalled", how, undefined);
-    if (!worker.thread!.condemn("loading")) return;
-    const job = worker.job!;
-    retire(pool, worker, "stalled");
-    const message = `Task ${job.label} failed to load ${job.definition.url}: ${how}`;
-    abort(pool, job, Exit.fail(new StartFailed({ message })), "failed");
-  };
-  const cancel = worker.cancelStartLimit = realTimer(limit, () => pool.ctl.decide(expire));
-}
-
-/** Fails the thread's first task, or else the queue's head, and makes further starts back off. */
-export function startFailed(
-  pool: Pool,
-  worker: Worker,
-  farewell: "dead" | "stalled",
-  how: string,
-  cause: unknown,
-): void {
-  const error = new StartFailed({ message: `Thread ${worker.label} failed to start: ${how}`, cause });
-  if (pool.startFailures.count++ === 0) pool.log(Effect.logWarning(`${error.message}. Further starts will back off.`));
-  pool.startFailures.at = performance.now();
-  retire(pool, worker, farewell);
-  const { onStarted } = worker;
-  pool.ctl.later(() => onStarted?.(error));
-
-  if (worker.pinned.length > 0) abortAll(pool, [...worker.pinned], () => Exit.fail(error), "failed");
-  else {
-    const head = pool.backlog.size > 0 ? pool.backlog.poll() : undefined;
-    if (head !== undefined) pool.fail(head, error);
+  /** Fails every job that is queued or waits for room. */
+  failWaiting(error: StartFailed): void {
+    const { backlog } = this.#parts;
+    this.#fail([...backlog.jobs(), ...backlog.waiters()], error);
   }
-  const working = pool.workers.some((other) => !other.isLeaving && other.state !== "starting");
-  if (pool.startFailures.count >= PATIENCE && !working) failWaiting(pool, error);
-}
 
-/** Fails every job that is queued or waits for room. */
-export function failWaiting(pool: Pool, error: StartFailed): void {
-  const jobs = [...pool.backlog.jobs(), ...[...pool.waiters].map(({ job }) => job)];
-  abortAll(pool, jobs, () => Exit.fail(error), "failed");
+  /** A decision threw, as a faulty custom queue can make it. The worker's jobs get the defect, and its thread goes. */
+  brokeDown(worker: Worker, cause: Cause.Cause<never>): void {
+    this.#parts.telemetry.log(Effect.logFatal(`The loop of thread ${worker.label} failed`, cause));
+    if (!worker.isLeaving) this.#parts.workers.retire(worker, "stalled");
+    this.#outcomes.abortAll([worker.job ?? [], worker.pinned].flat(), () => Exit.failCause(cause), "failed");
+  }
+
+  /** Accounts for a thread that has gone, or been given up on, and replaces it if it was lost. */
+  processWorkerExit(worker: Worker, exit: ThreadExit): void {
+    const { workers, telemetry } = this.#parts, thread = worker.name;
+    worker.endStart();
+    worker.detach();
+    if (worker.job !== undefined) this.#dispatcher.vacate(worker);
+
+    if (exit === "abandoned") {
+      workers.abandon(worker);
+      telemetry.emit({ _tag: "ThreadAbandoned", thread });
+      telemetry.log(Effect.logError(`Abandoned thread ${worker.label}: it could not be stopped, and may run on`));
+    } else if (exit === "stopped" || worker.state === "stalled") telemetry.emit({ _tag: "ThreadStopped", thread });
+    else if (worker.state === "retired" && worker.wasReady) telemetry.emit({ _tag: "ThreadRetired", thread });
+
+    if (workers.uncount(worker) && worker.wasReady) workers.replace(worker);
+    else if (worker.pinned.length > 0) {
+      this.#unpinAll(worker, new StartFailed({ message: `Thread ${worker.label} has gone, and was not replaced` }));
+    }
+  }
+
+  #died(worker: Worker): void {
+    const { workers, backlog, telemetry } = this.#parts, { message, cause } = worker.death!;
+    const how = message ?? (cause === undefined ? "it exited" : summary(cause));
+    if (worker.state === "starting") return this.startFailed(worker, "dead", how, cause);
+
+    const crashed = `Thread ${worker.label} crashed`, job = worker.job?.state === "running" ? worker.job : undefined;
+    if (job !== undefined && worker.hasBegun) {
+      const error = new ThreadCrashed({ message: `${crashed} while running task ${job.label}: ${how}`, cause });
+      this.#outcomes.settle(job, Exit.fail(error), "failed");
+    } else if (job !== undefined && (worker.tasksRun === 0 || job.payload.isSpent)) {
+      // Only this task's module has run in the thread, so another would crash too. Or what it moved is gone.
+      const error = new StartFailed({ message: `${crashed} while loading task ${job.label}: ${how}`, cause });
+      this.#outcomes.settle(job, Exit.fail(error), "failed");
+    } else {
+      telemetry.log(Effect.logError(`${crashed}: ${how}`, cause === undefined ? Cause.empty : Cause.die(cause)));
+      if (job !== undefined) worker.pinAgain();
+    }
+    if (worker.job !== undefined) this.#dispatcher.vacate(worker);
+    const claimed = backlog.claimedBy(worker.id);
+    if (claimed !== undefined) this.#dispatcher.putBack(claimed);
+    telemetry.emit({ _tag: "ThreadCrashed", thread: worker.name, cause });
+    workers.retire(worker, "dead");
+    workers.replace(worker);
+  }
+
+  #alarmRang(worker: Worker, alarm: Alarm): void {
+    switch (alarm) {
+      case "keepAlive":
+        return this.#parts.workers.checkKeepAlive(worker);
+      case "pickUp":
+        return worker.checkPickUp() ? this.#notPickedUp(worker) : undefined;
+      case "timeout":
+        return void this.#outcomes.abort(worker.job!, timedOut("timeout"), "failed");
+      case "startTimeout":
+        return this.#startTimedOut(worker);
+      default:
+        return this.#gracePassed(worker, alarm);
+    }
+  }
+
+  #notPickedUp(worker: Worker): void {
+    const { workers } = this.#parts, job = worker.job!;
+    if (job.submission.call === "broadcast" && job.state === "running" && !job.limits?.waitIsOver) worker.pinAgain();
+    else {
+      this.#dispatcher.putBack(worker.release());
+      if (job.state === "queued" && !workers.hasIdle) workers.addWorker();
+    }
+    worker.markUnresponsive();
+  }
+
+  #startTimedOut(worker: Worker): void {
+    const how = `it was not ready within the startTimeout of ${this.#parts.settings.startTimeout} ms`;
+    if (worker.state === "starting") return this.startFailed(worker, "stalled", how);
+    if (!worker.condemnLoading()) return;
+    const job = worker.job!, message = `Task ${job.label} failed to load ${job.definition.url}: ${how}`;
+    // A thread loads its part of Effect only when a handler has returned an Effect, and so has run.
+    const error = worker.hasBegun ? new ThreadCrashed({ message }) : new StartFailed({ message });
+    this.#parts.workers.retire(worker, "stalled");
+    this.#fail([job], error);
+  }
+
+  #gracePassed(worker: Worker, grace: "interruptGrace" | "cleanupGrace"): void {
+    const { ctl, backlog, settings, workers, telemetry } = this.#parts;
+    const why = worker.checkGrace(grace, ctl.state !== "RUNNING" ? "shutdown" : backlog.isEmpty ? "none" : "task");
+    if (why === undefined) return;
+    workers.retire(worker, why);
+    if (why !== "condemned") return;
+    const what = worker.job ? `task ${worker.job.label} was still running` : "what a task left behind still blocked it";
+    const reason = `${what} after its ${grace} of ${settings[grace]} ms`;
+    telemetry.log(Effect.logWarning(`Stopping thread ${worker.label}: ${reason}`));
+  }
+
+  /** True if a thread is on its way that may yet work. */
+  #isOneSpawned(): boolean {
+    return this.#parts.workers.all.some((worker) => worker.state === "starting" && worker.isSpawned);
+  }
+
+  /** Gives a worker's pinned jobs to the pool. Those that only this worker could run fail. */
+  #unpinAll(worker: Worker, error: StartFailed): void {
+    this.#fail(worker.pinned.filter((job) => job.submission.call === "broadcast"), error);
+    for (const job of [...worker.pinned]) {
+      worker.unpin(job);
+      this.#dispatcher.putBack(job);
+    }
+  }
+
+  #fail(jobs: ReadonlyArray<Job>, error: unknown): void {
+    const exit = Exit.fail(error);
+    this.#outcomes.abortAll(jobs, () => exit, "failed");
+  }
 }

@@ -1,11 +1,11 @@
-/** A pool's options, checked, with defaults filled in and durations in milliseconds. */
 import * as Effect from "effect/Effect";
-import { encode } from "../channel/codec/encode.ts";
-import type { Payload, Uncloneable } from "../channel/codec/payload.ts";
+import { encode } from "../codec/encode.ts";
+import type { Payload, Uncloneable } from "../codec/payload.ts";
 import { NO_CLASSES } from "../definition.ts";
 import { InvalidConfig } from "../errors.ts";
-import type { Validator } from "../validate.ts";
-import type { PoolOptions, PoolSettings, RejectionPolicy, Verdict } from "./options.ts";
+import type { WorkQueue } from "../queue/work_queue.ts";
+import { optionNames, Validator } from "../validate.ts";
+import type { PoolChanges, PoolOptions, PoolSettings, RejectionPolicy, Verdict } from "./types.ts";
 
 /** Stopping a thread while it first loads a `node:` module panics Deno, and tasks do such loading early. */
 const LEAST_GRACE_MILLIS = 100;
@@ -13,18 +13,40 @@ const LEAST_GRACE_MILLIS = 100;
 /** The ready-made rejection policies. */
 export const VERDICTS: ReadonlyArray<Verdict> = ["abort", "callerRuns", "discard", "discardOldest", "wait"];
 
-/** The settings that can change. */
-export interface Settings {
-  readonly coreSize: number;
-  readonly maxSize: number;
+const CHANGEABLE: Record<keyof PoolSettings, true> = {
+  coreSize: true,
+  maxSize: true,
+  keepAlive: true,
+  allowCoreTimeout: true,
+  growth: true,
+  rejection: true,
+};
+const CHANGES = optionNames<PoolChanges>({ ...CHANGEABLE, capacity: true });
+
+/** The names of a pool's options. */
+export const POOL_OPTIONS: ReadonlyArray<string> = optionNames<PoolOptions>({
+  ...CHANGEABLE,
+  name: true,
+  threadData: true,
+  interruptGrace: true,
+  cleanupGrace: true,
+  startTimeout: true,
+  closeTimeout: true,
+  maxTasksPerThread: true,
+  beforeExecute: true,
+  afterExecute: true,
+  terminated: true,
+});
+
+/** The settings that `reconfigure` can change. */
+export interface Changeable extends Required<PoolSettings> {
   readonly keepAlive: number;
-  readonly allowCoreTimeout: boolean;
-  readonly growth: "queueFirst" | "threadsFirst";
-  readonly rejection: RejectionPolicy;
 }
 
-/** The settings that cannot. */
-export interface Fixtures extends Pick<PoolOptions, "beforeExecute" | "afterExecute" | "terminated"> {
+let pools = 0;
+
+/** A pool's options, checked, with defaults filled in and durations in milliseconds. */
+export class Settings {
   readonly name: string;
   readonly threadData: Payload;
   readonly interruptGrace: number;
@@ -32,35 +54,62 @@ export interface Fixtures extends Pick<PoolOptions, "beforeExecute" | "afterExec
   readonly startTimeout: number;
   readonly closeTimeout: number | undefined;
   readonly maxTasksPerThread: number;
+  readonly beforeExecute: PoolOptions["beforeExecute"];
+  readonly afterExecute: PoolOptions["afterExecute"];
+  readonly terminated: PoolOptions["terminated"];
+  #current: Changeable;
+
+  /** Throws `InvalidConfig`. */
+  constructor(options: PoolOptions) {
+    const check = new Validator("create pool");
+    check.options(options, POOL_OPTIONS);
+    this.#current = checkChangeable(check, options);
+    const { name = `pool-${++pools}`, closeTimeout, terminated } = options;
+    if (typeof name !== "string" || name === "") check.refuse("name", "be a string that is not empty", name);
+    if (terminated !== undefined && !Effect.isEffect(terminated)) {
+      check.refuse("terminated", "be an Effect", terminated);
+    }
+    this.name = name;
+    this.threadData = encodeThreadData(check, options.threadData);
+    this.interruptGrace = Math.max(check.millis("interruptGrace", options.interruptGrace ?? 1000), LEAST_GRACE_MILLIS);
+    this.cleanupGrace = check.millis("cleanupGrace", options.cleanupGrace ?? 30_000);
+    this.startTimeout = check.millis("startTimeout", options.startTimeout ?? 30_000);
+    if (this.startTimeout < LEAST_GRACE_MILLIS) {
+      check.refuse("startTimeout", `be >= ${LEAST_GRACE_MILLIS} ms`, this.startTimeout);
+    }
+    this.closeTimeout = closeTimeout === undefined ? undefined : check.millis("closeTimeout", closeTimeout);
+    this.maxTasksPerThread = check.limit("maxTasksPerThread", options.maxTasksPerThread ?? Infinity, 1);
+    this.beforeExecute = check.optionalFunction("beforeExecute", options.beforeExecute);
+    this.afterExecute = check.optionalFunction("afterExecute", options.afterExecute);
+    this.terminated = terminated;
+  }
+
+  get current(): Changeable {
+    return this.#current;
+  }
+
+  /** The pool's name, for messages. */
+  get label(): string {
+    return JSON.stringify(this.name);
+  }
+
+  /** Applies all of the changes but `capacity`, which it only checks, or throws `InvalidConfig` and applies none. */
+  change(changes: PoolChanges, { capacity }: Pick<WorkQueue, "capacity">): void {
+    const check = new Validator("reconfigure pool");
+    check.options(changes, CHANGES);
+    const changed = checkChangeable(check, changes, this.#current);
+    if (changes.capacity !== undefined) {
+      if (capacity === 0 || capacity === Infinity) {
+        check.refuse("capacity", "be left out unless the queue is bounded", changes.capacity);
+      }
+      check.integer("capacity", changes.capacity, 1);
+    }
+    this.#current = changed;
+  }
 }
 
-/** The names of the settings that can change. */
-export const SETTINGS: ReadonlyArray<string> = [
-  "coreSize",
-  "maxSize",
-  "keepAlive",
-  "allowCoreTimeout",
-  "growth",
-  "rejection",
-];
-const FIXTURES = [
-  "name",
-  "threadData",
-  "interruptGrace",
-  "cleanupGrace",
-  "startTimeout",
-  "closeTimeout",
-  "maxTasksPerThread",
-  "beforeExecute",
-  "afterExecute",
-  "terminated",
-];
-
-let pools = 0;
-
 /** Checks `given`, taking what it leaves out from `current`, or else from the defaults. */
-export function checkSettings(check: Validator, given: Partial<PoolSettings>, current?: Settings): Settings {
-  check.options(given, SETTINGS);
+function checkChangeable(check: Validator, given: Partial<PoolSettings>, current?: Changeable): Changeable {
   const coreSize = check.integer("coreSize", given.coreSize ?? current?.coreSize, 0);
   const maxSize = check.limit("maxSize", given.maxSize ?? current?.maxSize ?? Math.max(coreSize, 1), 1);
   if (maxSize < coreSize) check.refuse("maxSize", `be >= 'coreSize' (${coreSize})`, maxSize);
@@ -71,31 +120,9 @@ export function checkSettings(check: Validator, given: Partial<PoolSettings>, cu
   );
   if (allowCoreTimeout && keepAlive === 0) check.refuse("keepAlive", "be positive with 'allowCoreTimeout'", keepAlive);
   const growth = check.oneOf("growth", given.growth ?? current?.growth ?? "queueFirst", ["queueFirst", "threadsFirst"]);
-  const policy = given.rejection ?? current?.rejection ?? "abort";
+  const policy: RejectionPolicy = given.rejection ?? current?.rejection ?? "abort";
   const rejection = typeof policy === "function" ? policy : check.oneOf("rejection", policy, VERDICTS);
   return { coreSize, maxSize, keepAlive, allowCoreTimeout, growth, rejection };
-}
-
-/** Checks the options that are fixed for a pool's life. */
-export function checkFixtures(check: Validator, options: PoolOptions): Fixtures {
-  check.options(options, FIXTURES);
-  const { name = `pool-${++pools}`, closeTimeout, terminated } = options;
-  if (typeof name !== "string" || name === "") check.refuse("name", "be a string that is not empty", name);
-  if (terminated !== undefined && !Effect.isEffect(terminated)) check.refuse("terminated", "be an Effect", terminated);
-  const startTimeout = check.millis("startTimeout", options.startTimeout ?? 30_000);
-  if (startTimeout < LEAST_GRACE_MILLIS) check.refuse("startTimeout", `be >= ${LEAST_GRACE_MILLIS} ms`, startTimeout);
-  return {
-    name,
-    threadData: encodeThreadData(check, options.threadData),
-    interruptGrace: Math.max(check.millis("interruptGrace", options.interruptGrace ?? 1000), LEAST_GRACE_MILLIS),
-    cleanupGrace: check.millis("cleanupGrace", options.cleanupGrace ?? 30_000),
-    startTimeout,
-    closeTimeout: closeTimeout === undefined ? undefined : check.millis("closeTimeout", closeTimeout),
-    maxTasksPerThread: check.limit("maxTasksPerThread", options.maxTasksPerThread ?? Infinity, 1),
-    beforeExecute: check.optionalFunction("beforeExecute", options.beforeExecute),
-    afterExecute: check.optionalFunction("afterExecute", options.afterExecute),
-    terminated,
-  };
 }
 
 function encodeThreadData(check: Validator, threadData: unknown): Payload {

@@ -1,124 +1,171 @@
 /** The fiber that runs each thread. */
-import type * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
-import { StartFailed } from "../errors.ts";
-import type { Pool } from "./core.ts";
-import { vacate, watch } from "./dispatch.ts";
-import { fork, repeatWhile } from "./fibers.ts";
-import { addWorker, replace, retire, uncount } from "./headcount.ts";
-import { runHooks } from "./hooks.ts";
-import { abortAll, interrupt } from "./interruption.ts";
-import { hear, readReports } from "./reports.ts";
-import { type Departure, endThread, startThread } from "./thread_life.ts";
-import { type Cancel, realTimer } from "./timers.ts";
-import { Worker } from "./worker.ts";
+import { MAX_CLAIMING_THREADS } from "../channel/window.ts";
+import { fork } from "../platform/fibers.ts";
+import { type Cancel, graceTimer, realTimer } from "../platform/timers.ts";
+import { summary } from "../runner/outcome.ts";
+import type { Thread } from "../thread/thread.ts";
+import type { Executor } from "./executor.ts";
+import type { Parts } from "./parts.ts";
+import type { ThreadExit } from "./recovery.ts";
+import type { Worker } from "./worker.ts";
 
-/** With this many hooks behind, a thread's reports are left unread, which in time holds the thread back. */
-const MAX_PENDING_HOOKS = 1024;
-/** Unless one hook takes this long: it may be waiting for a task of this very thread. */
+/** While many hooks are behind, reports are read only if one takes this long: it may be waiting for this very thread. */
 const STUCK_HOOK_MILLIS = 100;
+/** How long a condemned thread has to reach a place where it ends itself, which is surer than a stop. */
+const SELF_END_MILLIS = 20;
+/** How long a thread may take to see the order to leave, and to go once it has been stopped. */
+const LEAVE_MILLIS = 1000;
+/** The same for one that is still starting, since stopping it while it loads could panic the process. */
+const LEAVE_WHILE_STARTING_MILLIS = 3000;
 
-/** Makes a worker, and starts its fiber in `scope` once the current decision is complete. */
-export function launchWorker(pool: Pool, scope: Scope.Scope, name: string, id: number): Worker {
-  const worker = new Worker(name, id, {
-    hear: (worker, report) => hear(pool, worker, report),
-    interrupt: (worker) => interrupt(pool, worker),
+/** Starts a fiber in `scope` for each worker that the pool adds. */
+export function runWorkers(parts: Parts, executor: Executor, scope: Scope.Scope): void {
+  const start = (fiber: Effect.Effect<void>): unknown => Fiber.runIn(fork(parts.context, fiber), scope);
+  const startNew = Effect.map(parts.workers.takeNew, (workers) => {
+    for (const worker of workers) start(new WorkerLoop(parts, executor, worker).runWorker());
   });
-  pool.ctl.later(() => Fiber.runIn(fork(pool.context, runWorker(pool, worker)), scope));
-  return worker;
+  start(Effect.forever(startNew, { disableYield: true }));
 }
 
-/**
- * Owns one thread from start to end. Each round waits for the thread, then reads a batch of its
- * reports. That settles their futures and, if the thread has parked, gets it a task, lets it idle
- * or retires it. The hooks that fall due come last.
- */
-function runWorker(pool: Pool, worker: Worker): Effect.Effect<void> {
-  const wake = (): void => {
-    if (worker.stray?.ended === undefined) worker.wakeup.signal();
-    else pool.ctl.decide(() => processStrayExit(pool, worker));
-  };
-  let cancelPause: Cancel | undefined;
-  const awaitReports = Effect.suspend(() => {
-    if (worker.hooks.length < MAX_PENDING_HOOKS) watch(pool, worker);
-    else cancelPause = realTimer(STUCK_HOOK_MILLIS, () => watch(pool, worker));
-    return worker.wakeup.await;
-  });
-  const round = Effect.map(awaitReports, () => {
-    cancelPause?.();
-    // A hook's end wakes the fiber too, and leaves the reports alone while many more hooks are behind.
-    if (worker.hook !== undefined || worker.hooks.length < MAX_PENDING_HOOKS) {
-      pool.ctl.decide(() => readReports(pool, worker));
-    }
-    if (worker.hooks.length > 0) runHooks(pool, worker);
-  });
-  const lastHooks = Effect.suspend(() => {
-    runHooks(pool, worker);
-    return worker.hasHooks ? worker.wakeup.await : Effect.void;
-  });
-
-  const release = Effect.gen(function* () {
-    const departure = yield* endThread(pool, worker);
-    pool.ctl.decide(() => processWorkerExit(pool, worker, departure));
-    yield* repeatWhile(() => worker.hasHooks, lastHooks);
-    pool.ctl.decide(() => pool.workers.splice(pool.workers.indexOf(worker), 1));
-  });
-  const loop = Effect.catchCause(
-    repeatWhile(() => !worker.isLeaving, round),
-    (cause) => Effect.sync(() => breakDown(pool, worker, cause)),
-  );
-  return Effect.acquireUseRelease(startThread(pool, worker, wake), () => loop, () => release);
+function repeatWhile(goOn: () => boolean, round: Effect.Effect<unknown>): Effect.Effect<void> {
+  return Effect.whileLoop({ while: goOn, body: () => round, step() {} });
 }
 
-/** A decision threw, as a faulty custom queue can make it. The worker's jobs get the defect, and its thread goes. */
-function breakDown(pool: Pool, worker: Worker, cause: Cause.Cause<never>): void {
-  pool.log(Effect.logFatal(`The loop of thread ${worker.label} failed`, cause));
-  pool.ctl.decide(() => {
-    if (!worker.isLeaving) retire(pool, worker, "stalled");
-    abortAll(pool, worker.jobs, () => Exit.failCause(cause), "failed");
-  });
-}
+class WorkerLoop {
+  readonly #parts: Parts;
+  readonly #executor: Executor;
+  readonly #worker: Worker;
+  #abandoned: Thread | undefined;
 
-/** Accounts for a thread that has gone, or been given up on. */
-function processWorkerExit(pool: Pool, worker: Worker, departure: Departure): void {
-  const { name: thread, onStarted } = worker, { strays } = pool;
-  if (worker.state === "retired" && !worker.wasReady) pool.ctl.later(() => onStarted?.());
-  if (worker.job !== undefined) vacate(pool, worker);
-  if (departure === "abandoned") worker.stray = worker.thread;
-  worker.thread = undefined;
-
-  if (departure === "abandoned") {
-    pool.counts.abandonedThreads++;
-    pool.emit({ _tag: "ThreadAbandoned", thread });
-    pool.log(Effect.logError(`Abandoned thread ${worker.label}: it could not be stopped, and may run on`));
-    // Past this many, each one keeps its place, or runaway tasks could add threads without end.
-    if (++strays.running > pool.settings.maxSize && worker.counted) {
-      strays.counted++;
-      worker.counted = false;
-    }
-  } else if (departure === "stopped" || worker.state === "stalled") {
-    pool.counts.stoppedThreads++;
-    pool.emit({ _tag: "ThreadStopped", thread });
-  } else if (worker.state === "retired" && worker.wasReady) pool.emit({ _tag: "ThreadRetired", thread });
-
-  const lost = worker.counted && worker.wasReady;
-  uncount(pool, worker);
-  if (lost) replace(pool, worker);
-  else if (worker.pinned.length > 0) {
-    const error = new StartFailed({ message: `Thread ${worker.label} was abandoned, and not replaced` });
-    abortAll(pool, [...worker.pinned], () => Exit.fail(error), "failed");
+  constructor(parts: Parts, executor: Executor, worker: Worker) {
+    this.#parts = parts;
+    this.#executor = executor;
+    this.#worker = worker;
   }
-}
 
-/** Accounts for an abandoned thread that has ended after all. */
-function processStrayExit(pool: Pool, worker: Worker): void {
-  worker.stray = undefined;
-  pool.strays.running--;
-  if (pool.strays.counted === 0) return;
-  pool.strays.counted--;
-  pool.ctl.count(-1);
-  addWorker(pool, pool.settings.coreSize);
+  /**
+   * Owns one thread from start to end. Each round waits for the thread or an alarm, then reads a batch of reports.
+   * That settles their futures and, if the thread has parked, gets it a task, lets it idle or retires it. The hooks
+   * that fall due come last.
+   */
+  runWorker(): Effect.Effect<void> {
+    const executor = this.#executor, { dispatcher, recovery } = executor, worker = this.#worker, { hooks } = worker;
+    let cancelPause: Cancel | undefined;
+    const wait = Effect.suspend(() => {
+      if (hooks.areFarBehind) cancelPause = realTimer(STUCK_HOOK_MILLIS, () => dispatcher.watch(worker));
+      else dispatcher.watch(worker);
+      return worker.wakeup.await;
+    });
+    const catchUp = (): void => {
+      dispatcher.readReports(worker);
+      recovery.check(worker);
+      if (worker.state === "inHooks" && hooks.areDone) dispatcher.afterHooks(worker);
+    };
+    const round = Effect.map(wait, () => {
+      cancelPause?.();
+      // A hook's end wakes the fiber too, and leaves the reports alone while many more hooks are behind.
+      if (!hooks.areFarBehind || hooks.isOneRunning || worker.hasAlarm) executor.decide(catchUp);
+      hooks.run();
+    });
+    const loop = Effect.catchCause(
+      repeatWhile(() => !worker.isLeaving, round),
+      (cause) => Effect.sync(() => executor.decide(() => recovery.brokeDown(worker, cause))),
+    );
+    return Effect.andThen(
+      Effect.acquireUseRelease(this.#start(), () => loop, (thread) => this.#end(thread)),
+      this.#awaitAbandoned(),
+    );
+  }
+
+  /** Starts the thread when its turn comes, unless the worker has been retired by then. */
+  #start(): Effect.Effect<Thread | undefined> {
+    return Effect.gen({ self: this }, function* () {
+      const { settings, threads, workers, backlog: { window }, context } = this.#parts;
+      const executor = this.#executor, worker = this.#worker, { id: threadId, name } = worker;
+      if (workers.starts.remaining > 0) yield* this.#waitUntil(workers.starts.remaining, () => worker.isLeaving);
+      yield* threads.turnToStart;
+      if (worker.isLeaving) return undefined;
+      try {
+        const thread = threads.start({
+          name,
+          threadData: settings.threadData,
+          window: window && threadId < MAX_CLAIMING_THREADS ? { buffer: window.buffer, threadId } : undefined,
+          taskLimit: settings.maxTasksPerThread,
+          context,
+          wake: worker.wakeup.signal,
+        });
+        worker.attach(thread);
+        executor.dispatcher.introduceAll(worker);
+        return thread;
+      } catch (error) {
+        executor.decide(() => executor.recovery.startFailed(worker, "dead", summary(error), error));
+      }
+    });
+  }
+
+  #end(thread: Thread | undefined): Effect.Effect<void> {
+    return Effect.gen({ self: this }, function* () {
+      const executor = this.#executor, worker = this.#worker, { hooks } = worker;
+      const exit = thread === undefined ? "left" : yield* this.#endThread(thread);
+      if (exit === "abandoned") this.#abandoned = thread;
+      executor.decide(() => executor.recovery.processWorkerExit(worker, exit));
+      for (hooks.run(); !hooks.areDone; hooks.run()) yield* worker.wakeup.await;
+      executor.decide(() => this.#parts.workers.remove(worker));
+    });
+  }
+
+  /** Ends the thread: by asking if it can listen, then by force. */
+  #endThread(thread: Thread): Effect.Effect<ThreadExit> {
+    return Effect.gen({ self: this }, function* () {
+      const { ctl, settings, telemetry } = this.#parts, { state, wasReady, label } = this.#worker;
+      const hasEnded = (): boolean => thread.ended !== undefined;
+      if (state === "retired") {
+        yield* this.#waitUntil(Infinity, () => !thread.isServing || hasEnded() || ctl.state !== "RUNNING");
+      }
+      let exit: ThreadExit = "stopped";
+      if (state === "condemned") yield* this.#waitUntil(SELF_END_MILLIS, hasEnded);
+      else {
+        thread.leave();
+        yield* this.#waitUntil(state === "retired" && !wasReady ? LEAVE_WHILE_STARTING_MILLIS : LEAVE_MILLIS, hasEnded);
+        if (thread.answered) yield* this.#waitUntil(settings.cleanupGrace, hasEnded);
+        if (hasEnded()) exit = "left";
+        else telemetry.log(Effect.logWarning(`Stopping thread ${label}: it did not leave when asked`));
+      }
+      if (!hasEnded()) thread.stop();
+      yield* this.#waitUntil(LEAVE_MILLIS, hasEnded);
+      thread.close();
+      return hasEnded() ? exit : "abandoned";
+    });
+  }
+
+  /** An abandoned thread may end after all. Closing the pool interrupts this wait. */
+  #awaitAbandoned(): Effect.Effect<void> {
+    return Effect.gen({ self: this }, function* () {
+      if (this.#abandoned === undefined) return;
+      while (this.#abandoned.ended === undefined) yield* this.#worker.wakeup.await;
+      this.#executor.decide(() => this.#parts.workers.markAbandonedEnded());
+    });
+  }
+
+  /** Waits in real time, reading the thread's reports, until `isDone()` or for `millis`. */
+  #waitUntil(millis: number, isDone: () => boolean): Effect.Effect<void> {
+    return Effect.gen({ self: this }, function* () {
+      const executor = this.#executor, worker = this.#worker;
+      let hasExpired = false;
+      const expire = (): void => {
+        hasExpired = true;
+        worker.wakeup.signal();
+      };
+      const cancel = millis < Infinity ? graceTimer(millis, expire) : undefined;
+      for (;;) {
+        executor.decide(() => executor.dispatcher.readReports(worker));
+        if (isDone() || hasExpired) return cancel?.();
+        worker.watch(0);
+        yield* worker.wakeup.await;
+      }
+    });
+  }
 }

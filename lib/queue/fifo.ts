@@ -7,13 +7,21 @@ export interface Positioned {
   position: number;
 }
 
+/** A place in a queue that moves from its head towards its tail. */
+export interface QueueCursor<T> {
+  /** The first item that `advance` has not passed. */
+  upcoming(): T | undefined;
+  /** Passes the item that `upcoming` returned. */
+  advance(): void;
+}
+
 /**
  * A first-in, first-out queue on an array ring. Removing from the middle leaves a gap, and the ring
  * is rebuilt when it is full or mostly gaps, so every operation is amortised O(1).
  */
-export class Fifo<T extends Positioned> {
+export class Fifo<T extends Positioned> implements QueueCursor<T> {
   capacity: number;
-  size = 0;
+  #size = 0;
   #slots: Array<T | undefined> = new Array(MIN_SLOTS).fill(undefined);
   #head = 0;
   /** The slots in use from the head on, gaps included. */
@@ -25,12 +33,24 @@ export class Fifo<T extends Positioned> {
     this.capacity = capacity;
   }
 
+  get size(): number {
+    return this.#size;
+  }
+
+  get ignoresTasks(): boolean {
+    return true;
+  }
+
+  get cursor(): QueueCursor<T> {
+    return this;
+  }
+
   offer(item: T): boolean {
-    if (this.size >= this.capacity) return false;
+    if (this.#size >= this.capacity) return false;
     if (this.#span === this.#slots.length) this.#rebuild();
     item.position = this.#slotAt(this.#span++);
     this.#slots[item.position] = item;
-    this.size++;
+    this.#size++;
     return true;
   }
 
@@ -40,25 +60,28 @@ export class Fifo<T extends Positioned> {
 
   poll(): T | undefined {
     const item = this.peek();
-    if (item !== undefined) this.remove(item);
+    if (item !== undefined) this.#clear(this.#head);
     return item;
   }
 
   remove(item: T): boolean {
+    if (this.#slots[item.position] !== item) return false;
+    this.#clear(item.position);
+    return true;
+  }
+
+  #clear(position: number): void {
     const slots = this.#slots;
-    if (slots[item.position] !== item) return false;
-    slots[item.position] = undefined;
-    this.size--;
+    slots[position] = undefined;
+    this.#size--;
     while (this.#span > 0 && slots[this.#head] === undefined) {
       this.#head = this.#slotAt(1);
       this.#span--;
       if (this.#passed > 0) this.#passed--;
     }
-    if (slots.length > SMALL_RING && this.size * 16 < slots.length) this.#rebuild();
-    return true;
+    if (slots.length > SMALL_RING && this.#size * 16 < slots.length) this.#rebuild();
   }
 
-  /** The first item that `advance` has not passed. The window uses this to find what to mirror next. */
   upcoming(): T | undefined {
     for (; this.#passed < this.#span; this.#passed++) {
       const item = this.#slots[this.#slotAt(this.#passed)];
@@ -67,7 +90,6 @@ export class Fifo<T extends Positioned> {
     return undefined;
   }
 
-  /** Passes the item that `upcoming` returned. */
   advance(): void {
     this.#passed++;
   }
@@ -85,7 +107,7 @@ export class Fifo<T extends Positioned> {
 
   #rebuild(): void {
     let length = MIN_SLOTS, count = 0, passed = 0;
-    while (length < this.size * 2) length *= 2;
+    while (length < this.#size * 2) length *= 2;
     const slots = new Array(length).fill(undefined);
     for (let i = 0; i < this.#span; i++) {
       const item = this.#slots[this.#slotAt(i)];

@@ -22,15 +22,19 @@ export class Heap<T> {
     return this.#items[0];
   }
 
+  has(item: T): boolean {
+    const index = this.#order.indexOf(item);
+    return index >= 0 && this.#items[index] === item;
+  }
+
   add(item: T): void {
     this.#rise(item, this.#items.length);
   }
 
   /** False if the item is not in this heap. */
   remove(item: T): boolean {
-    const items = this.#items, index = this.#order.indexOf(item);
-    if (index < 0 || items[index] !== item) return false;
-    const last = items.pop()!;
+    if (!this.has(item)) return false;
+    const index = this.#order.indexOf(item), last = this.#items.pop()!;
     if (last !== item) this.#rise(last, this.#sinkHole(index));
     return true;
   }

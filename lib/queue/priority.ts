@@ -33,6 +33,10 @@ export class PriorityQueue<T extends Ranked> {
     return this.#first.size;
   }
 
+  get ignoresTasks(): boolean {
+    return true;
+  }
+
   offer(item: T): boolean {
     if (this.size >= this.capacity) return false;
     this.#first.add(item);

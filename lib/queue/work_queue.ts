@@ -2,8 +2,8 @@ import * as Context from "effect/Context";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "../errors.ts";
 import type { Task } from "../task.ts";
-import { validated, Validator } from "../validate.ts";
-import { Fifo } from "./fifo.ts";
+import { optionNames, validated, Validator } from "../validate.ts";
+import { Fifo, type QueueCursor } from "./fifo.ts";
 import { PriorityQueue, type Ranked } from "./priority.ts";
 
 /** A task in a queue. The pool passes the same object to `offer` and `remove`, and expects it from `poll`. */
@@ -35,7 +35,16 @@ export interface WorkQueue extends Iterable<QueuedTask> {
   remove(entry: QueuedTask): boolean;
   /** The task that `discardOldest` should drop for `newcomer`, or undefined to drop the newcomer. Default: `peek`. */
   victim?(newcomer: QueuedTask): QueuedTask | undefined;
+  /** Set by a queue that never reads an entry's `task`, so that the pool need not keep the submitter's object. */
+  readonly ignoresTasks?: boolean;
+  /**
+   * Set by a queue that is strictly first in, first out, which lets the pool mirror its head into shared memory.
+   * The pool then calls `remove` in place of `poll`, and warns if a task has a `priority`.
+   */
+  readonly cursor?: QueueCursor<QueuedTask>;
 }
+
+export type { QueueCursor };
 
 /** The ready-made queues. */
 export interface WorkQueues {
@@ -51,6 +60,7 @@ export interface WorkQueues {
 
 const service = Context.Service<WorkQueue>("@spindle/executor/WorkQueue");
 const check = new Validator("create queue");
+const PRIORITY_OPTIONS = optionNames<NonNullable<Parameters<WorkQueues["priority"]>[0]>>({ capacity: true });
 
 /**
  * The service that holds a pool's waiting tasks.
@@ -74,7 +84,7 @@ export const WorkQueue: Context.Service<WorkQueue, WorkQueue> & WorkQueues = Obj
       Layer.effect(
         service,
         validated(() => {
-          check.options(options, ["capacity"]);
+          check.options(options, PRIORITY_OPTIONS);
           return new PriorityQueue<QueuedTask & Ranked>(check.limit("capacity", options?.capacity ?? Infinity, 1));
         }),
       ),

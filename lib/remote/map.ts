@@ -1,9 +1,8 @@
 /** `map` and `mapExit` for tasks that run elsewhere. */
 import type * as Exit from "effect/Exit";
 import type * as Stream from "effect/Stream";
-import type { Carrier, Recipient } from "../pool/map/carrier.ts";
-import { mapWith } from "../pool/map/mapper.ts";
-import type { MapOptions } from "../pool/options.ts";
+import { type MapOptions, mapWith } from "../calls/map/mapper.ts";
+import type { MapTarget, MapTaskOwner } from "../calls/map/target.ts";
 
 const DEFAULT_WINDOW = 256;
 const GATHER_MILLIS = 10;
@@ -16,7 +15,9 @@ export type StartRemotely<In> = (input: In) => (settled: (exit: Exit.Exit<unknow
 
 interface RemoteTask {
   readonly send: ReturnType<StartRemotely<unknown>>;
-  readonly recipient: Recipient;
+  readonly owner: MapTaskOwner;
+  /** Whether it does is beyond this machine to know. */
+  readonly mayBeRunning: false;
   exit: Exit.Exit<unknown, unknown> | undefined;
   cancel?: () => void;
 }
@@ -31,22 +32,22 @@ export function mapRemotely<In, E, R>(
   emit: "values" | "exits",
   options?: MapOptions<In>,
 ): Stream.Stream<unknown, unknown, R> {
-  const carrier: Carrier<In, RemoteTask> = {
+  const target: MapTarget<In, RemoteTask> = {
     gatherMillis: GATHER_MILLIS,
-    // These two size the default window, which a remote map does not use.
+    // These size the default window, which a remote map does not use.
     parallelism: () => 0,
     weigh: () => 0,
-    prepare: (input, recipient) => ({ send: start(input), recipient, exit: undefined }),
+    prepare: (input, owner) => ({ send: start(input), owner, mayBeRunning: false, exit: undefined }),
     submit: (tasks) => tasks.forEach(send),
-    withdraw: (tasks) => tasks.forEach((task) => task.exit ?? task.cancel?.()),
+    holdBack: () => [],
+    cancel: (tasks) => tasks.forEach((task) => task.exit ?? task.cancel?.()),
   };
-  return mapWith(carrier, { inputs, emit, options: { ...options, window: options?.window ?? DEFAULT_WINDOW } });
+  return mapWith(target, { inputs, emit, options: { ...options, window: options?.window ?? DEFAULT_WINDOW } });
 }
 
 function send(task: RemoteTask): void {
   task.cancel = task.send((exit) => {
     task.exit = exit;
-    task.recipient.settled();
-    task.recipient.freed?.();
+    task.owner.settled();
   });
 }

@@ -1,10 +1,10 @@
 /** Values as JSON, in the encoding that they have between threads. */
 import { Buffer } from "node:buffer";
-import { decode } from "../channel/codec/decode.ts";
-import "../channel/codec/effect_values.ts";
-import { encodeInstance } from "../channel/codec/encode_instance.ts";
-import { Encoder, within } from "../channel/codec/encoder.ts";
-import { Payload, Uncloneable } from "../channel/codec/payload.ts";
+import { decode } from "../codec/decode.ts";
+import "../codec/effect_values.ts";
+import { encodeInstance } from "../codec/encode_instance.ts";
+import { Encoder, within } from "../codec/encoder.ts";
+import { Payload, Uncloneable } from "../codec/payload.ts";
 import { type Classes, transfers } from "../definition.ts";
 
 /** A value that can be kept outside the process. */
@@ -54,14 +54,14 @@ export function storeValue(value: unknown, classes: Classes, maxBytes: number): 
       `takes ${payload.weight} bytes and 'maxBytes' is ${maxBytes}; keep large data elsewhere and send its address`,
     );
   }
-  const { bytes, values } = payload.toParcel();
+  const { bytes, values } = payload.toPort();
   return { bytes: toBase64(bytes), ...values && { buffers: (values as Array<ArrayBuffer>).map(toBase64) } };
 }
 
 /** Throws if `stored` is damaged, or names a class that is not in `classes`. */
 export function loadValue(stored: StoredValue, classes: Classes): unknown {
   return decode(
-    Payload.fromParcel({ bytes: fromBase64(stored?.bytes), values: stored.buffers?.map(fromBase64) }),
+    Payload.fromPort({ bytes: fromBase64(stored?.bytes), values: stored.buffers?.map(fromBase64) }),
     classes,
   );
 }

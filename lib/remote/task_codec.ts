@@ -1,7 +1,8 @@
 import * as Cause from "effect/Cause";
 import * as Exit from "effect/Exit";
-import type { Uncloneable } from "../channel/codec/payload.ts";
-import { Call, type Definition, makers } from "../definition.ts";
+import { causeOf, type Reasons, reasonsOf } from "../codec/cause.ts";
+import type { Uncloneable } from "../codec/payload.ts";
+import { Call, type Definition, makers, otherCopy } from "../definition.ts";
 import {
   NotCloneable,
   StartFailed,
@@ -11,9 +12,9 @@ import {
   TaskTimedOut,
   ThreadCrashed,
 } from "../errors.ts";
-import { inputRefused } from "../pool/job.ts";
+import { definitionOf, inputRefused } from "../lifecycle/input.ts";
 import type { Task } from "../task.ts";
-import { summary } from "../thread/outcome.ts";
+import { summary } from "../runner/outcome.ts";
 import type { Validator } from "../validate.ts";
 import { loadValue, type StoredValue, storeValue } from "./stored_value.ts";
 
@@ -45,7 +46,7 @@ export class TaskCodec {
 
   /** Throws a `TypeError` unless `task` came from `defineTasks`. */
   static of(task: Task): TaskCodec {
-    return new TaskCodec(Call.definitionOf(task));
+    return new TaskCodec(definitionOf(task));
   }
 
   /** The codecs of every task in `sets`, by name. Throws `InvalidConfig` if two tasks have one name. */
@@ -53,6 +54,9 @@ export class TaskCodec {
     const refuse = (): never => check.refuse("tasks", "be an array of one or more sets from 'defineTasks'", sets);
     const codecs = new Map<string, TaskCodec>();
     for (const maker of Array.isArray(sets) ? sets.flatMap((set) => Object.values(set ?? [set])) : refuse()) {
+      if (otherCopy(maker) !== undefined) {
+        check.refuse("tasks", `be of this copy of Spindle, but ${otherCopy(maker)}`, sets);
+      }
       const codec = new TaskCodec(makers.get(maker as object) ?? refuse());
       const earlier = codecs.get(codec.name) ?? codec;
       if (earlier.#definition !== codec.#definition) {
@@ -83,7 +87,12 @@ export class TaskCodec {
     const store = (value: unknown): StoredValue => storeValue(value, this.#definition.set.classes, maxBytes);
     try {
       if (Exit.isSuccess(exit)) return { success: store(exit.value) };
-      return { failure: exit.cause.reasons.map(partsOf).map(([kind, value]) => ({ kind, value: store(value) })) };
+      return {
+        failure: reasonsOf(exit.cause, interruption).map(partsOf).map(([kind, value]) => ({
+          kind,
+          value: store(value),
+        })),
+      };
     } catch (refusal) {
       const reason = (refusal as Uncloneable).describe(Exit.isSuccess(exit) ? "result" : "error");
       const original = Exit.isSuccess(exit) ? "" : `. The error was ${summary(Cause.squash(exit.cause)).slice(0, 500)}`;
@@ -98,7 +107,7 @@ export class TaskCodec {
     try {
       if ("success" in stored) return Exit.succeed(load(stored.success));
       if (!(stored.failure?.length > 0)) throw new RangeError("The stored exit has neither a success nor a failure");
-      return Exit.failCause(Cause.fromReasons(stored.failure.map(({ kind, value }) => reasonOf(kind, load(value)))));
+      return Exit.failCause(causeOf(stored.failure.map(({ kind, value }) => reasonOf(kind, load(value)))));
     } catch (cause) {
       const message = `Cannot read the output of task ${JSON.stringify(this.name)}: ${summary(cause)}`;
       return Exit.fail(new NotCloneable({ message, cause }));
@@ -106,22 +115,22 @@ export class TaskCodec {
   }
 }
 
-function partsOf(reason: Cause.Reason<unknown>): [kind: string, value: unknown] {
-  if (reason._tag === "Die") return ["Die", reason.defect];
-  if (reason._tag === "Interrupt") return ["TaskCancelled", { message: "The task was interrupted" }];
-  for (const [tag, type] of POOL_ERRORS) {
-    if (!(reason.error instanceof type)) continue;
-    const error = reason.error as unknown as Record<string, unknown>;
-    const keys = ["message", "cause", "reason", "phase"].filter((key) => key in error);
-    return [tag, Object.fromEntries(keys.map((key) => [key, error[key]]))];
-  }
-  return ["Fail", reason.error];
+function interruption(): TaskCancelled {
+  return new TaskCancelled({ message: "The task was interrupted" });
 }
 
-function reasonOf(kind: string, value: unknown): Cause.Reason<unknown> {
-  if (kind === "Die") return Cause.makeDieReason(value);
-  if (kind === "Fail") return Cause.makeFailReason(value);
+/** A `PoolError` is stored under its tag, so that it is rebuilt with its class. */
+function partsOf([kind, value]: Reasons[number]): readonly [kind: string, value: unknown] {
+  const [tag] = kind === "Fail" && [...POOL_ERRORS].find(([, type]) => value instanceof type) || [];
+  if (tag === undefined) return [kind, value];
+  const error = value as Record<string, unknown>,
+    keys = ["message", "cause", "reason", "phase"].filter((key) => key in error);
+  return [tag, Object.fromEntries(keys.map((key) => [key, error[key]]))];
+}
+
+function reasonOf(kind: string, value: unknown): Reasons[number] {
+  if (kind === "Die" || kind === "Fail") return [kind, value];
   const type = POOL_ERRORS.get(kind);
   if (type === undefined) throw new RangeError(`The stored failure has the unknown kind ${JSON.stringify(kind)}`);
-  return Cause.makeFailReason(new type(value as never));
+  return ["Fail", new type(value as never)];
 }

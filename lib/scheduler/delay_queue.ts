@@ -1,10 +1,8 @@
-import * as Duration from "effect/Duration";
+import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import { identity } from "effect/Function";
-import { nextTurn, turnIsOver } from "../channel/waiting.ts";
-import { repeatWhile } from "../pool/fibers.ts";
-import { liveClock } from "../pool/timers.ts";
-import { Wakeup } from "../pool/wakeup.ts";
+import { ClockTimers } from "../platform/clock_timers.ts";
+import { giveWay, Wakeup } from "../platform/fibers.ts";
+import { soon } from "../platform/turns.ts";
 import { Heap } from "../queue/heap.ts";
 import type { Time } from "./time.ts";
 
@@ -17,12 +15,6 @@ export interface Delayed {
   position: number;
 }
 
-/** Lets timers and I/O in, however many entries are due. A test's Clock must find them all sent off instead. */
-const thenShareTheLoop = Effect.andThen(Effect.callback<void>((resume) => {
-  if (turnIsOver(performance.now())) nextTurn(() => resume(Effect.void));
-  else resume(Effect.void);
-}));
-
 /** A heap by due time, and the one fiber that sleeps until its head is due. */
 export class DelayQueue<T extends Delayed> {
   readonly #heap = new Heap<T>({
@@ -31,17 +23,23 @@ export class DelayQueue<T extends Delayed> {
     setIndex: (item, index) => item.position = index,
   });
   readonly #time: Time;
-  readonly #headChanged = new Wakeup();
+  readonly #timers: ClockTimers;
+  readonly #wakeup = new Wakeup();
   /** The due time that the fiber is sleeping for. */
   #alarm = Infinity;
   #checkIsDue = false;
 
-  constructor(time: Time) {
+  constructor(time: Time, context: Context.Context<never>) {
+    this.#timers = new ClockTimers(context);
     this.#time = time;
   }
 
   get size(): number {
     return this.#heap.size;
+  }
+
+  has(item: T): boolean {
+    return this.#heap.has(item);
   }
 
   add(item: T): void {
@@ -71,11 +69,10 @@ export class DelayQueue<T extends Delayed> {
   serve(onDue: () => void): Effect.Effect<void> {
     const round = Effect.suspend(() => {
       const wait = (this.#alarm = this.#headDue()) - this.#time.monotonic();
-      if (wait <= 0) return Effect.sync(onDue).pipe(this.#time.clock === liveClock ? thenShareTheLoop : identity);
-      if (wait === Infinity) return this.#headChanged.await;
-      return Effect.raceFirst(this.#headChanged.await, this.#time.clock.sleep(Duration.micros(BigInt(wait))));
+      if (wait <= 0) return Effect.andThen(Effect.sync(onDue), giveWay);
+      return Effect.ensuring(this.#wakeup.await, Effect.sync(this.#timers.after(wait / 1000, this.#wakeup.signal)));
     });
-    return repeatWhile(() => true, round);
+    return Effect.forever(round, { disableYield: true });
   }
 
   #headDue(): number {
@@ -86,9 +83,9 @@ export class DelayQueue<T extends Delayed> {
   #checkHead(): void {
     if (this.#checkIsDue || this.#headDue() === this.#alarm) return;
     this.#checkIsDue = true;
-    queueMicrotask(() => {
+    soon(() => {
       this.#checkIsDue = false;
-      if (this.#headDue() !== this.#alarm) this.#headChanged.signal();
+      if (this.#headDue() !== this.#alarm) this.#wakeup.signal();
     });
   }
 }

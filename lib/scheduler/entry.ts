@@ -1,89 +1,101 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import { Completion, type FutureStatus, statusOf } from "../pool/future.ts";
-import type { Job, JobExit, Owner } from "../pool/job.ts";
-import { readAllReports } from "../pool/reports.ts";
-import { cancel, submitAll } from "../pool/submission.ts";
+import type { PoolConfig, PoolOperations } from "../calls/service.ts";
+import { type CancelOptions, Completion, type FutureStatus, type TaskExit } from "../lifecycle/future.ts";
+import type { ReadTask } from "../lifecycle/input.ts";
+import type { Submission } from "../lifecycle/submission.ts";
+import type { FailureLog, UnseenFailures } from "../lifecycle/unseen.ts";
 import type { Task } from "../task.ts";
-import type { Schedulable, Scheduler } from "./core.ts";
+import type { Delayed } from "./delay_queue.ts";
+import type { Entries } from "./entries.ts";
+import { PoolRun } from "./pool_run.ts";
+import type { Time } from "./time.ts";
 
-/**
- * What a one-off task and a series share. An entry is its own future and the owner of its runs, which
- * keeps a million of them small.
- */
-export abstract class Entry extends Completion<unknown, unknown> implements Schedulable, Owner {
+/** What all of a scheduler's entries are made with. */
+export interface EntrySetup {
+  readonly pool: Pick<PoolOperations, "submit">;
+  readonly config: Omit<PoolConfig, "name">;
+  /** On all that the scheduler logs. */
+  readonly annotations: Record<string, unknown>;
+  readonly time: Time;
+  readonly entries: Entries<Entry>;
+  readonly unseen: UnseenFailures;
+}
+
+/** What a one-off task and a series share. An entry is its own future, which keeps a million of them small. */
+export abstract class Entry extends Completion implements Delayed {
   due: number;
   readonly order: number;
   position = -1;
-  protected readonly scheduler: Scheduler;
-  /** The run that is with the pool. */
-  protected job: Job | undefined;
-  /** `ended` comes a moment before the future settles. */
-  protected phase: "delayed" | "running" | "ended" = "delayed";
+  protected readonly setup: EntrySetup;
+  protected readonly submission: Submission;
+  #run: PoolRun | undefined;
 
-  constructor(scheduler: Scheduler, due: number) {
+  constructor(setup: EntrySetup, submission: Submission, due: number) {
     super();
-    this.scheduler = scheduler;
+    this.setup = setup;
+    this.submission = submission;
     this.due = due;
-    this.order = scheduler.entries++;
+    this.order = setup.entries.nextOrder();
   }
 
   abstract get isPeriodic(): boolean;
+  /** Its time in the delay queue is up. */
   abstract fire(): void;
-  abstract end(exit: JobExit): void;
-  abstract settled(job: Job): void;
+  /** Settles it with `exit`. A series first lets its run in progress finish. */
+  abstract end(exit: TaskExit): void;
   /** Microseconds until the next run. */
   protected abstract remaining(): number;
   /** The task of the next run. */
   protected abstract nextTask(): Task | undefined;
 
   get delay(): Effect.Effect<Duration.Duration> {
-    return Effect.sync(() => Duration.millis(this.phase === "delayed" ? Math.max(0, this.remaining()) / 1000 : 0));
+    return Effect.sync(() => Duration.millis(this.isDelayed ? Math.max(0, this.remaining()) / 1000 : 0));
   }
 
-  stop(): Task | undefined {
-    const waiting = this.phase === "delayed" || (this.phase === "running" && this.locate() === "queued" && this.job);
-    const task = waiting ? this.job?.asSubmitted() ?? this.nextTask() : undefined;
-    if (this.cancelNow(true)) return task;
-    // It may have been cancelled before, without interruption, and be running still.
-    this.job?.holder?.withdraw(this.job, true);
-    return undefined;
+  /** Cancels the entry if its next run has not started, and gives that run's task. */
+  takeBack(): Effect.Effect<Task | undefined> {
+    return Effect.suspend(() => {
+      const run = this.#run, task = this.isDelayed ? this.nextTask() : undefined;
+      return Effect.map(this.cancel({ ifQueued: true }), (taken) => taken ? run?.task ?? task : undefined);
+    });
   }
 
-  protected startRun(): void {
-    this.phase = "running";
-    this.scheduler.runStarted(this);
+  /** Cancels the entry, and interrupts its run even if it was cancelled before. */
+  stop(): Effect.Effect<void> {
+    return Effect.map(this.cancel(), () => this.#run?.interrupt());
   }
 
-  /** Gives the pool the entry's run, once the scheduler's decision is complete. */
-  protected submit(job: Job): void {
-    const { pool, ctl } = this.scheduler;
-    // Once it has been handed off, the payload may have lost its buffers.
-    if (pool.showsTasks) job.original ??= job.asSubmitted();
-    ctl.later(() => submitAll(pool, [job]));
+  protected get isDelayed(): boolean {
+    return this.setup.entries.isDelayed(this);
   }
 
-  /** Takes the entry out of the delay queue, and settles its future. */
-  protected finish(exit: JobExit): void {
-    this.scheduler.queue.remove(this);
-    this.phase = "ended";
-    this.scheduler.ctl.later(() => this.report(exit));
+  protected startRun(task: ReadTask, onSettled: (exit: TaskExit) => void, onStopped: (exit: TaskExit) => void): void {
+    (this.#run = new PoolRun(task)).start(this.setup.pool, this.submission, onSettled, (exit) => {
+      this.#run = undefined;
+      onStopped(exit);
+    });
   }
 
-  protected report(exit: JobExit): void {
-    this.complete(exit);
+  /** False if there is no run, or it had settled. */
+  protected cancelRun(options: CancelOptions): Effect.Effect<boolean> {
+    return this.#run?.cancel(options) ?? Effect.succeed(false);
   }
 
-  protected locate(): FutureStatus {
-    const { pool } = this.scheduler, job = this.job;
-    if (job === undefined) return this.phase === "ended" ? "cancelled" : "queued";
-    pool.ctl.decide(() => readAllReports(pool));
-    if (this.exit !== undefined) return statusOf(this.exit);
-    return job.hasStarted ? "running" : "queued";
+  protected settle(exit: TaskExit, log?: FailureLog): void {
+    this.complete(exit, log && this.setup.unseen, log);
   }
 
-  /** Cancels the run in progress. False if it had ended. */
-  protected abortRun(interrupt: boolean): boolean {
-    return this.job !== undefined && cancel(this.scheduler.pool, this.job, interrupt);
+  /** Leaves the scheduler, and settles the future unless it has been. */
+  protected leave(exit: TaskExit, log?: FailureLog): void {
+    this.setup.entries.remove(this);
+    this.settle(exit, log);
+    this.setup.entries.tryTerminate();
+  }
+
+  protected locate(): Effect.Effect<FutureStatus> {
+    // The entry is not settled by a run that is: it is about to be, or it is a series.
+    const ofEntry = (status: FutureStatus): FutureStatus => status === "queued" ? status : "running";
+    return this.#run === undefined ? Effect.succeed("queued") : Effect.map(this.#run.status, ofEntry);
   }
 }

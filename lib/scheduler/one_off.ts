@@ -1,24 +1,22 @@
-import type { Payload } from "../channel/codec/payload.ts";
+import * as Effect from "effect/Effect";
+import type { Kept } from "../codec/encode.ts";
 import type { Definition } from "../definition.ts";
-import { CANCELLED } from "../pool/future.ts";
-import { Job, type JobExit, taskOf } from "../pool/job.ts";
-import { failureLog } from "../pool/job_future.ts";
-import type { Terms } from "../pool/terms.ts";
+import { CANCELLED, type CancelOptions, type TaskExit } from "../lifecycle/future.ts";
+import { ReadTask } from "../lifecycle/input.ts";
+import type { Submission } from "../lifecycle/submission.ts";
+import type { FailureLog } from "../lifecycle/unseen.ts";
 import type { Task } from "../task.ts";
-import type { Scheduler } from "./core.ts";
-import { Entry } from "./entry.ts";
+import { Entry, type EntrySetup } from "./entry.ts";
 
-/** A task that runs once. Its job is made only when it is due, since most far-off tasks are cancelled. */
+/** A task that runs once. Most far-off tasks are cancelled, so until it is due it holds only its input's bytes. */
 export class OneOff extends Entry {
   readonly #definition: Definition;
-  readonly #terms: Terms;
-  #input: Payload | undefined;
+  #input: Kept | undefined;
 
-  constructor(scheduler: Scheduler, due: number, definition: Definition, input: Payload, terms: Terms) {
-    super(scheduler, due);
+  constructor(setup: EntrySetup, submission: Submission, due: number, definition: Definition, input: Kept) {
+    super(setup, submission, due);
     this.#definition = definition;
     this.#input = input;
-    this.#terms = terms;
   }
 
   get isPeriodic(): boolean {
@@ -26,40 +24,32 @@ export class OneOff extends Entry {
   }
 
   fire(): void {
-    this.startRun();
-    this.submit(this.job = new Job(this.#definition, this.#input!, this.#terms, this));
-  }
-
-  end(exit: JobExit): void {
+    const task = new ReadTask(this.#definition, this.#input!);
     this.#input = undefined;
-    this.finish(exit);
+    this.startRun(task, (exit) => this.settle(exit, this.#log()), (exit) => this.leave(exit));
   }
 
-  settled(job: Job): void {
-    this.scheduler.ctl.decide(() => this.end(job.exit!));
-  }
-
-  freed(): void {
-    this.job = undefined;
-    this.scheduler.ctl.decide(() => this.scheduler.runEnded(this));
-  }
-
-  protected override report(exit: JobExit): void {
-    const unseen = this.complete(exit), { pool, unseen: failures } = this.scheduler;
-    if (unseen !== undefined) this.expectWaiter(failures, failureLog(pool, this.#definition, this.#terms, unseen));
+  end(exit: TaskExit): void {
+    if (!this.isDelayed) return;
+    this.#input = undefined;
+    this.leave(exit, exit === CANCELLED ? undefined : this.#log());
   }
 
   protected remaining(): number {
-    return this.due - this.scheduler.time.monotonic();
+    return this.due - this.setup.time.monotonic();
   }
 
   protected nextTask(): Task {
-    return taskOf(this.#definition, this.#input!);
+    return new ReadTask(this.#definition, this.#input!).toPlain();
   }
 
-  protected cancelNow(interrupt: boolean): boolean {
-    if (this.phase !== "delayed") return this.abortRun(interrupt);
-    this.scheduler.ctl.decide(() => this.end(CANCELLED));
-    return true;
+  protected withdraw(options: CancelOptions): Effect.Effect<boolean> {
+    if (!this.isDelayed) return this.cancelRun(options);
+    this.end(CANCELLED);
+    return Effect.succeed(true);
+  }
+
+  #log(): FailureLog {
+    return { task: this.#definition.name, context: this.submission.context, annotations: this.setup.annotations };
   }
 }

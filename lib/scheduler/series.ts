@@ -2,38 +2,35 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type * as Fiber from "effect/Fiber";
-import { TaskRejected } from "../errors.ts";
-import { fork } from "../pool/fibers.ts";
-import { CANCELLED, isCancellation } from "../pool/future.ts";
-import type { Job, JobExit, Owner } from "../pool/job.ts";
-import type { Terms } from "../pool/terms.ts";
-import { realTimer } from "../pool/timers.ts";
+import { NotCloneable, TaskRejected } from "../errors.ts";
+import { CANCELLED, type CancelOptions, isCancellation, type TaskExit } from "../lifecycle/future.ts";
+import { guardHook, limitHook } from "../lifecycle/hook.ts";
+import { definitionOf, keepInput, ReadTask } from "../lifecycle/input.ts";
+import type { Submission } from "../lifecycle/submission.ts";
+import { fork } from "../platform/fibers.ts";
 import type { Task } from "../task.ts";
-import type { Cadence } from "./cadence.ts";
-import type { Scheduler } from "./core.ts";
-import { Entry } from "./entry.ts";
+import type { DueTimes } from "./due_times.ts";
+import { Entry, type EntrySetup } from "./entry.ts";
 
 /** What a series runs, and what it does about the outcomes. */
 export interface SeriesPlan {
-  readonly cadence: Cadence;
-  readonly terms: Terms;
-  /** May run users' code, and may throw. */
-  readonly makeJob: (due: Date, owner: Owner) => Job;
-  /** The task that a run would have had, to hand back. It too may throw. */
-  readonly taskAt: (due: Date) => Task;
+  readonly dueTimes: DueTimes;
+  /** The function is the user's, and may throw. */
+  readonly task: ReadTask | ((due: Date) => Task);
   readonly onFailure: "stop" | "continue";
-  readonly afterRun: ((exit: JobExit) => Effect.Effect<void>) | undefined;
+  readonly afterRun: ((exit: TaskExit) => Effect.Effect<void>) | undefined;
 }
 
 /** A task that runs again and again. It is back in the delay queue only when a run has really stopped. */
 export class Series extends Entry {
+  /** Dropped at the end, so that a future that is kept does not keep the input. */
   #plan: SeriesPlan | undefined;
   /** Set when the series is to end with the run in progress. */
-  #last: JobExit | undefined;
+  #last: TaskExit | undefined;
   #hook: Fiber.Fiber<void> | undefined;
 
-  constructor(scheduler: Scheduler, plan: SeriesPlan) {
-    super(scheduler, plan.cadence.wakeTime);
+  constructor(setup: EntrySetup, submission: Submission, plan: SeriesPlan) {
+    super(setup, submission, plan.dueTimes.wakeTime);
     this.#plan = plan;
   }
 
@@ -42,99 +39,92 @@ export class Series extends Entry {
   }
 
   fire(): void {
-    const plan = this.#plan!;
-    if (!plan.cadence.isDue()) return this.#requeue(plan);
-    this.startRun();
-    this.scheduler.ctl.later(() => {
-      if (this.phase === "ended") return this.#afterRun(plan, CANCELLED, "");
-      try {
-        this.job = plan.makeJob(plan.cadence.dueDate, this);
-      } catch (defect) {
-        return this.#afterRun(plan, Exit.die(defect), "");
-      }
-      this.scheduler.ctl.decide(() => this.submit(this.job!));
-    });
+    const { dueTimes, task } = this.#plan!;
+    if (!dueTimes.isDue()) return this.#goOn();
+    let next: ReadTask;
+    try {
+      next = typeof task === "function" ? read(task(dueTimes.dueDate)) : task;
+    } catch (error) {
+      return this.#afterRun(error instanceof NotCloneable ? Exit.fail(error) : Exit.die(error), "");
+    }
+    // The user's function may have ended the series.
+    if ((this.exit ?? this.#last) !== undefined) return this.#goOn();
+    this.startRun(next, () => {}, (exit) => this.#afterRun(exit, ` ${JSON.stringify(next.name)}`));
   }
 
-  end(exit: JobExit): void {
-    if (this.phase === "delayed") return this.#finish(exit);
+  end(exit: TaskExit): void {
     this.#last ??= exit;
+    if (this.isDelayed) this.#goOn();
     // A run that is still waiting in the pool is not in progress.
-    this.scheduler.ctl.later(() => this.locate() === "queued" && this.abortRun(false));
+    else fork(this.submission.context, this.cancelRun({ ifQueued: true }));
   }
 
-  override stop(): Task | undefined {
-    this.#limitHook();
-    return super.stop();
-  }
-
-  settled(): void {}
-
-  freed(job: Job): void {
-    this.job = undefined;
-    this.#afterRun(this.#plan!, job.exit!, ` ${job.label}`);
+  override stop(): Effect.Effect<void> {
+    return Effect.andThen(Effect.sync(() => this.#limitHook()), super.stop());
   }
 
   protected remaining(): number {
-    return this.#plan!.cadence.remaining;
+    return this.#plan!.dueTimes.remaining;
   }
 
   protected nextTask(): Task | undefined {
+    const { task, dueTimes } = this.#plan!;
     try {
-      return this.#plan!.taskAt(this.#plan!.cadence.dueDate);
+      return typeof task === "function" ? task(dueTimes.dueDate) : task.toPlain();
     } catch {
       return undefined; // The function could make no task, so there is none to hand back.
     }
   }
 
-  protected cancelNow(interrupt: boolean): boolean {
-    if (this.phase === "ended") return false;
-    this.scheduler.ctl.decide(() => this.#finish(CANCELLED));
-    this.abortRun(interrupt);
-    return true;
+  protected withdraw(options: CancelOptions): Effect.Effect<boolean> {
+    if (this.isDelayed) return Effect.as(Effect.sync(() => this.end(CANCELLED)), true);
+    const cancelSeries = Effect.sync(() => {
+      const wasGoing = this.exit === undefined;
+      this.end(CANCELLED);
+      this.settle(CANCELLED);
+      return wasGoing;
+    });
+    if (!options.ifQueued) return Effect.tap(cancelSeries, Effect.suspend(() => this.cancelRun(options)));
+    return Effect.tap(this.cancelRun(options), (wasQueued) => wasQueued ? cancelSeries : Effect.void);
   }
 
   /** After `shutdownNow`, termination must not hang on `afterRun`. */
   #limitHook(): void {
-    const hook = this.#hook;
-    hook?.addObserver(realTimer(this.scheduler.pool.fixtures.interruptGrace, () => hook.interruptUnsafe()));
+    if (this.#hook !== undefined) limitHook(this.#hook, this.setup.config.interruptGrace);
   }
 
-  #requeue({ cadence }: SeriesPlan): void {
-    this.phase = "delayed";
-    this.due = cadence.wakeTime;
-    this.scheduler.queue.add(this);
+  /** Back to the delay queue, unless the series is to end. */
+  #goOn(): void {
+    const last = this.exit ?? this.#last;
+    if (last === undefined) {
+      this.due = this.#plan!.dueTimes.wakeTime;
+      return this.setup.entries.delay(this);
+    }
+    this.#plan = undefined;
+    this.leave(last);
   }
 
-  #finish(exit: JobExit): void {
-    if (this.phase === "delayed") this.#plan = undefined;
-    this.finish(exit);
-  }
-
-  #afterRun(plan: SeriesPlan, exit: JobExit, label: string): void {
-    const { pool, ctl } = this.scheduler, { afterRun, terms: { context } } = plan;
-    plan.cadence.advance();
+  #afterRun(exit: TaskExit, label: string): void {
+    const { dueTimes, onFailure, afterRun } = this.#plan!, { annotations, entries } = this.setup;
+    const { context } = this.submission;
+    dueTimes.advance();
     if (Exit.isFailure(exit)) {
       const error = Cause.squash(exit.cause), cancelled = isCancellation(exit);
-      const poolIsGone = pool.ctl.state !== "RUNNING" && (cancelled || error instanceof TaskRejected);
-      if (plan.onFailure === "stop" || poolIsGone) this.#last = cancelled ? this.#last ?? exit : exit;
-      const next = this.#last === undefined ? "goes on" : "ends";
-      if (!cancelled) {
-        pool.log(Effect.logError(`A run of periodic task${label} failed; the series ${next}`, exit.cause), context);
-      }
+      const poolIsGone = error instanceof TaskRejected && error.reason === "shutdown";
+      if (onFailure === "stop" || poolIsGone) this.#last = cancelled ? this.#last ?? exit : exit;
+      const text = `A run of periodic task${label} failed; the series ${this.#last === undefined ? "goes on" : "ends"}`;
+      if (!cancelled) fork(context, Effect.annotateLogs(Effect.logError(text, exit.cause), annotations));
     }
-    const goOn = (): void =>
-      ctl.decide(() => {
-        this.scheduler.runEnded(this);
-        if (this.phase !== "ended" && this.#last === undefined) return this.#requeue(plan);
-        this.#plan = undefined;
-        if (this.phase !== "ended") this.finish(this.#last!);
-      });
-    if (afterRun === undefined) goOn();
-    else {
-      this.#hook = fork(context, pool.guard("afterRun", () => afterRun(exit)));
-      this.#hook.addObserver(goOn);
-      if (ctl.state === "STOP") this.#limitHook();
-    }
+    if (afterRun === undefined) return this.#goOn();
+    this.#hook = fork(context, guardHook("afterRun", () => afterRun(exit), annotations));
+    if (entries.state === "STOP") this.#limitHook();
+    this.#hook.addObserver(() => {
+      this.#hook = undefined;
+      this.#goOn();
+    });
   }
+}
+
+function read(task: Task): ReadTask {
+  return new ReadTask(definitionOf(task), keepInput(task, "once"));
 }

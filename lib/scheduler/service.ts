@@ -3,9 +3,9 @@ import type * as Duration from "effect/Duration";
 import type * as Effect from "effect/Effect";
 import type * as Exit from "effect/Exit";
 import type { InvalidConfig, NotCloneable, PoolError, TaskRejected } from "../errors.ts";
-import type { RunState } from "../pool/ctl.ts";
-import type { Future } from "../pool/future.ts";
-import type { SubmitOptions } from "../pool/options.ts";
+import type { RunState } from "../lifecycle/ctl.ts";
+import type { Future } from "../lifecycle/future.ts";
+import type { SubmitOptions } from "../lifecycle/submission.ts";
 import type { Task } from "../task.ts";
 
 /** The future of a delayed task, or of a series of runs. A series never succeeds: it is cancelled, or fails. */
@@ -23,7 +23,7 @@ export type Repeated<A, E> = Task<A, E> | ((due: Date) => Task<A, E>);
 /** Ticks that passed during a run or a stall: run each, run one for all, or wait for the next. */
 export type Missed = "catchUp" | "runOnce" | "skip";
 
-/** The options of every series. Those of `SubmitOptions` apply to each run. */
+/** The options of every series. Those of `SubmitOptions` apply to each run, but `signal` cancels the series. */
 export interface RepeatOptions<A, E> extends SubmitOptions {
   /** After a failed run, which is logged. Default: `stop`, as in Java; `continue` for cron. */
   readonly onFailure?: "stop" | "continue";

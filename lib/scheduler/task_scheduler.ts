@@ -1,20 +1,18 @@
 import * as Context from "effect/Context";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
+import * as Stream from "effect/Stream";
+import { ThreadPool } from "../calls/thread_pool.ts";
 import { TaskRejected } from "../errors.ts";
-import { close } from "../pool/closing.ts";
-import { fork } from "../pool/fibers.ts";
-import { CANCELLED } from "../pool/future.ts";
-import type { PoolEvent } from "../pool/stats.ts";
-import { coreOf, ThreadPool } from "../pool/thread_pool.ts";
-import { Validator } from "../validate.ts";
-import { cron, fixedDelay, fixedRate } from "./cadence.ts";
-import { type Schedulable, Scheduler } from "./core.ts";
-import { scheduleOnce, scheduleSeries } from "./scheduling.ts";
+import { close } from "../lifecycle/closing.ts";
+import { CANCELLED } from "../lifecycle/future.ts";
+import { fork } from "../platform/fibers.ts";
+import { optionNames, Validator } from "../validate.ts";
+import { cron, fixedDelay, fixedRate } from "./due_times.ts";
+import { Scheduler } from "./scheduler.ts";
 import type { SchedulerOperations, SchedulerOptions } from "./service.ts";
 
 /** Runs tasks on a pool after a delay, or again and again: Java's `ScheduledThreadPoolExecutor`. */
@@ -29,58 +27,61 @@ export interface TaskSchedulerMakers {
 }
 
 const service = Context.Service<TaskScheduler>("@spindle/executor/TaskScheduler");
+const NAMES = optionNames<SchedulerOptions>({ runDelayedAfterShutdown: true, continuePeriodicAfterShutdown: true });
 
 const make: TaskSchedulerMakers["make"] = Effect.fnUntraced(function* (options: SchedulerOptions = {}) {
-  new Validator("create scheduler").options(options, ["runDelayedAfterShutdown", "continuePeriodicAfterShutdown"]);
-  const pool = coreOf(yield* ThreadPool), context = yield* Effect.context<never>();
-  const scheduler = new Scheduler(pool, context), { ctl, time } = scheduler;
-  const sleeper = fork(context, scheduler.queue.serve(() => scheduler.fireDue()));
+  new Validator("create scheduler").options(options, NAMES);
+  const { runDelayedAfterShutdown = true, continuePeriodicAfterShutdown = false } = options;
+  const pool = yield* ThreadPool, context = yield* Effect.context<never>(), scheduler = new Scheduler(pool, context);
 
-  const onPoolEvent = (event: PoolEvent): void => {
-    if (event._tag !== "StateChanged" || ctl.hasReached("TIDYING")) return;
-    const message = `Cannot run a scheduled task as pool ${pool.label} is shut down`;
-    ctl.decide(() => scheduler.shutdown(Exit.fail(new TaskRejected({ reason: "shutdown", message })), () => true));
+  const followPool = Stream.runForEach(pool.events, (event) =>
+    Effect.sync(() => {
+      if (event._tag !== "StateChanged" || event.state === "RUNNING") return;
+      const message = `Cannot run a scheduled task as ${
+        pool.config ? `pool ${JSON.stringify(pool.config.name)}` : "its pool"
+      } is shut down`;
+      scheduler.shutdown(Exit.fail(new TaskRejected({ reason: "shutdown", message })), {
+        series: true,
+        oneOffs: "all",
+      });
+    }));
+  const logDropped = (which: string) => (count: number): Effect.Effect<void> =>
+    count === 0
+      ? Effect.void
+      : Effect.annotateLogs(Effect.logWarning(`Closing the scheduler dropped ${count} ${which}`), scheduler.annotations)
+        .pipe(Effect.provideContext(context));
+  const closable = {
+    context,
+    closeTimeout: pool.config?.closeTimeout,
+    shutdown: Effect.sync(() => scheduler.shutdown(CANCELLED, { series: true, oneOffs: "notDue" })).pipe(
+      Effect.flatMap(logDropped("tasks that were not yet due")),
+    ),
+    force: Effect.flatMap(
+      scheduler.shutdownNow(),
+      (tasks) => logDropped("due tasks that had not started")(tasks.length),
+    ),
+    terminated: scheduler.awaitTermination,
   };
-  pool.listeners.add(onPoolEvent);
-
-  const shutdown = (
-    { runDelayedAfterShutdown = true, continuePeriodicAfterShutdown = false }: SchedulerOptions,
-  ): number => {
-    const now = time.monotonic();
-    const drops = (entry: Schedulable): boolean =>
-      entry.isPeriodic ? !continuePeriodicAfterShutdown : !runDelayedAfterShutdown && entry.due > now;
-    return ctl.decide(() => scheduler.shutdown(CANCELLED, drops));
-  };
-  const logDropped = (count: number, which: string): void => {
-    if (count > 0) pool.log(Effect.logWarning(`Closing the scheduler dropped ${count} ${which}`), context);
-  };
-  yield* Effect.addFinalizer((exit) =>
-    close({
-      timers: pool.timers,
-      closeTimeout: pool.fixtures.closeTimeout,
-      terminated: scheduler.terminated,
-      shutdown: () => logDropped(shutdown({ runDelayedAfterShutdown: false }), "tasks that were not yet due"),
-      force: () => logDropped(scheduler.shutdownNow().length, "due tasks that had not started"),
-    }, exit).pipe(
-      Effect.ensuring(Fiber.interrupt(sleeper)),
-      Effect.ensuring(Effect.sync(() => pool.listeners.delete(onPoolEvent))),
-    )
+  yield* Effect.acquireRelease(
+    Effect.sync(() => [fork(context, scheduler.serve()), fork(context, followPool)]),
+    (fibers, exit) => Effect.ensuring(close(closable, exit), Fiber.interruptAll(fibers)),
   );
 
+  const drops = {
+    series: !continuePeriodicAfterShutdown,
+    oneOffs: runDelayedAfterShutdown ? "none" : "notDue",
+  } as const;
   // The scheduler's logic does not know the types of tasks, so its futures are cast to the ones they declare.
   return service.of({
-    schedule: (task, delay, options) => scheduleOnce(scheduler, task, delay, options) as never,
-    scheduleAtFixedRate: (task, options) =>
-      scheduleSeries(scheduler, task, options, "stop", (check) => fixedRate(check, time, options)) as never,
-    scheduleWithFixedDelay: (task, options) =>
-      scheduleSeries(scheduler, task, options, "stop", (check) => fixedDelay(check, time, options)) as never,
-    scheduleCron: (task, options) =>
-      scheduleSeries(scheduler, task, options, "continue", (check) => cron(check, time, options)) as never,
-    size: Effect.sync(() => scheduler.queue.size),
-    state: Effect.sync(() => ctl.state),
-    shutdown: Effect.sync(() => void shutdown(options)),
-    shutdownNow: Effect.sync(() => scheduler.shutdownNow()),
-    awaitTermination: Deferred.await(scheduler.terminated),
+    schedule: (task, delay, options) => scheduler.scheduleOnce(task, delay, options) as never,
+    scheduleAtFixedRate: (task, options) => scheduler.scheduleSeries(task, options, "stop", fixedRate) as never,
+    scheduleWithFixedDelay: (task, options) => scheduler.scheduleSeries(task, options, "stop", fixedDelay) as never,
+    scheduleCron: (task, options) => scheduler.scheduleSeries(task, options, "continue", cron) as never,
+    size: Effect.sync(() => scheduler.size),
+    state: Effect.sync(() => scheduler.state),
+    shutdown: Effect.sync(() => void scheduler.shutdown(CANCELLED, drops)),
+    shutdownNow: scheduler.shutdownNow(),
+    awaitTermination: scheduler.awaitTermination,
   });
 });
 

@@ -1,11 +1,19 @@
 import * as Context from "effect/Context";
 import * as Layer from "effect/Layer";
-import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "./spawn.ts";
+import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/spawn.ts";
+import { inlineThreads } from "./inline_thread.ts";
+import type { ThreadKind } from "./thread.ts";
+import { workerThreads } from "./worker_thread.ts";
 
 /** Starts threads. Optional: a pool uses `ThreadFactory.stoppable()` unless another is provided. */
 export interface ThreadFactory {
   /** How to start a thread, or `"inline"` to run tasks on the host. */
   readonly spawn: Spawn | "inline";
+}
+
+/** The kind of thread that a factory stands for. The rest of the library asks the kind what it can do. */
+export function kindOf({ spawn }: ThreadFactory): ThreadKind {
+  return typeof spawn === "function" ? workerThreads(spawn) : inlineThreads;
 }
 
 /** The ready-made thread factories. */

@@ -1,23 +1,26 @@
-import { setImmediate } from "node:timers";
 import * as Clock from "effect/Clock";
 import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
 import { Scheduler } from "effect/Scheduler";
 import { runForEach } from "effect/Stream";
-import type { Payload } from "../channel/codec/payload.ts";
-import { Kind, type Message, type Report, type Request } from "../channel/protocol.ts";
-import type { ReportListener } from "../channel/reports.ts";
-import { EffectRunner } from "./effect_runner.ts";
-import { Execution, type Outlet } from "./execution.ts";
-import { nothing } from "./outcome.ts";
-import { Runner } from "./runner.ts";
-import type { Thread, ThreadSpec } from "./thread.ts";
+import { Kind, type Message, type Phase, type Report, type Request } from "../channel/protocol.ts";
+import { nothing } from "../codec/encode.ts";
+import type { Payload } from "../codec/payload.ts";
+import { now } from "../platform/clock.ts";
+import { mustGiveWay } from "../platform/fibers.ts";
+import { nextTurn, soon } from "../platform/turns.ts";
+import { EffectRunner } from "../runner/effect_runner.ts";
+import { Run, type RunChannel } from "../runner/run.ts";
+import { Runner } from "../runner/runner.ts";
+import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
 
-/**
- * Tasks follow one another in microtasks, so that `TestClock` finds the pool settled after each of
- * its steps. After this many without a break, the event loop gets a turn.
- */
-const TASKS_PER_TURN = 1000;
-let tasksThisTurn = 0;
+/** Threads in name only: they run their tasks on the host. */
+export const inlineThreads: ThreadKind = {
+  sharesMemory: false,
+  isParallel: false,
+  turnToStart: Effect.void,
+  start: (spec) => new InlineThread(spec),
+};
 
 /** A runner for the host. Handlers get the Clock of `context` and none of its services, as if in a thread. */
 export function hostRunner(threadData: Payload, context: Context.Context<never>): Runner {
@@ -28,87 +31,126 @@ export function hostRunner(threadData: Payload, context: Context.Context<never>)
   return new Runner(threadData.fork(), () => {}, new EffectRunner(base, { runForEach }));
 }
 
-/** A thread in name only: it runs its tasks on the host. */
-export class InlineThread implements Thread, Outlet {
+class InlineThread implements Thread, RunChannel {
   readonly threadName: string;
   readonly answered = true;
-  readonly begun = true;
-  ended: Thread["ended"];
-  interrupted = false;
+  readonly isServing = false;
   readonly #runner: Runner;
+  readonly #clock: Clock.Clock;
   readonly #wake: () => void;
-  #reports: Array<Report> = [];
-  #execution: Execution | undefined;
+  readonly #reports: Array<Report> = [];
+  #ended: Thread["ended"];
+  #run: Run | undefined;
+  #runs = 0;
+  #isCondemned = false;
+  #current = { interrupted: false, begun: false, listens: false };
 
-  constructor({ name, wake }: Pick<ThreadSpec, "name" | "wake">, runner: Runner) {
+  constructor({ name, threadData, context, wake }: ThreadSpec) {
     this.threadName = name;
     this.#wake = wake;
-    this.#runner = runner;
+    this.#clock = Context.get(context, Clock.Clock);
+    this.#runner = hostRunner(threadData, context);
     this.send({ kind: Kind.Ready, payload: nothing() });
   }
 
+  get ended(): Thread["ended"] {
+    return this.#ended;
+  }
+
+  get run(): number {
+    return this.#runs;
+  }
+
+  /** Nothing can keep the host from a task that it has given itself. */
+  get phase(): Phase {
+    return this.#run === undefined ? "ended" : "running";
+  }
+
+  get interrupted(): boolean {
+    return this.#current.interrupted;
+  }
+
+  get begun(): boolean {
+    return this.#current.begun;
+  }
+
+  get listens(): boolean {
+    return this.#current.listens;
+  }
+
   handOff({ definition, flags, payload }: Request): void {
-    this.interrupted = false;
-    const execution = this.#execution = new Execution(this);
-    const run = async (): Promise<void> => {
-      const began = performance.now();
-      const outcome = await this.#runner.run({ definition, flags, payload }, execution);
-      execution.end();
-      this.#report(outcome, began);
-    };
-    if (tasksThisTurn++ === 0) setImmediate(() => tasksThisTurn = 0);
-    if (tasksThisTurn > TASKS_PER_TURN) setImmediate(run);
-    else queueMicrotask(run);
+    this.#current = { interrupted: false, begun: false, listens: false };
+    this.#runs++;
+    const run = this.#run = new Run(this);
+    (mustGiveWay(this.#clock) ? nextTurn : soon)(async () => {
+      const began = now(), outcome = await this.#runner.run({ definition, flags, payload }, run);
+      run.end();
+      this.#run = undefined;
+      if (this.#isCondemned) this.leave();
+      else this.#report(outcome, began);
+    });
   }
 
   send(message: Message): void {
-    this.#report(message, performance.now());
+    this.#report(message, now());
   }
 
-  read(listener: ReportListener): void {
-    for (const report of this.#reports.splice(0)) listener.hear(report);
+  nextReport(): Report | undefined {
+    return this.#reports.shift();
   }
 
-  interrupt(): void {
-    this.interrupted = true;
+  begin(): void {
+    this.#current.begun = true;
+  }
+
+  listen(): void {
+    this.#current.listens = true;
+  }
+
+  interrupt(): boolean {
+    this.#current.interrupted = true;
     // Aborting runs the handler's listeners, which must not happen inside the pool's decision.
-    const execution = this.#execution;
-    queueMicrotask(() => execution?.abort());
+    const run = this.#run;
+    soon(() => run?.abort());
+    return !this.begun;
   }
 
   grant(elements: number): void {
-    this.#execution?.grant(elements);
+    this.#run?.grant(elements);
   }
 
   leave(): void {
     this.#runner.close().finally(() => {
-      this.ended = {};
+      this.#ended = {};
       this.#wake();
     });
+  }
+
+  /** The host cannot stop itself, so a condemned thread ends when its task does. */
+  condemn(): boolean {
+    return this.#isCondemned = this.#run !== undefined;
+  }
+
+  setLoading(): boolean {
+    return !this.#isCondemned;
   }
 
   awaitBriefly(): boolean {
     return false;
   }
 
-  condemn(): boolean {
-    return true;
+  revoke(): boolean {
+    return false;
   }
 
-  setLoading(): boolean {
-    return true;
-  }
-
-  // These have nothing to act on: there is no shared memory, and the host cannot stop itself.
+  // These have nothing to act on without shared memory or a Worker.
   introduce(): void {}
   watch(): void {}
   recall(): void {}
   stop(): void {}
   close(): void {}
-  begin(): void {}
 
   #report({ kind, payload }: Message, began: number): void {
-    const report = { kind, payload, claimed: undefined, began, took: performance.now() - began };
-    if (this.#reports.push(report) === 1) queueMicrotask(this.#wake);
+    if (this.#reports.push({ kind, payload, claimed: undefined, began, took: now() - began }) === 1) soon(this.#wake);
   }
 }

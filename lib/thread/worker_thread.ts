@@ -1,49 +1,78 @@
-import { clearInterval, setInterval } from "node:timers";
+import process from "node:process";
+import { setImmediate } from "node:timers";
+import * as Effect from "effect/Effect";
 import { HostEnd } from "../channel/host_end.ts";
-import type { Request, Signal } from "../channel/protocol.ts";
-import type { ReportListener } from "../channel/reports.ts";
+import type { Phase, Report, Request, Signal } from "../channel/protocol.ts";
 import { Watcher } from "../channel/watcher.ts";
 import type { Address } from "../definition.ts";
-import { type Boot, MAIN_URL } from "./main.ts";
-import type { Spawn, Spawned } from "./spawn.ts";
-import type { Thread, ThreadSpec } from "./thread.ts";
+import type { Spawn, Spawned } from "../platform/spawn.ts";
+import { ProcessHold } from "../platform/timers.ts";
+import { soon } from "../platform/turns.ts";
+import { MAIN_URL, type ThreadStart } from "../runner/main.ts";
+import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
 
-/** A real thread: a Deno Worker, and the host's end of the channel to it. */
-export class WorkerThread implements Thread {
-  ended: Thread["ended"];
+/** Making a Worker blocks the host for tens of milliseconds, so all pools together make one per turn of the event loop. */
+let lastTurn: Promise<unknown> = Promise.resolve();
+const turnToStart = Effect.asVoid(
+  Effect.promise(() => lastTurn = lastTurn.then(() => new Promise((done) => setImmediate(done)))),
+);
+
+/** Real threads: the Workers that `spawn` starts. */
+export function workerThreads(spawn: Spawn): ThreadKind {
+  return { sharesMemory: true, isParallel: true, turnToStart, start: (spec) => new WorkerThread(spec, spawn) };
+}
+
+/** A Deno Worker, and the host's end of the channel to it. */
+class WorkerThread implements Thread {
+  readonly #name: string;
   readonly #end: HostEnd;
   readonly #watcher: Watcher;
-  readonly #lifeline: MessagePort;
+  readonly #signals: MessagePort;
   readonly #worker: Spawned;
-  /** Keeps the process alive while the thread has work, which neither an unreferenced Worker nor a wait does. */
-  readonly #anchor: ReturnType<typeof setInterval>;
+  readonly #hold: ProcessHold;
+  #ended: Thread["ended"];
+  #isClosed = false;
 
   /** Throws what `spawn` throws. */
   constructor({ name, threadData, window, taskLimit, wake }: ThreadSpec, spawn: Spawn) {
-    this.#end = new HostEnd(window);
+    this.#name = name;
+    this.#end = new HostEnd(window, wake);
     this.#watcher = new Watcher(this.#end.reports, wake);
-    const { port1, port2 } = new MessageChannel();
-    this.#lifeline = port1;
+    const { port1, port2: signals } = new MessageChannel();
+    this.#signals = port1;
     const onEnd = (ended: NonNullable<Thread["ended"]>): void => {
-      this.ended ??= ended;
+      this.#ended ??= ended;
       port1.close();
-      queueMicrotask(wake);
+      this.#release();
+      soon(wake);
     };
     port1.addEventListener("close", () => onEnd({}));
     port1.start();
     (port1 as MessagePort & { unref(): void }).unref();
 
-    const { wiring } = this.#end;
-    const data: Boot = { name, wiring, lifeline: port2, threadData: threadData.toParcel(), taskLimit };
+    const { connection } = this.#end, { argv } = process;
+    const data: ThreadStart = { name, connection, signals, threadData: threadData.toPort(), taskLimit, argv };
     try {
-      const transfer = [wiring.port, port2];
+      const transfer = [connection.port, signals];
       this.#worker = spawn({ name, url: MAIN_URL, data, transfer, onError: (cause) => onEnd({ cause }) });
     } catch (error) {
       port1.close();
       this.#end.close();
       throw error;
     }
-    this.#anchor = setInterval(() => {}, 2 ** 30);
+    this.#hold = new ProcessHold();
+  }
+
+  get ended(): Thread["ended"] {
+    return this.#ended;
+  }
+
+  get run(): number {
+    return this.#end.mailbox.run;
+  }
+
+  get phase(): Phase {
+    return this.#end.mailbox.phase;
   }
 
   get answered(): boolean {
@@ -54,6 +83,14 @@ export class WorkerThread implements Thread {
     return this.#end.mailbox.begun;
   }
 
+  get listens(): boolean {
+    return this.#end.mailbox.listens;
+  }
+
+  get isServing(): boolean {
+    return this.#end.streams.areServed;
+  }
+
   introduce(address: Address): void {
     this.#end.introduce(address);
   }
@@ -62,13 +99,12 @@ export class WorkerThread implements Thread {
     this.#end.handOff(request, cursor, recall);
   }
 
-  read(listener: ReportListener): void {
-    this.#end.read(listener);
+  nextReport(): Report | undefined {
+    return this.#end.nextReport();
   }
 
   watch(expected: number): void {
-    if (expected > 0) this.#anchor.ref();
-    else this.#anchor.unref();
+    this.#hold.set(expected > 0);
     this.#watcher.watch(expected);
   }
 
@@ -80,16 +116,21 @@ export class WorkerThread implements Thread {
     this.#end.mailbox.recall();
   }
 
-  interrupt(which: "current" | "all"): void {
-    this.#end.mailbox.interrupt(which);
+  interrupt(which: "current" | "all"): boolean {
+    const inTime = this.#end.mailbox.interrupt(which);
     this.#signal({ type: "interrupt" });
+    return inTime;
   }
 
   grant(elements: number): void {
-    this.#signal({ type: "grant", ticket: this.#end.mailbox.ticket, elements });
+    this.#signal({ type: "grant", run: this.run, elements });
   }
 
-  condemn(phase: "running" | "loading"): boolean {
+  revoke(): boolean {
+    return this.#end.mailbox.revoke();
+  }
+
+  condemn(phase: "running" | "loading" | "revoked"): boolean {
     return this.#end.mailbox.condemn(phase);
   }
 
@@ -98,18 +139,24 @@ export class WorkerThread implements Thread {
   }
 
   stop(): void {
-    this.#worker.terminate();
+    if (this.#end.mailbox.claimEnding()) this.#worker.terminate();
   }
 
   close(): void {
-    clearInterval(this.#anchor);
+    this.#isClosed = true;
+    this.#hold.close();
     this.#watcher.close();
     this.#end.close();
-    // A web Worker that ended by itself holds the process until it is terminated as well.
-    if (this.ended !== undefined) this.#worker.terminate();
+    this.#end.streams.threadEnded(this.#name);
+    this.#release();
+  }
+
+  /** A web Worker that ended by itself holds the process until it is terminated as well. */
+  #release(): void {
+    if (this.#isClosed && this.#ended !== undefined) this.#worker.terminate();
   }
 
   #signal(signal: Signal): void {
-    if (this.ended === undefined) this.#lifeline.postMessage(signal);
+    if (this.#ended === undefined) this.#signals.postMessage(signal);
   }
 }

@@ -2,10 +2,10 @@
 import { assert, assertEquals } from "@std/assert";
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { decode } from "../../lib/channel/codec/decode.ts";
-import { encode } from "../../lib/channel/codec/encode.ts";
-import { HostEnd, type Wiring } from "../../lib/channel/host_end.ts";
-import type { Report } from "../../lib/channel/protocol.ts";
+import { decode } from "../../lib/codec/decode.ts";
+import { encode } from "../../lib/codec/encode.ts";
+import { type Connection, HostEnd } from "../../lib/channel/host_end.ts";
+import { Kind, type Report } from "../../lib/channel/protocol.ts";
 import { type Mirrored, Window } from "../../lib/channel/window.ts";
 import { NO_CLASSES } from "../../lib/definition.ts";
 import { ACTORS, HOST, type Mutation, Stepper } from "./stepper.ts";
@@ -23,13 +23,21 @@ const newRecord = () => ({
 export type Assignment = {
   me: number;
   control: Int32Array;
-  wiring: Wiring;
+  connection: Connection;
   record: ReturnType<typeof newRecord>;
   mutation: Mutation;
   crashAt: number;
 };
-type Job = Mirrored & { id: number; fate?: "done" | "takenBack" | "lost"; flagged?: boolean };
-type Seat = { me: number; end: HostEnd; job?: Job; gone?: boolean; condemned?: boolean; mustPark?: boolean };
+type Job = Mirrored & { id: number; fate?: "done" | "takenBack" | "lost"; flagged?: boolean; neverBegins?: boolean };
+type Seat = {
+  me: number;
+  end: HostEnd;
+  job?: Job;
+  gone?: boolean;
+  condemned?: boolean;
+  mustPark?: boolean;
+  revoked?: boolean;
+};
 
 class Host {
   readonly window = new Window<Job>();
@@ -39,7 +47,7 @@ class Host {
   readonly carried: Array<Job> = [];
   readonly seats: Array<Seat> = [1, 2].map((me) => ({
     me,
-    end: new HostEnd({ buffer: this.window.buffer, claimant: me }),
+    end: new HostEnd({ buffer: this.window.buffer, threadId: me }, () => {}),
   }));
 
   constructor(readonly stepper: Stepper, readonly seen: Map<string, number>, readonly mortal: number) {}
@@ -57,6 +65,7 @@ class Host {
         this.recall,
         this.interrupt,
         this.condemn,
+        this.revoke,
       ];
     while (jobs.length < TASKS) {
       moves[stepper.below(moves.length)](this.seats[stepper.below(2)]);
@@ -67,8 +76,9 @@ class Host {
       this.seats.forEach(this.read);
       this.dispatch();
     }
-    for (const { id, fate, flagged } of jobs) {
+    for (const { id, fate, flagged, neverBegins } of jobs) {
       const runs = this.record.runs[id];
+      assert(!neverBegins || runs === 0, `task ${id} ran, though it was interrupted in time`);
       assert(
         fate === "done" ? runs === 1 : fate === "takenBack" ? runs === 0 : runs <= 1,
         `task ${id}, ${fate}, ran ${runs} times`,
@@ -90,7 +100,7 @@ class Host {
 
   dispatch() {
     for (const seat of this.seats) {
-      if (seat.job !== undefined || seat.gone) continue;
+      if (seat.job !== undefined || seat.gone || seat.revoked) continue;
       seat.job = this.carried.shift() ?? this.window.takeFirst();
       if (seat.job !== undefined) seat.end.handOff(seat.job, this.window.head, false);
     }
@@ -99,21 +109,29 @@ class Host {
   read = (seat: Seat) => {
     if (seat.gone) return;
     const dead = !this.stepper.isAlive(seat.me);
-    seat.end.read({ hear: (report) => this.hear(seat, report) });
+    for (let report; (report = seat.end.nextReport());) this.hear(seat, report);
     if (!dead) return;
     seat.gone = true;
-    this.window.recover(seat.me, () => (this.note("claim recovered"), true));
+    const claimed = this.window.recover(seat.me);
+    if (claimed !== undefined) {
+      this.note("claim recovered");
+      this.carried.push(claimed);
+    }
     if (seat.job === undefined) return;
-    if (seat.end.mailbox.begun) this.settle(seat.job, "lost");
+    if (seat.end.mailbox.begun || seat.job.neverBegins) this.settle(seat.job, "lost");
     else this.carried.push(seat.job);
     this.note(seat.end.mailbox.begun ? "victim blamed" : "task carried over");
   };
 
-  hear(seat: Seat, { payload, claimed }: Report) {
+  hear(seat: Seat, { kind, payload, claimed }: Report) {
     assert(!seat.condemned, "a condemned thread reported");
+    if (seat.revoked) {
+      assertEquals([kind, claimed], [Kind.Interrupted, undefined], "a revoked run went ahead");
+      return seat.revoked = seat.mustPark = false;
+    }
     assert(!seat.mustPark || claimed === undefined, "a recalled thread claimed");
     assertEquals(decode(payload, NO_CLASSES), seat.job?.id, "a result went to the wrong task");
-    this.settle(seat.job!, "done");
+    this.settle(seat.job!, kind === Kind.Value ? "done" : "takenBack");
     seat.mustPark = false;
     seat.job = claimed === undefined ? undefined : this.window.release(claimed);
     this.note(claimed === undefined ? "parked" : "claimed");
@@ -138,7 +156,10 @@ class Host {
   interrupt = (seat: Seat) => {
     if (seat.job === undefined || seat.gone) return;
     seat.job.flagged = true;
-    seat.end.mailbox.interrupt("current");
+    if (seat.end.mailbox.interrupt("current")) {
+      seat.job.neverBegins = true;
+      this.note("interrupt before the start");
+    }
     this.note(this.record.inside[seat.me] === seat.job.id ? "interrupt on time" : "interrupt off time");
   };
 
@@ -148,6 +169,15 @@ class Host {
     }
     seat.condemned = seat.end.mailbox.condemn("running");
     this.note(seat.condemned ? "condemn won" : "condemn lost");
+  };
+
+  revoke = (seat: Seat) => {
+    if (seat.job === undefined || seat.gone || seat.job.flagged || this.stepper.below(2) > 0) return;
+    seat.revoked = seat.end.mailbox.revoke();
+    this.note(seat.revoked ? "revoke won" : "revoke lost");
+    if (!seat.revoked) return;
+    this.carried.push(seat.job);
+    seat.job = undefined;
   };
 
   /** Sleeps as the watcher does. A lost wake-up leaves the run stuck. */
@@ -174,10 +204,10 @@ export async function explore(seeds: number, mutation?: Mutation) {
     const control = shared(8), stepper = new Stepper(control, HOST);
     Stepper.reset(control, seed);
     const host = new Host(stepper, seen, 1 + stepper.below(2));
-    for (const { me, end: { wiring } } of host.seats) {
+    for (const { me, end: { connection } } of host.seats) {
       const crashAt = me === host.mortal && seed % 3 === 0 ? stepper.below(120) : -1;
-      const assignment: Assignment = { me, control, wiring, record: host.record, mutation, crashAt };
-      workers[me - 1].postMessage({ ...assignment, wiring: { ...wiring, port: undefined } });
+      const assignment: Assignment = { me, control, connection, record: host.record, mutation, crashAt };
+      workers[me - 1].postMessage({ ...assignment, connection: { ...connection, port: undefined } });
     }
     try {
       stepper.control(mutation, () => host.play());

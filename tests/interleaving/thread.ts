@@ -1,15 +1,15 @@
 // A thread of the exploration: the channel's real thread end, around tasks that only keep a record.
 import { parentPort } from "node:worker_threads";
-import { decode } from "../../lib/channel/codec/decode.ts";
-import { encode } from "../../lib/channel/codec/encode.ts";
+import { decode } from "../../lib/codec/decode.ts";
+import { encode } from "../../lib/codec/encode.ts";
 import { Kind } from "../../lib/channel/protocol.ts";
 import { ThreadEnd } from "../../lib/channel/thread_end.ts";
 import { NO_CLASSES } from "../../lib/definition.ts";
 import type { Assignment } from "./explore.ts";
 import { Stepper } from "./stepper.ts";
 
-parentPort!.on("message", ({ me, control, wiring, record, mutation, crashAt }: Assignment) => {
-  const stepper = new Stepper(control, me), end = new ThreadEnd(wiring);
+parentPort!.on("message", ({ me, control, connection, record, mutation, crashAt }: Assignment) => {
+  const stepper = new Stepper(control, me), end = new ThreadEnd(connection);
   stepper.onStep = () => {
     if (crashAt-- === 0 || record.finished[0]) throw new Error("stop");
   };
@@ -20,6 +20,11 @@ parentPort!.on("message", ({ me, control, wiring, record, mutation, crashAt }: A
         end.take();
       }
       const id = decode(end.payload, NO_CLASSES) as number;
+      const accepted = end.mailbox.accept();
+      if (!accepted || end.mailbox.interrupted) {
+        next = end.finish({ kind: Kind.Interrupted, payload: encode(id, NO_CLASSES) }, 0, 0, accepted);
+        continue;
+      }
       end.mailbox.begin();
       record.runs[id]++;
       record.inside[me] = id;

@@ -69,6 +69,7 @@ export const tasks = defineTasks(import.meta, {
   }),
   wasInterrupted: (_: void, { interrupted, signal }) => interrupted() || signal.aborted,
   neverSettles: marked(() => new Promise<never>(() => {})),
+  listensButNeverSettles: marked((_, __, { signal }) => new Promise<never>(() => signal.throwIfAborted)),
   spin: marked(() => {
     for (;;);
   }),

@@ -1,6 +1,6 @@
 /**
  * How a client learns of endings. The queue's events bring them at once. Redis keeps only so many
- * events, so the client also asks about each ticket in turn, which is how it notices silence too.
+ * events, so the client also asks about each future in turn, which is how it notices silence too.
  */
 import { UnseenFailures } from "@spindle/executor/remote";
 import { Queue, QueueEvents } from "bullmq";
@@ -11,24 +11,24 @@ import { nextTick } from "../cron.ts";
 import { RedisUnavailable } from "../errors.ts";
 import { every } from "../every.ts";
 import type { Link } from "../link.ts";
-import { JobTicket } from "./job_ticket.ts";
-import type { SeriesTicket } from "./series.ts";
-import type { Ticket } from "./ticket.ts";
+import { RemoteJob } from "./remote_job.ts";
+import type { RemoteSeries } from "./remote_series.ts";
+import type { FutureSetup, RemoteFuture } from "./remote_future.ts";
 
 const PROBE_MILLIS = 500;
 const PROBES_PER_ROUND = 200;
 /** How long one read of events blocks its connection. Its watchdog can outlive closing by about as long. */
 const BLOCK_MILLIS = 2000;
 
-/** The connections of one client, and the tickets that have not settled. */
-export class Client {
+/** The connections of one client, and the futures that have not settled. */
+export class Client implements FutureSetup {
   readonly link: Link;
   readonly queue: Queue;
   readonly unseen = new UnseenFailures();
   /** By id, the one that has gone longest without a probe first. */
-  readonly tickets = new Map<string, JobTicket | SeriesTicket>();
-  isClosed = false;
-  readonly #errands = new Set<Promise<unknown>>();
+  readonly #futures = new Map<string, RemoteJob | RemoteSeries>();
+  #isClosed = false;
+  readonly #removals = new Set<Promise<unknown>>();
   readonly #stopProbing = every(PROBE_MILLIS, () => this.#probe());
   #events: QueueEvents | undefined;
 
@@ -44,29 +44,38 @@ export class Client {
       .pipe(Effect.tap((client) => link.effect("connect", () => client.#listen())));
   }
 
-  /** Follows a ticket until it settles. */
-  watch<T extends JobTicket | SeriesTicket>(ticket: T): T {
-    this.tickets.set(ticket.id, ticket);
-    ticket.listen(() => this.tickets.delete(ticket.id));
-    return ticket;
+  get isClosed(): boolean {
+    return this.#isClosed;
+  }
+
+  /** The future that the client follows under the same id, if there is one. */
+  following(future: RemoteSeries): RemoteFuture | undefined {
+    return this.#futures.get(future.id);
+  }
+
+  /** Follows a future until it settles. */
+  watch<T extends RemoteJob | RemoteSeries>(future: T): T {
+    this.#futures.set(future.id, future);
+    future.onExit(() => this.#futures.delete(future.id));
+    return future;
   }
 
   /** Removes a job that nobody waits for any more, if it has not started. The caller goes on at once; closing waits. */
-  abandon(ticket: Ticket): void {
-    const errand: Promise<unknown> = ticket.ask(() => ticket.withdraw(), false).then(() =>
-      this.#errands.delete(errand)
+  abandon(future: RemoteFuture): void {
+    const removal: Promise<unknown> = future.ask(() => future.remove(), false).then(() =>
+      this.#removals.delete(removal)
     );
-    this.#errands.add(errand);
+    this.#removals.add(removal);
   }
 
   async #listen(): Promise<void> {
     await this.queue.waitUntilReady();
     // "From now on" would be read only later, and miss the first jobs' events.
     const [latest] = await this.link.redis.xrevrange(this.queue.keys.events, "+", "-", "COUNT", 1);
-    if (this.isClosed) return;
-    const job = (id: string): JobTicket | undefined => {
-      const ticket = this.tickets.get(id);
-      return ticket instanceof JobTicket ? ticket : undefined;
+    if (this.#isClosed) return;
+    const job = (id: string): RemoteJob | undefined => {
+      const future = this.#futures.get(id);
+      return future instanceof RemoteJob ? future : undefined;
     };
     const options = { ...this.link.options, lastEventId: latest?.[0] ?? "0-0", blockingTimeout: BLOCK_MILLIS };
     this.#events = new QueueEvents(this.link.settings.key, options)
@@ -78,22 +87,22 @@ export class Client {
   }
 
   async #probe(): Promise<void> {
-    const round = this.tickets.values().take(PROBES_PER_ROUND).toArray();
-    for (const ticket of round) {
-      this.tickets.delete(ticket.id);
-      this.tickets.set(ticket.id, ticket);
+    const round = this.#futures.values().take(PROBES_PER_ROUND).toArray();
+    for (const future of round) {
+      this.#futures.delete(future.id);
+      this.#futures.set(future.id, future);
     }
-    // A job that Redis refused is its submitter's matter, and has settled. Any other failure is every ticket's.
-    await Promise.all(round.map((ticket) => ticket.probe().catch((error) => ticket.exit ?? this.#failAll(error))));
+    // A job that Redis refused is its submitter's matter, and has settled. Any other failure is every future's.
+    await Promise.all(round.map((future) => future.probe().catch((error) => future.exit ?? this.#failAll(error))));
   }
 
   #failAll(error: RedisUnavailable): void {
-    for (const ticket of [...this.tickets.values()]) ticket.settle(Exit.fail(error));
+    for (const future of [...this.#futures.values()]) future.settle(Exit.fail(error), !this.#isClosed);
   }
 
   async #close(): Promise<void> {
-    this.isClosed = true;
-    await Promise.all(this.#errands);
+    this.#isClosed = true;
+    await Promise.all(this.#removals);
     this.#stopProbing();
     this.unseen.logAll();
     const message = `Cannot await the task as the client of queue ${this.link.settings.label} has closed; ` +

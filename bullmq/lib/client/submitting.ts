@@ -1,22 +1,42 @@
 /** The client's calls that send one job or series. */
-import { InvalidConfig, NotCloneable, type SubmitOptions, type Task, TaskRejected } from "@spindle/executor";
-import { type StartRemotely, Validator } from "@spindle/executor/remote";
-import type * as Cause from "effect/Cause";
+import {
+  type CronTiming,
+  type FixedRate,
+  InvalidConfig,
+  NotCloneable,
+  type SubmitOptions,
+  type Task,
+  TaskRejected,
+} from "@spindle/executor";
+import {
+  type FailureLog,
+  logUnseen,
+  optionNames,
+  type StartRemotely,
+  type TaskExit,
+  Validator,
+} from "@spindle/executor/remote";
 import type * as Context from "effect/Context";
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { checkName } from "../settings.ts";
 import type { Client } from "./client.ts";
-import { JobTicket } from "./job_ticket.ts";
-import { SeriesTicket, type Timing } from "./series.ts";
+import { checkDelay, checkJobOptions, type Draft, draft } from "./draft.ts";
+import { RemoteJob } from "./remote_job.ts";
+import { RemoteSeries, type Timing } from "./remote_series.ts";
 import type { SeriesOptions } from "./service.ts";
-import { checkDelay, checkTerms, type Draft, draft, type Terms } from "./terms.ts";
-import { type Ending, statusOf } from "./ticket.ts";
 
 type Outcome = Effect.Effect<unknown, unknown>;
 
 const submitCheck = new Validator("submit"), scheduleCheck = new Validator("schedule task");
+const SERIES_OPTIONS = optionNames<Omit<SeriesOptions & FixedRate & CronTiming, keyof SubmitOptions | "missed">>({
+  name: true,
+  period: true,
+  initialDelay: true,
+  cron: true,
+  timeZone: true,
+});
 
 function closed(client: Client): TaskRejected {
   const message = `Cannot submit as the client of queue ${client.link.settings.label} has closed`;
@@ -40,34 +60,37 @@ function guarded(client: Client, check: Validator, act: (context: Context.Contex
 function send(
   client: Client,
   job: Draft,
-  delay: number,
-  answer: (ticket: JobTicket, resume: (outcome: Outcome) => void) => void,
+  answer: (future: RemoteJob, resume: (outcome: Outcome) => void) => void,
+  delay = 0,
+  log?: FailureLog,
 ): Outcome {
   return Effect.callback((resume) => {
-    const ticket = new JobTicket(client, job, delay);
-    // An unattended job is followed only while a `queueTimeout` may have to remove it.
-    if (!job.data.unattended || job.queueTimeout !== undefined) client.watch(ticket);
-    answer(ticket, resume);
-    return Effect.sync(() => client.abandon(client.watch(ticket)));
+    const future = new RemoteJob(client, job, delay, log), { queueTimeout, deadline, signal } = job.limits;
+    // An unattended job is followed only while a limit may have to remove it.
+    if (!job.data.unattended || Math.min(queueTimeout, deadline) < Infinity || signal) client.watch(future);
+    answer(future, resume);
+    return Effect.sync(() => client.abandon(client.watch(future)));
   });
 }
 
 /** Submits and waits. */
 export function run(client: Client, task: Task, options?: SubmitOptions): Outcome {
   return guarded(client, submitCheck, () => {
-    const job = draft(task, checkTerms(submitCheck, options), client.link.settings.maxBytes, "client");
-    return send(client, job, 0, (ticket, resume) => ticket.listen(resume));
+    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings.maxBytes, "client");
+    return send(client, job, (future, resume) => future.onExit(resume));
   });
 }
 
 /** Submits, and leaves the reporting of a failure to the server. */
 export function execute(client: Client, task: Task, options?: SubmitOptions): Outcome {
   return guarded(client, submitCheck, (context) => {
-    const job = draft(task, checkTerms(submitCheck, options), client.link.settings.maxBytes, "none");
-    return send(client, job, 0, (ticket, resume) =>
-      ticket.added.then(() => {
+    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings.maxBytes, "none");
+    return send(client, job, (future, resume) =>
+      future.added.then(() => {
         // The one failure that no server sees.
-        ticket.listen((exit) => ticket.hasExpired && failureLog(context, ticket.label, causeOf(exit))());
+        future.onExit((exit) =>
+          future.hasExpired && Exit.isFailure(exit) && logUnseen({ task: task.name, context }, exit.cause)
+        );
         resume(Effect.void);
       }, (error) => resume(Effect.fail(error))));
   });
@@ -78,49 +101,33 @@ export function submit(client: Client, task: Task, options?: SubmitOptions, afte
   const check = after === undefined ? submitCheck : scheduleCheck;
   return guarded(client, check, (context) => {
     const delay = after === undefined ? 0 : checkDelay(check, "delay", after[0]);
-    const job = draft(task, checkTerms(check, options), client.link.settings.maxBytes, "client");
-    return send(client, job, delay, (ticket, resume) =>
-      ticket.added.then(
-        () => resume(Effect.succeed(futureOf(client, ticket, context))),
-        (error) => resume(Effect.fail(error)),
-      ));
+    const job = draft(task, checkJobOptions(check, options), client.link.settings.maxBytes, "client");
+    const answer = (future: RemoteJob, resume: (outcome: Outcome) => void): Promise<void> =>
+      future.added.then(
+        () => resume(Effect.succeed(future)),
+        // The future has failed too, and nobody else will see that.
+        (error) => resume(Effect.andThen(Effect.exit(future.await), Effect.fail(error))),
+      );
+    return send(client, job, answer, delay, { task: task.name, context });
   });
-}
-
-/** A future whose failure is logged if no waiter has come by the time it is collected, or the client closes. */
-function futureOf(client: Client, ticket: JobTicket, context: Context.Context<never>): unknown {
-  let log: (() => void) | undefined;
-  ticket.listen((exit) => {
-    if (statusOf(exit) !== "failed" || client.isClosed) return;
-    client.unseen.add(ticket, log = failureLog(context, ticket.label, causeOf(exit)));
-  });
-  return ticket.future(() => log && client.unseen.seen(log));
-}
-
-function causeOf(failure: Ending): Cause.Cause<unknown> {
-  return (failure as Exit.Failure<never, unknown>).cause;
-}
-
-function failureLog(context: Context.Context<never>, label: string, cause: Cause.Cause<unknown>): () => void {
-  return () => Effect.runForkWith(context)(Effect.logError(`Task ${label} failed, and nothing awaited it`, cause));
 }
 
 /** How `map` sends each input's task. Throws `InvalidConfig`. */
 export function starter<In>(client: Client, toTask: (input: In) => Task, options?: SubmitOptions): StartRemotely<In> {
-  const terms: Terms = checkTerms(submitCheck, options);
-  const refuse = (error: unknown, settled: (exit: Ending) => void): () => void => {
+  const checked = checkJobOptions(submitCheck, options);
+  const refuse = (error: unknown, settled: (exit: TaskExit) => void): () => void => {
     queueMicrotask(() => settled(Exit.fail(error)));
     return () => {};
   };
   return (input) => {
     const task = toTask(input);
     try {
-      const job = draft(task, terms, client.link.settings.maxBytes, "client");
+      const job = draft(task, checked, client.link.settings.maxBytes, "client");
       return (settled) => {
         if (client.isClosed) return refuse(closed(client), settled);
-        const ticket = client.watch(new JobTicket(client, job, 0));
-        ticket.listen(settled);
-        return () => client.abandon(ticket);
+        const future = client.watch(new RemoteJob(client, job, 0));
+        future.onExit(settled);
+        return () => client.abandon(future);
       };
     } catch (error) {
       if (error instanceof NotCloneable) return (settled) => refuse(error, settled);
@@ -137,19 +144,17 @@ export function repeat(
   when: (check: Validator) => Timing,
 ): Outcome {
   return guarded(client, scheduleCheck, () => {
-    scheduleCheck.options(options, ["name", "period", "initialDelay", "cron", "timeZone"]);
-    const ticket = new SeriesTicket(client, checkName(scheduleCheck, "name", options?.name));
-    for (const setting of ["missed", "onFailure", "afterRun", "queueTimeout"]) {
+    scheduleCheck.options(options, SERIES_OPTIONS);
+    const future = new RemoteSeries(client, checkName(scheduleCheck, "name", options?.name));
+    for (const setting of ["missed", "onFailure", "afterRun", "queueTimeout", "deadline", "signal"]) {
       const value = Reflect.get(options, setting);
       if (value !== undefined) scheduleCheck.refuse(setting, "be left out of a series that is kept in Redis", value);
     }
     const timing = when(scheduleCheck);
-    const job = draft(task, checkTerms(scheduleCheck, options), client.link.settings.maxBytes, "none");
-    return Effect.tryPromise({ try: () => ticket.store(job, timing), catch: (error) => error }).pipe(
+    const job = draft(task, checkJobOptions(scheduleCheck, options), client.link.settings.maxBytes, "none");
+    return Effect.tryPromise({ try: () => future.store(job, timing), catch: (error) => error }).pipe(
       Effect.flatMap(() =>
-        client.isClosed
-          ? Effect.fail(closed(client))
-          : Effect.succeed((client.tickets.get(ticket.id) ?? client.watch(ticket)).future())
+        client.isClosed ? Effect.fail(closed(client)) : Effect.succeed(client.following(future) ?? client.watch(future))
       ),
     );
   });

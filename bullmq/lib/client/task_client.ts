@@ -11,10 +11,10 @@ import { Link } from "../link.ts";
 import type { QueueOptions } from "../options.ts";
 import { checkName, checkQueue } from "../settings.ts";
 import { Client } from "./client.ts";
-import { SeriesTicket } from "./series.ts";
+import { RemoteSeries } from "./remote_series.ts";
 import type { ClientOperations } from "./service.ts";
 import { execute, repeat, run, starter, submit } from "./submitting.ts";
-import { checkDelay } from "./terms.ts";
+import { checkDelay } from "./draft.ts";
 
 /** Sends tasks to the servers of one queue. */
 export interface TaskClient extends ClientOperations {}
@@ -62,8 +62,8 @@ function serviceOf(client: Client): TaskClient {
     }),
     unschedule: (name) =>
       Effect.flatMap(validated(() => checkName(new Validator("unschedule"), "name", name)), (key) => {
-        const series = new SeriesTicket(client, key), ticket = client.tickets.get(series.id) ?? series;
-        return Effect.tryPromise({ try: () => ticket.withdraw(), catch: (error) => error as RedisUnavailable });
+        const series = new RemoteSeries(client, key), future = client.following(series) ?? series;
+        return Effect.tryPromise({ try: () => future.remove(), catch: (error) => error as RedisUnavailable });
       }),
   };
 }

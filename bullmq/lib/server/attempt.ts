@@ -1,6 +1,6 @@
 /** One attempt at one job: what is a result, what is worth another attempt, and what never will be. */
 import { StartFailed, type Task, TaskCancelled, TaskRejected, ThreadCrashed, type ThreadPool } from "@spindle/executor";
-import type { TaskCodec } from "@spindle/executor/remote";
+import { logUnseen, type TaskCodec } from "@spindle/executor/remote";
 import { type Job, UnrecoverableError } from "bullmq";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
@@ -21,8 +21,7 @@ export const attempt: (pool: ThreadPool, settings: ServerSettings, job: Job) => 
       return yield* Effect.fail(new UnrecoverableError(writeFailure(opened)));
     }
     const { stored: { timeout, unattended }, codec, task } = opened, label = JSON.stringify(codec.name);
-    // Unlike `run`, this waits for room under any rejection policy.
-    const [exit] = yield* pool.invokeAll([task], { timeout });
+    const exit = yield* Effect.exit(pool.run(task, { timeout, waitForRoom: true }));
     if (Exit.isFailure(exit)) {
       const error = Cause.squash(exit.cause);
       if (job.attemptsStarted < settings.attempts && WORTH_RETRYING.some((type) => error instanceof type)) {
@@ -33,7 +32,7 @@ export const attempt: (pool: ThreadPool, settings: ServerSettings, job: Job) => 
     const result = codec.storeExit(exit, settings.maxBytes);
     if (unattended && "failure" in result) {
       const { cause } = codec.loadExit(result) as Exit.Failure<never, unknown>;
-      yield* Effect.logError(`Task ${label} failed, and nothing awaited it`, cause);
+      logUnseen({ task: codec.name, context: yield* Effect.context<never>() }, cause);
     }
     return { version: VERSION, ...result };
   });

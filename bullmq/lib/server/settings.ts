@@ -1,8 +1,16 @@
-import { TaskCodec, Validator } from "@spindle/executor/remote";
-import type { ServerOptions } from "../options.ts";
+import { optionNames, TaskCodec, Validator } from "@spindle/executor/remote";
+import type { QueueOptions, ServerOptions } from "../options.ts";
 import { checkQueue, checkTimer, type QueueSettings } from "../settings.ts";
 
 const ACTION = "start server";
+const NAMES = optionNames<Omit<ServerOptions, keyof QueueOptions>>({
+  tasks: true,
+  attempts: true,
+  retryDelay: true,
+  lockDuration: true,
+  keepFinished: true,
+  closeTimeout: true,
+});
 
 /** Checked {@linkcode ServerOptions}. Durations are in milliseconds. */
 export interface ServerSettings extends QueueSettings {
@@ -17,7 +25,7 @@ export interface ServerSettings extends QueueSettings {
 /** Throws `InvalidConfig`. */
 export function checkServer(options: ServerOptions): ServerSettings {
   const check = new Validator(ACTION);
-  check.options(options, ["tasks", "attempts", "retryDelay", "lockDuration", "keepFinished", "closeTimeout"]);
+  check.options(options, NAMES);
   return {
     ...checkQueue(ACTION, options),
     tasks: TaskCodec.byName(check, options.tasks),

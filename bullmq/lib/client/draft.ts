@@ -1,0 +1,44 @@
+/** Turns a task and its options into what BullMQ is given. */
+import type { SubmitOptions, Task } from "@spindle/executor";
+import { type CheckedOptions, checkSubmitOptions, TaskCodec, type Validator } from "@spindle/executor/remote";
+import { type JobSchedulerTemplateOptions, PRIORITY_LIMIT } from "bullmq";
+import type * as Duration from "effect/Duration";
+import { type StoredJob, VERSION } from "../format.ts";
+
+/** The server sets the real limit, and the pause. */
+const RETRIES = { attempts: 2 ** 31 - 1, backoff: { type: "server" } };
+const LONGEST_DELAY_MILLIS = 100 * 365 * 24 * 3600 * 1000;
+
+/** A job that is ready to be sent. */
+export interface Draft {
+  readonly codec: TaskCodec;
+  readonly data: StoredJob;
+  readonly options: JobSchedulerTemplateOptions;
+  /** Those that the client keeps. */
+  readonly limits: Pick<CheckedOptions, "queueTimeout" | "deadline" | "signal">;
+}
+
+/** Throws `InvalidConfig`. */
+export function checkJobOptions(check: Validator, options: SubmitOptions | undefined): CheckedOptions {
+  const checked = checkSubmitOptions(check, options), { priority } = checked;
+  if (check.integer("priority", priority, 0) > PRIORITY_LIMIT) {
+    check.refuse("priority", `be at most ${PRIORITY_LIMIT}`, priority);
+  }
+  return checked;
+}
+
+/** A delay in whole milliseconds, of which a negative one is zero. Throws `InvalidConfig`. */
+export function checkDelay(check: Validator, setting: string, delay: Duration.Input): number {
+  const millis = Math.max(0, Math.ceil(check.signedMillis(setting, delay)));
+  return millis <= LONGEST_DELAY_MILLIS ? millis : check.refuse(setting, "be at most 100 years", delay);
+}
+
+/** Reads the task's input. Throws `NotCloneable`. */
+export function draft(task: Task, options: CheckedOptions, maxBytes: number, audience: "client" | "none"): Draft {
+  const codec = TaskCodec.of(task),
+    { priority } = options,
+    timeout = options.timeout < Infinity ? options.timeout : undefined;
+  const input = codec.storeInput(task.input, maxBytes), unattended = audience === "none" || undefined;
+  const data: StoredJob = { version: VERSION, task: codec.name, input, timeout, unattended };
+  return { codec, data, options: { ...RETRIES, priority }, limits: options };
+}

@@ -1,0 +1,61 @@
+import type { FutureStatus } from "@spindle/executor";
+import { Completion, type FailureLog, type TaskExit, type UnseenFailures } from "@spindle/executor/remote";
+import type { Queue } from "bullmq";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import type { Link } from "../link.ts";
+
+/** What a client's futures are made with. */
+export interface FutureSetup {
+  readonly link: Link;
+  readonly queue: Queue;
+  readonly unseen: UnseenFailures;
+}
+
+/** Something in Redis whose end the client waits for. The abstract methods reject with `RedisUnavailable`. */
+export abstract class RemoteFuture extends Completion {
+  protected readonly setup: FutureSetup;
+  readonly #log: FailureLog | undefined;
+
+  /** With `log`, a failure that no waiter comes for is logged. */
+  constructor(setup: FutureSetup, log?: FailureLog) {
+    super();
+    this.setup = setup;
+    this.#log = log;
+  }
+
+  /** Asks Redis whether it has ended, and settles if so. */
+  abstract probe(): Promise<void>;
+  /** Removes it if it can be. True if that is what settled the future. */
+  abstract remove(): Promise<boolean>;
+  protected abstract find(): Promise<FutureStatus>;
+  /** When the next run is due, by the wall clock. */
+  protected abstract due(): Promise<number>;
+
+  get delay(): Effect.Effect<Duration.Duration> {
+    return Effect.promise(async () => Duration.millis(Math.max(0, await this.ask(() => this.due(), 0) - Date.now())));
+  }
+
+  /** The first exit holds. */
+  settle(exit: TaskExit, isNews = true): void {
+    this.complete(exit, isNews && this.#log !== undefined ? this.setup.unseen : undefined, this.#log);
+  }
+
+  /** A future has no error channel but `await`, so an absent Redis settles it. */
+  ask<A>(question: () => Promise<A>, ifSettled: A): Promise<A> {
+    if (this.exit !== undefined) return Promise.resolve(ifSettled);
+    return question().catch((error) => {
+      this.settle(Exit.fail(error));
+      return ifSettled;
+    });
+  }
+
+  protected locate(): Effect.Effect<FutureStatus> {
+    return Effect.promise(() => this.ask(() => this.find(), "failed"));
+  }
+
+  protected withdraw(): Effect.Effect<boolean> {
+    return Effect.promise(() => this.ask(() => this.remove(), false));
+  }
+}

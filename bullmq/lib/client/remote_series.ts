@@ -1,0 +1,71 @@
+/** Fixed-rate and cron series, as BullMQ's job schedulers. */
+import type { FutureStatus } from "@spindle/executor";
+import { CANCELLED } from "@spindle/executor/remote";
+import type { JobSchedulerJson } from "bullmq";
+import type { Draft } from "./draft.ts";
+import { type FutureSetup, RemoteFuture } from "./remote_future.ts";
+
+/** When a series runs. */
+export interface Timing {
+  readonly every?: number;
+  readonly startDate?: number;
+  readonly pattern?: string;
+  readonly tz?: string;
+}
+
+/** One series. It ends when any client removes it. */
+export class RemoteSeries extends RemoteFuture {
+  readonly id: string;
+  readonly label: string;
+  readonly #key: string;
+
+  constructor(setup: FutureSetup, key: string) {
+    super(setup);
+    this.id = `repeat:${key}`;
+    this.label = JSON.stringify(decodeURIComponent(key));
+    this.#key = key;
+  }
+
+  /** Storing a series again drops a run that is due and waiting, so a machine that restarts must leave it alone. */
+  async store({ codec, data, options }: Draft, timing: Timing): Promise<void> {
+    const stored = await this.#read();
+    const gist = ({ every, pattern, tz }: Timing, data: unknown, priority = 0): string =>
+      JSON.stringify([every, pattern, tz, data, priority]);
+    const { template } = stored ?? {};
+    if (stored && gist(stored, template?.data, template?.opts?.priority) === gist(timing, data, options.priority)) {
+      return;
+    }
+    const job = { name: codec.name, data, opts: options };
+    await this.#request("schedule", () => this.setup.queue.upsertJobScheduler(this.#key, timing, job));
+  }
+
+  async probe(): Promise<void> {
+    await this.due();
+  }
+
+  async remove(): Promise<boolean> {
+    const { queue } = this.setup;
+    const removed = await this.#request("remove", () => queue.removeJobScheduler(this.#key));
+    this.settle(CANCELLED);
+    return removed;
+  }
+
+  protected async find(): Promise<FutureStatus> {
+    await this.probe();
+    return "queued";
+  }
+
+  protected async due(): Promise<number> {
+    const stored = await this.#read();
+    if (stored === undefined) this.settle(CANCELLED);
+    return stored?.next ?? 0;
+  }
+
+  #read(): Promise<JobSchedulerJson | undefined> {
+    return this.#request("read", () => this.setup.queue.getJobScheduler(this.#key));
+  }
+
+  #request<A>(verb: string, command: () => Promise<A>): Promise<A> {
+    return this.setup.link.request(`${verb} series ${this.label}`, command);
+  }
+}

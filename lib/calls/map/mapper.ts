@@ -1,0 +1,284 @@
+/** `map` and `mapExit`: a task per input, with a limit on how many there are at a time. */
+import type { NonEmptyArray } from "effect/Array";
+import * as Cause from "effect/Cause";
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Stream from "effect/Stream";
+import { onAbort } from "../../lifecycle/abort.ts";
+import { CANCELLED, type TaskExit } from "../../lifecycle/future.ts";
+import type { SubmitOptions } from "../../lifecycle/submission.ts";
+import { now } from "../../platform/clock.ts";
+import { giveWay, mustGiveWay, Wakeup } from "../../platform/fibers.ts";
+import { type Cancel, realTimer } from "../../platform/timers.ts";
+import { nextTurn, soon } from "../../platform/turns.ts";
+import { optionNames, Validator } from "../../validate.ts";
+import { Pending, type PendingItem } from "./pending.ts";
+import { NONE, openSource, type Source } from "./source.ts";
+import type { MapTarget, MapTask, MapTaskOwner } from "./target.ts";
+
+/** The options of `map` and `mapExit`. Those of {@linkcode SubmitOptions} apply to each input's task. */
+export interface MapOptions<In> extends SubmitOptions {
+  /** Results in input order (the default), or as they finish. */
+  readonly ordered?: boolean;
+  /** The most inputs pulled and not yet emitted. By default it grows with the flow, and is smaller for large values. */
+  readonly window?: number;
+  /** Inputs with equal keys run one after another, in input order. */
+  readonly key?: (input: In) => string | number;
+}
+
+const NAMES = optionNames<Omit<MapOptions<never>, keyof SubmitOptions>>({ ordered: true, window: true, key: true });
+
+/** Inputs are submitted this many at a time, so that threads start on the first while the rest are copied. */
+const BATCH = 512;
+
+type Pull = Effect.Effect<NonEmptyArray<unknown>, unknown>;
+type Key = string | number;
+
+/** What a `map` is asked to do. */
+export interface MapRequest<In, E = unknown, R = unknown> {
+  readonly inputs: Iterable<In> | Stream.Stream<In, E, R>;
+  readonly options: MapOptions<In> | undefined;
+  /** `values` ends at the first failure; `exits` pairs each input with its exit, and goes on. */
+  readonly emit: "values" | "exits";
+}
+
+/** The stream of a `map` whose tasks `target` runs. */
+export function mapWith<In, T extends MapTask, E, R>(
+  target: MapTarget<In, T>,
+  request: MapRequest<In, E, R>,
+): Stream.Stream<unknown, unknown, R> {
+  return Stream.unwrap(Effect.gen(function* () {
+    const mapper = new Mapper(target, request, yield* Clock.Clock);
+    const source = yield* openSource(request.inputs, mapper.wakeup.signal);
+    yield* Effect.acquireRelease(Effect.sync(() => mapper.open()), () => mapper.close());
+    const pull: Pull = Effect.flatMap(giveWay, () => mapper.step(source) ?? Effect.andThen(mapper.wakeup.await, pull));
+    return Stream.fromPull(Effect.succeed(pull));
+  }));
+}
+
+/** One input, from being pulled until it is emitted. */
+class Item<In, T extends MapTask> implements MapTaskOwner, PendingItem {
+  readonly input: In;
+  task!: T;
+  isSettled = false;
+  resultBytes = 0;
+  position = 0;
+  protected readonly mapper: Mapper<In, T>;
+
+  constructor(mapper: Mapper<In, T>, input: In) {
+    this.mapper = mapper;
+    this.input = input;
+  }
+
+  settled(): void {
+    this.isSettled = true;
+    this.mapper.settled(this);
+  }
+
+  weighed(bytes: number): void {
+    this.resultBytes = bytes;
+    this.mapper.weighed(this);
+  }
+}
+
+/** An item in a chain of those with the same key. The next starts when this one has really stopped running. */
+class KeyedItem<In, T extends MapTask> extends Item<In, T> {
+  successor: KeyedItem<In, T> | undefined;
+  #key: Key | undefined;
+
+  constructor(mapper: Mapper<In, T>, input: In, key: Key) {
+    super(mapper, input);
+    this.#key = key;
+  }
+
+  get awaitsStop(): boolean {
+    return this.successor !== undefined;
+  }
+
+  override settled(): void {
+    super.settled();
+    if (!this.task.mayBeRunning) this.released();
+  }
+
+  released(): void {
+    const key = this.#key;
+    this.#key = undefined;
+    if (key !== undefined) this.mapper.keyIsFree(key, this.successor);
+  }
+}
+
+class Mapper<In, T extends MapTask> {
+  readonly wakeup = new Wakeup();
+  readonly #target: MapTarget<In, T>;
+  readonly #request: MapRequest<In>;
+  readonly #clock: Clock.Clock;
+  readonly #pending: Pending<Item<In, T>>;
+  readonly #lastByKey = new Map<Key, KeyedItem<In, T>>();
+  /** `gathering` is waiting with a result ready, for more to join it. `waking` is about to be woken. */
+  #consumer: "away" | "waiting" | "gathering" | "waking" = "away";
+  #wokenAt = now();
+  #cancelGathering: Cancel | undefined;
+  #stopListening: Cancel | undefined;
+  #stopped = false;
+  /** True once the consumer has been given the end. */
+  #hasEnded = false;
+  /** The first failure of a task, which ends a `map` at once. */
+  #failure: TaskExit | undefined;
+  /** What `toTask` or `key` threw. Like the source's own failure, it comes after the results in flight. */
+  #defect: TaskExit | undefined;
+
+  constructor(target: MapTarget<In, T>, request: MapRequest<In>, clock: Clock.Clock) {
+    const check = new Validator("map"), { ordered = true, window, key } = request.options ?? {};
+    check.options(request.options, NAMES);
+    check.optionalFunction("key", key);
+    if (window !== undefined) check.integer("window", window, 1);
+    this.#target = target;
+    this.#request = request;
+    this.#clock = clock;
+    this.#pending = new Pending(check.boolean("ordered", ordered), window);
+  }
+
+  /** The signal ends a `map` even while it has no task to cancel. */
+  open(): void {
+    const signal = this.#request.emit === "values" ? this.#request.options?.signal : undefined;
+    if (signal?.aborted) this.#fail(CANCELLED);
+    else if (signal) this.#stopListening = onAbort(signal, () => this.#fail(CANCELLED));
+  }
+
+  /** Gives the consumer a chunk or the end. Undefined means: wait for the wake-up, and ask again. */
+  step(source: Source<In>): Pull | undefined {
+    if (this.#consumer !== "away") this.#wokenAt = now();
+    this.#consumer = "away";
+    this.#cancelGathering?.();
+    this.#cancelGathering = undefined;
+
+    const isRefilled = this.#refill(source), chunk = this.#collect();
+    if (chunk.length > 0) return Effect.succeed(chunk as NonEmptyArray<unknown>);
+    const end = this.#failure ?? (this.#pending.size === 0 ? this.#defect ?? source.end : undefined);
+    if (end !== undefined) this.#hasEnded = true;
+    else if (isRefilled) this.#consumer = "waiting";
+    else this.#wakeBy(nextTurn);
+    return end && Effect.andThen(end, Cause.done());
+  }
+
+  /** Cancels what is in flight, and logs the failures that the consumer left too early to see. */
+  close(): Effect.Effect<void> {
+    const exits = this.#hasEnded ? [] : this.#failure ? [this.#failure] : this.#tasks().map(({ exit }) => exit);
+    const unseen = exits.filter((exit) => exit?._tag === "Failure" && exit !== CANCELLED);
+    this.#stop();
+    if (unseen.length === 0) return Effect.void;
+    const { cause } = unseen[0] as Exit.Failure<never, unknown>;
+    return Effect.logError(`A map ended with ${unseen.length} of its failures unseen. The first:`, cause);
+  }
+
+  settled(item: Item<In, T>): void {
+    const pending = this.#pending, consumer = this.#consumer, exit = item.task.exit!;
+    pending.markSettled(item);
+    if (exit._tag === "Failure" && this.#request.emit === "values") return this.#fail(exit);
+    if (this.#stopped || consumer === "away" || consumer === "waking" || pending.ready === undefined) return;
+    // In a microtask, so that the rest of this batch of reports joins the chunk.
+    if (pending.isHalfSettled) return this.#wakeBy(soon);
+    if (consumer === "gathering") return;
+    const left = this.#wokenAt + this.#target.gatherMillis - now();
+    if (left <= 0) return this.#wakeBy(soon);
+    this.#consumer = "gathering";
+    this.#cancelGathering = realTimer(left, this.wakeup.signal);
+  }
+
+  /** When results turn large, the tasks that were submitted on the strength of small ones must wait. */
+  weighed(item: Item<In, T>): void {
+    this.#pending.weigh(item);
+    if (!this.#pending.isOverweight) return;
+    const surplus = this.#pending.surplus(this.#target.parallelism());
+    const heldBack = new Set(this.#target.holdBack(surplus.map(({ task }) => task)));
+    for (const item of surplus) if (heldBack.has(item.task)) this.#pending.holdBack(item);
+  }
+
+  keyIsFree(key: Key, next: Item<In, T> | undefined): void {
+    if (next === undefined) return void this.#lastByKey.delete(key);
+    if (!this.#pending.isOverweight) return this.#submit([next.task]);
+    this.#pending.holdBack(next);
+    this.#resubmit();
+  }
+
+  #tasks(): Array<T> {
+    return this.#pending.all().map(({ task }) => task);
+  }
+
+  #fail(exit: TaskExit): void {
+    if (this.#stopped) return;
+    this.#failure = exit;
+    this.#stop();
+    this.wakeup.signal();
+  }
+
+  #stop(): void {
+    if (this.#stopped) return;
+    this.#stopped = true;
+    this.#cancelGathering?.();
+    this.#stopListening?.();
+    if (this.#pending.size > 0) this.#target.cancel(this.#tasks());
+  }
+
+  #wakeBy(schedule: (callback: () => void) => void): void {
+    this.#consumer = "waking";
+    schedule(() => this.#consumer === "waking" && this.wakeup.signal());
+  }
+
+  #submit(tasks: Array<T>): void {
+    if (tasks.length > 0 && !this.#stopped) this.#target.submit(tasks);
+  }
+
+  #resubmit(): void {
+    this.#submit(this.#pending.takeHeldBack(this.#target.parallelism()).map(({ task }) => task));
+  }
+
+  /** False if it stopped short to let the event loop have its turn. */
+  #refill(source: Source<In>): boolean {
+    const pending = this.#pending;
+    this.#resubmit();
+    while (!this.#stopped && (this.#defect ?? source.end) === undefined) {
+      const tasks: Array<T> = [], parallelism = this.#target.parallelism();
+      let pulled = 0;
+      try {
+        for (let input; pulled < BATCH && pending.size < pending.limit(parallelism); pulled++) {
+          if ((input = source.next()) === NONE) break;
+          this.#add(input, tasks);
+        }
+      } catch (error) {
+        this.#defect = Exit.die(error);
+      }
+      this.#submit(tasks);
+      if (pulled < BATCH) break;
+      if (mustGiveWay(this.#clock)) return false;
+    }
+    return true;
+  }
+
+  /** Adds an input, and its task to `tasks` unless that must wait for an earlier one with the same key. */
+  #add(input: In, tasks: Array<T>): void {
+    const key = this.#request.options?.key?.(input);
+    const keyed = key === undefined ? undefined : new KeyedItem(this, input, key),
+      item = keyed ?? new Item(this, input);
+    item.task = this.#target.prepare(input, item);
+    this.#pending.add(item, this.#target.weigh(item.task));
+    const before = keyed && this.#lastByKey.get(key!);
+    if (keyed !== undefined) this.#lastByKey.set(key!, keyed);
+    if (before === undefined) tasks.push(item.task);
+    else before.successor = keyed;
+  }
+
+  /** Takes at most half the limit, so that the threads have the other half while the consumer is busy. */
+  #collect(): Array<unknown> {
+    const pending = this.#pending, chunk: Array<unknown> = [], most = pending.limit(this.#target.parallelism()) / 2;
+    for (let item = pending.ready; item !== undefined && chunk.length < most; item = pending.ready) {
+      const exit = item.task.exit!;
+      if (this.#request.emit === "exits") chunk.push([item.input, exit]);
+      else if (exit._tag === "Success") chunk.push(exit.value);
+      else break;
+      pending.emit();
+    }
+    return chunk;
+  }
+}

@@ -1,0 +1,91 @@
+/** Where `map` gets its inputs: an iterable, read on demand, or a Stream, read by a fiber of its own. */
+import type * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Pull from "effect/Pull";
+import type * as Scope from "effect/Scope";
+import * as Stream from "effect/Stream";
+import { roundEnder, Wakeup } from "../../platform/fibers.ts";
+import { Validator } from "../../validate.ts";
+
+/** Returned by a source that has no input now. */
+export const NONE: unique symbol = Symbol("no input");
+
+/** Inputs, one at a time and without waiting. */
+export interface Source<In> {
+  /** Set once no more inputs will come: how the source ended. */
+  readonly end: Exit.Exit<void, unknown> | undefined;
+  next(): In | typeof NONE;
+}
+
+/** Opens a source for the current scope. `onChange` is called when one that had no input has some, or has ended. */
+export function openSource<In, E, R>(
+  inputs: Iterable<In> | Stream.Stream<In, E, R>,
+  onChange: () => void,
+): Effect.Effect<Source<In>, never, R | Scope.Scope> {
+  if (Stream.isStream(inputs)) return fromStream(inputs as Stream.Stream<In, E, R>, onChange);
+  if (!(Symbol.iterator in Object(inputs))) {
+    new Validator("map").refuse("inputs", "be an iterable or an Effect Stream (see Stream.fromAsyncIterable)", inputs);
+  }
+  return Effect.acquireRelease(
+    Effect.sync(() => new IteratorSource((inputs as Iterable<In>)[Symbol.iterator]())),
+    (source) => Effect.sync(() => source.close()),
+  );
+}
+
+class IteratorSource<In> implements Source<In> {
+  end: Source<In>["end"];
+  readonly #iterator: Iterator<In>;
+
+  constructor(iterator: Iterator<In>) {
+    this.#iterator = iterator;
+  }
+
+  next(): In | typeof NONE {
+    try {
+      const step = this.#iterator.next();
+      if (!step.done) return step.value;
+      this.end = Exit.void;
+    } catch (error) {
+      this.end = Exit.die(error);
+    }
+    return NONE;
+  }
+
+  close(): void {
+    if (this.end === undefined) this.#iterator.return?.();
+  }
+}
+
+/** A slow source must not hold back the results that are ready, so the consumer's fiber never waits on it. */
+const fromStream = Effect.fnUntraced(function* <In, E, R>(inputs: Stream.Stream<In, E, R>, onChange: () => void) {
+  const pull = yield* Stream.toPull(inputs), demand = new Wakeup(), endRound = roundEnder();
+  let chunk: ReadonlyArray<In> = [], taken = 0, asked = false;
+  const source: { end: Source<In>["end"]; next: Source<In>["next"] } = {
+    end: undefined,
+    next() {
+      if (taken === chunk.length && !asked) {
+        asked = true;
+        demand.signal();
+      }
+      return taken < chunk.length ? chunk[taken++] : NONE;
+    },
+  };
+  const round = Effect.flatMap(Effect.andThen(demand.await, pull), (next) => {
+    chunk = next;
+    taken = 0;
+    asked = false;
+    onChange();
+    return endRound();
+  });
+  const finish = (cause: Cause.Cause<unknown>): void => {
+    source.end = Pull.isDoneCause(cause) ? Exit.void : Exit.failCause(cause);
+    onChange();
+  };
+  const feed = Effect.catchCause(
+    Effect.forever(round, { disableYield: true }),
+    (cause) => Effect.sync(() => finish(cause)),
+  );
+  yield* Effect.forkScoped(feed, { startImmediately: true });
+  return source;
+});

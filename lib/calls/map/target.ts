@@ -1,0 +1,35 @@
+import type { TaskExit } from "../../lifecycle/future.ts";
+
+/** One input's task, as a `map` sees it. */
+export interface MapTask {
+  /** Set by the time that its owner is told. */
+  readonly exit: TaskExit | undefined;
+  /** True for one that has settled and has not stopped. */
+  readonly mayBeRunning: boolean;
+}
+
+/** Hears what becomes of one task. */
+export interface MapTaskOwner {
+  settled(): void;
+  /** Its result has come, and has this many encoded bytes. */
+  weighed(bytes: number): void;
+  /** It settled while it was running, and has now stopped. */
+  released?(): void;
+}
+
+/** What runs the tasks of a `map`: a pool, or a queue that leads to other machines. */
+export interface MapTarget<In, T extends MapTask> {
+  /** How long results may be gathered before the consumer is woken. With 0, real time plays no part at all. */
+  readonly gatherMillis: number;
+  /** How many tasks could run at once. */
+  parallelism(): number;
+  /** Reads an input, and makes its task. It may throw. */
+  prepare(input: In, owner: MapTaskOwner): T;
+  /** The encoded bytes of a task's input. */
+  weigh(task: T): number;
+  submit(tasks: ReadonlyArray<T>): void;
+  /** Takes back those that have not started, to be submitted again, and returns them. */
+  holdBack(tasks: ReadonlyArray<T>): ReadonlyArray<T>;
+  /** Cancels those that have not settled, submitted or not. */
+  cancel(tasks: ReadonlyArray<T>): void;
+}

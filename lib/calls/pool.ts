@@ -1,0 +1,77 @@
+/** A pool as the calls see it, and the making of its jobs. */
+import * as Context from "effect/Context";
+import * as LogLevel from "effect/LogLevel";
+import * as Option from "effect/Option";
+import { MinimumLogLevel } from "effect/References";
+import { ParentSpan } from "effect/Tracer";
+import { Flag, LOG_LEVEL_SHIFT, type SpanIds } from "../channel/protocol.ts";
+import { Payload } from "../codec/payload.ts";
+import { type AnyTask, copyInput, definitionOf, ReadTask, taskOf } from "../lifecycle/input.ts";
+import { checkSubmitOptions, type SubmitOptions } from "../lifecycle/submission.ts";
+import type { UnseenFailures } from "../lifecycle/unseen.ts";
+import type { ClockTimers } from "../platform/clock_timers.ts";
+import type { Executor } from "../pool/executor.ts";
+import { Job, type JobSubmission, type Owner, UnreadableJob } from "../pool/job.ts";
+import type { Telemetry } from "../pool/telemetry.ts";
+import type { Task } from "../task.ts";
+import { Validator } from "../validate.ts";
+
+/** All that a call may do to a pool. */
+export interface Pool {
+  readonly executor: Pick<
+    Executor,
+    | "submit"
+    | "submitToEach"
+    | "cancel"
+    | "cancelAll"
+    | "holdBack"
+    | "grant"
+    | "awaitBriefly"
+    | "refresh"
+    | "parallelism"
+    | "showsTasks"
+    | "isHeldUpBy"
+  >;
+  readonly telemetry: Pick<Telemetry, "annotations" | "warnOnce">;
+  readonly timers: ClockTimers;
+  readonly unseen: UnseenFailures;
+  /** See `ThreadKind.isParallel`. */
+  readonly isParallel: boolean;
+}
+
+const check = new Validator("submit");
+/** A loop tends to submit in the same way again and again. */
+const lastSubmissions = new WeakMap<Context.Context<never>, JobSubmission>();
+
+/** Throws `InvalidConfig`. */
+export function submissionOf(
+  context: Context.Context<never>,
+  given: SubmitOptions | undefined,
+  call: JobSubmission["call"],
+): JobSubmission {
+  const last = lastSubmissions.get(context), options = checkSubmitOptions(check, given, last?.options);
+  if (last?.options === options && last.call === call) return last;
+
+  const parent = Option.getOrUndefined(Context.getOption(context, ParentSpan));
+  const span: SpanIds | undefined = parent && [parent.traceId, parent.spanId, parent.sampled];
+  const flags = (call === "stream" ? Flag.Stream : 0) | (options.timeout < Infinity ? Flag.Timed : 0) |
+    (span ? Flag.Traced : 0) | LogLevel.values.indexOf(Context.get(context, MinimumLogLevel)) << LOG_LEVEL_SHIFT;
+  const submission = { options, context, call, flags, span };
+  lastSubmissions.set(context, submission);
+  return submission;
+}
+
+/** Makes a job, reading its input. That can run users' getters, so it is no part of a decision. */
+export function makeJob({ executor }: Pool, task: AnyTask, submission: JobSubmission, owner: Owner): Job {
+  const definition = definitionOf(task), input = copyInput(task, submission.span);
+  if (!(input instanceof Payload)) return new UnreadableJob(definition, input, submission, owner);
+  if (!executor.showsTasks) return new Job(definition, input, submission, owner);
+  // Once it has been handed off, the payload may have lost its buffers.
+  return new Job(
+    definition,
+    input,
+    submission,
+    owner,
+    task instanceof ReadTask ? taskOf(definition, input) : task as Task,
+  );
+}

@@ -1,0 +1,126 @@
+/** Submitting one task: `run`, `submit` and `execute`. */
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import { type CancelOptions, Completion, type FutureStatus, isCancellation, statusOf } from "../lifecycle/future.ts";
+import type { AnyTask } from "../lifecycle/input.ts";
+import type { SubmitOptions } from "../lifecycle/submission.ts";
+import { logUnseen } from "../lifecycle/unseen.ts";
+import { type Resume, suspend } from "../platform/fibers.ts";
+import type { Job, Owner } from "../pool/job.ts";
+import { makeJob, type Pool, submissionOf } from "./pool.ts";
+
+/** Submits and waits. Interrupting the fiber cancels the job. */
+export function run(pool: Pool, task: AnyTask, options?: SubmitOptions): Effect.Effect<unknown, unknown> {
+  return suspend((resume, { context }) => {
+    const job = makeJob(pool, task, submissionOf(context, options, "single"), new WaitingFiber(resume));
+    pool.executor.submit([job]);
+    pool.executor.awaitBriefly(job);
+    return Effect.sync(() => pool.executor.cancel(job, {}));
+  });
+}
+
+/** Submits, and gives the future once the pool has accepted or dropped the task. With `logged`, nobody will hold it. */
+export function submit(
+  pool: Pool,
+  task: AnyTask,
+  options: SubmitOptions | undefined,
+  logged: boolean,
+): Effect.Effect<JobFuture, unknown> {
+  return suspend((resume, { context }) => {
+    const future = new JobFuture(pool, logged, resume);
+    const job = makeJob(pool, task, submissionOf(context, options, "single"), future);
+    pool.executor.submit([job]);
+    return Effect.sync(() => future.hasAnswered || pool.executor.cancel(job, {}));
+  });
+}
+
+class WaitingFiber implements Owner {
+  readonly #resume: Resume;
+
+  constructor(resume: Resume) {
+    this.#resume = resume;
+  }
+
+  settled(job: Job): void {
+    this.#resume(job.exit!);
+  }
+}
+
+/** The future of a job. It is also the job's owner, which keeps a million of them small. */
+class JobFuture extends Completion implements Owner {
+  readonly #pool: Pool;
+  readonly #logged: boolean;
+  /** Dropped once it has stopped, so that a future that is kept does not keep the input. */
+  #job: Job | undefined;
+  /** The fiber that waits for the pool's answer. */
+  #submitter: Resume<JobFuture> | undefined;
+  #stopWaiters: Set<Resume<void, never>> | undefined;
+
+  constructor(pool: Pool, logged: boolean, submitter: Resume<JobFuture>) {
+    super();
+    this.#pool = pool;
+    this.#logged = logged;
+    this.#submitter = submitter;
+  }
+
+  get hasAnswered(): boolean {
+    return this.#submitter === undefined;
+  }
+
+  get awaitsStop(): boolean {
+    return this.#stopWaiters !== undefined && this.#stopWaiters.size > 0;
+  }
+
+  get stopped(): Effect.Effect<void> {
+    return suspend((resume) => {
+      if (this.exit !== undefined && this.#job === undefined) return resume(Effect.void);
+      const waiters = this.#stopWaiters ??= new Set();
+      waiters.add(resume);
+      return Effect.sync(() => waiters.delete(resume));
+    });
+  }
+
+  accepted(job: Job): void {
+    this.#job = job;
+    this.#answer(Effect.succeed(this));
+  }
+
+  refused(job: Job): void {
+    this.#answer(job.exit as Exit.Exit<never, unknown>);
+  }
+
+  settled(job: Job): void {
+    const exit = job.exit!, { unseen, telemetry: { annotations } } = this.#pool;
+    this.#job = job;
+    if (Exit.isSuccess(exit) || isCancellation(exit)) this.complete(exit);
+    else {
+      const log = { task: job.definition.name, context: job.submission.context, annotations };
+      if (this.#logged) logUnseen(log, exit.cause);
+      else this.complete(exit, unseen, log);
+    }
+    if (!job.mayBeRunning) this.released();
+    this.#answer(Effect.succeed(this));
+  }
+
+  released(): void {
+    const waiters = this.#stopWaiters;
+    this.#job = this.#stopWaiters = undefined;
+    waiters?.forEach((resume) => resume(Effect.void));
+  }
+
+  protected locate(): Effect.Effect<FutureStatus> {
+    const job = this.#job!;
+    this.#pool.executor.refresh();
+    return Effect.succeed(job.exit !== undefined ? statusOf(job.exit) : job.isWaiting ? "queued" : "running");
+  }
+
+  protected withdraw(options: CancelOptions): Effect.Effect<boolean> {
+    return Effect.succeed(this.#pool.executor.cancel(this.#job!, options));
+  }
+
+  #answer(effect: Effect.Effect<JobFuture, unknown>): void {
+    const submitter = this.#submitter;
+    this.#submitter = undefined;
+    submitter?.(effect);
+  }
+}

@@ -1,0 +1,50 @@
+/**
+ * A request in shared memory, as both the mailbox and the window hold it.
+ *
+ * ```text
+ * word 0         1       2        3 …
+ *      │ task id │ flags │ length │ payload
+ * ```
+ *
+ * A length of -1 means that the payload is on the port.
+ */
+import { align, Memory } from "../codec/memory.ts";
+import { Payload } from "../codec/payload.ts";
+import { INLINE_LIMIT, isInline, type Request } from "./protocol.ts";
+
+const ID = 0, FLAGS = 1, LENGTH = 2;
+const HEADER_BYTES = 12;
+const ON_PORT = -1;
+
+/** The bytes that a request with a payload of `length` takes. */
+export function requestBytes(length: number): number {
+  return align(HEADER_BYTES + length);
+}
+
+/** Writes a request at byte `at`. */
+export function writeRequest(memory: Memory, at: number, { definition, flags, payload }: Request): void {
+  const words = memory.words, word = at >> 2, inline = isInline(payload);
+  words[word + ID] = definition.id;
+  words[word + FLAGS] = flags;
+  words[word + LENGTH] = inline ? payload.length : ON_PORT;
+  if (inline) payload.memory.copy(payload.start, payload.end, memory, at + HEADER_BYTES);
+}
+
+/** A thread's private copy of its current request. With it, the shared one is free as soon as the claim is reported. */
+export class RequestCopy {
+  id = 0;
+  flags = 0;
+  onPort = false;
+  readonly payload: Payload = new Payload(Memory.allocate(INLINE_LIMIT), 0, 0);
+
+  /** Copies the request at byte `at`. */
+  read(memory: Memory, at: number): void {
+    const words = memory.words, word = at >> 2, length = words[word + LENGTH];
+    this.id = words[word + ID];
+    this.flags = words[word + FLAGS];
+    this.onPort = length === ON_PORT;
+    if (this.onPort) return;
+    memory.copy(at + HEADER_BYTES, at + HEADER_BYTES + length, this.payload.memory, 0);
+    this.payload.end = length;
+  }
+}

@@ -1,0 +1,224 @@
+import { Buffer } from "node:buffer";
+import type { Classes } from "../definition.ts";
+import type { EffectKind } from "../platform/effect_ids.ts";
+import { ERROR_CLASSES, Tag, VIEW_CLASSES, YIELDABLE } from "./format.ts";
+import type { Payload } from "./payload.ts";
+import { Reader } from "./reader.ts";
+import { readShape } from "./shapes.ts";
+
+/** Builds Effect's data types. */
+export interface EffectValues {
+  readonly yieldable: object;
+  /** Tells `keep` of the value before reading its content if it can, since the content may refer back to it. */
+  build(kind: EffectKind, content: () => unknown, keep: (value: unknown) => void): void;
+}
+
+let effectValues: EffectValues | undefined;
+
+/** Lets this thread decode Effect's data types. */
+export function installEffectValues(values: EffectValues): void {
+  effectValues = values;
+}
+
+/** Thrown for one of Effect's data types in a thread that has not loaded Effect. Load it and decode again. */
+export class NeedsEffect extends Error {}
+
+/** The first value of a payload. */
+export function decode(payload: Payload, classes: Classes): unknown {
+  const { memory, start, end } = payload, tag = memory.bytes[start];
+  // A lone number is common, and cheaper than the decoder that would read it.
+  if (tag === Tag.Int32 && end - start === 5) return memory.view.getInt32(start + 1, true);
+  if (tag === Tag.Float64 && end - start === 9) return memory.view.getFloat64(start + 1, true);
+  return new Decoder(payload, classes).value();
+}
+
+/** Reads the values of one payload, in order. */
+export class Decoder extends Reader {
+  readonly #classes: Classes;
+  readonly #attachments: ReadonlyArray<unknown> | undefined;
+  #objects: Array<unknown> | undefined;
+  #shapes: Array<ReadonlyArray<string>> | undefined;
+
+  constructor(payload: Payload, classes: Classes) {
+    super(payload);
+    this.#classes = classes;
+    this.#attachments = payload.attachments?.values;
+  }
+
+  value(): unknown {
+    const tag = this.byte();
+    switch (tag) {
+      case Tag.Int32:
+        return this.int32();
+      case Tag.Float64:
+        return this.float64();
+      case Tag.Ascii:
+      case Tag.Utf8:
+      case Tag.Utf16:
+        return this.text(tag);
+      case Tag.NewShape: {
+        const keys = readShape(this);
+        this.#shapes = append(this.#shapes, keys);
+        return this.#record(keys);
+      }
+      case Tag.SameShape:
+        return this.#record(item(this.#shapes, this.size()));
+      case Tag.Array: {
+        const length = this.count(), array = this.#keep(new Array(length));
+        for (let i = 0; i < length; i++) array[i] = this.value();
+        return array;
+      }
+      case Tag.Undefined:
+        return undefined;
+      case Tag.Null:
+        return null;
+      case Tag.False:
+        return false;
+      case Tag.True:
+        return true;
+      default:
+        return this.#uncommon(tag);
+    }
+  }
+
+  #uncommon(tag: number): unknown {
+    switch (tag) {
+      case Tag.BigInt: {
+        const hex = this.text();
+        return hex[0] === "-" ? -BigInt(`0x${hex.slice(1)}`) : BigInt(`0x${hex}`);
+      }
+      case Tag.Ref:
+        return item(this.#objects, this.size());
+      case Tag.SparseArray:
+        return this.#fields(this.#keep(new Array(this.size())));
+      case Tag.Dictionary:
+        return this.#fields(this.#keep({}));
+      case Tag.NullPrototype:
+        return this.#fields(this.#keep(Object.create(null)));
+      case Tag.Instance: {
+        const prototype = found(this.#classes.prototypes, this.text());
+        return Object.setPrototypeOf(this.value(), prototype);
+      }
+      case Tag.Map: {
+        const map = this.#keep(new Map());
+        for (let left = this.size(); left > 0; left--) map.set(this.value(), this.value());
+        return this.#fields(map);
+      }
+      case Tag.Set: {
+        const set = this.#keep(new Set());
+        for (let left = this.size(); left > 0; left--) set.add(this.value());
+        return this.#fields(set);
+      }
+      case Tag.Date:
+        return this.#fields(this.#keep(new Date(this.value() as number)));
+      case Tag.RegExp: {
+        const pattern = this.#keep(new RegExp(this.text(), this.text()));
+        pattern.lastIndex = this.value() as number;
+        return this.#fields(pattern);
+      }
+      case Tag.Boxed:
+        return this.#keep(Object(this.value()));
+      case Tag.Url:
+        return this.#keep(new URL(this.text()));
+      case Tag.Error:
+        return this.#error(this.text());
+      case Tag.DomException: {
+        const name = this.text(), exception = this.#keep(new DOMException(this.text(), name));
+        Object.defineProperty(exception, "stack", { value: this.value(), writable: true, configurable: true });
+        return this.#fields(exception);
+      }
+      case Tag.ArrayBuffer:
+        return this.#keep(bufferOf(this.value() as number | undefined, this.raw()));
+      case Tag.View: {
+        const name = this.text(), bytes = this.raw();
+        return this.#keep(name === "Uint8Array" ? bytes : viewOf(name, bytes.buffer, 0, bytes.length));
+      }
+      case Tag.WholeView: {
+        const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
+        const name = this.text(), buffer = this.value();
+        if (!(buffer instanceof ArrayBuffer)) throw new RangeError("The encoded value has a view without a buffer");
+        return objects[number] = viewOf(name, buffer, 0, buffer.byteLength);
+      }
+      case Tag.AttachedView:
+        return this.#keep(viewOf(this.text(), this.#attachment() as ArrayBuffer, this.size(), this.size()));
+      case Tag.Attachment:
+        return this.#keep(this.#attachment());
+      case Tag.Effect: {
+        const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
+        loadedEffect().build(this.text() as EffectKind, () => this.value(), (value) => objects[number] = value);
+        return objects[number];
+      }
+      default:
+        throw new RangeError(`The encoded value has the unknown tag ${tag}`);
+    }
+  }
+
+  #keep<T>(object: T): T {
+    this.#objects = append(this.#objects, object);
+    return object;
+  }
+
+  #attachment(): unknown {
+    return item(this.#attachments, this.size());
+  }
+
+  #record(keys: ReadonlyArray<string>): object {
+    const record = this.#keep<Record<string, unknown>>({});
+    for (let i = 0; i < keys.length; i++) record[keys[i]] = this.value();
+    return record;
+  }
+
+  #fields(target: object, enumerable = true): object {
+    for (let left = this.size(); left > 0; left--) {
+      const key = this.text(), value = this.value();
+      // Assigning to an inherited key could reach a setter, such as that of __proto__.
+      if (enumerable && !(key in target)) (target as Record<string, unknown>)[key] = value;
+      else Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
+    }
+    return target;
+  }
+
+  #error(base: string): object {
+    const prototype = base === YIELDABLE ? loadedEffect().yieldable : (ERROR_CLASSES.get(base) ?? Error).prototype;
+    const error = this.#keep(new Error());
+    delete error.stack;
+    return Object.setPrototypeOf(this.#fields(this.#fields(error, false)), prototype);
+  }
+}
+
+function loadedEffect(): EffectValues {
+  if (effectValues === undefined) throw new NeedsEffect();
+  return effectValues;
+}
+
+/** Most lists here hold one item, and pushing to an empty array would make room for seventeen. */
+function append<T>(list: Array<T> | undefined, item: T): Array<T> {
+  if (list === undefined) return [item];
+  list.push(item);
+  return list;
+}
+
+function item<T>(list: ReadonlyArray<T> | undefined, index: number): T {
+  if (list === undefined || index >= list.length) throw new RangeError("The encoded value refers to a missing part");
+  return list[index];
+}
+
+function found(prototypes: ReadonlyMap<string, object>, name: string): object {
+  const prototype = prototypes.get(name);
+  if (prototype === undefined) throw new RangeError(`The class ${JSON.stringify(name)} is not in the task's 'classes'`);
+  return prototype;
+}
+
+function bufferOf(maxByteLength: number | undefined, bytes: Uint8Array<ArrayBuffer>): ArrayBuffer {
+  if (maxByteLength === undefined) return bytes.buffer;
+  const buffer = new ArrayBuffer(bytes.length, { maxByteLength });
+  new Uint8Array(buffer).set(bytes);
+  return buffer;
+}
+
+function viewOf(name: string, buffer: ArrayBuffer, offset: number, byteLength: number): ArrayBufferView {
+  if (name === "Buffer") return Buffer.from(buffer, offset, byteLength);
+  if (!VIEW_CLASSES.includes(name)) throw new RangeError(`The encoded value has the unknown view ${name}`);
+  const View = (globalThis as unknown as Record<string, Uint8ArrayConstructor>)[name];
+  return new View(buffer, offset, byteLength / (View.BYTES_PER_ELEMENT ?? 1));
+}

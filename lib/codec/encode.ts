@@ -1,0 +1,66 @@
+import { type Classes, NO_CLASSES } from "../definition.ts";
+import { encodeInstance } from "./encode_instance.ts";
+import { Encoder, within } from "./encoder.ts";
+import { Memory } from "./memory.ts";
+import { Payload } from "./payload.ts";
+import { latin1 } from "./reader.ts";
+
+/** Up to this many bytes a string is the smaller home, since a block of memory with its views takes 400. */
+const KEPT_AS_TEXT = 1024;
+
+/** Absent while in use: a getter may submit a task of its own, which then needs another encoder. */
+let spare: Encoder | undefined = new Encoder(encodeInstance);
+
+/**
+ * Reads `value` once into a payload, followed by `trailer` if there is one. Throws `Uncloneable`
+ * for a value that would not arrive equal.
+ */
+export function encode(value: unknown, classes: Classes, trailer?: unknown): Payload {
+  const encoder = spare ?? new Encoder(encodeInstance);
+  spare = undefined;
+  try {
+    encoder.classes = classes;
+    encoder.value(value);
+    if (trailer !== undefined) encoder.value(trailer);
+    return encoder.end();
+  } catch (error) {
+    encoder.reclaim(encoder.end());
+    throw within("", error);
+  } finally {
+    spare = encoder;
+  }
+}
+
+/** The payload of messages that need none. */
+export function nothing(): Payload {
+  return encode(undefined, NO_CLASSES);
+}
+
+/** Offers the memory of a payload that has been sent to the next `encode`. */
+export function reclaim(payload: Payload): void {
+  spare?.reclaim(payload);
+}
+
+/** A payload in a form that holds no bytes but its own. */
+export type Kept = Payload | string;
+
+/** Takes a payload out of its slab. */
+export function keep(payload: Payload): Kept {
+  const { memory, start, end, length, attachments } = payload;
+  if (attachments === undefined && length <= KEPT_AS_TEXT) return latin1(memory, start, length);
+  const own = Memory.allocate(length);
+  memory.copy(start, end, own, 0);
+  return new Payload(own, 0, length, attachments);
+}
+
+/** A kept payload, followed by `trailer` if there is one. It shares the kept one's attachments. */
+export function restore(kept: Kept, trailer?: unknown): Payload {
+  if (typeof kept !== "string" && trailer === undefined) return kept;
+  const encoder = spare ?? new Encoder(encodeInstance);
+  if (typeof kept === "string") encoder.latin1(kept);
+  else encoder.raw(kept.memory.bytes.subarray(kept.start, kept.end));
+  if (trailer !== undefined) encoder.value(trailer);
+  const payload = encoder.end();
+  if (typeof kept !== "string") payload.attachments = kept.attachments;
+  return payload;
+}

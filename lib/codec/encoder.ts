@@ -1,0 +1,201 @@
+import { type Classes, type Movable, NO_CLASSES, transfers } from "../definition.ts";
+import { MAX_DEPTH, Tag } from "./format.ts";
+import { type Attachments, movedAway, type Payload, SPENT, Uncloneable } from "./payload.ts";
+import { shapeOf } from "./shapes.ts";
+import { Writer } from "./writer.ts";
+
+/** Up to this many objects, searching a list is faster than hashing them. */
+const FEW_OBJECTS = 24;
+
+let payloads = 0;
+
+/** Walks a value once and writes it. It knows plain data, and leaves other objects to `instance`. */
+export class Encoder extends Writer {
+  classes: Classes = NO_CLASSES;
+  readonly #instance: (encoder: Encoder, value: object) => void;
+  readonly #few: Array<object | undefined> = new Array(FEW_OBJECTS).fill(undefined);
+  #many: Map<object, number> | undefined;
+  #objects = 0;
+  #shapes = 0;
+  #payload = ++payloads;
+  #depth = 0;
+  #attachments: Attachments | undefined;
+  #attached: Map<unknown, number> | undefined;
+
+  constructor(instance: (encoder: Encoder, value: object) => void) {
+    super();
+    this.#instance = instance;
+  }
+
+  /** Ends the payload, and lets go of the objects that were in it. */
+  end(): Payload {
+    const payload = this.finish(this.#attachments);
+    if (this.#objects === 0) return payload;
+    for (let i = Math.min(this.#objects, FEW_OBJECTS) - 1; i >= 0; i--) this.#few[i] = undefined;
+    this.#many = this.#attachments = this.#attached = undefined;
+    this.#objects = this.#shapes = this.#depth = 0;
+    this.#payload = ++payloads;
+    return payload;
+  }
+
+  value(value: unknown): void {
+    if (typeof value === "number") return this.number(value);
+    if (typeof value === "string") return this.text(value);
+    if (typeof value === "object") return value === null ? this.byte(Tag.Null) : this.#object(value);
+    if (typeof value === "boolean") return this.byte(value ? Tag.True : Tag.False);
+    if (value === undefined) return this.byte(Tag.Undefined);
+    if (typeof value !== "bigint") throw new Uncloneable(`is a ${typeof value}; send plain data in its place`);
+    this.byte(Tag.BigInt);
+    this.text(value.toString(16));
+  }
+
+  /** Writes the format's `fields`. */
+  fields(value: object, keys: ReadonlyArray<string>): void {
+    this.size(keys.length);
+    for (const key of keys) {
+      try {
+        this.text(key);
+        this.value((value as Record<string, unknown>)[key]);
+      } catch (error) {
+        throw within(stepTo(key), error);
+      }
+    }
+  }
+
+  /** The keys that make up an object. Throws if a symbol is among them. */
+  keysOf(value: object): Array<string> {
+    for (const symbol of Object.getOwnPropertySymbols(value)) {
+      if (!Object.prototype.propertyIsEnumerable.call(value, symbol)) continue;
+      throw new Uncloneable(`has the key ${symbol.toString()}, which cannot be sent; use a string key`);
+    }
+    return Object.keys(value);
+  }
+
+  record(value: object): void {
+    const keys = this.keysOf(value), shape = shapeOf(keys);
+    if (shape === undefined) {
+      this.byte(Tag.Dictionary);
+      return this.fields(value, keys);
+    }
+    if (shape.payload === this.#payload) {
+      this.byte(Tag.SameShape);
+      this.size(shape.number);
+    } else {
+      shape.payload = this.#payload;
+      shape.number = this.#shapes++;
+      this.byte(Tag.NewShape);
+      this.int32(shape.hash);
+      this.words(shape.words);
+    }
+    let i = 0;
+    try {
+      // In a for-in loop V8 reads each property by its position, whatever the shape.
+      for (const key in value) {
+        if (key !== keys[i]) break;
+        this.value((value as Record<string, unknown>)[key]);
+        i++;
+      }
+      // A getter has changed the object meanwhile.
+      for (; i < keys.length; i++) this.value((value as Record<string, unknown>)[keys[i]]);
+    } catch (error) {
+      throw within(stepTo(keys[i]), error);
+    }
+  }
+
+  array(value: ReadonlyArray<unknown>): void {
+    const length = value.length;
+    if (!isDense(value)) {
+      this.byte(Tag.SparseArray);
+      this.size(length);
+      return this.fields(value, Object.keys(value));
+    }
+    this.byte(Tag.Array);
+    this.size(length);
+    let i = 0;
+    try {
+      for (; i < length; i++) this.value(value[i]);
+    } catch (error) {
+      throw within(`[${i}]`, error);
+    }
+  }
+
+  /** Makes `value` an attachment, and returns its number. */
+  attach(value: unknown, how: "shared" | "moved"): number {
+    const attachments = this.#attachments ??= { values: [], moved: [], marked: [], state: "owned" };
+    const attached = this.#attached ??= new Map();
+    if (!attached.has(value)) {
+      attached.set(value, attachments.values.push(value) - 1);
+      if (how === "moved") attachments.moved.push(value as Movable);
+    }
+    return attached.get(value)!;
+  }
+
+  /** The number of `value`, if it is an attachment already. */
+  attachmentOf(value: unknown): number | undefined {
+    return this.#attached?.get(value);
+  }
+
+  #object(value: object): void {
+    const number = this.#numberOf(value);
+    if (number >= 0) {
+      this.byte(Tag.Ref);
+      return this.size(number);
+    }
+    if (++this.#depth > MAX_DEPTH) throw new Uncloneable(`is nested more than ${MAX_DEPTH} deep; flatten the value`);
+    transfers.marks?.get(value)?.forEach((item) => this.#borrow(item));
+    const prototype = Object.getPrototypeOf(value);
+    if (prototype === Object.prototype) this.record(value);
+    else if (prototype === Array.prototype) this.array(value as Array<unknown>);
+    else this.#instance(this, value);
+    this.#depth--;
+  }
+
+  /** The number of an object that was written before. A new one gets the next number, and -1 is returned. */
+  #numberOf(value: object): number {
+    const few = this.#few, count = this.#objects;
+    if (count < FEW_OBJECTS) {
+      for (let i = 0; i < count; i++) if (few[i] === value) return i;
+      few[count] = value;
+    } else {
+      const many = this.#many ??= new Map(few.map((object, i) => [object!, i]));
+      const number = many.get(value);
+      if (number !== undefined) return number;
+      many.set(value, count);
+    }
+    this.#objects = count + 1;
+    return -1;
+  }
+
+  #borrow(item: Movable): void {
+    if (this.attachmentOf(item) !== undefined) return;
+    if (movedAway.has(item)) throw new Uncloneable(SPENT);
+    if (ArrayBuffer.isView(item)) throw new Uncloneable("has a view in its transfer list; list the view's 'buffer'");
+    if (item instanceof SharedArrayBuffer) return; // It is not copied in any case.
+    this.attach(item, "moved");
+    this.#attachments!.marked.push(item);
+    this.#attachments!.state = "lent";
+  }
+}
+
+/** Adds a step to the path of an error from further in, which may be one that a getter threw. */
+export function within(step: string, error: unknown): Uncloneable {
+  const reason = error instanceof Error ? error.message : typeof error;
+  const refusal = error instanceof Uncloneable
+    ? error
+    : new Uncloneable(`cannot be read (${reason})`, { cause: error });
+  refusal.path.push(step);
+  return refusal;
+}
+
+function stepTo(key: string): string {
+  return /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
+}
+
+/** True if the array has its elements and nothing else. */
+function isDense(array: ReadonlyArray<unknown>): boolean {
+  // Listing keys is the quicker for a short array, but makes a string per element of a long one.
+  if ((array.length < 1024 ? Object.keys(array) : Object.values(array)).length !== array.length) return false;
+  // As many holes as named properties would pass that count.
+  for (let i = 0; i < array.length; i++) if (array[i] === undefined && !(i in array)) return false;
+  return true;
+}

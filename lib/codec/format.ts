@@ -1,0 +1,102 @@
+/**
+ * The encoding of a value: one tag byte, then what the tag's comment says.
+ *
+ * `size` is an unsigned LEB128 number. `text` is a value with one of the three string tags. `fields`
+ * is a size, then that many pairs of text and value. Fixed-width numbers are little-endian. Objects
+ * are numbered from 0 in the order in which they start, and `Ref` names one by that number.
+ *
+ * BullMQ jobs are stored in this format. Never renumber a tag or change its meaning: add a new one.
+ */
+export const Tag = {
+  Undefined: 0,
+  Null: 1,
+  False: 2,
+  True: 3,
+  /** 4 bytes */
+  Int32: 4,
+  /** 8 bytes */
+  Float64: 5,
+  /** hexadecimal text, with its sign */
+  BigInt: 6,
+  /** size, bytes */
+  Ascii: 7,
+  /** size, bytes */
+  Utf8: 8,
+  /** size, bytes. For strings with lone surrogates, which UTF-8 would replace. */
+  Utf16: 9,
+  /** size */
+  Ref: 10,
+  /** size, values */
+  Array: 11,
+  /** length as a size, fields. For arrays with holes or named properties. */
+  SparseArray: 12,
+  /** 4-byte hash, size, the keys as JSON, one value per key. Shapes are numbered like objects. */
+  NewShape: 13,
+  /** shape number as a size, one value per key */
+  SameShape: 14,
+  /** fields */
+  Dictionary: 15,
+  /** fields */
+  NullPrototype: 16,
+  /** class name as text, then the object as if it were of its built-in base class */
+  Instance: 17,
+  /** size, pairs of values, fields */
+  Map: 18,
+  /** size, values, fields */
+  Set: 19,
+  /** time as a value, fields */
+  Date: 20,
+  /** source, flags and lastIndex as values, fields */
+  RegExp: 21,
+  /** the primitive as a value */
+  Boxed: 22,
+  /** text */
+  Url: 23,
+  /** base class as text, fields that are not enumerable, fields that are */
+  Error: 24,
+  /** name, message and stack as values, fields */
+  DomException: 25,
+  /** maxByteLength or undefined as a value, size, bytes */
+  ArrayBuffer: 26,
+  /** view class as text, size, bytes */
+  View: 27,
+  /** view class as text, then attachment number, byte offset and byte length as sizes */
+  AttachedView: 28,
+  /** attachment number as a size */
+  Attachment: 29,
+  /** an `EffectKind` as text, its content as a value */
+  Effect: 30,
+  /** view class as text, then its buffer as a value. For a view of a whole buffer, which may occur again. */
+  WholeView: 31,
+} as const;
+
+/** The base class named for errors that an Effect generator can yield. */
+export const YIELDABLE = "Effect.Yieldable";
+
+/** How deep a value may nest. Both directions recurse, and this leaves the stack room to spare. */
+export const MAX_DEPTH = 1000;
+
+const denoErrors = Object.entries(globalThis.Deno?.errors ?? {}).map(([name, type]) => [`Deno.${name}`, type]);
+const standardErrors = [Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, AggregateError];
+
+/** The error classes that every thread has, by their encoded names. */
+export const ERROR_CLASSES: ReadonlyMap<string, { readonly prototype: object }> = new Map(
+  [...standardErrors.map((type) => [type.name, type]), ...denoErrors] as Array<[string, { prototype: object }]>,
+);
+
+/** The kinds of view that cross threads, other than Node's `Buffer`. Each is a global of that name. */
+export const VIEW_CLASSES: ReadonlyArray<string> = [
+  "Uint8Array",
+  "Uint8ClampedArray",
+  "Int8Array",
+  "Uint16Array",
+  "Int16Array",
+  "Uint32Array",
+  "Int32Array",
+  "Float16Array",
+  "Float32Array",
+  "Float64Array",
+  "BigUint64Array",
+  "BigInt64Array",
+  "DataView",
+];

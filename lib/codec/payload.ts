@@ -1,0 +1,135 @@
+import type { Movable } from "../definition.ts";
+import { Memory } from "./memory.ts";
+
+/** Why a value cannot cross threads unchanged. */
+export class Uncloneable extends Error {
+  /** The steps from the root to the value, innermost first. */
+  readonly path: Array<string> = [];
+
+  /** The reason with the path in front, starting from `root`. */
+  describe(root: string): string {
+    const steps = this.path.toReversed();
+    if (steps.length > 24) steps.splice(12, steps.length - 24, "…");
+    return `${root}${steps.join("")} ${this.message}`;
+  }
+}
+
+/** Why what was moved cannot be sent again. */
+export const SPENT = "was transferred already; a task that uses 'transfer' runs once";
+
+/** The parts of a value that are not bytes, and so need a port. */
+export interface Attachments {
+  values: Array<unknown>;
+  /** Those of `values` that are posted by moving: the payload's own copies, and the user's transfers. */
+  moved: Array<Movable>;
+  /** Those of `moved` that the user marked with `transfer`. */
+  marked: Array<Movable>;
+  /** `lent` while the user still holds the marked ones; `spent` once they have been posted. */
+  state: "lent" | "owned" | "spent";
+}
+
+/** A payload as a port carries it. It has no views: Deno's synchronous receive walks their elements. */
+export interface PortPayload {
+  readonly bytes: ArrayBuffer;
+  readonly values: Array<unknown> | undefined;
+}
+
+/** Everything that has been taken from a user, so that a second use gets a clear error. */
+export const movedAway: WeakSet<object> = new WeakSet();
+
+/** An encoded value: a range of memory, and perhaps attachments. */
+export class Payload {
+  memory: Memory;
+  start: number;
+  end: number;
+  attachments: Attachments | undefined;
+
+  constructor(memory: Memory, start: number, end: number, attachments?: Attachments) {
+    this.memory = memory;
+    this.start = start;
+    this.end = end;
+    this.attachments = attachments;
+  }
+
+  /** The receiving side of {@linkcode Payload.post}. */
+  static fromPort({ bytes, values }: PortPayload): Payload {
+    const attachments: Attachments | undefined = values && { values, moved: [], marked: [], state: "owned" };
+    return new Payload(new Memory(bytes), 0, bytes.byteLength, attachments);
+  }
+
+  get length(): number {
+    return this.end - this.start;
+  }
+
+  /** True while the user still holds what they marked with `transfer`. */
+  get isLent(): boolean {
+    return this.attachments?.state === "lent";
+  }
+
+  /** True if posting gives something up, so that the payload cannot be posted again. */
+  get moves(): boolean {
+    return this.attachments !== undefined && this.attachments.moved.length > 0;
+  }
+
+  /** True once it has been posted, and has given up what it moves. */
+  get isSpent(): boolean {
+    return this.attachments?.state === "spent";
+  }
+
+  /** The bytes that holding this payload costs. */
+  get weight(): number {
+    let weight = this.length;
+    if (this.attachments === undefined) return weight;
+    for (const item of this.attachments.values) if (item instanceof ArrayBuffer) weight += item.byteLength;
+    return weight;
+  }
+
+  /** Takes what the user marked with `transfer` away from them. Throws {@linkcode Uncloneable}. */
+  own(): void {
+    const attachments = this.attachments;
+    if (attachments?.state !== "lent") return;
+    const { values, moved, marked } = attachments;
+    try {
+      Object.assign(
+        attachments,
+        structuredClone({ values, moved, marked }, { transfer: moved as Array<Transferable> }),
+      );
+    } catch (cause) {
+      throw new Uncloneable(`has a transfer list that cannot be moved (${cause})`, { cause });
+    }
+    attachments.state = "owned";
+    for (const item of marked) movedAway.add(item);
+  }
+
+  /** A payload that can be posted or decoded while this one stays whole. Ports and streams are not copied. */
+  fork(): Payload {
+    if (this.attachments === undefined) return this;
+    const { values, moved, marked } = this.attachments;
+    const copy = new Payload(this.memory, this.start, this.end, { values, moved, marked, state: "owned" });
+    copy.replaceMoved(copyOf);
+    return copy;
+  }
+
+  /** Puts other objects in the place of those that posting moves. */
+  replaceMoved(replace: (item: Movable) => Movable): void {
+    const attachments = this.attachments!, { values, moved, marked } = attachments;
+    const replacements = new Map<unknown, Movable>(moved.map((item) => [item, replace(item)]));
+    const swap = <T>(item: T): T => replacements.get(item) as T ?? item;
+    Object.assign(attachments, { values: values.map(swap), moved: moved.map(swap), marked: marked.map(swap) });
+  }
+
+  toPort(): PortPayload {
+    return { bytes: this.memory.bytes.slice(this.start, this.end).buffer, values: this.attachments?.values };
+  }
+
+  /** Sends this payload as a {@linkcode PortPayload}, giving up its attachments. */
+  post(port: MessagePort): void {
+    const message = this.toPort(), moved = this.attachments?.moved ?? [];
+    port.postMessage(message, [message.bytes, ...moved] as Array<Transferable>);
+    if (moved.length > 0) this.attachments!.state = "spent";
+  }
+}
+
+function copyOf(item: Movable): Movable {
+  return item instanceof ArrayBuffer && item.byteLength > 0 ? structuredClone(item) : item;
+}

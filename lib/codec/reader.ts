@@ -1,0 +1,78 @@
+import { Tag } from "./format.ts";
+import type { Memory } from "./memory.ts";
+import type { Payload } from "./payload.ts";
+
+/** Reads the format's primitives from a payload. A stored payload may be damaged, so it checks its bounds. */
+export class Reader {
+  readonly memory: Memory;
+  readonly bytes: Uint8Array;
+  readonly #end: number;
+  #at: number;
+
+  constructor(payload: Payload) {
+    this.memory = payload.memory;
+    this.bytes = payload.memory.bytes;
+    this.#at = payload.start;
+    this.#end = payload.end;
+  }
+
+  /** Passes over `length` bytes, and returns where they start. */
+  skip(length: number): number {
+    const at = this.#at;
+    if (!((this.#at = at + length) <= this.#end)) throw new RangeError("The encoded value is cut short");
+    return at;
+  }
+
+  byte(): number {
+    return this.bytes[this.skip(1)];
+  }
+
+  size(): number {
+    let byte = this.byte(), size = byte & 127;
+    for (let scale = 128; byte > 127; scale *= 128) size += ((byte = this.byte()) & 127) * scale;
+    return size;
+  }
+
+  /** A size that counts values. Each takes a byte at least, so a damaged one cannot ask for much memory. */
+  count(): number {
+    const count = this.size();
+    if (count > this.#end - this.#at) this.skip(count);
+    return count;
+  }
+
+  int32(): number {
+    return this.memory.view.getInt32(this.skip(4), true);
+  }
+
+  float64(): number {
+    return this.memory.view.getFloat64(this.skip(8), true);
+  }
+
+  /** A size, then a copy of that many bytes. */
+  raw(): Uint8Array<ArrayBuffer> {
+    const length = this.size(), at = this.skip(length);
+    return this.bytes.slice(at, at + length);
+  }
+
+  text(tag: number = this.byte()): string {
+    const length = this.size(), at = this.skip(length);
+    if (tag === Tag.Ascii) return latin1(this.memory, at, length);
+    if (tag === Tag.Utf8) return this.#slice("utf8", at, length);
+    if (tag === Tag.Utf16) return this.#slice("utf16le", at, length);
+    throw new RangeError(`The encoded value has tag ${tag} where text belongs`);
+  }
+
+  #slice(encoding: "utf8" | "utf16le", at: number, length: number): string {
+    return this.memory.text.toString(encoding, at, at + length);
+  }
+}
+
+/** A string with a character per byte. */
+export function latin1(memory: Memory, at: number, length: number): string {
+  const { bytes } = memory, end = at + length;
+  if (length > 12) return memory.text.toString("latin1", at, end);
+  let text = "";
+  for (; at + 4 <= end; at += 4) text += String.fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]);
+  if (at + 2 <= end) text += String.fromCharCode(bytes[at++], bytes[at++]);
+  return at < end ? text + String.fromCharCode(bytes[at]) : text;
+}

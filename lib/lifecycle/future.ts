@@ -1,0 +1,108 @@
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import { type PoolError, TaskCancelled } from "../errors.ts";
+import { suspend } from "../platform/fibers.ts";
+import type { FailureLog, UnseenFailures } from "./unseen.ts";
+
+/** Where a future is in its life. */
+export type FutureStatus = "queued" | "running" | "succeeded" | "failed" | "cancelled";
+
+/** The options of a future's `cancel`. */
+export interface CancelOptions {
+  /** Interrupts a task that is running. Default: true. */
+  readonly interrupt?: boolean;
+  /** Leaves a task alone that a thread has been given, so that true means that it never runs. Default: false. */
+  readonly ifQueued?: boolean;
+}
+
+/** The result of a submitted task, now or later. */
+export interface Future<out A, out E = never> {
+  /** Any number of fibers may wait, at any time. Interrupting a waiter leaves the task alone. */
+  readonly await: Effect.Effect<A, E | PoolError>;
+  /** Where the task is now. */
+  readonly status: Effect.Effect<FutureStatus>;
+  /** True if this call settled the future. */
+  cancel(options?: CancelOptions): Effect.Effect<boolean>;
+  /**
+   * Waits until the future has settled and its task is not running, which after a cancellation or a time limit is
+   * later. A pool's futures have it.
+   */
+  readonly stopped?: Effect.Effect<void>;
+}
+
+/** How a task ended. */
+export type TaskExit = Exit.Exit<unknown, unknown>;
+
+/** The exit of every cancelled future. An error with a stack of its own would cost more than the rest of a cancellation. */
+export const CANCELLED: TaskExit = Exit.fail(new TaskCancelled({ message: "The task was cancelled" }));
+
+/** True for the exit of a task that was cancelled, which is no failure to report. */
+export function isCancellation(exit: TaskExit): boolean {
+  const reason = Exit.isFailure(exit) ? exit.cause.reasons[0] : undefined;
+  return reason?._tag === "Fail" && reason.error instanceof TaskCancelled;
+}
+
+/** The status of a future that has settled. */
+export function statusOf(exit: TaskExit): FutureStatus {
+  return Exit.isSuccess(exit) ? "succeeded" : isCancellation(exit) ? "cancelled" : "failed";
+}
+
+/** What all futures share: one exit, its listeners, and the duty to have a failure seen. */
+export abstract class Completion implements Future<unknown, unknown> {
+  #exit: TaskExit | undefined;
+  /** Before the exit, its listeners. After a failure, the way to say that a waiter has had it. */
+  #audience: Set<(exit: TaskExit) => void> | (() => void) | undefined;
+
+  /** Says where a task that has not settled is. */
+  protected abstract locate(): Effect.Effect<FutureStatus>;
+  /** Cancels a task that has not settled. */
+  protected abstract withdraw(options: CancelOptions): Effect.Effect<boolean>;
+
+  /** Undefined until the future has settled. */
+  get exit(): TaskExit | undefined {
+    return this.#exit;
+  }
+
+  /** See {@linkcode Future.await}. */
+  get await(): Effect.Effect<unknown, unknown> {
+    return suspend((resume) =>
+      Effect.sync(this.onExit((exit) => {
+        if (typeof this.#audience === "function") this.#audience();
+        resume(exit);
+      }))
+    );
+  }
+
+  /** See {@linkcode Future.status}. */
+  get status(): Effect.Effect<FutureStatus> {
+    const unlessSettled = (status: FutureStatus): FutureStatus => this.#exit ? statusOf(this.#exit) : status;
+    return Effect.suspend(() =>
+      this.#exit === undefined ? Effect.map(this.locate(), unlessSettled) : Effect.succeed(statusOf(this.#exit))
+    );
+  }
+
+  /** See {@linkcode Future.cancel}. */
+  cancel(options: CancelOptions = {}): Effect.Effect<boolean> {
+    return Effect.suspend(() => this.#exit === undefined ? this.withdraw(options) : Effect.succeed(false));
+  }
+
+  /** Calls `listener` with the exit, now or later, which does not count as seeing it. Returns the way to stop. */
+  onExit(listener: (exit: TaskExit) => void): () => void {
+    if (this.#exit !== undefined) {
+      listener(this.#exit);
+      return () => {};
+    }
+    const listeners = (this.#audience ??= new Set()) as Set<typeof listener>;
+    listeners.add(listener);
+    return () => void listeners.delete(listener);
+  }
+
+  /** Settles the future, unless it has been. With `unseen`, a failure that no waiter comes for goes to `log`. */
+  protected complete(exit: TaskExit, unseen?: UnseenFailures, log?: FailureLog): void {
+    if (this.#exit !== undefined) return;
+    const listeners = this.#audience as Set<(exit: TaskExit) => void> | undefined;
+    this.#exit = exit;
+    this.#audience = Exit.isFailure(exit) && !isCancellation(exit) ? unseen?.add(this, log!, exit.cause) : undefined;
+    listeners?.forEach((listener) => listener(exit));
+  }
+}

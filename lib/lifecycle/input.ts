@@ -1,0 +1,96 @@
+/** A task's input, from being read until a thread has it. */
+import { decode } from "../codec/decode.ts";
+import "../codec/effect_values.ts";
+import { encode, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
+import { Payload, SPENT, Uncloneable } from "../codec/payload.ts";
+import { Call, type Definition } from "../definition.ts";
+import { NotCloneable } from "../errors.ts";
+import { type Task, transfer } from "../task.ts";
+
+/** A task of either kind. */
+export type AnyTask = Pick<Task, "name" | "input">;
+
+/** Throws a `TypeError` unless `task` came from `defineTasks`. */
+export function definitionOf(task: AnyTask): Definition {
+  return task instanceof ReadTask ? task.definition : Call.definitionOf(task);
+}
+
+/** Reads a task's input once, followed by `trailer` if there is one. */
+export function copyInput(task: AnyTask, trailer?: unknown): Payload | NotCloneable {
+  try {
+    return task instanceof ReadTask
+      ? task.payload(trailer)
+      : encode(task.input, Call.definitionOf(task).set.classes, trailer);
+  } catch (refusal) {
+    if (refusal instanceof Uncloneable) return inputRefused(task.name, refusal);
+    throw refusal;
+  }
+}
+
+/** Takes what the submitter marked with `transfer` away from them. Returns the error, if that fails. */
+export function ownInput(name: string, input: Payload): NotCloneable | undefined {
+  try {
+    input.own();
+  } catch (refusal) {
+    return inputRefused(name, refusal as Uncloneable);
+  }
+}
+
+/** The error for an input that cannot cross. */
+export function inputRefused(name: string, refusal: Uncloneable): NotCloneable {
+  const message = `Cannot submit task ${JSON.stringify(name)} as ${refusal.describe("input")}`;
+  return new NotCloneable({ message, cause: refusal.cause });
+}
+
+/** A task with the input that a payload holds, which leaves the payload whole. */
+export function taskOf(definition: Definition, payload: Payload): Task {
+  const copy = payload.fork(), input = decode(copy, definition.set.classes);
+  if (copy.attachments?.marked.length) transfer(input as object, copy.attachments.marked);
+  return new Call(definition, input) as unknown as Task;
+}
+
+/** Reads an input now, for a task to be submitted later. Throws `NotCloneable`. */
+export function keepInput(task: AnyTask, uses: "once" | "many"): Kept {
+  const input = copyInput(task);
+  if (!(input instanceof Payload)) throw input;
+  if (uses === "many" && input.isLent) {
+    const message = `Cannot repeat task ${JSON.stringify(task.name)} as its input uses 'transfer', and so can be ` +
+      "sent only once; let it be copied, or pass a function that makes each run's task";
+    throw new NotCloneable({ message });
+  }
+  const refusal = ownInput(task.name, input);
+  if (refusal !== undefined) throw refusal;
+  const kept = keep(input);
+  reclaim(input);
+  return kept;
+}
+
+/** A task whose input has been read already. Any `ThreadPool` can be given one; a real pool does not read it again. */
+export class ReadTask implements Task {
+  declare readonly "~task": Task["~task"];
+  readonly name: string;
+  readonly definition: Definition;
+  readonly #input: Kept;
+
+  constructor(definition: Definition, input: Kept) {
+    this.name = definition.name;
+    this.definition = definition;
+    this.#input = input;
+  }
+
+  get input(): unknown {
+    return this.toPlain().input;
+  }
+
+  /** The same task with an input of its own. */
+  toPlain(): Task {
+    return taskOf(this.definition, restore(this.#input));
+  }
+
+  /** What was marked with `transfer` moves on, once. All else is copied. Throws `Uncloneable`. */
+  payload(trailer: unknown): Payload {
+    const payload = restore(this.#input, trailer);
+    if (payload.isSpent) throw new Uncloneable(SPENT);
+    return payload.attachments?.marked.length ? payload : payload.fork();
+  }
+}

@@ -1,0 +1,79 @@
+/** What a submitter asks for, of a pool or of a scheduler. */
+import type * as Context from "effect/Context";
+import type * as Duration from "effect/Duration";
+import { optionNames, type Validator } from "../validate.ts";
+
+/** The options of one submission. */
+export interface SubmitOptions {
+  /** For the priority queue: lower runs first. Default: 0. */
+  readonly priority?: number;
+  /** Limit on running time alone: starting the thread and loading the module do not count. */
+  readonly timeout?: Duration.Input;
+  /** Limit on waiting: for room, in the queue, and for a thread to take the task up. */
+  readonly queueTimeout?: Duration.Input;
+  /** Limit on everything from submission to the result. Fails with `TaskTimedOut`. */
+  readonly deadline?: Duration.Input;
+  /** Cancels the task, which fails with `TaskCancelled`. */
+  readonly signal?: AbortSignal;
+  /** Waits for room whatever the pool's `rejection` policy, as the bulk calls always do. Default: false. */
+  readonly waitForRoom?: boolean;
+}
+
+/** Checked {@linkcode SubmitOptions}, with durations in milliseconds. */
+export interface CheckedOptions extends SubmitOptions {
+  /** See {@linkcode SubmitOptions.priority}. */
+  readonly priority: number;
+  /** See {@linkcode SubmitOptions.timeout}. */
+  readonly timeout: number;
+  /** See {@linkcode SubmitOptions.queueTimeout}. */
+  readonly queueTimeout: number;
+  /** See {@linkcode SubmitOptions.deadline}. It has passed already if it is not positive. */
+  readonly deadline: number;
+  /** See {@linkcode SubmitOptions.waitForRoom}. */
+  readonly waitForRoom: boolean;
+}
+
+/** A submitter's options and services. All the tasks of a bulk call share one. */
+export interface Submission {
+  readonly options: CheckedOptions;
+  /** The task's logs are written with these. */
+  readonly context: Context.Context<never>;
+}
+
+const NAMES = optionNames<SubmitOptions>({
+  priority: true,
+  timeout: true,
+  queueTimeout: true,
+  deadline: true,
+  signal: true,
+  waitForRoom: true,
+});
+
+const DEFAULTS: CheckedOptions = {
+  priority: 0,
+  timeout: Infinity,
+  queueTimeout: Infinity,
+  deadline: Infinity,
+  signal: undefined,
+  waitForRoom: false,
+};
+
+/** Throws `InvalidConfig`. It gives `last` again if that is equal, so that many tasks can share it. */
+export function checkSubmitOptions(
+  check: Validator,
+  options: SubmitOptions | undefined,
+  last: CheckedOptions = DEFAULTS,
+): CheckedOptions {
+  if (options === undefined || options === null) return DEFAULTS;
+  check.options(options, NAMES);
+  const priority = options.priority ?? 0, signal = options.signal ?? undefined;
+  if (typeof priority !== "number" || Number.isNaN(priority)) check.refuse("priority", "be a number", priority);
+  if (signal !== undefined && !(signal instanceof AbortSignal)) check.refuse("signal", "be an AbortSignal", signal);
+  const timeout = check.millis("timeout", options.timeout ?? Infinity);
+  const queueTimeout = check.millis("queueTimeout", options.queueTimeout ?? Infinity);
+  const deadline = check.signedMillis("deadline", options.deadline ?? Infinity);
+  const waitForRoom = check.boolean("waitForRoom", options.waitForRoom ?? false);
+  const isLast = last.priority === priority && last.timeout === timeout && last.queueTimeout === queueTimeout &&
+    last.deadline === deadline && last.signal === signal && last.waitForRoom === waitForRoom;
+  return isLast ? last : { priority, timeout, queueTimeout, deadline, signal, waitForRoom };
+}

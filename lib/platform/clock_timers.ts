@@ -1,0 +1,38 @@
+import * as Clock from "effect/Clock";
+import * as Context from "effect/Context";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import { constVoid } from "effect/Function";
+import { now } from "./clock.ts";
+import { fork, liveClock } from "./fibers.ts";
+import { type Cancel, realTimer } from "./timers.ts";
+import { soon } from "./turns.ts";
+
+/** Callbacks on Effect's `Clock`. They never run from within `after`. */
+export class ClockTimers {
+  readonly #context: Context.Context<never>;
+  readonly #clock: Clock.Clock;
+
+  constructor(context: Context.Context<never>) {
+    this.#context = context;
+    this.#clock = Context.get(context, Clock.Clock);
+  }
+
+  /** Monotonic milliseconds. */
+  now(): number {
+    return this.#clock === liveClock ? now() : Number(this.#clock.monotonicTimeNanosUnsafe()) / 1e6;
+  }
+
+  after(millis: number, callback: () => void, holdsProcess = true): Cancel {
+    if (millis === Infinity) return constVoid;
+    // The live Clock's own timers always hold the process.
+    if (this.#clock === liveClock) return realTimer(millis, callback, holdsProcess);
+    let cancelled = false;
+    const fiber = fork(this.#context, Effect.sleep(Duration.millis(millis)));
+    fiber.addObserver(() => soon(() => cancelled || callback()));
+    return () => {
+      cancelled = true;
+      fiber.interruptUnsafe();
+    };
+  }
+}

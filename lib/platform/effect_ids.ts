@@ -1,0 +1,41 @@
+/**
+ * Recognises Effect's values without loading Effect, which would cost each thread 60 ms and 17 MiB. The ids and
+ * the fields that this reads are private to Effect.
+ */
+// deno-lint-ignore-file no-explicit-any
+
+/** The property that marks each of Effect's types. */
+export const EffectId = {
+  Effect: "~effect/Effect",
+  Stream: "~effect/Stream",
+  Option: "~effect/Option",
+  Result: "~effect/Result",
+  Duration: "~effect/Duration",
+  DateTime: "~effect/DateTime",
+  Chunk: "~effect/Chunk",
+  HashMap: "~effect/HashMap",
+  HashSet: "~effect/HashSet",
+  Redacted: "~effect/Redacted",
+  SchemaError: "~effect/Schema/SchemaError",
+  SchemaIssue: "~effect/SchemaIssue/Issue",
+} as const;
+
+/** True for a key that Effect uses to mark a type. */
+export function isEffectId(key: string): boolean {
+  return key.startsWith("~");
+}
+
+/** The kinds of Effect's data that {@linkcode effectContent} knows. Stored jobs hold these names. */
+export type EffectKind = "None" | "Some" | "Success" | "Failure" | "Duration" | "Utc" | "Zoned";
+
+/** What one of Effect's data types holds. */
+export function effectContent(value: any): readonly [EffectKind, unknown] | undefined {
+  if (EffectId.Option in value) return [value._tag, value.value];
+  if (EffectId.Result in value) return [value._tag, value._tag === "Success" ? value.success : value.failure];
+  if (EffectId.Duration in value) {
+    return ["Duration", value.value.millis ?? value.value.nanos ?? (value.value._tag === "Infinity" ? 1 : -1) / 0];
+  }
+  if (!(EffectId.DateTime in value)) return undefined;
+  const { _tag, epochMilliseconds, zone } = value;
+  return _tag === "Utc" ? [_tag, epochMilliseconds] : [_tag, [epochMilliseconds, zone.id ?? zone.offset]];
+}

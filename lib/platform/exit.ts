@@ -1,0 +1,7 @@
+import process from "node:process";
+
+/** Calls back as the process exits, perhaps twice: `Deno.exit` fires only `unload`, and Node has only `exit`. */
+export function onExit(callback: () => void): void {
+  globalThis.addEventListener?.("unload", callback);
+  process.on("exit", callback);
+}

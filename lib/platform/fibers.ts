@@ -1,0 +1,110 @@
+/** Starting, suspending and resuming fibers so that they neither leak nor starve the event loop. */
+import * as Clock from "effect/Clock";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import type * as Fiber from "effect/Fiber";
+import { cutChain, inCleanContext } from "./async_context.ts";
+import { nextTurn, othersWait, soon, turnIsOver } from "./turns.ts";
+
+/** The Clock of a program that provides none. */
+export const liveClock: Clock.Clock = Context.get(Context.empty(), Clock.Clock);
+
+/** A test's Clock must find every fiber at rest after each step, so its fibers give way only once in so many times. */
+const CHANCES_PER_TURN_IN_TESTS = 10_000;
+let chancesPassed = 0;
+
+/** Few enough that what a fiber holds meanwhile dies in the young generation. */
+const ROUNDS_PER_CUT = 64;
+
+type AnyFiber = Fiber.Fiber<unknown, unknown>;
+
+/** Goes on with a suspended fiber. Calls after the first do nothing. */
+export type Resume<A = unknown, E = unknown> = (effect: Effect.Effect<A, E>) => void;
+
+/** Starts a fiber that holds on to nothing of the current one. It runs at once, until it first suspends. */
+export function fork<A, E, R>(context: Context.Context<R>, effect: Effect.Effect<A, E, R>): Fiber.Fiber<A, E> {
+  return inCleanContext(() => Effect.runForkWith(context)(effect));
+}
+
+function takesChance(clock: Clock.Clock): boolean {
+  return clock === liveClock || ++chancesPassed % CHANCES_PER_TURN_IN_TESTS === 0;
+}
+
+/** True if work that goes by `clock` is to wait for `nextTurn`. */
+export function mustGiveWay(clock: Clock.Clock): boolean {
+  return turnIsOver() && takesChance(clock);
+}
+
+/** False for a fiber under `runSync`, or one that has asked Effect never to make it yield. */
+function mayGiveWay(fiber: AnyFiber): boolean {
+  return !fiber.cache.preventYield && fiber.cache.scheduler.executionMode === "async" &&
+    takesChance(fiber.getRef(Clock.Clock));
+}
+
+/**
+ * `Effect.callback` for every wait of the library. The fiber goes on only after the event loop's turn, if that
+ * is due. `register` returns what to do if the fiber is interrupted before it has gone on.
+ */
+export function suspend<A, E>(
+  register: (resume: Resume<A, E>, fiber: AnyFiber) => Effect.Effect<void> | void,
+): Effect.Effect<A, E> {
+  return Effect.withFiber((fiber) =>
+    Effect.callback<A, E>((resume) => {
+      let isSuspended = false;
+      const onInterrupt = register((effect) => {
+        if (((isSuspended && othersWait()) || turnIsOver()) && mayGiveWay(fiber)) {
+          return nextTurn(() => {
+            cutChain(fiber);
+            resume(effect);
+          });
+        }
+        if (isSuspended) cutChain(fiber);
+        resume(effect);
+      }, fiber);
+      isSuspended = true;
+      return onInterrupt;
+    })
+  );
+}
+
+/** Lets the event loop have a turn, if that is due. */
+export const giveWay: Effect.Effect<void> = suspend((resume) => resume(Effect.void));
+
+const cutOwnChain: Effect.Effect<void> = suspend((resume) => soon(() => resume(Effect.void)));
+
+/** For a loop around users' code, which may suspend where the library cannot see: an Effect to end each round with. */
+export function roundEnder(): () => Effect.Effect<void> {
+  let rounds = 0;
+  return () => ++rounds % ROUNDS_PER_CUT === 0 ? cutOwnChain : Effect.void;
+}
+
+/** Lets one fiber sleep until something has happened. A signal that finds it awake is kept for its next wait. */
+export class Wakeup {
+  #signalled = false;
+  #fiber: AnyFiber | undefined;
+  #resume: Resume<void, never> | undefined;
+
+  readonly #forget = Effect.sync(() => this.#fiber = this.#resume = undefined);
+
+  readonly #sleep = Effect.callback<void>((resume) => {
+    if (this.#signalled) resume(Effect.void);
+    else this.#resume = resume;
+    this.#signalled = false;
+    return this.#forget;
+  });
+
+  /** Signals that came while the fiber was awake count as one. */
+  readonly await: Effect.Effect<void> = Effect.withFiber((fiber) => {
+    this.#fiber = fiber;
+    return this.#sleep;
+  });
+
+  /** Runs the sleeping fiber on the spot, whether or not the event loop is due for a turn. */
+  readonly signal = (): void => {
+    const resume = this.#resume, fiber = this.#fiber;
+    if (resume === undefined) return void (this.#signalled = true);
+    this.#fiber = this.#resume = undefined;
+    cutChain(fiber!);
+    resume(Effect.void);
+  };
+}

@@ -1,0 +1,43 @@
+/** What a thread must do for `terminate()` to reach it in the middle of synchronous code. */
+import * as threads from "node:worker_threads";
+
+const CONSOLE_METHODS = ["log", "info", "debug", "warn", "error", "trace", "dir", "table"];
+
+interface LockManager {
+  request(name: string, options: { mode: "shared" }, hold: () => Promise<unknown>): unknown;
+}
+
+/** Deno interrupts running code only in a thread that holds a Web Lock. Node needs none, and may have none. */
+export function holdWebLock(): Promise<void> {
+  const { locks } = threads as { locks?: LockManager };
+  return new Promise((held) => {
+    if (locks === undefined) return held();
+    locks.request("@spindle/executor", { mode: "shared" }, () => {
+      held();
+      return new Promise(() => {});
+    });
+  });
+}
+
+/**
+ * A thread can be stopped only once, and Deno swallows a stop that lands inside `console`, or inside a call of its
+ * own that is failing. So `check` is called before each of those, to end a condemned thread where that is safe.
+ */
+export function checkBeforeNativeCalls(check: () => void): void {
+  const guard = (target: object, names: ReadonlyArray<string>): void => {
+    for (const name of names) {
+      const call = Object.getOwnPropertyDescriptor(target, name)?.value;
+      if (typeof call !== "function") continue;
+      Reflect.set(target, name, function (this: unknown, ...args: Array<unknown>): unknown {
+        check();
+        return call.apply(this, args);
+      });
+    }
+  };
+  guard(console, CONSOLE_METHODS);
+  if (!("Deno" in globalThis)) return;
+  for (const target of [Deno, Deno.FsFile.prototype]) {
+    guard(target, Object.getOwnPropertyNames(target).filter((name) => name.endsWith("Sync")));
+  }
+  guard(Deno, ["chdir", "dlopen", "listen", "watchFs"]);
+}

@@ -1,0 +1,11 @@
+import process from "node:process";
+
+/**
+ * Makes a thread's `process` stand for the host's. The runtime gives a thread its own `argv`. And a signal that a
+ * thread listens for no longer ends a Deno process, whereas on Node only the host hears signals.
+ */
+export function deferToHost(argv: ReadonlyArray<string>): void {
+  process.argv = [...argv];
+  // `process.on` goes through these too.
+  if ("Deno" in globalThis) Object.assign(Deno, { addSignalListener() {}, removeSignalListener() {} });
+}

@@ -1,0 +1,52 @@
+/** Timers in real time, which a test's Clock neither slows nor hurries. */
+import { clearInterval, clearTimeout, setInterval, setTimeout } from "node:timers";
+
+/** Cancels a timer. */
+export type Cancel = () => void;
+
+/** `setTimeout` fires at once above this many milliseconds. */
+export const LONGEST_TIMEOUT: number = 2 ** 31 - 1;
+
+const GRACE_STEPS = 10;
+
+/** Calls back after any number of milliseconds. */
+export function realTimer(millis: number, callback: () => void, holdsProcess = true): Cancel {
+  let timer: ReturnType<typeof setTimeout>;
+  const arm = (left: number): void => {
+    timer = left > LONGEST_TIMEOUT
+      ? setTimeout(arm, LONGEST_TIMEOUT, left - LONGEST_TIMEOUT)
+      : setTimeout(callback, Math.max(0, Math.ceil(left)));
+    if (!holdsProcess) timer.unref();
+  };
+  arm(millis);
+  return () => clearTimeout(timer);
+}
+
+/**
+ * For the time that a thread or a hook is given. The clock runs on while the process is suspended, so this
+ * counts steps instead, and a suspension of any length uses up one of them.
+ */
+export function graceTimer(millis: number, callback: () => void): Cancel {
+  let steps = Math.min(GRACE_STEPS, Math.ceil(millis));
+  const stepMillis = millis / Math.max(steps, 1);
+  const step = (): void => {
+    if (--steps > 0) cancel = realTimer(stepMillis, step);
+    else callback();
+  };
+  let cancel = realTimer(stepMillis, step);
+  return () => cancel();
+}
+
+/** Keeps the process alive on request, which neither an unreferenced Worker nor a pending `Atomics.waitAsync` does. */
+export class ProcessHold {
+  readonly #timer = setInterval(() => {}, LONGEST_TIMEOUT);
+
+  set(held: boolean): void {
+    if (held) this.#timer.ref();
+    else this.#timer.unref();
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+  }
+}

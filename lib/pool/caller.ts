@@ -1,0 +1,61 @@
+import type { Message } from "../channel/protocol.ts";
+import { Run } from "../runner/run.ts";
+import type { Runner } from "../runner/runner.ts";
+import { hostRunner } from "../thread/inline_thread.ts";
+import type { Job } from "./job.ts";
+import type { WorkerSetup } from "./worker.ts";
+
+/** The thread's name under `callerRuns`. */
+export const CALLER = "caller";
+
+/** The jobs that run on the host under `callerRuns`, through the same code as in a thread. */
+export class Caller {
+  readonly #setup: WorkerSetup;
+  readonly #runs = new Map<Job, Run>();
+  #runner: Runner | undefined;
+  #isClosing = false;
+
+  constructor(setup: WorkerSetup) {
+    this.#setup = setup;
+  }
+
+  /** Runs a job once the current decision is complete. `send` gets its messages, and last its outcome. */
+  run(job: Job, send: (message: Message) => void): void {
+    const { settings, context, actions } = this.#setup,
+      runner = this.#runner ??= hostRunner(settings.threadData, context);
+    const run = new Run({
+      threadName: CALLER,
+      interrupted: false,
+      send,
+      setLoading: () => true,
+      begin() {},
+      listen() {},
+    });
+    this.#runs.set(job, run);
+    job.moveTo("onCaller");
+    actions.later(async () => {
+      const outcome = await runner.run(job, run);
+      run.end();
+      this.#runs.delete(job);
+      send(outcome);
+      if (this.#isClosing) await this.close();
+    });
+  }
+
+  /** Interrupts a job, if it is here. Like a worker's method it says whether that was in time, which it cannot know. */
+  interrupt(job: Job): false {
+    const run = this.#runs.get(job);
+    if (run !== undefined) this.#setup.actions.later(() => run.abort());
+    return false;
+  }
+
+  grant(job: Job, elements: number): void {
+    this.#runs.get(job)?.grant(elements);
+  }
+
+  /** Releases the layers that were built on the host, unless a task still uses them. That task then does. */
+  async close(): Promise<void> {
+    this.#isClosing = true;
+    if (this.#runs.size === 0) await this.#runner?.close();
+  }
+}

@@ -1,0 +1,48 @@
+import type * as Context from "effect/Context";
+import { Actions } from "../lifecycle/actions.ts";
+import { Ctl } from "../lifecycle/ctl.ts";
+import { UnseenFailures } from "../lifecycle/unseen.ts";
+import { ClockTimers } from "../platform/clock_timers.ts";
+import type { WorkQueue } from "../queue/work_queue.ts";
+import type { ThreadKind } from "../thread/thread.ts";
+import { Backlog } from "./backlog.ts";
+import { Caller } from "./caller.ts";
+import type { Settings } from "./settings.ts";
+import { Telemetry } from "./telemetry.ts";
+import type { WorkerSetup } from "./worker.ts";
+import { Workers } from "./workers.ts";
+
+/** The owners of a pool's state. Each keeps its own private, and none knows of the logic above this file. */
+export interface Parts extends WorkerSetup {
+  readonly threads: ThreadKind;
+  readonly ctl: Ctl;
+  readonly backlog: Backlog;
+  readonly workers: Workers;
+  readonly caller: Caller;
+  readonly unseen: UnseenFailures;
+  readonly telemetry: Telemetry;
+}
+
+/** The parts of a new pool. */
+export function makeParts(
+  settings: Settings,
+  queue: WorkQueue,
+  threads: ThreadKind,
+  context: Context.Context<never>,
+): Parts {
+  const ctl = new Ctl(),
+    actions = new Actions(),
+    setup = { settings, context, actions, timers: new ClockTimers(context) };
+  const backlog = new Backlog(queue, threads.sharesMemory && settings.beforeExecute === undefined);
+  const workers = new Workers(ctl, backlog, setup), telemetry = new Telemetry(settings.name, context, actions);
+  return {
+    ...setup,
+    threads,
+    ctl,
+    backlog,
+    workers,
+    caller: new Caller(setup),
+    unseen: new UnseenFailures(),
+    telemetry,
+  };
+}

@@ -1,0 +1,212 @@
+import * as Effect from "effect/Effect";
+import type { Ctl } from "../lifecycle/ctl.ts";
+import { BackOff } from "../platform/back_off.ts";
+import { Wakeup } from "../platform/fibers.ts";
+import type { Backlog } from "./backlog.ts";
+import type { Job } from "./job.ts";
+import { type Leaving, Worker, type WorkerSetup } from "./worker.ts";
+
+const LONGEST_BACK_OFF_MILLIS = 2000;
+
+/** A pool's workers: which there are, which idle, and which count. Nothing else changes the ctl's count of threads. */
+export class Workers {
+  readonly #ctl: Ctl;
+  readonly #backlog: Backlog;
+  readonly #setup: WorkerSetup;
+  /** Every worker whose fiber has work left, those that are leaving too. */
+  readonly #all: Array<Worker> = [];
+  readonly #counted = new Set<Worker>();
+  /** The most recently idle is last and gets work first, so that a trickle lets the others expire. */
+  readonly #idle: Array<Worker> = [];
+  /** Those that have no fiber yet. */
+  readonly #new: Array<Worker> = [];
+  readonly #wasAdded = new Wakeup();
+  readonly #starts = new BackOff(LONGEST_BACK_OFF_MILLIS);
+  /** Abandoned threads that are still running, and how many of them still take up a place in the pool. */
+  readonly #abandoned = { running: 0, counted: 0 };
+  #largest = 0;
+  #added = 0;
+
+  /** Waits for workers that need a fiber. */
+  readonly takeNew: Effect.Effect<Array<Worker>> = Effect.map(this.#wasAdded.await, () => this.#new.splice(0));
+
+  constructor(ctl: Ctl, backlog: Backlog, setup: WorkerSetup) {
+    this.#ctl = ctl;
+    this.#backlog = backlog;
+    this.#setup = setup;
+  }
+
+  get all(): ReadonlyArray<Worker> {
+    return this.#all;
+  }
+
+  /** The workers in the ctl's count. Each can run a task, or is about to be replaced. */
+  get usable(): ReadonlySet<Worker> {
+    return this.#counted;
+  }
+
+  get hasIdle(): boolean {
+    return this.#idle.length > 0;
+  }
+
+  /** True if some thread has started and is staying. */
+  get areWorking(): boolean {
+    return this.#all.some((worker) => worker.wasReady && !worker.isLeaving);
+  }
+
+  get isAboveMax(): boolean {
+    return this.#ctl.workers > this.#setup.settings.current.maxSize;
+  }
+
+  get activeCount(): number {
+    return [...this.#counted].filter((worker) => worker.job ?? worker.pinned[0]).length + this.#abandoned.counted;
+  }
+
+  get largest(): number {
+    return this.#largest;
+  }
+
+  get abandoned(): number {
+    return this.#abandoned.running;
+  }
+
+  /** The failed starts since the last good one, and how long the next must wait. */
+  get starts(): Pick<BackOff, "failures" | "remaining"> {
+    return this.#starts;
+  }
+
+  /** The worker whose current job this is. */
+  running(job: Job): Worker | undefined {
+    for (const worker of this.#all) if (worker.job === job) return worker;
+    return undefined;
+  }
+
+  pinning(job: Job): Worker {
+    return this.#all.find((worker) => worker.pinned.includes(job))!;
+  }
+
+  /** Adds a worker if the pool has fewer than `limit`. After `shutdown` it does so only for a queue to empty. */
+  addWorker(limit: number = this.#setup.settings.current.maxSize): Worker | undefined {
+    const isWanted = this.#ctl.state === "RUNNING" || this.#backlog.size > 0;
+    return isWanted && this.#ctl.workers < limit ? this.#add() : undefined;
+  }
+
+  /** Adds a worker in place of one that was lost, and gives it the jobs that were pinned to that one. */
+  replace(lost: Worker): void {
+    const worker = lost.pinned.length === 0 ? this.addWorker() : this.#add();
+    for (const job of [...lost.pinned]) {
+      lost.unpin(job);
+      worker!.pin(job);
+    }
+  }
+
+  /** Retires a worker that has run its share of tasks, and adds another if the pool needs it. */
+  recycle(worker: Worker): void {
+    this.retire(worker, "retired");
+    if (this.#backlog.size > 0 || this.#ctl.workers < this.#least) this.addWorker();
+  }
+
+  markReady(worker: Worker): void {
+    this.#starts.succeed();
+    worker.markReady();
+  }
+
+  markStartFailed(worker: Worker, why: "dead" | "stalled"): void {
+    this.#starts.fail();
+    this.retire(worker, why);
+  }
+
+  /** Lets a parked worker idle, with a keep-alive if the pool could do without it. */
+  letIdle(worker: Worker): void {
+    const keepAlive = this.#ctl.workers > this.#least ? this.#setup.settings.current.keepAlive : Infinity;
+    if (keepAlive === 0) return this.retire(worker, "retired");
+    this.#idle.push(worker);
+    worker.idle(keepAlive);
+  }
+
+  /** The idle worker that gets the next job. */
+  takeIdle(): Worker | undefined {
+    return this.#idle.pop();
+  }
+
+  /** Empties the idle list. The longest idle is first. */
+  takeAllIdle(): Array<Worker> {
+    return this.#idle.splice(0);
+  }
+
+  /** For a worker's `keepAlive` alarm. */
+  checkKeepAlive(worker: Worker): void {
+    if (worker.checkKeepAlive() && this.#ctl.workers > this.#least) this.retire(worker, "retired");
+  }
+
+  /** After `maxSize` was lowered: sends idle threads away, and has the others park so that they can follow. */
+  shrink(): void {
+    while (this.isAboveMax && this.hasIdle) this.retire(this.#idle[0], "retired");
+    if (this.isAboveMax) this.recallAll();
+  }
+
+  /** Has each thread park after its current task. */
+  recallAll(): void {
+    for (const worker of this.#all) worker.recall();
+  }
+
+  /** Ends a worker's loop. A thread that is parked or dead stops counting now; any other, once it has gone. */
+  retire(worker: Worker, why: Leaving): void {
+    if (this.#idle.includes(worker)) this.#idle.splice(this.#idle.indexOf(worker), 1);
+    worker.leave(why);
+    if (why === "retired" || why === "dead") this.uncount(worker);
+  }
+
+  /** Takes a worker out of the ctl's count. False if it was not in it. */
+  uncount(worker: Worker): boolean {
+    return this.#counted.delete(worker) && this.#ctl.apply("removeWorker");
+  }
+
+  /** Past `maxSize` abandoned threads, each keeps its place, or runaway tasks could add threads without end. */
+  abandon(worker: Worker): void {
+    const keepsItsPlace = ++this.#abandoned.running > this.#setup.settings.current.maxSize;
+    if (keepsItsPlace && this.#counted.delete(worker)) this.#abandoned.counted++;
+  }
+
+  /** Accounts for an abandoned thread that has ended after all. */
+  markAbandonedEnded(): void {
+    this.#abandoned.running--;
+    if (this.#uncountAbandoned()) this.addWorker(this.#setup.settings.current.coreSize);
+  }
+
+  /** Termination does not wait for abandoned threads. */
+  forgetAbandoned(): void {
+    while (this.#uncountAbandoned());
+  }
+
+  /** Forgets a worker whose thread has gone and whose hooks have run. */
+  remove(worker: Worker): void {
+    this.#all.splice(this.#all.indexOf(worker), 1);
+  }
+
+  /** Idling takes the pool no lower than this. */
+  get #least(): number {
+    const { allowCoreTimeout, coreSize } = this.#setup.settings.current;
+    return allowCoreTimeout ? 0 : coreSize;
+  }
+
+  #uncountAbandoned(): boolean {
+    if (this.#abandoned.counted === 0) return false;
+    this.#abandoned.counted--;
+    return this.#ctl.apply("removeWorker");
+  }
+
+  #add(): Worker | undefined {
+    if (!this.#ctl.apply("addWorker")) return undefined;
+    const ids = new Set(this.#all.map((worker) => worker.id));
+    let id = 0;
+    while (ids.has(id)) id++;
+    const worker = new Worker(`${this.#setup.settings.name}-thread-${++this.#added}`, id, this.#setup);
+    this.#all.push(worker);
+    this.#new.push(worker);
+    this.#counted.add(worker);
+    this.#largest = Math.max(this.#largest, this.#ctl.workers);
+    this.#setup.actions.later(this.#wasAdded.signal);
+    return worker;
+  }
+}

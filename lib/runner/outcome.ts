@@ -1,0 +1,66 @@
+/** Turns the ways in which a task can end into messages. None of these functions throws. */
+import { encode, nothing } from "../codec/encode.ts";
+import { type Payload, Uncloneable } from "../codec/payload.ts";
+import { type Fault, Kind, type Message } from "../channel/protocol.ts";
+import { type Classes, NO_CLASSES } from "../definition.ts";
+
+/** The outcome of a task that was interrupted before it had another. */
+export function interrupted(): Message {
+  return { kind: Kind.Interrupted, payload: nothing() };
+}
+
+/** Encodes a value for the host, moving what `transfer` marked. Throws `Uncloneable`. */
+export function outgoing(value: unknown, classes: Classes): Payload {
+  const payload = encode(value, classes);
+  payload.own();
+  return payload;
+}
+
+/** The outcome of a handler that returned. */
+export function returned(value: unknown, classes: Classes): Message {
+  try {
+    return { kind: Kind.Value, payload: outgoing(value, classes) };
+  } catch (refusal) {
+    return notCloneable(refusal, "result");
+  }
+}
+
+/** The outcome of a plain or async handler that threw. */
+export function threw(error: unknown, classes: Classes): Message {
+  try {
+    return { kind: Kind.Threw, payload: outgoing(error, classes) };
+  } catch (refusal) {
+    return notCloneable(refusal, "error", error);
+  }
+}
+
+/** The outcome of a task whose value at `root` cannot cross. `cause` is the error that it stands in for. */
+export function notCloneable(refusal: unknown, root: string, cause?: unknown): Message {
+  const reason = refusal instanceof Uncloneable ? refusal.describe(root) : `${root} cannot be read (${refusal})`;
+  return fault(Kind.NotCloneable, cause === undefined ? reason : `${reason}. The error was ${summary(cause)}`, cause);
+}
+
+/** A {@linkcode Fault}, whose cause loses its details if they cannot cross. */
+export function fault(kind: Kind, message: string, cause: unknown): Message {
+  const content: Fault = { message, cause: sendable(cause) };
+  return { kind, payload: encode(content, NO_CLASSES) };
+}
+
+/** `value` if it can cross without classes, else the most telling stand-in that can. */
+export function sendable(value: unknown): unknown {
+  try {
+    if (!encode(value, NO_CLASSES).isLent) return value;
+  } catch { /* The stand-in follows. */ }
+  if (!(value instanceof Error)) return summary(value);
+  return Object.assign(new Error(String(value.message)), { name: String(value.name), stack: String(value.stack) });
+}
+
+/** One line about a thrown value, whatever it is. */
+export function summary(thrown: unknown): string {
+  try {
+    if (thrown instanceof Error) return thrown.message ? `${thrown.name}: ${thrown.message}` : thrown.name;
+    return typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown);
+  } catch {
+    return Object.prototype.toString.call(thrown);
+  }
+}

@@ -1,0 +1,119 @@
+/** When the runs of a series are due. All times are whole microseconds. */
+import * as Cron from "effect/Cron";
+import type * as Duration from "effect/Duration";
+import type { Validator } from "../validate.ts";
+import { checkCron } from "./cron.ts";
+import type { CronTiming, FixedDelay, FixedRate, Missed } from "./service.ts";
+import type { Time } from "./time.ts";
+
+const MISSED: ReadonlyArray<Missed> = ["catchUp", "runOnce", "skip"];
+
+/** A jump of the wall clock wakes nobody, so a cron series looks at it this often. */
+const WALL_CLOCK_CHECK_MICROS = 60e6;
+
+/** A delay in microseconds. A negative one is zero. */
+export function checkDelay(check: Validator, setting: string, delay: Duration.Input): number {
+  return Math.max(0, Math.round(check.signedMillis(setting, delay) * 1000));
+}
+
+/** A period in microseconds. */
+function checkPeriod(check: Validator, setting: string, period: Duration.Input): number {
+  const micros = checkDelay(check, setting, period);
+  return micros > 0 && micros < Infinity ? micros : check.refuse(setting, "be positive and finite", period);
+}
+
+/** The ticks of one series. */
+export interface Ticks {
+  /** The clock that they are on. */
+  readonly clock: "monotonic" | "wall";
+  /** The first tick after `time`. */
+  after(time: number): number;
+  /** The last tick that is not after `time`. */
+  latest(time: number): number;
+}
+
+/** Keeps a series' next due time. */
+export class DueTimes {
+  /** The tick of the next run, or of the run in progress. */
+  tick: number;
+  readonly #time: Time;
+  readonly #ticks: Ticks;
+  /** `restart` counts from the end of each run, so that no tick can be missed. */
+  readonly #missed: Missed | "restart";
+
+  constructor(time: Time, ticks: Ticks, first: number, missed: Missed | "restart") {
+    this.#time = time;
+    this.#ticks = ticks;
+    this.tick = first;
+    this.#missed = missed;
+  }
+
+  /** Negative when overdue. */
+  get remaining(): number {
+    return this.tick - this.#now();
+  }
+
+  /** When to ask `isDue`, on the monotonic clock. It is past when overdue, so that overdue runs keep their order. */
+  get wakeTime(): number {
+    if (this.#ticks.clock === "monotonic") return this.tick;
+    return this.#time.monotonic() + Math.ceil(Math.min(this.remaining, WALL_CLOCK_CHECK_MICROS));
+  }
+
+  /** The tick on the wall clock. */
+  get dueDate(): Date {
+    return new Date(Math.round((this.#ticks.clock === "wall" ? this.tick : this.#time.wall() + this.remaining) / 1000));
+  }
+
+  /** True if a run is to start now. If a stall has passed more than one tick, it first applies `missed`. */
+  isDue(): boolean {
+    const ticks = this.#ticks, now = this.#now();
+    if (now < this.tick) return false;
+    if (this.#missed === "catchUp" || this.#missed === "restart" || now < ticks.after(this.tick)) return true;
+    this.tick = this.#missed === "runOnce" ? ticks.latest(now) : ticks.after(now - 1);
+    return this.tick <= now;
+  }
+
+  /** Moves on from a run that has just ended. */
+  advance(): void {
+    const ticks = this.#ticks;
+    if (this.#missed === "restart") this.tick = ticks.after(this.#now());
+    else this.tick = ticks.after(this.#missed === "skip" ? Math.max(this.tick, this.#now() - 1) : this.tick);
+  }
+
+  #now(): number {
+    return this.#time[this.#ticks.clock]();
+  }
+}
+
+/** Next = previous due time + period. */
+export function fixedRate(check: Validator, time: Time, options: FixedRate): DueTimes {
+  const period = checkPeriod(check, "period", options.period);
+  const first = time.monotonic() + checkDelay(check, "initialDelay", options.initialDelay ?? 0);
+  const latest = (at: number): number => first + Math.floor((at - first) / period) * period;
+  const ticks: Ticks = { clock: "monotonic", after: (at) => latest(at) + period, latest };
+  return new DueTimes(time, ticks, first, check.oneOf("missed", options.missed ?? "catchUp", MISSED));
+}
+
+/** Next = end of the run + delay. */
+export function fixedDelay(check: Validator, time: Time, options: FixedDelay): DueTimes {
+  const delay = checkPeriod(check, "delay", options.delay);
+  const first = time.monotonic() + checkDelay(check, "initialDelay", options.initialDelay ?? 0);
+  const ticks: Ticks = { clock: "monotonic", after: (at) => at + delay, latest: (at) => at };
+  return new DueTimes(time, ticks, first, "restart");
+}
+
+/** Next = the next match of the wall clock. */
+export function cron(check: Validator, time: Time, options: CronTiming): DueTimes {
+  const cron = checkCron(check, options);
+  const ticks: Ticks = {
+    clock: "wall",
+    after: (at) => Cron.next(cron, Math.floor(at / 1e6) * 1000).getTime() * 1000,
+    latest: (at) => Cron.prev(cron, Math.floor(at / 1e6 + 1) * 1000).getTime() * 1000,
+  };
+  return new DueTimes(
+    time,
+    ticks,
+    ticks.after(time.wall()),
+    check.oneOf("missed", options.missed ?? "runOnce", MISSED),
+  );
+}
