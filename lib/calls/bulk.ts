@@ -107,7 +107,9 @@ export function invokeAny(pool: Pool, tasks: Iterable<Task>, options?: SubmitOpt
 /** Runs a task once on each thread, ahead of the queue. The first failure cancels the rest. */
 export function broadcast(pool: Pool, task: Task, options?: SubmitOptions): Effect.Effect<Array<unknown>, unknown> {
   return Effect.withFiber(({ context }) => {
-    const submission = submissionOf(context, options, "broadcast"), input = copyInput(task, submission.span);
+    const submission = submissionOf(context, options, "broadcast"),
+      definition = definitionOf(task),
+      input = copyInput(task, definition, submission.span);
     if (!(input instanceof Payload)) return Effect.fail(input);
     if (input.isLent) {
       const message = `Cannot broadcast task ${
@@ -116,7 +118,7 @@ export function broadcast(pool: Pool, task: Task, options?: SubmitOptions): Effe
       return Effect.fail(new NotCloneable({ message }));
     }
     const batch = new Batch(pool, Exit.isFailure);
-    const nextJob = (): Job => batch.add(new Job(definitionOf(task), input.fork(), submission, batch, task));
+    const nextJob = (): Job => batch.add(new Job(definition, input.fork(), submission, batch, task));
     const values = (): Array<unknown> => batch.exits.map((exit) => (exit as Exit.Success<unknown>).value);
     return Effect.flatMap(
       batch.run(Effect.sync(() => pool.executor.submitToEach(nextJob))),

@@ -63,7 +63,7 @@ export function submissionOf(
 
 /** Makes a job, reading its input. That can run users' getters, so it is no part of a decision. */
 export function makeJob({ executor }: Pool, task: AnyTask, submission: JobSubmission, owner: Owner): Job {
-  const definition = definitionOf(task), input = copyInput(task, submission.span);
+  const definition = definitionOf(task), input = copyInput(task, definition, submission.span);
   if (!(input instanceof Payload)) return new UnreadableJob(definition, input, submission, owner);
   if (!executor.showsTasks) return new Job(definition, input, submission, owner);
   // Once it has been handed off, the payload may have lost its buffers.

@@ -56,7 +56,7 @@ export function stream(pool: Pool, task: AnyTask, options?: SubmitOptions): Stre
 
     const take: Effect.Effect<NonEmptyArray<unknown>, unknown> = Effect.suspend(() => {
       // Coming back for more shows that the last chunk has been dealt with.
-      if (consumed > 0 && job.exit === undefined) {
+      if (consumed > 0 && !job.isSettled) {
         unstick();
         executor.grant(job, consumed);
       }

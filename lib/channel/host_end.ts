@@ -5,7 +5,9 @@ import { MovedStreams } from "../platform/moved_streams.ts";
 import { HostMailbox } from "./mailbox.ts";
 import { endsRun, isInline, Kind, type Report, type Request } from "./protocol.ts";
 import { ReportReader } from "./reports.ts";
-import { Spinner } from "./spinner.ts";
+
+/** Long enough for a sleeping thread to wake. Were the host to go on, the task would wait behind the host's own code. */
+const ASK_MILLIS = 1;
 
 /** What a thread needs to open its end of the channel. The port must be transferred. */
 export interface Connection {
@@ -29,9 +31,8 @@ export class HostEnd {
   readonly streams: MovedStreams;
   readonly connection: Connection;
   readonly #port: MessagePort;
-  readonly #spinner = new Spinner();
-  /** Where the current run's input is, if it takes the port: with the host until the thread asks for it, or `sent`. */
-  #input: Payload | "sent" | undefined;
+  /** The current run's input, if it takes the port. */
+  #input: Payload | undefined;
 
   /** `onStreamsEnded` is called when the last of the streams that were moved out of the thread has ended. */
   constructor(window: Connection["window"], onStreamsEnded: () => void) {
@@ -49,11 +50,12 @@ export class HostEnd {
   /** Gives a parked thread one task. Unless recalled, it goes on from `cursor` in the window. */
   handOff(request: Request, cursor: number, recall: boolean): void {
     const { payload } = request;
-    if (!isInline(payload)) this.#input = payload;
-    // What is moved cannot be had back, so it waits until the thread is about to call the handler.
-    if (!payload.moves) this.#sendInput();
+    if (isInline(payload)) return this.mailbox.post(request, cursor, recall);
+    this.#input = payload;
+    // What is moved cannot be had back, so it waits until the thread is sure to call the handler.
+    if (!payload.moves || this.mailbox.commit(request.definition.id)) this.#sendInput();
     this.mailbox.post(request, cursor, recall);
-    if (payload.moves && this.#spinner.spin(this.#hasAsked)) this.#sendInput();
+    if (payload.moves && !payload.isSpent && this.mailbox.awaitAsking(ASK_MILLIS)) this.#sendInput();
   }
 
   /** The next report, until there is none. Once it has given one that ends a run, the next run is current. */
@@ -66,20 +68,21 @@ export class HostEnd {
       this.#input = undefined;
     }
     if (report.kind !== Kind.NeedsInput) return report;
-    this.#sendInput();
+    if (!this.#input!.isSpent) this.#sendInput();
     return this.nextReport();
+  }
+
+  /** Takes the current run back. False if the thread has taken it up, or is bound to. */
+  revoke(): boolean {
+    return !this.#input?.isSpent && this.mailbox.revoke();
   }
 
   close(): void {
     this.#port.close();
   }
 
-  readonly #hasAsked = (): boolean => this.mailbox.hasAsked;
-
   #sendInput(): void {
-    const input = this.#input;
-    if (typeof input !== "object") return;
-    this.#input = "sent";
+    const input = this.#input!;
     if (input.moves) input.replaceMoved((item) => this.streams.entering(item));
     input.post(this.#port);
     this.mailbox.markDelivered();

@@ -6,8 +6,10 @@
  *       1 BEGUN      thread   the last run whose handler was called
  *       2 ANSWERED   thread   the last run whose interruption its event loop saw, or LEAVING
  *       3 LISTENS    thread   the last run whose handler can learn of an interruption
- *       4 ASKED      thread   the last run that asked for its input
+ *       4 ASKED      thread   the last run that asked for its input; the host waits here for a moment
  *       5 ENDER      both     who ends a condemned thread: NOBODY yet, the HOST or the THREAD itself
+ *       6 STANDBY    both     the task that the parked thread would begin with no turn of its event loop, NO_TASK,
+ *                             or COMMITTED by the host
  *      16 INTERRUPT  host     the run to interrupt, NONE or ALL
  *      17 RECALL     host     1: park instead of claiming
  *      18 DELIVERED  host     the last run whose input is on the port; a thread that has asked waits here
@@ -29,7 +31,7 @@ import { Memory } from "../codec/memory.ts";
 import { INLINE_LIMIT, type Phase, type Request } from "./protocol.ts";
 import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
 
-const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, ASKED = 4, ENDER = 5;
+const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, ASKED = 4, ENDER = 5, STANDBY = 6;
 const INTERRUPT = 16, RECALL = 17, DELIVERED = 18, POSTED = 32, CURSOR = 33;
 const REQUEST_START = 34 * 4;
 
@@ -38,6 +40,7 @@ const RUN_STEP = 8, PHASE_MASK = RUN_STEP - 1;
 const PENDING = 0, RUNNING = 1, LOADING = 2, REVOKED = 3, CONDEMNED = 4;
 const PHASES: ReadonlyArray<Phase> = ["pending", "running", "loading", "revoked", "condemned"];
 const NONE = 1, ALL = 2, LEAVING = 3;
+const NO_TASK = -1, COMMITTED = -2;
 const NOBODY = 0, HOST = 1, THREAD = 2;
 /** Just below the wrap, like the window's sequence numbers. */
 const FIRST_RUN = 2 ** 31 - 4 * RUN_STEP;
@@ -53,6 +56,7 @@ export class HostMailbox {
 
   constructor() {
     this.#words[STATE] = FIRST_RUN;
+    this.#words[STANDBY] = NO_TASK;
     for (const word of [BEGUN, ANSWERED, LISTENS, ASKED, INTERRUPT, DELIVERED]) this.#words[word] = NONE;
   }
 
@@ -80,13 +84,19 @@ export class HostMailbox {
     return Atomics.load(this.#words, LISTENS) === this.#run;
   }
 
-  get hasAsked(): boolean {
-    return Atomics.load(this.#words, ASKED) === this.#run;
+  /** True if the thread stands by for this task, and is now bound to begin it before any other code can run. */
+  commit(taskId: number): boolean {
+    return Atomics.compareExchange(this.#words, STANDBY, taskId, COMMITTED) === taskId;
+  }
+
+  /** Blocks until the thread asks for its input. False if it has not within `millis`. */
+  awaitAsking(millis: number): boolean {
+    return Atomics.wait(this.#words, ASKED, NONE, millis) !== "timed-out";
   }
 
   /** Activates a parked thread. */
   post(request: Request, cursor: number, recall: boolean): void {
-    writeRequest(this.#memory, REQUEST_START, request);
+    writeRequest(this.#memory, REQUEST_START, request, request.payload);
     this.#words[CURSOR] = cursor;
     this.#words[RECALL] = recall ? 1 : 0;
     Atomics.store(this.#words, POSTED, this.#posted = this.#posted + 1 | 0);
@@ -189,6 +199,19 @@ export class ThreadMailbox {
     return Atomics.waitAsync(this.#words, POSTED, this.#taken).value;
   }
 
+  /** Offers to begin a task of this id at once. `awaitCommit` must follow before any other code can run. */
+  standBy(taskId: number): void {
+    Atomics.store(this.#words, STANDBY, taskId);
+  }
+
+  /** Blocks for up to `millis`, and withdraws the offer. True if the host took it up, and has posted. */
+  awaitCommit(millis: number): boolean {
+    Atomics.wait(this.#words, POSTED, this.#taken, millis);
+    if (Atomics.exchange(this.#words, STANDBY, NO_TASK) !== COMMITTED) return false;
+    while (!this.posted) Atomics.wait(this.#words, POSTED, this.#taken);
+    return true;
+  }
+
   /** Copies the posted request, and returns the window cursor that came with it. */
   take(copy: RequestCopy): number {
     this.#taken = this.#taken + 1 | 0;
@@ -205,6 +228,7 @@ export class ThreadMailbox {
 
   askForInput(): void {
     Atomics.store(this.#words, ASKED, this.#run);
+    Atomics.notify(this.#words, ASKED);
   }
 
   /** Blocks, so that nothing that an earlier task left behind can run, until the input is on the port. */

@@ -102,6 +102,7 @@ export class ReportReader implements Report {
   readonly #receive: () => Payload;
   #read = FIRST_POSITION;
   #batchEnd = FIRST_POSITION;
+  #notifiedAt = FIRST_POSITION;
   #isInBatch = false;
   /** The host's clock less the thread's. No report is read before it is written, so the least gap is the best. */
   #skew = Infinity;
@@ -159,6 +160,9 @@ export class ReportReader implements Report {
     this.#isInBatch = false;
     this.payload = this.#inline;
     Atomics.store(this.#words, READ, this.#read);
+    // A thread waits only with more than half the ring unread, so one of these comes while it does.
+    if ((this.#read - this.#notifiedAt | 0) < RING_BYTES / 2) return;
+    this.#notifiedAt = this.#read;
     Atomics.notify(this.#words, READ);
   }
 

@@ -21,8 +21,8 @@ export function requestBytes(length: number): number {
   return align(HEADER_BYTES + length);
 }
 
-/** Writes a request at byte `at`. */
-export function writeRequest(memory: Memory, at: number, { definition, flags, payload }: Request): void {
+/** Writes a request, whose payload this is, at byte `at`. */
+export function writeRequest(memory: Memory, at: number, { definition, flags }: Request, payload: Payload): void {
   const words = memory.words, word = at >> 2, inline = isInline(payload);
   words[word + ID] = definition.id;
   words[word + FLAGS] = flags;

@@ -17,7 +17,7 @@ export class Spinner {
   spin(ready: () => boolean): boolean {
     if (ready()) return true;
     if (this.#skips-- > 0) return false;
-    const deadline = now() + SPIN_MILLIS;
+    let deadline: number | undefined;
     do {
       for (let i = 0; i < 16; i++) {
         if (!ready()) continue;
@@ -25,7 +25,7 @@ export class Spinner {
         this.#penalty >>= 1;
         return true;
       }
-    } while (now() < deadline);
+    } while (deadline === undefined ? deadline = now() + SPIN_MILLIS : now() < deadline);
     this.#skips = this.#penalty;
     this.#penalty = Math.min(2 * this.#penalty + 1, MOST_SKIPS);
     return false;

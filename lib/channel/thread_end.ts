@@ -7,7 +7,6 @@ import { ThreadMailbox } from "./mailbox.ts";
 import { isInline, Kind, type Message, type Request } from "./protocol.ts";
 import { ReportWriter } from "./reports.ts";
 import { RequestCopy } from "./request.ts";
-import { Spinner } from "./spinner.ts";
 import { ThreadWindow } from "./window.ts";
 
 /** With this many bytes unread on the port, a thread claims no more, so that the host can hold large results back. */
@@ -21,7 +20,6 @@ export class ThreadEnd implements Request {
   readonly #port: MessagePort;
   readonly #request = new RequestCopy();
   readonly #addresses: Array<Address | undefined> = [];
-  readonly #spinner = new Spinner();
   /** The current run's input, once it has come through the port. */
   #received: Payload | undefined;
   #unreadBytes = 0;
@@ -47,6 +45,11 @@ export class ThreadEnd implements Request {
     if (!this.#request.onPort) return this.#request.payload;
     if (!this.mailbox.isDelivered) this.#askForInput();
     return this.#input();
+  }
+
+  /** The id of the current or last task, if its input took the port. */
+  get largeTask(): number | undefined {
+    return this.#request.onPort ? this.#request.id : undefined;
   }
 
   /** Takes the request that the mailbox says was posted. */
@@ -88,7 +91,6 @@ export class ThreadEnd implements Request {
 
   #askForInput(): void {
     this.mailbox.askForInput();
-    if (this.#spinner.spin(() => this.mailbox.isDelivered)) return;
     this.send({ kind: Kind.NeedsInput, payload: nothing() });
     this.mailbox.awaitInput();
   }

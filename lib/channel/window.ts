@@ -69,7 +69,7 @@ export class Window<T extends Mirrored> {
     if ((sequence - this.#head | 0) === SLOTS) return false;
     const { payload } = request, at = isInline(payload) ? this.#allocate(requestBytes(payload.length)) : undefined;
     if (at === undefined) return false;
-    writeRequest(this.#memory, at, request);
+    writeRequest(this.#memory, at, request, payload);
     this.#words[OFFSETS + slot] = at;
     this.#requests[slot] = request;
     request.sequence = sequence;

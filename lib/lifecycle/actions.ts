@@ -3,13 +3,16 @@ export type Action = (() => void) | { act(): void };
 
 /** Decisions made from within actions nest on the stack up to this depth, and then take turns. */
 const MAX_NESTING = 8;
+const KEPT_SLOTS = 8192;
 
 /**
  * What a decision puts off. Waking a fiber runs it on the spot, so each change to a pool is one synchronous
  * decision, and whatever could run other code waits here until that is complete.
  */
 export class Actions {
-  readonly #pending: Array<Action> = [];
+  /** It keeps its length, since growing it again for each batch of results would cost more than running them. */
+  readonly #pending: Array<Action | undefined> = [];
+  #count = 0;
   #isDeciding = false;
   #nesting = 0;
 
@@ -20,17 +23,18 @@ export class Actions {
   /** Starts a decision. Pass the result to `end`. */
   begin(): number {
     this.#isDeciding = true;
-    return this.#pending.length;
+    return this.#count;
   }
 
   /** Ends a decision, and runs its actions. */
   end(first: number): void {
     const pending = this.#pending;
     this.#isDeciding = false;
-    if (pending.length === first || this.#nesting === MAX_NESTING) return;
+    if (this.#count === first || this.#nesting === MAX_NESTING) return;
     this.#nesting++;
-    for (let i = first; i < pending.length; i++) {
-      const action = pending[i];
+    for (let i = first; i < this.#count; i++) {
+      const action = pending[i]!;
+      pending[i] = undefined;
       try {
         if (typeof action === "function") action();
         else action.act();
@@ -41,13 +45,14 @@ export class Actions {
         });
       }
     }
-    while (pending.length > first) pending.pop();
+    this.#count = first;
+    if (first === 0 && pending.length > KEPT_SLOTS) pending.length = KEPT_SLOTS;
     this.#nesting--;
   }
 
   /** Puts off an action until the current decision is complete. Outside one, it runs now. */
   later(action: Action): void {
-    const count = this.#pending.push(action);
-    if (!this.#isDeciding) this.end(count - 1);
+    this.#pending[this.#count++] = action;
+    if (!this.#isDeciding) this.end(this.#count - 1);
   }
 }

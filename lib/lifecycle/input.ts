@@ -12,18 +12,15 @@ export type AnyTask = Pick<Task, "name" | "input">;
 
 /** Throws a `TypeError` unless `task` came from `defineTasks`. */
 export function definitionOf(task: AnyTask): Definition {
-  return task instanceof ReadTask ? task.definition : Call.definitionOf(task);
+  return task instanceof Call || !(task instanceof ReadTask) ? Call.definitionOf(task) : task.definition;
 }
 
 /** Reads a task's input once, followed by `trailer` if there is one. */
-export function copyInput(task: AnyTask, trailer?: unknown): Payload | NotCloneable {
+export function copyInput(task: AnyTask, { set }: Definition, trailer?: unknown): Payload | NotCloneable {
   try {
-    return task instanceof ReadTask
-      ? task.payload(trailer)
-      : encode(task.input, Call.definitionOf(task).set.classes, trailer);
+    return task instanceof Call ? encode(task.input, set.classes, trailer) : (task as ReadTask).payload(trailer);
   } catch (refusal) {
-    if (refusal instanceof Uncloneable) return inputRefused(task.name, refusal);
-    throw refusal;
+    return inputRefused(task.name, refusal as Uncloneable);
   }
 }
 
@@ -51,7 +48,7 @@ export function taskOf(definition: Definition, payload: Payload): Task {
 
 /** Reads an input now, for a task to be submitted later. Throws `NotCloneable`. */
 export function keepInput(task: AnyTask, uses: "once" | "many"): Kept {
-  const input = copyInput(task);
+  const input = copyInput(task, definitionOf(task));
   if (!(input instanceof Payload)) throw input;
   if (uses === "many" && input.isLent) {
     const message = `Cannot repeat task ${JSON.stringify(task.name)} as its input uses 'transfer', and so can be ` +

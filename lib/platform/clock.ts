@@ -1,5 +1,16 @@
 /** Real time. Test libraries replace `performance.now`, and a wait that read the replacement would never end. */
 import { performance } from "node:perf_hooks";
 
-/** Milliseconds since this thread started. The prototype's method is the one that fakes leave alone. */
-export const now: () => number = Object.getPrototypeOf(performance).now.bind(performance);
+/** The prototype's method is the one that fakes leave alone. */
+const read: () => number = Object.getPrototypeOf(performance).now.bind(performance);
+const latest = new Float64Array(1);
+
+/** Milliseconds since this thread started. */
+export function now(): number {
+  return latest[0] = read();
+}
+
+/** What {@linkcode now} last gave. A new reading costs a twentieth of a tiny task's round trip. */
+export function recently(): number {
+  return latest[0];
+}

@@ -4,6 +4,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type * as Fiber from "effect/Fiber";
 import { cutChain, inCleanContext } from "./async_context.ts";
+import { now, recently } from "./clock.ts";
 import { nextTurn, othersWait, soon, turnIsOver } from "./turns.ts";
 
 /** The Clock of a program that provides none. */
@@ -52,7 +53,7 @@ export function suspend<A, E>(
     Effect.callback<A, E>((resume) => {
       let isSuspended = false;
       const onInterrupt = register((effect) => {
-        if (((isSuspended && othersWait()) || turnIsOver()) && mayGiveWay(fiber)) {
+        if ((isSuspended ? othersWait() || turnIsOver() : turnIsOver(recently())) && mayGiveWay(fiber)) {
           return nextTurn(() => {
             cutChain(fiber);
             resume(effect);
@@ -68,7 +69,10 @@ export function suspend<A, E>(
 }
 
 /** Lets the event loop have a turn, if that is due. */
-export const giveWay: Effect.Effect<void> = suspend((resume) => resume(Effect.void));
+export const giveWay: Effect.Effect<void> = suspend((resume) => {
+  now();
+  resume(Effect.void);
+});
 
 const cutOwnChain: Effect.Effect<void> = suspend((resume) => soon(() => resume(Effect.void)));
 

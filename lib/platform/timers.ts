@@ -1,5 +1,6 @@
 /** Timers in real time, which a test's Clock neither slows nor hurries. */
 import { clearInterval, clearTimeout, setInterval, setTimeout } from "node:timers";
+import { soon } from "./turns.ts";
 
 /** Cancels a timer. */
 export type Cancel = () => void;
@@ -40,11 +41,24 @@ export function graceTimer(millis: number, callback: () => void): Cancel {
 /** Keeps the process alive on request, which neither an unreferenced Worker nor a pending `Atomics.waitAsync` does. */
 export class ProcessHold {
   readonly #timer = setInterval(() => {}, LONGEST_TIMEOUT);
+  #wanted = true;
+  /** True while a release is on its way. */
+  #isReleasing = false;
 
+  /** Releases only in a microtask, since a loop of tiny tasks would otherwise pay for both changes each time. */
   set(held: boolean): void {
-    if (held) this.#timer.ref();
-    else this.#timer.unref();
+    if (held === this.#wanted) return;
+    this.#wanted = held;
+    if (this.#isReleasing) return;
+    if (held) return void this.#timer.ref();
+    this.#isReleasing = true;
+    soon(this.#release);
   }
+
+  readonly #release = (): void => {
+    this.#isReleasing = false;
+    if (!this.#wanted) this.#timer.unref();
+  };
 
   close(): void {
     clearInterval(this.#timer);

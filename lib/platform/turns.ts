@@ -22,7 +22,7 @@ export function soon(callback: () => void): void {
 /** True if timers and I/O are due for a turn. */
 export function turnIsOver(time: number = now()): boolean {
   if (workingSince !== undefined) return time - workingSince > TURN_MILLIS;
-  workingSince = time;
+  workingSince = now();
   setImmediate(endTurn);
   return false;
 }

@@ -44,7 +44,7 @@ export class Admission {
 
   /** Moves what the submitter marked with `transfer`. If that fails, so does the job. */
   takeInput(job: Job): boolean {
-    const refusal = ownInput(job.definition.name, job.payload);
+    const { payload } = job, refusal = payload.isLent ? ownInput(job.definition.name, payload) : undefined;
     if (refusal !== undefined) this.#outcomes.refuse(job, Exit.fail(refusal), "failed");
     return refusal === undefined;
   }

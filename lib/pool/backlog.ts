@@ -89,7 +89,6 @@ export class Backlog {
   /** False if the queue has no room. */
   offer(job: Job): boolean {
     if (!this.#queue.offer(job)) return false;
-    if (job.state !== "waiting") this.#save(job);
     job.moveTo("queued");
     return true;
   }
@@ -102,7 +101,6 @@ export class Backlog {
 
   waitForRoom(job: Job): void {
     this.#waiters.offer(job);
-    this.#save(job);
     job.moveTo("waiting");
   }
 
@@ -178,8 +176,8 @@ export class Backlog {
     return job;
   }
 
-  /** A slab is worth keeping alive only for jobs that fill it, and leave in the order they came. */
-  #save(job: Job): void {
+  /** For a job that has come to wait. A slab is worth keeping only for jobs that fill it, and leave in order. */
+  saveMemory(job: Job): void {
     const { memory, length } = job.payload;
     if (length > SPARSE_BYTES) return;
     if (memory !== this.#slab) {

@@ -21,6 +21,9 @@ export class Dispatcher {
   /** By URL, the modules that have failed to load. */
   readonly #failedLoads = new Map<string, BackOff>();
 
+  /** While a batch is being admitted: the workers that have yet to be sent their jobs. */
+  #unsent: Array<Worker> | undefined;
+
   constructor(parts: Parts, outcomes: Outcomes) {
     this.#outcomes = outcomes;
     this.#parts = parts;
@@ -61,7 +64,19 @@ export class Dispatcher {
     worker.take(job);
     if (beforeExecute === undefined) return this.#handOff(worker);
     worker.awaitHooks();
-    this.#addHook(worker, "beforeExecute", () => job.exit ? Effect.void : beforeExecute(job.task, worker.name));
+    this.#addHook(worker, "beforeExecute", () => job.isSettled ? Effect.void : beforeExecute(job.task, worker.name));
+  }
+
+  /** Sends no job until `admit` has filled the window, or each thread would wake for one task and park again. */
+  inOneBatch(admit: () => void): void {
+    const unsent: Array<Worker> = this.#unsent = [];
+    try {
+      admit();
+      this.#parts.backlog.mirror();
+    } finally {
+      this.#unsent = undefined;
+      for (const worker of unsent) this.#handOff(worker);
+    }
   }
 
   /** After a worker's last hook, the task that `beforeExecute` held back goes ahead, or the thread gets another. */
@@ -100,13 +115,14 @@ export class Dispatcher {
 
   /** Puts a job that lost its thread before it began ahead of the queue. */
   putBack(job: Job): void {
-    if (job.exit !== undefined) return this.#outcomes.release(job);
+    if (job.isSettled) return this.#outcomes.release(job);
     if (job.limits?.waitIsOver) return this.#outcomes.settle(job, timedOut("queueTimeout")(job, false), "failed");
     this.#parts.backlog.putBack(job);
     this.#parts.workers.recallAll();
   }
 
   #handOff(worker: Worker): void {
+    if (this.#unsent !== undefined) return void this.#unsent.push(worker);
     const { backlog, workers } = this.#parts;
     worker.handOff(backlog.window?.head ?? 0, workers.isAboveMax || backlog.hasReturned);
     this.watch(worker);
@@ -139,7 +155,7 @@ export class Dispatcher {
     const { url } = job.definition, backOff = this.#failedLoads.get(url) ?? new BackOff(LONGEST_LOAD_BACK_OFF_MILLIS);
     this.#failedLoads.set(url, backOff);
     if (kind === Kind.LoadFailed) backOff.fail();
-    if (backOff.remaining > 0 || job.exit !== undefined || worker.isLeaving) return false;
+    if (backOff.remaining > 0 || job.isSettled || worker.isLeaving) return false;
     worker.pinAgain();
     this.#parts.workers.retire(worker, "retired");
     this.#parts.workers.replace(worker);

@@ -16,7 +16,7 @@ import { Validator } from "../validate.ts";
 import { Admission } from "./admission.ts";
 import { CALLER } from "./caller.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { type Job, Limits, UnreadableJob } from "./job.ts";
+import { type Job, Limits } from "./job.ts";
 import { type EarlyExit, Outcomes, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
 import { Recovery } from "./recovery.ts";
@@ -25,13 +25,9 @@ import type { PoolChanges, PoolStats, RejectionPolicy, Verdict } from "./types.t
 import type { Worker } from "./worker.ts";
 
 const SUBMISSIONS_PER_READ = 128;
+const LARGE_BATCH = 256;
 
 const cancelled: EarlyExit = () => CANCELLED;
-
-/** The exit for a job whose deadline has passed before it is submitted. */
-function missedDeadline({ submission }: Job, elapsed: number): EarlyExit | undefined {
-  return submission.options.deadline <= elapsed ? timedOut("deadline") : undefined;
-}
 
 /** A pool's decisions: what becomes of a submitted job, and when the pool ends. Every change goes through `decide`. */
 export class Executor {
@@ -42,12 +38,15 @@ export class Executor {
   readonly #outcomes: Outcomes;
   readonly #admission: Admission;
   readonly #terminated = Deferred.makeUnsafe<void>();
+  readonly #alwaysShowsTasks: boolean;
   #submissions = 0;
   /** The count of submissions when a submitter last read the reports. */
   #submissionsAtRead = 0;
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    this.#alwaysShowsTasks = (parts.settings.beforeExecute ?? parts.settings.afterExecute) !== undefined ||
+      parts.backlog.readsTasks;
     this.#outcomes = new Outcomes(parts);
     this.dispatcher = new Dispatcher(parts, this.#outcomes);
     this.recovery = new Recovery(parts, this.#outcomes, this.dispatcher);
@@ -73,10 +72,9 @@ export class Executor {
 
   /** Submits the jobs of one submission, in order. Their limits count from `elapsed` milliseconds ago. */
   submit(jobs: ReadonlyArray<Job>, elapsed = 0): void {
-    const time = now(), missed = missedDeadline(jobs[0], elapsed);
     this.decide(() => {
-      for (const job of jobs) if (this.#receive(job, time, missed)) this.#execute(job);
-      this.#limit(jobs, elapsed);
+      if (jobs.length > 1) this.dispatcher.inOneBatch(() => this.#execute(jobs, elapsed));
+      else this.#execute(jobs, elapsed);
       if (this.#submissions - this.#submissionsAtRead < SUBMISSIONS_PER_READ) return;
       // A submitter that never yields must not leave threads parked, for want of reading that they are.
       this.#submissionsAtRead = this.#submissions;
@@ -92,14 +90,10 @@ export class Executor {
       while (ctl.state === "RUNNING" && workers.addWorker(Math.max(settings.current.coreSize, 1)));
       // Submitted as any other, this one fails with the reason.
       if (ctl.state !== "RUNNING" || workers.usable.size === 0) return this.submit([makeJob()]);
-      const jobs = [...workers.usable].map((worker) => {
-        const job = makeJob();
-        if (this.#receive(job, now(), missedDeadline(job, 0))) worker.pin(job);
-        return job;
-      });
+      const targets = [...workers.usable];
+      this.#execute(targets.map(makeJob), 0, targets);
       workers.recallAll();
       for (const worker of workers.takeAllIdle()) this.dispatcher.getTask(worker);
-      this.#limit(jobs, 0);
     });
   }
 
@@ -157,9 +151,7 @@ export class Executor {
 
   /** True if a hook, a custom queue or a custom policy will ask for the tasks of jobs. */
   get showsTasks(): boolean {
-    const { settings: { beforeExecute, afterExecute, current }, backlog } = this.#parts;
-    return (beforeExecute ?? afterExecute) !== undefined || backlog.readsTasks ||
-      typeof current.rejection === "function";
+    return this.#alwaysShowsTasks || typeof this.#parts.settings.current.rejection === "function";
   }
 
   /** True if jobs wait while every thread has one of these. */
@@ -310,30 +302,35 @@ export class Executor {
 
   // Admission
 
-  /** Numbers a job. False if it has settled: on its way here, or now because it cannot run at all. */
-  #receive(job: Job, time: number, missed: EarlyExit | undefined): boolean {
-    if (job.exit !== undefined) return false;
-    job.submit(this.#submissions++, time);
-    if (job instanceof UnreadableJob) this.#outcomes.refuse(job, Exit.fail(job.refusal), "failed");
-    else if (this.#parts.ctl.state !== "RUNNING") this.#outcomes.reject(job, "shutdown");
-    else if (job.submission.options.signal?.aborted) this.#outcomes.abort(job, cancelled, "cancelled");
-    else if (missed !== undefined) this.#outcomes.abort(job, missed, "failed");
-    else this.dispatcher.introduce(job.definition);
-    return job.exit === undefined;
-  }
-
-  /** The way into the pool. */
-  #execute(job: Job): void {
-    const { backlog, telemetry, settings } = this.#parts, { call, options } = job.submission;
+  /** The way into the pool, for the jobs of one submission. With `workers`, each is pinned to the one at its index. */
+  #execute(jobs: ReadonlyArray<Job>, elapsed: number, workers?: ReadonlyArray<Worker>): void {
+    const { ctl, backlog, telemetry, settings } = this.#parts, { call, options } = jobs[0].submission, time = now();
+    const isShutDown = ctl.state !== "RUNNING", isCancelled = options.signal?.aborted;
+    const missed = options.deadline <= elapsed ? timedOut("deadline") : undefined;
+    const policy = options.waitForRoom || call === "bulk" || call === "broadcast" ? "wait" : settings.current.rejection;
     if (options.priority !== 0 && backlog.ignoresPriority) {
       telemetry.warnOnce(
         "priority",
         "ignores 'priority', as its queue is first in, first out. Use WorkQueue.priority.",
       );
     }
-    if (this.#admission.tryAdmit(job)) return;
-    const waits = options.waitForRoom || call === "bulk" || call === "broadcast";
-    this.#reject(job, waits ? "wait" : settings.current.rejection);
+    for (let i = 0; i < jobs.length; i++) {
+      const job = jobs[i];
+      if (job.isSettled) continue; // It was cancelled on its way here.
+      job.submit(this.#submissions++, time);
+      if (job.refusal !== undefined) this.#outcomes.refuse(job, Exit.fail(job.refusal), "failed");
+      else if (isShutDown) this.#outcomes.reject(job, "shutdown");
+      else if (isCancelled) this.#outcomes.settle(job, CANCELLED, "cancelled");
+      else if (missed !== undefined) this.#outcomes.settle(job, missed(job, false), "failed");
+      else {
+        this.dispatcher.introduce(job.definition);
+        if (workers !== undefined) workers[i].pin(job);
+        else if (!this.#admission.tryAdmit(job)) this.#reject(job, policy);
+        // The jobs of a large batch lie side by side.
+        if (jobs.length < LARGE_BATCH && job.isWaiting) backlog.saveMemory(job);
+      }
+    }
+    this.#limit(jobs, elapsed);
   }
 
   /** Deals with a job that found no room. */
@@ -354,7 +351,7 @@ export class Executor {
     let policyFiber: Fiber.Fiber<unknown, unknown> | undefined;
     const verdict = Effect.withFiber((fiber) => {
       policyFiber = fiber;
-      if (job.exit !== undefined) return Effect.interrupt;
+      if (job.isSettled) return Effect.interrupt;
       return Effect.map(
         check.returned("rejection", policy(job.task, stats)),
         (it) => check.oneOf("verdict", it, VERDICTS),
@@ -362,7 +359,7 @@ export class Executor {
     });
     const apply = (exit: Exit.Exit<Verdict>): void => {
       backlog.endVerdict(job);
-      if (job.exit !== undefined) return;
+      if (job.isSettled) return;
       if (Exit.isFailure(exit)) return this.#outcomes.refuse(job, exit, "failed");
       if (ctl.state !== "RUNNING") return this.#outcomes.reject(job, "shutdown");
       // These two are ways of getting room, which may have come by itself while the policy ran.

@@ -21,14 +21,10 @@ import type { Task } from "../task.ts";
 export type Place = "new" | "deciding" | "waiting" | "queued" | "pinned" | "running" | "onCaller";
 
 /** The state of a job that has settled and may still be running. */
-class Stopping {
+interface Stopping {
+  readonly _tag: "Stopping";
   readonly exit: TaskExit;
   readonly isInterrupted: boolean;
-
-  constructor(exit: TaskExit, isInterrupted: boolean) {
-    this.exit = exit;
-    this.isInterrupted = isInterrupted;
-  }
 }
 
 /** A submission, with what a thread is told of it. */
@@ -51,7 +47,7 @@ export interface Owner {
   released?(job: Job): void;
   /** True if other work waits for that. */
   readonly awaitsStop?: boolean;
-  /** During the decision: a result of this many encoded bytes has come. */
+  /** During the decision: a result that is not small has come, of this many encoded bytes. */
   weighed?(bytes: number): void;
   /** During the decision: a streaming job gave an element. Returns what to do afterwards, if anything. */
   element?(value: unknown): (() => void) | undefined;
@@ -112,20 +108,24 @@ export class Job implements QueuedTask {
 
   get state(): Place | "stopping" | "done" {
     const state = this.#state;
-    return typeof state === "string" ? state : state instanceof Stopping ? "stopping" : "done";
+    return typeof state === "string" ? state : state._tag === "Stopping" ? "stopping" : "done";
   }
 
   get exit(): TaskExit | undefined {
     const state = this.#state;
-    return typeof state === "string" ? undefined : state instanceof Stopping ? state.exit : state;
+    return typeof state === "string" ? undefined : state._tag === "Stopping" ? state.exit : state;
+  }
+
+  get isSettled(): boolean {
+    return typeof this.#state !== "string";
   }
 
   get mayBeRunning(): boolean {
-    return this.#state instanceof Stopping;
+    return typeof this.#state !== "string" && this.#state._tag === "Stopping";
   }
 
   get isInterrupted(): boolean {
-    return this.#state instanceof Stopping && this.#state.isInterrupted;
+    return this.mayBeRunning && (this.#state as Stopping).isInterrupted;
   }
 
   /** True until the job is given to a thread, or settles. */
@@ -136,6 +136,11 @@ export class Job implements QueuedTask {
 
   get payload(): Payload {
     return typeof this.#input === "string" ? restore(this.#input) : this.#input;
+  }
+
+  /** Why the input cannot cross, if it cannot. */
+  get refusal(): NotCloneable | undefined {
+    return undefined;
   }
 
   get task(): Task {
@@ -195,12 +200,12 @@ export class Job implements QueuedTask {
 
   /** Settles a job that is, or may be, running. Its limits hold until it is done. */
   settleEarly(exit: TaskExit, isInterrupted: boolean): void {
-    this.#state = new Stopping(exit, isInterrupted);
+    this.#state = { _tag: "Stopping", exit, isInterrupted };
   }
 
-  /** Notes that the job is not running. If it settled early, it keeps that exit. */
+  /** Notes that the job has its exit, and is not running. */
   finish(exit: TaskExit): void {
-    this.#state = this.exit ?? exit;
+    this.#state = exit;
     if (this.#limits !== undefined) this.limit(undefined);
   }
 
@@ -212,10 +217,14 @@ export class Job implements QueuedTask {
 
 /** A job whose input cannot cross. It fails when it is submitted, so that its owner hears of it as of any other. */
 export class UnreadableJob extends Job {
-  readonly refusal: NotCloneable;
+  readonly #refusal: NotCloneable;
 
   constructor(definition: Definition, refusal: NotCloneable, submission: JobSubmission, owner: Owner) {
     super(definition, nothing(), submission, owner);
-    this.refusal = refusal;
+    this.#refusal = refusal;
+  }
+
+  override get refusal(): NotCloneable {
+    return this.#refusal;
   }
 }

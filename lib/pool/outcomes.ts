@@ -14,6 +14,9 @@ import type { Tally } from "./telemetry.ts";
 /** The exit of a job that ends early. It depends on whether the job's handler may have been called. */
 export type EarlyExit = (job: Job, mayHaveBegun: boolean) => TaskExit;
 
+/** Not even a full window of these is worth weighing. */
+const SMALL_RESULT_BYTES = 128;
+
 const REJECTIONS = {
   saturated: "has no free thread and no room in its queue",
   shutdown: "is shut down",
@@ -54,9 +57,9 @@ export class Outcomes {
 
   /** Settles a job with the message that ended its run, unless it was cancelled or timed out meanwhile. */
   conclude(job: Job, message: Message): void {
-    if (job.exit !== undefined) return;
-    const exit = exitOf(job, message);
-    job.owner.weighed?.(message.payload.weight);
+    if (job.isSettled) return;
+    const exit = exitOf(job, message), { weight } = message.payload;
+    if (weight > SMALL_RESULT_BYTES) job.owner.weighed?.(weight);
     this.settle(
       job,
       exit,
@@ -104,7 +107,7 @@ export class Outcomes {
 
   /** Gives a streaming job's element to its owner. */
   passElement(job: Job, { payload }: Message): void {
-    if (job.exit !== undefined) return;
+    if (job.isSettled) return;
     try {
       const action = job.owner.element!(decode(payload, job.definition.set.classes));
       if (action !== undefined) this.#parts.actions.later(action);

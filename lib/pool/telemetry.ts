@@ -7,6 +7,8 @@ import type { PoolEvent } from "./types.ts";
 
 /** Upper bounds of 1 µs, 4 µs, 16 µs and so on, to 18 minutes; then one for the rest. */
 const BOUNDED_BUCKETS = 16;
+/** From here up, microseconds would not fit in 31 bits. */
+const MOST_MILLIS = 2e6;
 
 /** The histogram's upper bounds, in seconds. */
 export const BOUNDARIES: ReadonlyArray<number> = [
@@ -23,7 +25,7 @@ class TimeHistogram {
 
   observe(millis: number): void {
     if (!(millis > 0)) millis = 0;
-    const micros = Math.min(Math.max(Math.ceil(millis * 1000), 1), 2 ** 31);
+    const micros = millis < MOST_MILLIS ? Math.ceil(millis * 1000) | 0 || 1 : 2 ** 31 - 1;
     this.#counts[33 - Math.clz32(micros - 1) >> 1]++;
     this.#sum += millis;
     if (millis < this.#min) this.#min = millis;

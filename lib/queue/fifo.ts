@@ -1,6 +1,6 @@
 const MIN_SLOTS = 16;
 /** A ring up to this long is not worth shrinking. */
-const SMALL_RING = 4096;
+const SMALL_RING = 8192;
 
 /** An item that remembers its slot in the one queue that holds it. */
 export interface Positioned {

@@ -22,6 +22,8 @@ export const MAIN_URL: string = import.meta.url;
 
 /** Long enough for a stop that is on its way to arrive. */
 const STANDSTILL_MILLIS = 50;
+/** How long a thread keeps its event loop still for another task with a large input. */
+const STANDBY_MILLIS = 2;
 
 /** What a thread is started with. */
 export interface ThreadStart {
@@ -95,21 +97,31 @@ class ThreadMain implements RunChannel {
 
   async serve(): Promise<void> {
     const mailbox = this.#mailbox, spinner = new Spinner(), isPosted = (): boolean => mailbox.posted;
+    const giveWay = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
     this.send({ kind: Kind.Ready, payload: nothing() });
     let next: Next | Promise<Next> = "parked", flowing = false, turnStarted = 0;
     while (next === "parked" || next === "claimed") {
+      let isCommitted = false;
       // A thread that has emptied the window is ahead of the host, and spinning would only take the host's core.
       if (next === "claimed") flowing = false;
       else {
-        const parkedAt = this.#time;
-        if (!(flowing && spinner.spin(isPosted))) { while (!mailbox.posted) await mailbox.sleep(); }
+        const parkedAt = this.#time, largeTask = this.#end.largeTask;
+        // Large inputs tend to come in runs, and the host can send the next without waiting to be asked.
+        if (largeTask !== undefined) {
+          if (parkedAt - turnStarted > TURN_MILLIS) turnStarted = await giveWay().then(now);
+          mailbox.standBy(largeTask);
+        }
+        const wasPosted = flowing && spinner.spin(isPosted);
+        if (largeTask !== undefined) isCommitted = mailbox.awaitCommit(STANDBY_MILLIS);
+        const sleeps = !wasPosted && !mailbox.posted;
+        if (sleeps) { do await mailbox.sleep(); while (!mailbox.posted); }
         this.#time = now();
         flowing = this.#time - parkedAt < FLOWING_MILLIS;
-        if (!flowing) turnStarted = this.#time; // The event loop has had all that time.
+        if (sleeps && !flowing) turnStarted = this.#time; // The event loop has had all that time.
         this.#end.take();
       }
-      if (this.#time - turnStarted > TURN_MILLIS) {
-        await new Promise((resolve) => setImmediate(resolve));
+      if (this.#time - turnStarted > TURN_MILLIS && !isCommitted) {
+        await giveWay();
         turnStarted = this.#time = now();
       }
       next = this.#runTask();

@@ -127,7 +127,7 @@ class WorkerThread implements Thread {
   }
 
   revoke(): boolean {
-    return this.#end.mailbox.revoke();
+    return this.#end.revoke();
   }
 
   condemn(phase: "running" | "loading" | "revoked"): boolean {

@@ -8,7 +8,7 @@ import * as Stream from "effect/Stream";
 import { onAbort } from "../../lifecycle/abort.ts";
 import { CANCELLED, type TaskExit } from "../../lifecycle/future.ts";
 import type { SubmitOptions } from "../../lifecycle/submission.ts";
-import { now } from "../../platform/clock.ts";
+import { now, recently } from "../../platform/clock.ts";
 import { giveWay, mustGiveWay, Wakeup } from "../../platform/fibers.ts";
 import { type Cancel, realTimer } from "../../platform/timers.ts";
 import { nextTurn, soon } from "../../platform/turns.ts";
@@ -31,6 +31,8 @@ const NAMES = optionNames<Omit<MapOptions<never>, keyof SubmitOptions>>({ ordere
 
 /** Inputs are submitted this many at a time, so that threads start on the first while the rest are copied. */
 const BATCH = 512;
+/** Filling a large window stops after this long, to let the event loop have its turn. */
+const REFILL_MILLIS = 2;
 
 type Pull = Effect.Effect<NonEmptyArray<unknown>, unknown>;
 type Key = string | number;
@@ -61,7 +63,7 @@ export function mapWith<In, T extends MapTask, E, R>(
 class Item<In, T extends MapTask> implements MapTaskOwner, PendingItem {
   readonly input: In;
   task!: T;
-  isSettled = false;
+  exit: TaskExit | undefined = undefined;
   resultBytes = 0;
   position = 0;
   protected readonly mapper: Mapper<In, T>;
@@ -72,7 +74,7 @@ class Item<In, T extends MapTask> implements MapTaskOwner, PendingItem {
   }
 
   settled(): void {
-    this.isSettled = true;
+    this.exit = this.task.exit;
     this.mapper.settled(this);
   }
 
@@ -173,7 +175,7 @@ class Mapper<In, T extends MapTask> {
   }
 
   settled(item: Item<In, T>): void {
-    const pending = this.#pending, consumer = this.#consumer, exit = item.task.exit!;
+    const pending = this.#pending, consumer = this.#consumer, exit = item.exit!;
     pending.markSettled(item);
     if (exit._tag === "Failure" && this.#request.emit === "values") return this.#fail(exit);
     if (this.#stopped || consumer === "away" || consumer === "waking" || pending.ready === undefined) return;
@@ -236,13 +238,13 @@ class Mapper<In, T extends MapTask> {
 
   /** False if it stopped short to let the event loop have its turn. */
   #refill(source: Source<In>): boolean {
-    const pending = this.#pending;
+    const pending = this.#pending, started = recently();
     this.#resubmit();
     while (!this.#stopped && (this.#defect ?? source.end) === undefined) {
       const tasks: Array<T> = [], parallelism = this.#target.parallelism();
       let pulled = 0;
       try {
-        for (let input; pulled < BATCH && pending.size < pending.limit(parallelism); pulled++) {
+        for (let input; pulled < BATCH && pending.hasRoom(parallelism); pulled++) {
           if ((input = source.next()) === NONE) break;
           this.#add(input, tasks);
         }
@@ -251,7 +253,7 @@ class Mapper<In, T extends MapTask> {
       }
       this.#submit(tasks);
       if (pulled < BATCH) break;
-      if (mustGiveWay(this.#clock)) return false;
+      if (now() - started > REFILL_MILLIS && mustGiveWay(this.#clock)) return false;
     }
     return true;
   }
@@ -273,7 +275,7 @@ class Mapper<In, T extends MapTask> {
   #collect(): Array<unknown> {
     const pending = this.#pending, chunk: Array<unknown> = [], most = pending.limit(this.#target.parallelism()) / 2;
     for (let item = pending.ready; item !== undefined && chunk.length < most; item = pending.ready) {
-      const exit = item.task.exit!;
+      const exit = item.exit!;
       if (this.#request.emit === "exits") chunk.push([item.input, exit]);
       else if (exit._tag === "Success") chunk.push(exit.value);
       else break;

@@ -8,7 +8,8 @@ const SMALLEST_LIMIT = 16, LARGEST_LIMIT = 4096, MOST_BYTES = 4 * 1024 * 1024;
 
 /** What the list needs to know of an input. */
 export interface PendingItem extends Positioned {
-  readonly isSettled: boolean;
+  /** Undefined until its task has settled. */
+  readonly exit: unknown;
   readonly resultBytes: number;
 }
 
@@ -21,7 +22,7 @@ export class Pending<Item extends PendingItem> {
   readonly #heldBack = new Set<Item>();
   readonly #limit: number | undefined;
   #settled = 0;
-  #completed = 0;
+  #mostByCount = SMALLEST_LIMIT;
   /** The encoded bytes of the results that are here. */
   #resultBytes = 0;
   /** Running averages, in encoded bytes. */
@@ -51,17 +52,25 @@ export class Pending<Item extends PendingItem> {
   /** The item to emit next, if it has settled. */
   get ready(): Item | undefined {
     const item = (this.#finished ?? this.#items).peek();
-    return item?.isSettled ? item : undefined;
+    return item?.exit !== undefined ? item : undefined;
   }
 
   /** The most items at a time. By default it starts small, since the size of the results is not yet known. */
   limit(parallelism: number): number {
     if (this.#limit !== undefined) return this.#limit;
-    const byWeight = this.isOverweight ? 0 : MOST_BYTES / (this.#inputWeight + this.#resultWeight + 1);
+    const byWeight = this.isOverweight ? 0 : MOST_BYTES / this.#weight;
     return Math.max(
       2 * parallelism,
-      Math.floor(Math.min(SMALLEST_LIMIT + 8 * this.#completed, LARGEST_LIMIT, byWeight)),
+      Math.floor(Math.min(this.#mostByCount, byWeight)),
     );
+  }
+
+  /** `size < limit`, without the division, as it is asked for every input. */
+  hasRoom(parallelism: number): boolean {
+    const { size } = this;
+    if (this.#limit !== undefined) return size < this.#limit;
+    return size < 2 * parallelism ||
+      (size < this.#mostByCount && (size + 1) * this.#weight <= MOST_BYTES && !this.isOverweight);
   }
 
   all(): Array<Item> {
@@ -80,7 +89,8 @@ export class Pending<Item extends PendingItem> {
 
   markSettled(item: Item): void {
     this.#settled++;
-    this.#completed++;
+    if (item.resultBytes === 0 && this.#resultWeight > 1) this.#resultWeight = average(this.#resultWeight, 0);
+    if (this.#mostByCount < LARGEST_LIMIT) this.#mostByCount += 8;
     if (this.#finished !== undefined && this.#items.remove(item)) this.#finished.offer(item);
   }
 
@@ -92,7 +102,9 @@ export class Pending<Item extends PendingItem> {
 
   /** The items beyond the limit that could be held back. */
   surplus(parallelism: number): Array<Item> {
-    return this.all().slice(this.limit(parallelism)).filter((item) => !item.isSettled && !this.#heldBack.has(item));
+    return this.all().slice(this.limit(parallelism)).filter((item) =>
+      item.exit === undefined && !this.#heldBack.has(item)
+    );
   }
 
   holdBack(item: Item): void {
@@ -111,9 +123,13 @@ export class Pending<Item extends PendingItem> {
     }
     return taken;
   }
+
+  get #weight(): number {
+    return this.#inputWeight + this.#resultWeight + 1;
+  }
 }
 
 /** Rises quickly and falls slowly, so that large values lower the limit before many are under it. */
 function average(current: number, sample: number): number {
-  return current + (sample - current) / (sample > current ? 4 : 256);
+  return current + (sample - current) * (sample > current ? 1 / 4 : 1 / 256);
 }

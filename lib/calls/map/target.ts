@@ -11,7 +11,7 @@ export interface MapTask {
 /** Hears what becomes of one task. */
 export interface MapTaskOwner {
   settled(): void;
-  /** Its result has come, and has this many encoded bytes. */
+  /** Its result has come, and has this many encoded bytes. Small ones may go unweighed. */
   weighed(bytes: number): void;
   /** It settled while it was running, and has now stopped. */
   released?(): void;
