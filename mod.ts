@@ -11,7 +11,7 @@
  *
  * if (import.meta.main) {
  *   const program = ThreadPool.use((pool) => pool.run(tasks.fib(30)));
- *   console.log(await Effect.runPromise(program.pipe(Effect.provide(Executors.fixed(4)))));
+ *   console.log(await Effect.runPromise(program.pipe(Effect.provide(Executors.fixed(4))))); // 832040
  * }
  * ```
  *

@@ -75,6 +75,34 @@ test("map's default window narrows for large results", function* ({ makePool }) 
   assert(ahead <= 32, `${ahead} results of 2 MB were in flight`);
 });
 
+for (
+  const options of [{}, { ordered: false }, { key: (n: number) => n % 3 }, {
+    key: (n: number) => n % 3,
+    ordered: false,
+  }]
+) {
+  testPaths(`map holds tasks back when results turn large (${Object.keys(options)})`, function* ({ board, makePool }) {
+    const pool = yield* makePool({ coreSize: 2 }), sizes = range(1300).map((n) => n < 1000 ? 1 : 500_000);
+    let large = 0, mostHeld = 0;
+    const letThreadsRun = Effect.map(
+      untilStats(pool, { activeCount: 0, queueSize: 0 }),
+      () => mostHeld = Math.max(mostHeld, board.entries(0) - large),
+    );
+    yield* Stream.runForEach(
+      pool.map(sizes.keys(), (n) => tasks.sized(sizes[n]), options),
+      ({ length }) => length > 1 && large++ % 20 === 0 ? letThreadsRun : Effect.void,
+    );
+    assert(large === 300 && mostHeld <= 24, `${mostHeld} results of 500 KB waited for the consumer`);
+  }, ["stoppable"]);
+}
+
+test("tasks that a map has held back still count as accepted at shutdown", function* ({ makePool }) {
+  const pool = yield* makePool(), sizes = range(400).map((n) => n < 300 ? 1 : 500_000);
+  const shutDownWhenHeld = Effect.andThen(untilStats(pool, { activeCount: 0, queueSize: 0 }), pool.shutdown);
+  const results = Stream.tap(pool.map(sizes, tasks.sized), ({ length }) => length > 1 ? shutDownWhenHeld : Effect.void);
+  assertEquals(yield* Stream.runCount(results), 400);
+});
+
 testFactories("a slow source does not hold back results", function* ({ makePool }) {
   const pool = yield* makePool(), inputs = yield* Queue.unbounded<number, Cause.Done>();
   yield* Queue.offer(inputs, 1);

@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
 import { Effect, Exit, Fiber, Layer } from "effect";
-import { type Spawn, StartFailed, ThreadCrashed, ThreadFactory } from "@spindle/executor";
+import { type Spawn, StartFailed, ThreadCrashed, ThreadFactory, transfer, WorkQueue } from "@spindle/executor";
 import { effects } from "./support/effect_tasks.ts";
 import {
   assertStats,
@@ -12,11 +12,13 @@ import {
   test,
   testFactories,
   testPaths,
+  until,
   untilStats,
   wait,
 } from "./support/harness.ts";
 import { misbehaving } from "./support/misbehaving.ts";
 import { tasks } from "./support/tasks.ts";
+import { trouble } from "./support/trouble.ts";
 
 const realSpawn = ThreadFactory.defaultValue().spawn as Spawn;
 const factoryOf = (spawn: Spawn) => Layer.succeed(ThreadFactory, { spawn });
@@ -154,6 +156,55 @@ test("failing starts back off, log once, settle every task, and recover", functi
   broken = false;
   assertEquals(yield* pool.run(tasks.double(1)), 2);
   yield* untilStats(pool, { poolSize: 1 });
+});
+
+for (const [name, queue] of Object.entries({ queue: WorkQueue.unbounded(), "hand-off": WorkQueue.synchronous() })) {
+  test(`when no more threads start, tasks run on those there are (${name})`, function* ({ board, logs, makePool }) {
+    let starts = 0, broken = true;
+    const factory = factoryOf((options) => {
+      if (starts++ > 0 && broken) throw new Error("out of threads");
+      return realSpawn(options);
+    });
+    const pool = yield* makePool({ coreSize: 2, factory, queue, rejection: "wait" });
+    yield* pool.prestartCoreThread;
+    assertEquals(
+      yield* Effect.forEach(range(20), (n) => pool.run(tasks.double(n)), { concurrency: 4 }),
+      range(20).map((n) => 2 * n),
+    );
+    assertEquals(logsWith(logs, "out of threads").length, 1);
+
+    // The one thread may be waiting for the task that found none, so the pool keeps trying.
+    yield* occupy(pool, board, 0);
+    const next = yield* Effect.forkChild(pool.run(tasks.double(1)), { startImmediately: true }), before = starts;
+    yield* until(Effect.sync(() => starts), (count) => count > before);
+    broken = false;
+    assertEquals(yield* Fiber.join(next), 2);
+    board.open(0);
+  });
+}
+
+testPaths("a module that failed to load gets a fresh try, with back-off", function* ({ makePool }) {
+  const flaky = yield* misbehaving("needsFile"), pool = yield* makePool({ name: "p" });
+  const large = new Uint8Array(20_000) as never;
+  const exits = yield* pool.invokeAll(range(200).map(() => flaky.double(large)));
+  for (const exit of exits) assertStringIncludes((yield* failsWith(exit, StartFailed)).message, "No such file");
+  const threads = Number((yield* pool.run(tasks.whoAmI())).replace("p-thread-", ""));
+  assert(threads < 10, `200 tasks took ${threads} threads`);
+  flaky.finishLoading();
+  yield* Effect.eventually(pool.run(flaky.double(large)));
+  assertEquals(yield* pool.run(flaky.double(2)), 4);
+});
+
+testPaths("a task that never began goes to the replacement, whatever its size", function* ({ board, makePool }) {
+  const pool = yield* makePool();
+  for (const [id, size] of [1, 20_000, 20_000, 2_000_000, -8, -8].entries()) {
+    yield* pool.run(trouble.markLarge({ id: 9, bytes: new Uint8Array(Math.abs(size)) }));
+    const bytes = new Uint8Array(Math.abs(size)).fill(7), input = { id, bytes };
+    const task = trouble.markLarge(size < 0 ? transfer(input, [bytes.buffer]) : input);
+    const [, exit] = yield* pool.invokeAll([trouble.leaveRejection(), task]);
+    assertEquals([(yield* exit)[1], board.entries(id)], [7, 1]);
+    yield* untilStats(pool, { crashedThreads: id + 1 });
+  }
 });
 
 testFactories("a task can open a pool of its own", function* ({ makePool }) {

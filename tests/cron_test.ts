@@ -68,6 +68,13 @@ for (const [what, from, cron, expected] of CHANGES) {
   });
 }
 
+onTestClock("a time that daylight saving has just skipped is still ahead", function* (kit) {
+  const { scheduler } = yield* makeScheduler(kit);
+  yield* TestClock.setTime(Date.parse("2027-03-14T07:10Z"));
+  const series = yield* scheduler.scheduleCron(stamp, { cron: "30 2 * * *", timeZone: "America/New_York" });
+  assertEquals(Duration.toMinutes(yield* series.delay), 20);
+});
+
 const SLEEPS: Array<[Missed | undefined, Array<string>]> = [
   [undefined, ["01-01T03:00"]],
   ["catchUp", ["01-01T01:00", "01-01T02:00", "01-01T03:00"]],

@@ -18,15 +18,14 @@ Deno.test("the code in the docs and doc comments type-checks, runs, and prints w
       const path = `${folder.path}/${file}/${/^\/\/ (\w+)\.ts/.exec(code)?.[1] ?? index}.ts`;
       Deno.mkdirSync(`${folder.path}/${file}`, { recursive: true });
       Deno.writeTextFileSync(path, code);
-      return { path, code, prints: [...code.matchAll(/console\.log\(.*\); \/\/ (.*)/g)].map(([, line]) => line) };
+      return { path, prints: [...code.matchAll(/console\.log\(.*\); \/\/ (.*)/g)].map(([, line]) => line) };
     });
   });
   assert(programs.length > 20);
   assertEquals(await deno("check", ...programs.map(({ path }) => path)), { code: 0, stdout: "", stderr: "" });
-  for (const { path, code, prints } of programs) {
+  for (const { path, prints } of programs) {
     const run = await deno("run", "--allow-read", path);
-    const stdout = prints.length === 0 && code.includes("console.log") ? run.stdout : prints.join("\n");
-    assertEquals(run, { code: 0, stdout, stderr: "" }, path);
+    assertEquals(run, { code: 0, stdout: prints.join("\n"), stderr: "" }, path);
   }
 });
 

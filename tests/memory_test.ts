@@ -13,6 +13,11 @@ async function measure(workload: string): Promise<Record<string, number>> {
 const FLAT = {
   map: "over ten million tasks of a map",
   run: "over a million run calls from short-lived fibers",
+  loop: "over a million run calls from one fiber",
+  futures: "over futures, bulk calls and maps from one fiber",
+  stream: "over a million streamed elements",
+  source: "over a map of a Stream that suspends",
+  signal: "over millions of tasks with one signal",
   effects: "over Effect handlers that suspend",
   cancelled: "over tasks that are cancelled or time out",
 };
@@ -31,6 +36,16 @@ Deno.test("a periodic task's millionth run leaves the heap where its thousandth 
 Deno.test("a future that is kept, or a cancelled far-off entry, lets go of its input", async () => {
   const { host, kept } = await measure("inputs");
   assert(host < 10 && kept === 200, `${kept} futures hold ${host} MB`);
+});
+
+Deno.test("a small input that is scheduled or queued holds only its own bytes", async () => {
+  const { host } = await measure("slabs");
+  assert(host < 5, `6,000 numbers hold ${host} MB`);
+});
+
+Deno.test("an idle thread does not keep its last result", async () => {
+  const { thread } = await measure("idle");
+  assert(thread < 10, `the thread holds ${thread} MB`);
 });
 
 Deno.test("a failure that nobody awaits is logged when its future is collected", async () => {

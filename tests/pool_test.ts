@@ -1,4 +1,5 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { AsyncLocalStorage } from "node:async_hooks";
 import { Cause, Effect, Exit, Fiber, Layer, Scope, Stream } from "effect";
 import {
   defineTasks,
@@ -262,6 +263,27 @@ test("a wrong kind of source or handler names the remedy", function* ({ makePool
   for (const task of [tasks.count(1), effects.numbersThenFail()]) {
     assertStringIncludes((yield* failsWith(pool.run(task as never), NotCloneable)).message, "with 'stream'");
   }
+});
+
+test("a task from a second copy of Spindle names both copies", function* ({ makePool }) {
+  const other = yield* Effect.promise(() => import("../lib/definition.ts?second"));
+  const task = other.makerOf({ name: "double" } as never)(1);
+  const { message } = yield* defectOf((yield* makePool()).run(task as never));
+  assert(/second copy of Spindle, at \S+\?second, and this one is at \S+definition.ts\./.test(message), message);
+});
+
+test("submitting and awaiting what has settled stay synchronous", function* ({ makePool }) {
+  const pool = yield* makePool();
+  const futures = range(5000).map((n) => Effect.runSync(pool.submit(tasks.double(n))));
+  yield* futures.at(-1)!.await;
+  assertEquals(futures.map((future) => Effect.runSync(future.await)), range(5000).map((n) => 2 * n));
+});
+
+test("a fiber keeps its AsyncLocalStorage values across calls", function* ({ makePool }) {
+  const pool = yield* makePool(), storage = new AsyncLocalStorage<number>();
+  const stores = Effect.forEach(range(3), () => Effect.map(pool.run(tasks.bytes(20_000)), () => storage.getStore()));
+  const both = Promise.all([1, 2].map((value) => storage.run(value, () => Effect.runPromise(stores))));
+  assertEquals(yield* wait(both), [[1, 1, 1], [2, 2, 2]]);
 });
 
 test("one name twice in a module throws", function* () {

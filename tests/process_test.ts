@@ -1,5 +1,6 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { finished, IMPORT_MAP, pathOf, runProgram, spawnDeno } from "./support/process.ts";
+import { delay } from "@std/async";
+import { finished, follow, IMPORT_MAP, pathOf, runProgram, spawnDeno } from "./support/process.ts";
 
 const lifetime = (name: string, flags?: Array<string>) => runProgram("tests/programs/lifetime.ts", [name], flags);
 
@@ -58,6 +59,24 @@ Deno.test("so does one that opens its pool later, while a task of a guarded one 
 
 Deno.test("timers and an HTTP server get their turns during a flood of tiny tasks", async () => {
   assertEquals((await lifetime("flood", ["--allow-read", "--allow-net=127.0.0.1"])).stdout, "served");
+});
+
+Deno.test("no wait depends on a clock that test libraries replace", async () => {
+  assertEquals(await lifetime("frozen"), { code: 0, stdout: "timers fired", stderr: "" });
+});
+
+Deno.test("time in which the process was suspended does not count against a thread", async () => {
+  const child = spawnDeno(["run", ...IMPORT_MAP, "-A", "tests/programs/lifetime.ts", "suspended"], { stderr: "null" });
+  const output = follow(child.stdout);
+  await output.until(/suspending/);
+  await delay(2500);
+  child.kill("SIGCONT");
+  assertEquals([await output.rest(), (await child.status).code], ["suspending\nstopped 0\n", 0]);
+});
+
+Deno.test("a thread has the host's argv, and does not take its signals", async () => {
+  const { code, stdout } = await lifetime("signals", ["-A"]), [thread, host] = JSON.parse(stdout);
+  assertEquals([code, thread, host.at(-1)], [143, host, "signals"]);
 });
 
 Deno.test("a fiber's observer that throws strands no other task", async () => {

@@ -2,36 +2,65 @@ import { assert, assertEquals } from "@std/assert";
 import { dirname, join } from "node:path/posix";
 import { pathOf, sourceFiles } from "./support/process.ts";
 
-const LEVELS = [
-  "remote",
-  "executors",
-  "scheduler",
-  "calls",
-  "pool",
-  "thread",
-  "runner",
-  "queue",
-  "channel",
-  "lifecycle",
-  "codec",
-  "validate",
-  "platform",
-  "errors",
-  "task",
-  "definition",
-];
+/** Each folder's parts, from the top. Those in one string may import one another. */
+const LEVELS = {
+  "lib": [
+    "remote",
+    "executors",
+    "scheduler",
+    "calls",
+    "pool",
+    "thread",
+    "runner",
+    "queue",
+    "channel",
+    "lifecycle",
+    "codec",
+    "validate",
+    "platform",
+    "errors",
+    "task",
+    "definition",
+  ],
+  // The logic, and below `parts` the owners of state.
+  "lib/pool": [
+    "worker_loop",
+    "executor",
+    "admission recovery",
+    "dispatcher",
+    "outcomes",
+    "parts",
+    "workers caller",
+    "worker backlog",
+    "job hooks settings telemetry",
+    "types",
+  ],
+  "bullmq/lib": ["client", "server", "link", "settings", "address cron every format", "errors options"],
+};
 
-const texts = new Map(sourceFiles("lib", ".ts").map((file) => [file, Deno.readTextFileSync(pathOf(file))]));
+const FILES = [...sourceFiles("lib", ".ts"), ...sourceFiles("bullmq/lib", ".ts")];
+const texts = new Map(FILES.map((file) => [file, Deno.readTextFileSync(pathOf(file))]));
+const codeOf = (file: string) => texts.get(file)!.replace(/^\s*(\/\*\*|\*|\/\/).*/gm, "");
+
+/** Imports of types and dynamic imports count too. */
 const importsOf = (file: string) =>
-  [...texts.get(file)!.matchAll(/^(?:import|export)[^;]*?"(\.[^"]+)";/gm)].map(([, path]) => join(dirname(file), path));
-const levelOf = (file: string) => LEVELS.indexOf(/^lib\/(\w+)/.exec(file)![1]);
+  [...codeOf(file).matchAll(/(?:from |import |import\()"(\.[^"]+)"/g)].map(([, path]) => join(dirname(file), path));
 
-Deno.test("imports run down the levels, never up", () => {
-  for (const file of texts.keys()) {
-    assert(levelOf(file) >= 0, `${file} has no level`);
-    assertEquals(importsOf(file).filter((imported) => levelOf(imported) < levelOf(file)), [], file);
-  }
-});
+for (const [folder, levels] of Object.entries(LEVELS)) {
+  Deno.test(`in ${folder}, imports run down the levels, never up`, () => {
+    const isInside = (file: string) => file.startsWith(`${folder}/`);
+    const levelOf = (file: string) =>
+      levels.findIndex((names) => names.split(" ").includes(/\w+/.exec(file.slice(folder.length))![0]));
+    for (const file of FILES.filter(isInside)) {
+      assert(levelOf(file) >= 0, `${file} has no level`);
+      assertEquals(
+        importsOf(file).filter((imported) => isInside(imported) && levelOf(imported) < levelOf(file)),
+        [],
+        file,
+      );
+    }
+  });
+}
 
 Deno.test("no file imports itself, by any route", () => {
   const clean = new Set<string>();
@@ -40,13 +69,32 @@ Deno.test("no file imports itself, by any route", () => {
     if (!clean.has(file)) { for (const imported of importsOf(file)) visit(imported, [...route, file]); }
     clean.add(file);
   };
-  for (const file of texts.keys()) visit(file, []);
+  for (const file of FILES) visit(file, []);
 });
 
-Deno.test("only the channel touches Atomics, and nothing imports Effect's barrel or internals", () => {
-  for (const [file, text] of texts) {
-    const code = text.replace(/^\s*(\/\*\*|\*|\/\/).*/gm, "");
-    assert(file.startsWith("lib/channel/") || !code.includes("Atomics."), file);
-    assert(!/from "effect(\/internal[^"]*)?"/.test(code), file);
-  }
+Deno.test("the scheduler knows a pool only by its service, and bullmq/ the library only by its exports", () => {
+  const outside = (folder: string) =>
+    FILES.filter((file) => file.startsWith(folder)).flatMap(importsOf).filter((file) => !file.startsWith(folder));
+  const ofPool = outside("lib/scheduler/").filter((file) => /^lib\/(calls|pool|thread|runner|channel)\//.test(file));
+  assertEquals(new Set(ofPool), new Set(["lib/calls/service.ts", "lib/calls/thread_pool.ts"]));
+  assertEquals(outside("bullmq/"), []);
 });
+
+const CONFINED: Array<[what: string, pattern: RegExp, places: Array<string>]> = [
+  ["Atomics", /Atomics\./, ["lib/channel/"]],
+  ["Effect's private ids and fields", /~effect|_asyncContext/, ["lib/platform/"]],
+  ["the clock that tests replace", /performance\.now/, ["bullmq/"]],
+  ["the name of the inline factory", /"inline"/, ["lib/thread/factory.ts"]],
+  ["the class of a queue or a thread", /instanceof (Fifo|PriorityQueue|\w*Thread\b(?!Crashed))/, []],
+  ["writes to a Ref", /Ref\.(modify|set|update)/, ["lib/lifecycle/ctl.ts"]],
+  ["the count of threads", /"(add|remove)Worker"/, ["lib/lifecycle/ctl.ts", "lib/pool/workers.ts"]],
+  ["Effect's barrel and internals", /from "effect(\/internal[^"]*|\/MutableRef)?"/, []],
+];
+for (const [what, pattern, places] of CONFINED) {
+  Deno.test(`confined: ${what}`, () => {
+    assertEquals(
+      FILES.filter((file) => pattern.test(codeOf(file)) && !places.some((place) => file.startsWith(place))),
+      [],
+    );
+  });
+}

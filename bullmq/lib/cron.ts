@@ -1,4 +1,5 @@
 /** Cron timings in Redis. BullMQ is given Effect's `Cron` in place of its own, so they mean what they do locally. */
+import { cronFields } from "@spindle/executor/remote";
 import type { RepeatOptions } from "bullmq";
 import * as Cron from "effect/Cron";
 import * as DateTime from "effect/DateTime";
@@ -6,12 +7,9 @@ import * as Option from "effect/Option";
 
 /** The timing in the form that BullMQ stores. It always has a zone, since the servers' own may differ. */
 export function storeCron(cron: Cron.Cron): { readonly pattern: string; readonly tz: string } {
-  const { seconds, minutes, hours, days, months, weekdays, onDstOverlap, tz } = cron;
-  const and = Reflect.get(cron, "and"); // `Cron.make` takes it too, though the type hides it.
-  const fields = { seconds, minutes, hours, days, months, weekdays, and, onDstOverlap };
   return {
-    pattern: JSON.stringify(fields, (_, value) => value instanceof Set ? [...value] : value),
-    tz: DateTime.zoneToString(Option.getOrElse(tz, DateTime.zoneMakeLocal)),
+    pattern: JSON.stringify(cronFields(cron), (_, value) => value instanceof Set ? [...value] : value),
+    tz: DateTime.zoneToString(Option.getOrElse(cron.tz, DateTime.zoneMakeLocal)),
   };
 }
 

@@ -36,3 +36,16 @@ scenario("the example counts its primes, and its server ends on SIGTERM", functi
   server.kill("SIGTERM");
   assertEquals((yield* Effect.promise(() => server.status)).code, 0);
 });
+
+scenario("the guide's client prints what its comment says", function* (world) {
+  const blocks = [...read("../docs/many-machines.md").matchAll(/^```ts\n(\/\/ (\w+\.ts).*?)^```/gms)];
+  for (const [, code, name] of blocks) Deno.writeTextFileSync(world.file(name), code);
+  const run = (name) => deno("run", ["-A", world.file(name)], { env: { REDIS_URL: world.redis.url }, stdout: "piped" });
+  yield* Effect.acquireRelease(
+    Effect.sync(() => run("server.ts").spawn()),
+    (server) => Effect.promise(() => (server.kill(), server.output())),
+  );
+  const { stdout } = yield* Effect.promise(() => run("client.ts").output());
+  const [, stated] = /console\.log\(.*\); \/\/ (.*\n)/.exec(Deno.readTextFileSync(world.file("client.ts")));
+  assertEquals(new TextDecoder().decode(stdout), stated);
+});

@@ -13,7 +13,9 @@ export const runtime = ManagedRuntime.make(Layer.merge(
   Layer.effect(BatchPool, ThreadPool).pipe(Layer.provide(Executors.single({ name: "batch", interruptGrace }))),
 ));
 
-const hashOne = (password: string) => ThreadPool.use((pool) => pool.run(tasks.hashPassword(password)));
+// A deadline covers the wait in the queue too, which `timeout` would not.
+const hashOne = (password: string) =>
+  ThreadPool.use((pool) => pool.run(tasks.hashPassword(password), { deadline: "10 seconds" }));
 const hashMany = (passwords: Array<string>) =>
   BatchPool.use((pool) => Stream.runCollect(pool.map(passwords, tasks.hashPassword)));
 
@@ -30,7 +32,7 @@ export async function handle(request: Request): Promise<Response> {
   const response = work.pipe(
     Effect.map((text) => new Response(text)),
     Effect.catchTag(
-      "TaskRejected",
+      ["TaskRejected", "TaskTimedOut"],
       () => Effect.succeed(new Response("Busy", { status: 503, headers: { "retry-after": "1" } })),
     ),
   );

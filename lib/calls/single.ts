@@ -54,7 +54,8 @@ class JobFuture extends Completion implements Owner {
   #job: Job | undefined;
   /** The fiber that waits for the pool's answer. */
   #submitter: Resume<JobFuture> | undefined;
-  #stopWaiters: Set<Resume<void, never>> | undefined;
+  /** Each with whether it is in a hurry. */
+  #stopWaiters: Map<Resume<void, never>, boolean> | undefined;
 
   constructor(pool: Pool, logged: boolean, submitter: Resume<JobFuture>) {
     super();
@@ -68,20 +69,20 @@ class JobFuture extends Completion implements Owner {
   }
 
   get awaitsStop(): boolean {
-    return this.#stopWaiters !== undefined && this.#stopWaiters.size > 0;
+    return [...this.#stopWaiters?.values() ?? []].includes(true);
   }
 
-  get stopped(): Effect.Effect<void> {
+  stopped(options?: { readonly hurry?: boolean }): Effect.Effect<void> {
     return suspend((resume) => {
       if (this.exit !== undefined && this.#job === undefined) return resume(Effect.void);
-      const waiters = this.#stopWaiters ??= new Set();
-      waiters.add(resume);
+      const waiters = this.#stopWaiters ??= new Map();
+      waiters.set(resume, options?.hurry ?? false);
       return Effect.sync(() => waiters.delete(resume));
     });
   }
 
   accepted(job: Job): void {
-    this.#job = job;
+    if (this.exit === undefined) this.#job = job;
     this.#answer(Effect.succeed(this));
   }
 
@@ -96,16 +97,17 @@ class JobFuture extends Completion implements Owner {
     else {
       const log = { task: job.definition.name, context: job.submission.context, annotations };
       if (this.#logged) logUnseen(log, exit.cause);
-      else this.complete(exit, unseen, log);
+      this.complete(exit, this.#logged ? undefined : unseen, log);
     }
     if (!job.mayBeRunning) this.released();
     this.#answer(Effect.succeed(this));
   }
 
   released(): void {
+    if (this.exit === undefined) return;
     const waiters = this.#stopWaiters;
     this.#job = this.#stopWaiters = undefined;
-    waiters?.forEach((resume) => resume(Effect.void));
+    waiters?.forEach((_, resume) => resume(Effect.void));
   }
 
   protected locate(): Effect.Effect<FutureStatus> {

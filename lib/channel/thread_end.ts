@@ -47,7 +47,7 @@ export class ThreadEnd implements Request {
     return this.#input();
   }
 
-  /** The id of the current or last task, if its input took the port. */
+  /** The id of the current task, if its input took the port. */
   get largeTask(): number | undefined {
     return this.#request.onPort ? this.#request.id : undefined;
   }

@@ -25,9 +25,9 @@ export interface Future<out A, out E = never> {
   cancel(options?: CancelOptions): Effect.Effect<boolean>;
   /**
    * Waits until the future has settled and its task is not running, which after a cancellation or a time limit is
-   * later. A pool's futures have it.
+   * later. With `hurry`, the wait counts as that of a task for the thread. A pool's futures have this method.
    */
-  readonly stopped?: Effect.Effect<void>;
+  stopped?(options?: { readonly hurry?: boolean }): Effect.Effect<void>;
 }
 
 /** How a task ended. */
@@ -50,8 +50,8 @@ export function statusOf(exit: TaskExit): FutureStatus {
 /** What all futures share: one exit, its listeners, and the duty to have a failure seen. */
 export abstract class Completion implements Future<unknown, unknown> {
   #exit: TaskExit | undefined;
-  /** Before the exit, its listeners. After a failure, the way to say that a waiter has had it. */
-  #audience: Set<(exit: TaskExit) => void> | (() => void) | undefined;
+  /** Before the exit, its listeners. After a failure, the way to say whether a waiter has had it. */
+  #audience: Set<(exit: TaskExit) => void> | ((isSeen: boolean) => void) | undefined;
 
   /** Says where a task that has not settled is. */
   protected abstract locate(): Effect.Effect<FutureStatus>;
@@ -65,12 +65,14 @@ export abstract class Completion implements Future<unknown, unknown> {
 
   /** See {@linkcode Future.await}. */
   get await(): Effect.Effect<unknown, unknown> {
-    return suspend((resume) =>
-      Effect.sync(this.onExit((exit) => {
-        if (typeof this.#audience === "function") this.#audience();
+    return suspend((resume) => {
+      const stopListening = this.onExit((exit) => {
+        this.#markSeen(true);
         resume(exit);
-      }))
-    );
+      });
+      // A waiter can be interrupted after the exit has come, while the event loop has its turn.
+      return Effect.sync(() => this.#exit === undefined ? stopListening() : this.#markSeen(false));
+    });
   }
 
   /** See {@linkcode Future.status}. */
@@ -95,6 +97,10 @@ export abstract class Completion implements Future<unknown, unknown> {
     const listeners = (this.#audience ??= new Set()) as Set<typeof listener>;
     listeners.add(listener);
     return () => void listeners.delete(listener);
+  }
+
+  #markSeen(isSeen: boolean): void {
+    if (typeof this.#audience === "function") this.#audience(isSeen);
   }
 
   /** Settles the future, unless it has been. With `unseen`, a failure that no waiter comes for goes to `log`. */

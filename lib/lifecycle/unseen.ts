@@ -29,12 +29,12 @@ export class UnseenFailures {
   readonly #pending = new Map<FailureLog, Cause.Cause<unknown>>();
   readonly #registry = new FinalizationRegistry<FailureLog>((log) => this.#log(log));
 
-  /** Returns the way to say that a waiter has received the failure. */
-  add(future: object, log: FailureLog, cause: Cause.Cause<unknown>): () => void {
+  /** Returns the way to say whether a waiter has received the failure. */
+  add(future: object, log: FailureLog, cause: Cause.Cause<unknown>): (isSeen: boolean) => void {
     this.#pending.set(log, cause);
     this.#registry.register(future, log, log);
     withFailures.add(this);
-    return () => this.#forget(log);
+    return (isSeen) => void (isSeen ? this.#forget(log) : this.add(future, log, cause));
   }
 
   /** Logs all that are left. */

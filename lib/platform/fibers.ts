@@ -74,12 +74,13 @@ export const giveWay: Effect.Effect<void> = suspend((resume) => {
   resume(Effect.void);
 });
 
-const cutOwnChain: Effect.Effect<void> = suspend((resume) => soon(() => resume(Effect.void)));
+/** Suspends until the code that is running has returned. */
+export const microtask: Effect.Effect<void> = suspend((resume) => soon(() => resume(Effect.void)));
 
 /** For a loop around users' code, which may suspend where the library cannot see: an Effect to end each round with. */
 export function roundEnder(): () => Effect.Effect<void> {
   let rounds = 0;
-  return () => ++rounds % ROUNDS_PER_CUT === 0 ? cutOwnChain : Effect.void;
+  return () => ++rounds % ROUNDS_PER_CUT === 0 ? microtask : Effect.void;
 }
 
 /** Lets one fiber sleep until something has happened. A signal that finds it awake is kept for its next wait. */

@@ -23,6 +23,8 @@ export class Backlog {
   readonly #waiters = new Fifo<Job>(Infinity);
   /** Jobs that wait for the verdict of a custom rejection policy, each with the way to stop that. */
   readonly #deciding = new Map<Job, () => void>();
+  /** Accepted jobs that their submitter has taken back for now. */
+  readonly #held = new Set<Job>();
   /** The slab that the latest jobs came from, the bytes that they fill of it, and those of the one before. */
   #slab: Memory | undefined;
   #slabBytes = 0;
@@ -139,8 +141,30 @@ export class Backlog {
   takeBack(job: Job): boolean {
     if (job.sequence !== undefined && !this.#window!.takeBack(job.sequence)) return false;
     if (job.state === "deciding") this.#deciding.get(job)!();
+    else if (job.state === "new") this.unhold(job);
     else if (!this.#waiters.remove(job) && !this.#returned.remove(job)) this.#queue.remove(job);
     return true;
+  }
+
+  /** Takes a job back for its submitter to submit again. False if it is not here, or a thread has claimed it. */
+  holdBack(job: Job): boolean {
+    const { state } = job;
+    if ((state !== "queued" && state !== "waiting") || !this.takeBack(job)) return false;
+    if (state === "queued") this.#held.add(job);
+    job.moveTo("new");
+    return true;
+  }
+
+  /** Forgets that a job was held back, if it was. */
+  unhold(job: Job): void {
+    if (this.#held.size > 0) this.#held.delete(job);
+  }
+
+  /** The accepted jobs that are held back, which are so no longer. */
+  takeHeld(): Array<Job> {
+    const jobs = [...this.#held];
+    this.#held.clear();
+    return jobs;
   }
 
   /** Frees the place of a claimed job before its claim is reported. */

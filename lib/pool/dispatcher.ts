@@ -99,6 +99,7 @@ export class Dispatcher {
       if (endsRun(report.kind)) this.#runEnded(worker, report);
       else this.#noteProgress(worker, report);
     }
+    worker.watchPickUp();
   }
 
   /** Brings the pool up to date with all of them, as it must be before it refuses a task or answers a question. */
@@ -155,7 +156,7 @@ export class Dispatcher {
     const { url } = job.definition, backOff = this.#failedLoads.get(url) ?? new BackOff(LONGEST_LOAD_BACK_OFF_MILLIS);
     this.#failedLoads.set(url, backOff);
     if (kind === Kind.LoadFailed) backOff.fail();
-    if (backOff.remaining > 0 || job.isSettled || worker.isLeaving) return false;
+    if (backOff.remaining > 0 || job.isSettled || job.payload.isSpent || worker.isLeaving) return false;
     worker.pinAgain();
     this.#parts.workers.retire(worker, "retired");
     this.#parts.workers.replace(worker);

@@ -103,17 +103,12 @@ export class Executor {
     if (worker?.awaitBriefly()) this.decide(() => this.dispatcher.readReports(worker));
   }
 
-  /** Takes back the jobs that no thread has, as if they had never been submitted, and returns them. */
+  /** Takes back the jobs that no thread has, and returns them. Their limits start anew when they are submitted again. */
   holdBack(jobs: ReadonlyArray<Job>): Array<Job> {
-    return this.decide(() =>
-      jobs.filter((job) => {
-        const isBacklogged = job.state === "queued" || job.state === "waiting";
-        if (this.#parts.ctl.state !== "RUNNING" || !isBacklogged || !this.#parts.backlog.takeBack(job)) return false;
-        job.moveTo("new");
-        job.limit(undefined);
-        return true;
-      })
-    );
+    const { ctl, backlog } = this.#parts;
+    const held = this.decide(() => ctl.state === "RUNNING" ? jobs.filter((job) => backlog.holdBack(job)) : []);
+    for (const job of held) job.limit(undefined);
+    return held;
   }
 
   /** Lets a streaming job send more elements. */
@@ -208,6 +203,7 @@ export class Executor {
     const { backlog, workers } = this.#parts;
     this.decide(() => {
       this.#advance(event);
+      for (const job of backlog.takeHeld()) this.dispatcher.putBack(job);
       for (const job of backlog.waiters()) if (backlog.takeBack(job)) this.#outcomes.reject(job, "shutdown");
       // Those that stayed only to serve a moved stream now go.
       for (const worker of workers.all) if (worker.isLeaving) worker.wake();
@@ -316,7 +312,9 @@ export class Executor {
     }
     for (let i = 0; i < jobs.length; i++) {
       const job = jobs[i];
-      if (job.isSettled) continue; // It was cancelled on its way here.
+      // It was cancelled on its way here, or held back and put back by a shutdown.
+      if (job.state !== "new") continue;
+      backlog.unhold(job);
       job.submit(this.#submissions++, time);
       if (job.refusal !== undefined) this.#outcomes.refuse(job, Exit.fail(job.refusal), "failed");
       else if (isShutDown) this.#outcomes.reject(job, "shutdown");

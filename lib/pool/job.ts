@@ -35,7 +35,10 @@ export interface JobSubmission extends Submission {
   readonly span: SpanIds | undefined;
 }
 
-/** Whoever submitted a job. Unless noted, it is told after the pool's decision, so it may run any code. */
+/**
+ * Whoever submitted a job. Unless noted, it is told after the pool's decision, so it may run any code.
+ * That code may decide again, and so a later piece of news can overtake an earlier one.
+ */
 export interface Owner {
   /** The job has its exit. If it `mayBeRunning`, `released` follows. */
   settled(job: Job): void;

@@ -78,7 +78,7 @@ export class Outcomes {
   abortWaiting(job: Job, earlyExit: EarlyExit, tally: Tally): boolean {
     const { state } = job, { backlog, workers } = this.#parts;
     if (state === "pinned") workers.pinning(job).unpin(job);
-    else if (!job.isWaiting || (state !== "new" && !backlog.takeBack(job))) return false;
+    else if (!job.isWaiting || !backlog.takeBack(job)) return false;
     this.settle(job, earlyExit(job, false), tally);
     return true;
   }

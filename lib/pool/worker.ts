@@ -267,8 +267,13 @@ export class Worker {
     const thread = this.#thread, state = this.#state;
     // The timers of a thread that is leaving keep the process alive, if anything should.
     thread?.watch(state === "busy" ? 1 + ahead : state === "idle" || this.isLeaving ? 0 : 1);
-    if (state !== "busy" || this.#alarms.has("pickUp")) return;
-    if (this.#checked.wasPending || this.#checked.run !== thread!.run) {
+    this.watchPickUp();
+  }
+
+  /** Makes sure that a job that the thread has yet to take up is looked at. */
+  watchPickUp(): void {
+    if (this.#state !== "busy" || this.#alarms.has("pickUp")) return;
+    if (this.#checked.wasPending || this.#checked.run !== this.#thread!.run) {
       this.#alarms.set("pickUp", (ring) => realTimer(CHECK_MILLIS, ring, false));
     }
   }

@@ -29,7 +29,7 @@ const STANDBY_MILLIS = 2;
 export interface ThreadStart {
   readonly name: string;
   readonly connection: Connection;
-  /** Carries signals to the thread's event loop. Its closing is the one true sign that the thread has ended. */
+  /** Carries signals to the thread's event loop. It closes when the thread ends. */
   readonly signals: MessagePort;
   readonly threadData: PortPayload;
   /** After this many tasks the thread claims no more. */
@@ -55,6 +55,8 @@ class ThreadMain implements RunChannel {
   readonly #signals: MessagePort;
   #tasksLeft: number;
   #run: Run | undefined;
+  /** The id of the last task, if it began and had a large input. */
+  #largeTask: number | undefined;
   /** The latest reading of the clock. One serves as a run's end and as the next one's start. */
   #time = now();
   /** `process.exit` runs listeners, and may return before the thread stops. */
@@ -89,6 +91,7 @@ class ThreadMain implements RunChannel {
 
   begin(): void {
     this.#mailbox.begin();
+    this.#largeTask = this.#end.largeTask;
   }
 
   listen(): void {
@@ -105,7 +108,7 @@ class ThreadMain implements RunChannel {
       // A thread that has emptied the window is ahead of the host, and spinning would only take the host's core.
       if (next === "claimed") flowing = false;
       else {
-        const parkedAt = this.#time, largeTask = this.#end.largeTask;
+        const parkedAt = this.#time, largeTask = this.#largeTask;
         // Large inputs tend to come in runs, and the host can send the next without waiting to be asked.
         if (largeTask !== undefined) {
           if (parkedAt - turnStarted > TURN_MILLIS) turnStarted = await giveWay().then(now);
@@ -134,6 +137,7 @@ class ThreadMain implements RunChannel {
   /** A method of its own, since the variables of `serve` would keep the last result while the thread idles. */
   #runTask(): Next | Promise<Next> {
     if (this.#life !== "serving") return "exiting";
+    this.#largeTask = undefined;
     if (!this.#mailbox.accept()) return this.#finish(interrupted());
     const outcome = this.#runner.run(this.#end, this.#run = new Run(this));
     return outcome instanceof Promise ? outcome.then(this.#finish) : this.#finish(outcome);

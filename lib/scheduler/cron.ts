@@ -2,6 +2,7 @@ import * as Cron from "effect/Cron";
 import * as DateTime from "effect/DateTime";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
+import { cronFields } from "../platform/cron_fields.ts";
 import type { Validator } from "../validate.ts";
 import type { CronTiming } from "./service.ts";
 
@@ -25,7 +26,7 @@ export function checkCron(check: Validator, { cron, timeZone }: Pick<CronTiming,
     () => check.refuse("timeZone", `be an IANA name such as "Europe/Paris"`, timeZone),
   );
   const parsed = Cron.isCron(cron) ? cron : parse(check, cron);
-  const zoned = Cron.make({ ...parsed, tz: zone ?? Option.getOrUndefined(parsed.tz) });
+  const zoned = Cron.make({ ...cronFields(parsed), tz: zone ?? Option.getOrUndefined(parsed.tz) });
   try {
     Cron.next(zoned, 0);
   } catch {

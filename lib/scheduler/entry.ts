@@ -63,7 +63,15 @@ export abstract class Entry extends Completion implements Delayed {
 
   /** Cancels the entry, and interrupts its run even if it was cancelled before. */
   stop(): Effect.Effect<void> {
-    return Effect.map(this.cancel(), () => this.#run?.interrupt());
+    return Effect.map(this.cancel(), () => {
+      this.#run?.interrupt();
+      this.hurry();
+    });
+  }
+
+  /** Says that something waits for the run in progress to stop. */
+  hurry(): void {
+    this.#run?.hurry(this.submission.context);
   }
 
   protected get isDelayed(): boolean {

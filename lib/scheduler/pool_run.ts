@@ -6,7 +6,7 @@ import type { PoolOperations } from "../calls/service.ts";
 import { CANCELLED, type CancelOptions, type Future, type FutureStatus, type TaskExit } from "../lifecycle/future.ts";
 import type { ReadTask } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
-import { fork } from "../platform/fibers.ts";
+import { fork, microtask } from "../platform/fibers.ts";
 import type { Task } from "../task.ts";
 
 /** One run of a scheduled task. It knows the pool only by `submit`, and by the future that this gives. */
@@ -15,6 +15,7 @@ export class PoolRun {
   readonly #interruption = new AbortController();
   /** `submitting` lasts for as long as the task waits for room. */
   #state: "submitting" | "withdrawn" | Future<unknown, unknown> = "submitting";
+  #isHurried = false;
 
   constructor(task: ReadTask) {
     this.#task = task;
@@ -47,7 +48,7 @@ export class PoolRun {
       if (wasWithdrawn && future) yield* future.cancel();
       const ended = future ? yield* Effect.exit(future.await) : submitted, exit = wasWithdrawn ? CANCELLED : ended;
       onSettled(exit);
-      if (future?.stopped) yield* future.stopped;
+      if (future?.stopped) yield* future.stopped({ hurry: this.#isHurried });
       onStopped(exit);
     });
     // If this fiber could be made to yield, a task could be running that the scheduler takes to be waiting.
@@ -56,12 +57,13 @@ export class PoolRun {
 
   /** True if this call settled the run. */
   cancel(options: CancelOptions): Effect.Effect<boolean> {
-    return Effect.suspend(() => {
+    const cancelNow = Effect.suspend(() => {
       const state = this.#state;
       if (state === "withdrawn") return Effect.succeed(false);
       if (state === "submitting") {
         this.#state = "withdrawn";
-        return Effect.as(Effect.sync(() => this.interrupt()), true);
+        this.interrupt();
+        return Effect.succeed(true);
       }
       // Asking first spares the running task of a pool that knows no `ifQueued`.
       if (!options.ifQueued) return state.cancel(options);
@@ -70,6 +72,14 @@ export class PoolRun {
         (status) => status === "queued" ? state.cancel(options) : Effect.succeed(false),
       );
     });
+    // The pool may have accepted the task in the very decision that woke this caller, and be about to say so.
+    return Effect.suspend(() => this.#state === "submitting" ? Effect.andThen(microtask, cancelNow) : cancelNow);
+  }
+
+  /** Says that something waits for the run to stop, should it settle early. */
+  hurry(context: Context.Context<never>): void {
+    this.#isHurried = true;
+    if (typeof this.#state !== "string" && this.#state.stopped) fork(context, this.#state.stopped({ hurry: true }));
   }
 
   /** Reaches even a run that was cancelled without interruption. */

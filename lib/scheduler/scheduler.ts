@@ -115,6 +115,7 @@ export class Scheduler {
     entries.advance("shutdown");
     const delayed = entries.delayed().filter(isDropped);
     for (const entry of [...delayed, ...entries.running().filter(isDropped)]) entry.end(exit);
+    for (const entry of entries.running()) entry.hurry();
     entries.tryTerminate();
     return delayed.filter((entry) => !entry.isPeriodic).length;
   }

@@ -49,7 +49,9 @@ export class Series extends Entry {
     }
     // The user's function may have ended the series.
     if ((this.exit ?? this.#last) !== undefined) return this.#goOn();
-    this.startRun(next, () => {}, (exit) => this.#afterRun(exit, ` ${JSON.stringify(next.name)}`));
+    // The next run waits for this one, which after a time limit may go on.
+    const onSettled = (exit: TaskExit): void => void (Exit.isFailure(exit) && this.exit === undefined && this.hurry());
+    this.startRun(next, onSettled, (exit) => this.#afterRun(exit, ` ${JSON.stringify(next.name)}`));
   }
 
   end(exit: TaskExit): void {

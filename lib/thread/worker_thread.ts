@@ -6,6 +6,7 @@ import type { Phase, Report, Request, Signal } from "../channel/protocol.ts";
 import { Watcher } from "../channel/watcher.ts";
 import type { Address } from "../definition.ts";
 import type { Spawn, Spawned } from "../platform/spawn.ts";
+import { threadPort } from "../platform/thread_port.ts";
 import { ProcessHold } from "../platform/timers.ts";
 import { soon } from "../platform/turns.ts";
 import { MAIN_URL, type ThreadStart } from "../runner/main.ts";
@@ -38,17 +39,14 @@ class WorkerThread implements Thread {
     this.#name = name;
     this.#end = new HostEnd(window, wake);
     this.#watcher = new Watcher(this.#end.reports, wake);
-    const { port1, port2: signals } = new MessageChannel();
-    this.#signals = port1;
+    const { host, thread: signals } = threadPort(() => onEnd({}));
+    this.#signals = host;
     const onEnd = (ended: NonNullable<Thread["ended"]>): void => {
       this.#ended ??= ended;
-      port1.close();
+      host.close();
       this.#release();
       soon(wake);
     };
-    port1.addEventListener("close", () => onEnd({}));
-    port1.start();
-    (port1 as MessagePort & { unref(): void }).unref();
 
     const { connection } = this.#end, { argv } = process;
     const data: ThreadStart = { name, connection, signals, threadData: threadData.toPort(), taskLimit, argv };
@@ -56,7 +54,7 @@ class WorkerThread implements Thread {
       const transfer = [connection.port, signals];
       this.#worker = spawn({ name, url: MAIN_URL, data, transfer, onError: (cause) => onEnd({ cause }) });
     } catch (error) {
-      port1.close();
+      host.close();
       this.#end.close();
       throw error;
     }

@@ -5,6 +5,7 @@ import { Effect, Layer, ManagedRuntime, Stream } from "effect";
 import { Executors, type Future, type Spawn, TaskScheduler, ThreadFactory, ThreadPool } from "@spindle/executor";
 import { Board } from "../support/board.ts";
 import { tasks } from "../support/tasks.ts";
+import { trouble } from "../support/trouble.ts";
 import { probes } from "./probes.ts";
 
 const board = new Board(), options = { threadData: board.words, interruptGrace: 100 };
@@ -99,6 +100,44 @@ const programs: Record<string, () => Promise<unknown>> = {
         return await (await fetch(`http://127.0.0.1:${server.addr.port}`)).text();
       });
       return yield* Effect.raceAllFirst([serve, endless, many(pool.run(tasks.double(1))), many(submitAndAwait)]);
+    })),
+
+  /** A test library has frozen the clock, and replaced `queueMicrotask`. */
+  frozen: () =>
+    print(Effect.gen(function* () {
+      const pool = yield* ThreadPool, frozen = performance.now();
+      yield* pool.run(tasks.double(0));
+      Object.assign(performance, { now: () => frozen });
+      Object.assign(globalThis, { queueMicrotask() {} });
+      for (let i = 0; i < 20_000; i++) yield* pool.run(tasks.double(i));
+      yield* Effect.timeoutOption(pool.run(tasks.gated(0)), 10);
+      yield* Effect.timeoutOption(Stream.runDrain(pool.map(Stream.iterate(0, (n) => n), tasks.double)), 10);
+      return "timers fired";
+    })),
+
+  /** The test suspends this process during a task's grace, which the task would have met. */
+  suspended: () =>
+    print(
+      Effect.gen(function* () {
+        const pool = yield* ThreadPool;
+        yield* Effect.raceFirst(pool.run(tasks.stubborn(0)), Effect.promise(() => board.entered(0)));
+        Deno.kill(Deno.pid, (console.log("suspending"), "SIGSTOP"));
+        // The timers that came due meanwhile fire first.
+        yield* Effect.promise(() => delay(50));
+        board.open(0);
+        yield* pool.run(tasks.double(1));
+        return `stopped ${(yield* pool.stats).stoppedThreads}`;
+      }),
+      Executors.single({ ...options, interruptGrace: 2000 }),
+    ),
+
+  signals: () =>
+    print(Effect.gen(function* () {
+      const pool = yield* ThreadPool;
+      console.log(JSON.stringify([yield* pool.run(trouble.argv()), process.argv]));
+      yield* pool.run(trouble.listenForSignals());
+      Deno.kill(Deno.pid, "SIGTERM");
+      return yield* Effect.as(Effect.sleep("20 seconds"), "survived");
     })),
 
   /** A fiber's observer throws while the pool is settling two tasks. */

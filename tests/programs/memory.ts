@@ -1,8 +1,8 @@
 // Prints by how many megabytes the heaps grow during one workload. It needs --v8-flags=--expose-gc.
 import { delay } from "@std/async";
 import { getHeapSpaceStatistics } from "node:v8";
-import { Deferred, Effect, Logger, Stream } from "effect";
-import { defineTasks, Executors, TaskScheduler, ThreadPool } from "@spindle/executor";
+import { Context, Deferred, Effect, Fiber, Layer, Logger, Stream } from "effect";
+import { defineTasks, Executors, TaskScheduler, ThreadPool, WorkQueue } from "@spindle/executor";
 
 declare const gc: () => void;
 
@@ -12,11 +12,22 @@ async function heap() {
   return Deno.memoryUsage().heapUsed / 1e6;
 }
 
+/** Megabytes outside the heap. */
+const buffers = () => heap().then(() => Deno.memoryUsage().external / 1e6);
+
 export const tasks = defineTasks(import.meta, {
   heap,
   double: (n: number) => n * 2,
   size: (bytes: Uint8Array) => bytes.length,
   viaEffect: (n: number) => Effect.as(Effect.yieldNow, n),
+  /** Gives 50 MB, and measures its thread afterwards, with no further task. */
+  large(measure: Float64Array) {
+    delay(1).then(buffers).then((size) => measure[0] = size);
+    return "x".repeat(50e6);
+  },
+  /** Its last element is the thread's heap, measured while the handler's fiber is still alive. */
+  numbers: (to: number) => Stream.concat(Stream.range(1, to), Stream.fromEffect(Effect.promise(heap))),
+  hold: (gate: Int32Array) => Atomics.wait(gate, 0, 0),
   untilAborted: (_: number, { signal }) => signal.aborted || new Promise((resolve) => signal.onabort = resolve),
 });
 
@@ -48,6 +59,40 @@ const workloads = {
       Effect.flatMap((last) => Effect.map(Effect.fromOption(last), (it) => it!)),
     ),
   run: (pool: ThreadPool) => Effect.andThen(fromShortFibers(1_000_000, (n) => pool.run(tasks.double(n))), heaps),
+  /** Beside a second loop, whose tasks keep the first from getting its results on the spot. */
+  loop: Effect.fnUntraced(function* (pool: ThreadPool) {
+    const hidden = yield* Effect.forkChild(Effect.forever(pool.run(tasks.double(0))));
+    for (let i = 0; i < 1_000_000; i++) yield* pool.run(tasks.double(i));
+    return yield* Effect.tap(heaps, Fiber.interrupt(hidden));
+  }),
+  futures: Effect.fnUntraced(function* (pool: ThreadPool) {
+    for (let i = 0; i < 100_000; i++) {
+      yield* (yield* pool.submit(tasks.double(i))).await;
+      yield* i % 2 ? pool.invokeAll([tasks.double(i)]) : Stream.runDrain(pool.map([i], tasks.double));
+    }
+    return yield* heaps;
+  }),
+  stream: (pool: ThreadPool) => {
+    let count = 0, after = { host: NaN, threads: [NaN] };
+    const measure = (thread: number) => Effect.map(Effect.promise(heap), (host) => after = { host, threads: [thread] });
+    return Effect.map(
+      Stream.runForEach(pool.stream(tasks.numbers(1_000_000)), (n) => ++count > 1_000_000 ? measure(n) : Effect.void),
+      () => after,
+    );
+  },
+  source: (pool: ThreadPool) => {
+    const slowly = Stream.mapEffect(Stream.iterate(0, (n) => n + 1), (n) => Effect.as(Effect.yieldNow, n));
+    return Effect.flatMap(Stream.toPull(Stream.drop(pool.map(slowly, tasks.double), 100_000)), Effect.andThen(heaps))
+      .pipe(
+        Effect.scoped,
+      );
+  },
+  signal: Effect.fnUntraced(function* (pool: ThreadPool) {
+    const stop = new AbortController(), options = { signal: stop.signal, deadline: "1 hour" } as const;
+    yield* Stream.runDrain(pool.map(upTo(2_000_000), tasks.double, options));
+    yield* fromShortFibers(500_000, (n) => pool.run(tasks.double(n), options));
+    return yield* Effect.tap(heaps, Effect.sync(() => stop.abort()));
+  }),
   effects: (pool: ThreadPool) => Effect.andThen(Stream.runDrain(pool.map(upTo(100_000), tasks.viaEffect)), heaps),
   cancelled: (pool: ThreadPool) =>
     Effect.andThen(
@@ -92,7 +137,7 @@ const periodic = Effect.gen(function* () {
 /** Keeps 200 futures of 1 MB inputs, which are buffers and so outside the heap. */
 const inputs = Effect.gen(function* () {
   const pool = yield* ThreadPool, scheduler = yield* TaskScheduler, kept = [];
-  const outside = Effect.map(Effect.promise(heap), () => Deno.memoryUsage().external / 1e6), before = yield* outside;
+  const outside = Effect.promise(buffers), before = yield* outside;
   for (let i = 0; i < 100; i++) {
     const text = "x".repeat(1e6) as never;
     kept.push(yield* Effect.tap(pool.submit(tasks.size(text)), (future) => future.await));
@@ -100,6 +145,36 @@ const inputs = Effect.gen(function* () {
   }
   return { host: (yield* outside) - before, kept: kept.length };
 });
+
+/** Small inputs that wait for long, each between large ones that do not. */
+const slabs = Effect.gen(function* () {
+  const pool = yield* ThreadPool, scheduler = yield* TaskScheduler, text = "x".repeat(30_000) as never;
+  const gate = new Int32Array(new SharedArrayBuffer(4)), held = [];
+  for (const queue of [WorkQueue.unbounded(), WorkQueue.priority()]) {
+    held.push(Context.get(yield* Layer.build(Executors.single({ queue })), ThreadPool));
+    yield* held.at(-1)!.execute(tasks.hold(gate));
+  }
+  const before = yield* Effect.promise(buffers);
+  for (let i = 0; i < 2000; i++) {
+    yield* pool.run(tasks.size(text));
+    yield* scheduler.schedule(tasks.double(i), "1 hour");
+    for (const other of held) yield* other.execute(tasks.double(i));
+  }
+  const host = (yield* Effect.promise(buffers)) - before;
+  yield* scheduler.shutdownNow;
+  Atomics.store(gate, 0, 1);
+  Atomics.notify(gate, 0);
+  return { host };
+}).pipe(Effect.scoped);
+
+/** What a thread holds while it idles after a large result. */
+const idle = Effect.gen(function* () {
+  const pool = Context.get(yield* Layer.build(Executors.single()), ThreadPool);
+  const result = new Float64Array(new SharedArrayBuffer(8));
+  yield* pool.run(tasks.large(result));
+  while (result[0] === 0) yield* Effect.sleep(10);
+  return { thread: result[0] };
+}).pipe(Effect.scoped);
 
 /** Drops a failed task's future, and counts the entries logged before the pool ends. */
 const unseen = Effect.gen(function* () {
@@ -114,6 +189,6 @@ const unseen = Effect.gen(function* () {
 
 if (import.meta.main) {
   const program: Effect.Effect<object, unknown, ThreadPool | TaskScheduler> =
-    { periodic, inputs, unseen }[Deno.args[0]] ?? measure;
+    { periodic, inputs, slabs, idle, unseen }[Deno.args[0]] ?? measure;
   console.log(JSON.stringify(await Effect.runPromise(Effect.provide(program, Executors.scheduled(2)))));
 }

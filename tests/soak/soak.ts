@@ -69,28 +69,47 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
 
   const round = (pool: ThreadPool) =>
     Effect.gen(function* () {
-      const flight: Array<{ id: number; behaviour: Behaviour; asked: Array<string>; future: Future<unknown> }> = [];
+      const submissions: Array<{ id: number; behaviour: Behaviour; asked: Array<string>; future: Future<unknown> }> =
+        [];
       for (let left = 1 + random.below(60); left > 0 && next < total; left--) {
         const id = next++, behaviour = pickBehaviour(), endless = behaviour === "waits" || behaviour === "spins";
         const timeout = endless || random.chance(0.01) ? random.below(3) : undefined;
         const queueTimeout = random.chance(0.01) ? random.below(3) : undefined;
-        const asked = (timeout ?? queueTimeout) === undefined ? [] : ["TaskTimedOut"];
+        const deadline = random.chance(0.01) ? random.below(3) : undefined;
+        const signal = random.chance(0.005) ? AbortSignal.timeout(random.below(3)) : undefined;
+        const asked = [
+          (timeout ?? queueTimeout ?? deadline) === undefined ? [] : "TaskTimedOut",
+          signal ? "TaskCancelled" : [],
+        ].flat();
         const task = tasks.act({ id, behaviour, ...random.chance(0.002) && { ballast: new Uint8Array(20_000) } });
-        const submitted = yield* Effect.exit(pool.submit(task, { priority: random.below(4), timeout, queueTimeout }));
-        if (Exit.isSuccess(submitted)) flight.push({ id, behaviour, asked, future: submitted.value });
+        const submitted = yield* Effect.exit(
+          pool.submit(task, { priority: random.below(4), timeout, queueTimeout, deadline, signal }),
+        );
+        if (Exit.isSuccess(submitted)) submissions.push({ id, behaviour, asked, future: submitted.value });
         else check(id, behaviour, asked, submitted);
       }
-      for (const { future, asked } of flight) {
+      for (const { future, asked } of submissions) {
         if (random.chance(0.05) && (yield* future.cancel({ interrupt: random.chance(0.8) }))) {
           asked.push("TaskCancelled");
         }
+      }
+      for (const { id, future, asked } of submissions) {
+        if (!random.chance(0.02) || !(yield* future.cancel({ ifQueued: true }))) continue;
+        asked.push("TaskCancelled");
+        mustNotRun.push(id);
+      }
+      if (random.chance(0.02)) {
+        const ids = Array.from({ length: Math.min(random.below(500), total - next) }, () => next++);
+        const all = ids.map((id) => tasks.act({ id, behaviour: "quick" }));
+        const exits = yield* pool.invokeAll(all, { deadline: random.below(4) });
+        exits.forEach((exit, i) => check(ids[i], "quick", ["TaskTimedOut"], exit));
       }
       if (random.chance(0.01)) yield* pool.reconfigure({ rejection: random.pick(POLICIES) });
       if (random.chance(30 * fatal)) {
         const coreSize = random.below(3);
         yield* pool.reconfigure({ coreSize, maxSize: coreSize + 1 + random.below(2) });
       }
-      for (const { id, behaviour, asked, future } of flight) {
+      for (const { id, behaviour, asked, future } of submissions) {
         check(id, behaviour, asked, yield* Effect.exit(future.await));
       }
     });

@@ -1,10 +1,19 @@
 import { Clock, Context, Data, Effect, Layer, Option, Stream } from "effect";
-import { defineTasks, Executors, ThreadPool } from "@spindle/executor";
+import { defineTasks, Executors, type TaskContext, ThreadPool } from "@spindle/executor";
 import { Board } from "./board.ts";
 import { tasks } from "./tasks.ts";
 
 export class NotFound extends Data.TaggedError("NotFound")<{ key: string }> {}
 export class Forgotten extends Data.TaggedError("Forgotten")<{ key: string }> {}
+
+const hold = (id: number, context: TaskContext) =>
+  Effect.andThen(
+    Effect.acquireRelease(
+      Effect.sync(() => Board.of(context).enter(id)),
+      () => Effect.sync(() => Board.of(context).exit(id)),
+    ),
+    Effect.promise(() => Board.of(context).opened(id)),
+  );
 
 export const effects = defineTasks(import.meta, {
   lookup: (key: string) => key === "a" ? Effect.succeed(1) : Effect.fail(new NotFound({ key })),
@@ -13,14 +22,8 @@ export const effects = defineTasks(import.meta, {
   die: () => Effect.die(new RangeError("a bug")),
   /** Sleeps on the Clock, and gives the time at which it started. */
   sleep: (millis: number) => Effect.tap(Clock.currentTimeMillis, () => Effect.sleep(millis)),
-  hold: (id: number, context) =>
-    Effect.andThen(
-      Effect.acquireRelease(
-        Effect.sync(() => Board.of(context).enter(id)),
-        () => Effect.sync(() => Board.of(context).exit(id)),
-      ),
-      Effect.promise(() => Board.of(context).opened(id)),
-    ),
+  hold,
+  holdStream: (id: number, context) => Stream.scoped(Stream.fromEffect(hold(id, context))),
   log: (text: string) =>
     Effect.all([Effect.logDebug("detail"), Effect.logWarning(text, { n: 1 }, () => {})]).pipe(
       Effect.annotateLogs("inner", true),

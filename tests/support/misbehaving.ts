@@ -3,8 +3,8 @@ import type { tasks } from "./misbehaving_tasks.ts";
 
 Object.assign(globalThis, { isTestHost: true });
 
-/** Tasks whose module goes wrong in a thread. One that awaits does so until `finishLoading`. */
-export const misbehaving = (how: "throw" | "syntax" | "exit" | "hang" | "await" | "undefined") =>
+/** Tasks whose module goes wrong in a thread. One that awaits, or needs a file, does so until `finishLoading`. */
+export const misbehaving = (how: "throw" | "syntax" | "exit" | "hang" | "await" | "needsFile" | "undefined") =>
   Effect.gen(function* () {
     const folder = yield* Effect.acquireRelease(
       Effect.sync(() => Deno.makeTempDirSync()),

@@ -9,6 +9,7 @@ if (!("isTestHost" in globalThis)) {
   if (how === "throw") throw new RangeError("broken on load");
   if (how === "syntax") await import(`data:text/javascript,let let`);
   if (how === "exit") Deno.exit(1);
+  if (how === "needsFile") Deno.statSync(query.get("file")!);
   if (how === "hang") await new Promise(() => {});
   if (how === "await") { while (!await Deno.stat(query.get("file")!).catch(() => false)); }
 }

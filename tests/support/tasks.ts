@@ -38,6 +38,8 @@ export const tasks = defineTasks(import.meta, {
   whoAmI: (_: void, { threadName }) => threadName,
   threadData: (_: void, { threadData }) => threadData,
   mark: marked((_, id) => id),
+  /** Sets its word of `threadData`. */
+  flag: (id: number, { threadData }) => void Atomics.store(threadData as Int32Array, id, 1),
   failOn: ({ n, bad }: { n: number; bad: number }) => {
     if (n === bad) throw new Error(`bad ${n}`);
     return n;
@@ -113,6 +115,8 @@ export const tasks = defineTasks(import.meta, {
   returnDeep: (depth: number) => Array.from({ length: depth }).reduce((inner) => [inner], 0),
   pointLength: (point: Point) => [point.length, new Point(point.y, point.x)] as const,
   bytes: (size: number) => new Uint8Array(size).fill(7),
+  /** Marks 0 if the result is large. */
+  sized: (size: number, context) => (size > 1 && Board.of(context).enter(0), new Uint8Array(size)),
   incrementInPlace: (bytes: Uint8Array) => {
     bytes[0]++;
     return transfer({ bytes }, [bytes.buffer]);

@@ -105,8 +105,9 @@ class KeyedItem<In, T extends MapTask> extends Item<In, T> {
 
   released(): void {
     const key = this.#key;
+    if (key === undefined || this.exit === undefined) return;
     this.#key = undefined;
-    if (key !== undefined) this.mapper.keyIsFree(key, this.successor);
+    this.mapper.keyIsFree(key, this.successor);
   }
 }
 

@@ -111,11 +111,11 @@ export class Pending<Item extends PendingItem> {
     this.#heldBack.add(item);
   }
 
-  /** Takes the held items that there is room for. The oldest item always goes, as all else may wait for it. */
+  /** Takes the held items that there is room for. With none ready the oldest goes, as all may wait for it. */
   takeHeldBack(parallelism: number): Array<Item> {
     const held = this.#heldBack,
       oldest = this.#items.peek()!,
-      taken = held.size > 0 && held.delete(oldest) ? [oldest] : [];
+      taken = held.size > 0 && this.ready === undefined && held.delete(oldest) ? [oldest] : [];
     for (const item of held) {
       if (this.size - held.size >= this.limit(parallelism)) break;
       held.delete(item);

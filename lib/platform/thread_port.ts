@@ -1,0 +1,11 @@
+/**
+ * A port for a thread to hold until it ends, and the host's side of it. Its closing is the one true sign of that end:
+ * a web Worker gives none, and the other kind's `exit` event comes whether or not the thread has stopped.
+ */
+export function threadPort(onEnd: () => void): { readonly host: MessagePort; readonly thread: MessagePort } {
+  const { port1: host, port2: thread } = new MessageChannel();
+  host.addEventListener("close", onEnd);
+  host.start();
+  (host as MessagePort & { unref(): void }).unref();
+  return { host, thread };
+}

@@ -1,0 +1,109 @@
+// Each workaround in lib/platform is still needed. Where no other test shows that it works, one here does.
+import { assert, assertEquals } from "@std/assert";
+import {
+  Chunk,
+  Cron,
+  DateTime,
+  Duration,
+  Effect,
+  HashMap,
+  HashSet,
+  Option,
+  Redacted,
+  Result,
+  Schema,
+  Stream,
+} from "effect";
+import { cronFields } from "../lib/platform/cron_fields.ts";
+import { millisOf } from "../lib/platform/durations.ts";
+import { EffectId } from "../lib/platform/effect_ids.ts";
+import { graceTimer, realTimer } from "../lib/platform/timers.ts";
+import { runProgram } from "./support/process.ts";
+
+const NEEDS = {
+  chain: "async_context.ts: a fiber keeps memory for each suspension",
+  lock: "stoppable.ts, thread_port.ts: a thread with no Web Lock runs on, though terminate says otherwise",
+  swallowed: "stoppable.ts: a stop can be swallowed by a call that fails",
+  argv: "thread_process.ts: a thread has an argv of its own",
+  signals: "thread_process.ts: a thread's listener takes a signal from the process",
+  movedStream: "moved_streams.ts: a stream does not notice that its thread has ended",
+  cryptoKey: "crypto_key.ts: a key from another thread is cloned into an empty object",
+  https: "spawn.ts: a Worker refuses an https URL",
+  permissions: "spawn.ts: permissions without their flag end the process",
+  longTimer: "timers.ts: a long timer fires at once",
+  hold: "timers.ts: a pending waitAsync does not keep the process alive",
+  exit: "exit.ts: Deno.exit fires no exit event",
+};
+for (const [program, need] of Object.entries(NEEDS)) {
+  Deno.test(`still needed, ${need}`, async () => {
+    const { stdout, stderr } = await runProgram("tests/programs/platform.ts", [program], [
+      "-A",
+      "--v8-flags=--expose-gc",
+    ]);
+    assertEquals(stdout, "true", stderr);
+  });
+}
+
+const sourceOf = (module: string) =>
+  Deno.readTextFileSync(new URL(`../src/${module}.ts`, import.meta.resolve(`effect/${module}`)));
+
+Deno.test("async_context.ts: a suspended fiber has the private field", () => {
+  const fiber = Effect.runFork(Effect.never);
+  assertEquals(Reflect.get(fiber, "_asyncContext")?.constructor.name, "AsyncResource");
+  fiber.interruptUnsafe();
+});
+
+Deno.test("effect_ids.ts: each id marks its type", () => {
+  const error = Effect.runSync(Effect.flip(Schema.decodeUnknownEffect(Schema.String)(1)));
+  const samples: Record<keyof typeof EffectId, object> = {
+    Effect: Effect.void,
+    Stream: Stream.empty,
+    Option: Option.none(),
+    Result: Result.succeed(1),
+    Duration: Duration.zero,
+    DateTime: DateTime.makeUnsafe(0),
+    Chunk: Chunk.empty(),
+    HashMap: HashMap.empty(),
+    HashSet: HashSet.empty(),
+    Redacted: Redacted.make(1),
+    SchemaError: error,
+    SchemaIssue: error.issue,
+  };
+  assertEquals(Object.entries(EffectId).filter(([type, id]) => !(id in samples[type as "Effect"])), []);
+});
+
+Deno.test("still needed, schema_issue.ts: an issue holds code", () => {
+  const { issue } = Effect.runSync(
+    Effect.flip(Schema.decodeUnknownEffect(Schema.String.check(Schema.isMinLength(2)))("")),
+  );
+  assert(Deno.inspect(issue, { depth: 9 }).includes("[Function"));
+});
+
+Deno.test("still needed, lazy_metrics.ts: Effect's own way is unstable", () => {
+  const [comment] = /\/\*\*(?:(?!\/\*\*)[^])*?\*\/\nexport const registerUnsafe/.exec(sourceOf("Metric"))!;
+  assert(comment.includes("@stability unstable"));
+});
+
+Deno.test("still needed, cron_fields.ts: the type of a Cron hides a field that changes its meaning", () => {
+  const cron = Cron.parseUnsafe("0 0 */2 * mon", "UTC"),
+    remade = Cron.make({ ...cronFields(cron), tz: DateTime.zoneMakeOffset(0) });
+  assertEquals([cronFields(cron).and, Cron.next(remade, 0)], [true, Cron.next(cron, 0)]);
+  assert(/@internal \*\/\s+readonly and:/.test(sourceOf("Cron")));
+});
+
+Deno.test("still needed, durations.ts: Effect reads mistakes as no time at all", () => {
+  for (const mistake of [NaN, new Date(), { second: 5 }] as Array<never>) {
+    assertEquals([Option.map(Duration.fromInput(mistake), Duration.toMillis), millisOf(mistake)], [
+      Option.some(0),
+      undefined,
+    ]);
+  }
+});
+
+Deno.test("timers.ts: a long timer or grace does not fire at once", async () => {
+  let fired = 0;
+  const cancels = [realTimer(2 ** 31, () => fired++), graceTimer(2 ** 40, () => fired++)];
+  await new Promise<void>((resolve) => graceTimer(20, resolve));
+  cancels.forEach((cancel) => cancel());
+  assertEquals(fired, 0);
+});
