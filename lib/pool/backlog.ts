@@ -152,6 +152,7 @@ export class Backlog {
     if ((state !== "queued" && state !== "waiting") || !this.takeBack(job)) return false;
     if (state === "queued") this.#held.add(job);
     job.moveTo("new");
+    job.limit(undefined);
     return true;
   }
 
@@ -211,6 +212,6 @@ export class Backlog {
     }
     this.#slabBytes += length + 8;
     const isWasteful = this.#cursor === undefined || this.#lastSlabBytes < SPARSE_BYTES;
-    if (isWasteful && this.#queue.size + this.#waiters.size > FEW_JOBS) job.shrink();
+    if (isWasteful && this.#queue.size + this.#waiters.size > FEW_JOBS) job.compact();
   }
 }

@@ -4,6 +4,7 @@ import { decode } from "../codec/decode.ts";
 import { type Address, NO_CLASSES } from "../definition.ts";
 import { guardHook } from "../lifecycle/hook.ts";
 import { BackOff } from "../platform/back_off.ts";
+import type { Thread } from "../thread/thread.ts";
 import type { Job } from "./job.ts";
 import { type Outcomes, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
@@ -36,8 +37,9 @@ export class Dispatcher {
     for (const worker of this.#parts.workers.all) worker.introduce(address);
   }
 
-  /** Tells a new thread of every task so far. */
-  introduceAll(worker: Worker): void {
+  /** Gives a worker its thread, which is told of every task so far. */
+  attach(worker: Worker, thread: Thread): void {
+    worker.attach(thread);
     this.#addresses.forEach((address) => worker.introduce(address!));
   }
 
@@ -109,7 +111,7 @@ export class Dispatcher {
 
   /** Takes its job from a worker whose thread is done with it. The job must have settled. */
   vacate(worker: Worker): void {
-    const job = worker.release(), { afterExecute } = this.#parts.settings;
+    const job = worker.dropJob(), { afterExecute } = this.#parts.settings;
     this.#outcomes.release(job);
     if (afterExecute !== undefined) this.#addHook(worker, "afterExecute", () => afterExecute(job.task, job.exit!));
   }

@@ -106,9 +106,7 @@ export class Executor {
   /** Takes back the jobs that no thread has, and returns them. Their limits start anew when they are submitted again. */
   holdBack(jobs: ReadonlyArray<Job>): Array<Job> {
     const { ctl, backlog } = this.#parts;
-    const held = this.decide(() => ctl.state === "RUNNING" ? jobs.filter((job) => backlog.holdBack(job)) : []);
-    for (const job of held) job.limit(undefined);
-    return held;
+    return this.decide(() => ctl.state === "RUNNING" ? jobs.filter((job) => backlog.holdBack(job)) : []);
   }
 
   /** Lets a streaming job send more elements. */
@@ -257,9 +255,9 @@ export class Executor {
     const terminate = (): void => {
       unseen.logAll();
       this.#advance("terminate");
-      Deferred.doneUnsafe(this.#terminated, Exit.void);
+      actions.later(() => Deferred.doneUnsafe(this.#terminated, Exit.void));
     };
-    actions.later(() => fork(context, tidy).addObserver(terminate));
+    actions.later(() => fork(context, tidy).addObserver(() => this.decide(terminate)));
   }
 
   #advance(event: CtlEvent): boolean {

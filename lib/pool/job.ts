@@ -181,7 +181,7 @@ export class Job implements QueuedTask {
   }
 
   /** For a job that may wait long: lets go of the memory around its input. */
-  shrink(): void {
+  compact(): void {
     this.#input = keep(this.payload);
   }
 

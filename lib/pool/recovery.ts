@@ -130,7 +130,7 @@ export class Recovery {
     const { workers } = this.#parts, job = worker.job!;
     if (job.submission.call === "broadcast" && job.state === "running" && !job.limits?.waitIsOver) worker.pinAgain();
     else {
-      this.#dispatcher.putBack(worker.release());
+      this.#dispatcher.putBack(worker.dropJob());
       if (job.state === "queued" && !workers.hasIdle) workers.addWorker();
     }
     worker.markUnresponsive();

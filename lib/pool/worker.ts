@@ -205,7 +205,7 @@ export class Worker {
 
   /** Takes the current job back from a thread that never began it, and pins it ahead of the others. */
   pinAgain(): void {
-    const job = this.release();
+    const job = this.dropJob();
     job.moveTo("pinned");
     this.#pinned.unshift(job);
   }
@@ -228,7 +228,7 @@ export class Worker {
   }
 
   /** Lets go of the current job, and of its limits. */
-  release(): Job {
+  dropJob(): Job {
     const job = this.#job!;
     this.#job = undefined;
     this.#interruption = "none";

@@ -97,8 +97,7 @@ class WorkerLoop {
           context,
           wake: worker.wakeup.signal,
         });
-        worker.attach(thread);
-        executor.dispatcher.introduceAll(worker);
+        executor.decide(() => executor.dispatcher.attach(worker, thread));
         return thread;
       } catch (error) {
         executor.decide(() => executor.recovery.startFailed(worker, "dead", summary(error), error));
