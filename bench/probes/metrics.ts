@@ -1,5 +1,5 @@
 /** The rate of `map` with its histograms, over the rate without them. Runs alternate, in one process. */
-import { TimeHistogram } from "../../lib/pool/histogram.ts";
+import { TimeHistogram } from "../../lib/pool/telemetry.ts";
 import { open } from "../contenders/spindle.ts";
 import { answer, median, rateOf } from "../measure.ts";
 import { rowsFor } from "../rows.ts";

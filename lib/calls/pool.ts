@@ -29,12 +29,14 @@ export interface Pool {
     | "awaitBriefly"
     | "refresh"
     | "parallelism"
-    | "showsTasks"
+    | "hasCustomPolicy"
     | "isHeldUpBy"
   >;
   readonly telemetry: Pick<Telemetry, "annotations" | "warnOnce">;
   readonly timers: ClockTimers;
   readonly unseen: UnseenFailures;
+  /** True if a hook or a custom queue will ask for the tasks of jobs. */
+  readonly showsTasks: boolean;
   /** See `ThreadKind.isParallel`. */
   readonly isParallel: boolean;
 }
@@ -62,10 +64,13 @@ export function submissionOf(
 }
 
 /** Makes a job, reading its input. That can run users' getters, so it is no part of a decision. */
-export function makeJob({ executor }: Pool, task: AnyTask, submission: JobSubmission, owner: Owner): Job {
+export function makeJob({ executor, showsTasks }: Pool, task: AnyTask, submission: JobSubmission, owner: Owner): Job {
   const definition = definitionOf(task), input = copyInput(task, definition, submission.span);
   if (!(input instanceof Payload)) return new UnreadableJob(definition, input, submission, owner);
-  if (!executor.showsTasks) return new Job(definition, input, submission, owner);
+  // A bulk call never meets the rejection policy.
+  if (!showsTasks && (submission.call === "bulk" || !executor.hasCustomPolicy)) {
+    return new Job(definition, input, submission, owner);
+  }
   // Once it has been handed off, the payload may have lost its buffers.
   return new Job(
     definition,

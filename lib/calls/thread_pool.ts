@@ -81,8 +81,12 @@ function statsOf(executor: Executor): PoolStats {
 }
 
 /** The pool's logic does not know the types of tasks, so its results are cast to the ones that the tasks declare. */
-function serviceOf({ settings, threads, telemetry, timers, unseen, ctl }: Parts, executor: Executor): ThreadPool {
-  const pool: Pool = { executor, telemetry, timers, unseen, isParallel: threads.isParallel };
+function serviceOf(
+  { settings, threads, telemetry, timers, unseen, ctl, backlog }: Parts,
+  executor: Executor,
+): ThreadPool {
+  const showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.readsTasks;
+  const pool: Pool = { executor, telemetry, timers, unseen, showsTasks, isParallel: threads.isParallel };
   const { name, closeTimeout, interruptGrace } = settings;
   return {
     run: (task, options) => run(pool, task, options) as never,

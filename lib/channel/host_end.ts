@@ -1,28 +1,12 @@
-import { receiveMessageOnPort } from "node:worker_threads";
 import { Payload, type PortPayload } from "../codec/payload.ts";
 import type { Address } from "../definition.ts";
 import { MovedStreams } from "../platform/moved_streams.ts";
 import { HostMailbox } from "./mailbox.ts";
-import { endsRun, isInline, Kind, type Report, type Request } from "./protocol.ts";
+import { type Connection, endsRun, isInline, Kind, receive, type Report, type Request } from "./protocol.ts";
 import { ReportReader } from "./reports.ts";
 
 /** Long enough for a sleeping thread to wake. Were the host to go on, the task would wait behind the host's own code. */
 const ASK_MILLIS = 1;
-
-/** What a thread needs to open its end of the channel. The port must be transferred. */
-export interface Connection {
-  readonly mailbox: SharedArrayBuffer;
-  readonly reports: SharedArrayBuffer;
-  /** Absent if this thread gets every task by hand-off. */
-  readonly window: { readonly buffer: SharedArrayBuffer; readonly threadId: number } | undefined;
-  /** Carries large payloads and task addresses. It is read synchronously, so it is never started. */
-  readonly port: MessagePort;
-}
-
-/** Takes the next message from a port. Shared memory has said that one is there. */
-export function receive(port: MessagePort): unknown {
-  return receiveMessageOnPort(port as never)!.message;
-}
 
 /** The host's end of the channel to one thread. */
 export class HostEnd {

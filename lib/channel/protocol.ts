@@ -1,4 +1,5 @@
-/** What the host and a thread say to each other, apart from how it travels. */
+/** What the host and a thread say to each other. */
+import { receiveMessageOnPort } from "node:worker_threads";
 import type { Reasons } from "../codec/cause.ts";
 import type { Payload } from "../codec/payload.ts";
 import type { Address } from "../definition.ts";
@@ -118,4 +119,19 @@ export const INLINE_LIMIT = 32 * 1024;
 /** True if the payload can go through shared memory; otherwise it takes the port. */
 export function isInline(payload: Payload): boolean {
   return payload.attachments === undefined && payload.length <= INLINE_LIMIT;
+}
+
+/** What a thread needs to open its end of the channel. The port must be transferred. */
+export interface Connection {
+  readonly mailbox: SharedArrayBuffer;
+  readonly reports: SharedArrayBuffer;
+  /** Absent if this thread gets every task by hand-off. */
+  readonly window: { readonly buffer: SharedArrayBuffer; readonly threadId: number } | undefined;
+  /** Carries large payloads and task addresses. It is read synchronously, so it is never started. */
+  readonly port: MessagePort;
+}
+
+/** Takes the next message from a port. Shared memory has said that one is there. */
+export function receive(port: MessagePort): unknown {
+  return receiveMessageOnPort(port as never)!.message;
 }

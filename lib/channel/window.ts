@@ -44,6 +44,7 @@ export class Window<T extends Mirrored> {
   readonly #requests: Array<T | undefined> = new Array(SLOTS).fill(undefined);
   #head = FIRST_SEQUENCE;
   #tail = FIRST_SEQUENCE;
+  #published = FIRST_SEQUENCE;
   #dataTail = DATA_START;
   #size = 0;
 
@@ -63,8 +64,8 @@ export class Window<T extends Mirrored> {
     return this.#size;
   }
 
-  /** Mirrors a request. False if the window is full, or the request needs the port. */
-  publish(request: T): boolean {
+  /** Mirrors a request, for `publish` to show. False if the window is full, or the request needs the port. */
+  add(request: T): boolean {
     const sequence = this.#tail, slot = sequence & SLOT_MASK;
     if ((sequence - this.#head | 0) === SLOTS) return false;
     const { payload } = request, at = isInline(payload) ? this.#allocate(requestBytes(payload.length)) : undefined;
@@ -75,8 +76,15 @@ export class Window<T extends Mirrored> {
     request.sequence = sequence;
     this.#tail = sequence + 1 | 0;
     this.#size++;
-    Atomics.store(this.#words, slot, stateWord(sequence, READY));
+    if (sequence !== this.#published) this.#words[slot] = stateWord(sequence, READY);
     return true;
+  }
+
+  /** Lets threads claim what was added. None goes past a slot that is not ready, so one atomic write serves for all. */
+  publish(): void {
+    const first = this.#published;
+    if (first !== this.#tail) Atomics.store(this.#words, first & SLOT_MASK, stateWord(first, READY));
+    this.#published = this.#tail;
   }
 
   /** False if a thread claimed the request first; it then stays until that claim is reported. */

@@ -30,6 +30,8 @@ export interface Future<out A, out E = never> {
   stopped?(options?: { readonly hurry?: boolean }): Effect.Effect<void>;
 }
 
+const NO_OPTIONS: CancelOptions = {};
+
 /** How a task ended. */
 export type TaskExit = Exit.Exit<unknown, unknown>;
 
@@ -84,7 +86,7 @@ export abstract class Completion implements Future<unknown, unknown> {
   }
 
   /** See {@linkcode Future.cancel}. */
-  cancel(options: CancelOptions = {}): Effect.Effect<boolean> {
+  cancel(options: CancelOptions = NO_OPTIONS): Effect.Effect<boolean> {
     return Effect.suspend(() => this.#exit === undefined ? this.withdraw(options) : Effect.succeed(false));
   }
 
@@ -108,7 +110,9 @@ export abstract class Completion implements Future<unknown, unknown> {
     if (this.#exit !== undefined) return;
     const listeners = this.#audience as Set<(exit: TaskExit) => void> | undefined;
     this.#exit = exit;
-    this.#audience = Exit.isFailure(exit) && !isCancellation(exit) ? unseen?.add(this, log!, exit.cause) : undefined;
+    this.#audience = unseen && Exit.isFailure(exit) && !isCancellation(exit)
+      ? unseen.add(this, log!, exit.cause)
+      : undefined;
     listeners?.forEach((listener) => listener(exit));
   }
 }

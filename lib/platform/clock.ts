@@ -1,6 +1,9 @@
 /** Real time. Test libraries replace `performance.now`, and a wait that read the replacement would never end. */
 import { performance } from "node:perf_hooks";
 
+/** How long work may go on before the event loop gets a turn. */
+export const TURN_MILLIS = 1;
+
 /** The prototype's method is the one that fakes leave alone. */
 const read: () => number = Object.getPrototypeOf(performance).now.bind(performance);
 const latest = new Float64Array(1);

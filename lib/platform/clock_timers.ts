@@ -27,6 +27,11 @@ export class ClockTimers {
     if (millis === Infinity) return constVoid;
     // The live Clock's own timers always hold the process.
     if (this.#clock === liveClock) return realTimer(millis, callback, holdsProcess);
+    return this.sleep(millis, callback);
+  }
+
+  /** By the Clock's own `sleep`, which is less late than `after`, and may be early. */
+  sleep(millis: number, callback: () => void): Cancel {
     let cancelled = false;
     const fiber = fork(this.#context, Effect.sleep(Duration.millis(millis)));
     fiber.addObserver(() => soon(() => cancelled || callback()));

@@ -3,10 +3,7 @@
  * microtasks for good, and timers and I/O would then never run.
  */
 import { setImmediate } from "node:timers";
-import { now } from "./clock.ts";
-
-/** How long work may go on before the event loop gets a turn. */
-export const TURN_MILLIS = 1;
+import { now, TURN_MILLIS } from "./clock.ts";
 
 const resolved = Promise.resolve();
 /** When work was first seen since the event loop last turned. While it is set, `endTurn` is on its way. */

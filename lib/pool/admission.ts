@@ -29,6 +29,11 @@ export class Admission {
     return backlog.firstWaiter === undefined && this.#admit(job);
   }
 
+  /** The same for a job of a bulk call that comes right after one that was queued, so that only room is in doubt. */
+  tryAdmitNext(job: Job): boolean {
+    return (!job.payload.isLent && this.#parts.backlog.offer(job)) || this.tryAdmit(job);
+  }
+
   /** Admits the job that has waited longest, if there is room for it. */
   admitWaiter(): boolean {
     const waiter = this.#parts.backlog.firstWaiter;

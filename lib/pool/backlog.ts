@@ -191,7 +191,8 @@ export class Backlog {
   mirror(): void {
     const window = this.#window, cursor = this.#cursor!;
     if (window === undefined) return;
-    for (let job; (job = cursor.upcoming()) !== undefined && window.publish(job as Job);) cursor.advance();
+    for (let job; (job = cursor.upcoming()) !== undefined && window.add(job as Job);) cursor.advance();
+    window.publish();
   }
 
   #pollQueue(): Job | undefined {

@@ -25,7 +25,7 @@ import type { PoolChanges, PoolStats, RejectionPolicy, Verdict } from "./types.t
 import type { Worker } from "./worker.ts";
 
 const SUBMISSIONS_PER_READ = 128;
-const LARGE_BATCH = 256;
+const SMALL_BATCH = 16, LARGE_BATCH = 256;
 
 const cancelled: EarlyExit = () => CANCELLED;
 
@@ -38,15 +38,12 @@ export class Executor {
   readonly #outcomes: Outcomes;
   readonly #admission: Admission;
   readonly #terminated = Deferred.makeUnsafe<void>();
-  readonly #alwaysShowsTasks: boolean;
   #submissions = 0;
   /** The count of submissions when a submitter last read the reports. */
   #submissionsAtRead = 0;
 
   constructor(parts: Parts) {
     this.#parts = parts;
-    this.#alwaysShowsTasks = (parts.settings.beforeExecute ?? parts.settings.afterExecute) !== undefined ||
-      parts.backlog.readsTasks;
     this.#outcomes = new Outcomes(parts);
     this.dispatcher = new Dispatcher(parts, this.#outcomes);
     this.recovery = new Recovery(parts, this.#outcomes, this.dispatcher);
@@ -75,7 +72,7 @@ export class Executor {
     this.decide(() => {
       if (jobs.length > 1) this.dispatcher.inOneBatch(() => this.#execute(jobs, elapsed));
       else this.#execute(jobs, elapsed);
-      if (this.#submissions - this.#submissionsAtRead < SUBMISSIONS_PER_READ) return;
+      if (jobs.length < SMALL_BATCH && this.#submissions - this.#submissionsAtRead < SUBMISSIONS_PER_READ) return;
       // A submitter that never yields must not leave threads parked, for want of reading that they are.
       this.#submissionsAtRead = this.#submissions;
       this.#parts.backlog.mirror();
@@ -142,9 +139,8 @@ export class Executor {
     return Math.min(maxSize, Math.max(coreSize, this.#parts.ctl.workers + 1));
   }
 
-  /** True if a hook, a custom queue or a custom policy will ask for the tasks of jobs. */
-  get showsTasks(): boolean {
-    return this.#alwaysShowsTasks || typeof this.#parts.settings.current.rejection === "function";
+  get hasCustomPolicy(): boolean {
+    return typeof this.#parts.settings.current.rejection === "function";
   }
 
   /** True if jobs wait while every thread has one of these. */
@@ -308,10 +304,11 @@ export class Executor {
         "ignores 'priority', as its queue is first in, first out. Use WorkQueue.priority.",
       );
     }
-    for (let i = 0; i < jobs.length; i++) {
+    const admission = this.#admission;
+    for (let i = 0, wasQueued = false; i < jobs.length; i++) {
       const job = jobs[i];
       // It was cancelled on its way here, or held back and put back by a shutdown.
-      if (job.state !== "new") continue;
+      if (!job.isNew) continue;
       backlog.unhold(job);
       job.submit(this.#submissions++, time);
       if (job.refusal !== undefined) this.#outcomes.refuse(job, Exit.fail(job.refusal), "failed");
@@ -321,7 +318,8 @@ export class Executor {
       else {
         this.dispatcher.introduce(job.definition);
         if (workers !== undefined) workers[i].pin(job);
-        else if (!this.#admission.tryAdmit(job)) this.#reject(job, policy);
+        else if (!(wasQueued ? admission.tryAdmitNext(job) : admission.tryAdmit(job))) this.#reject(job, policy);
+        wasQueued = job.isQueued && !backlog.hasReturned;
         // The jobs of a large batch lie side by side.
         if (jobs.length < LARGE_BATCH && job.isWaiting) backlog.saveMemory(job);
       }

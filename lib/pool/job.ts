@@ -119,6 +119,14 @@ export class Job implements QueuedTask {
     return typeof state === "string" ? undefined : state._tag === "Stopping" ? state.exit : state;
   }
 
+  get isNew(): boolean {
+    return this.#state === "new";
+  }
+
+  get isQueued(): boolean {
+    return this.#state === "queued";
+  }
+
   get isSettled(): boolean {
     return typeof this.#state !== "string";
   }

@@ -17,7 +17,7 @@ export const BOUNDARIES: ReadonlyArray<number> = [
 ];
 
 /** A histogram of times. It is updated twice per task, which Effect's own would make the larger part of a tiny task. */
-class TimeHistogram {
+export class TimeHistogram {
   readonly #counts = new Float64Array(BOUNDED_BUCKETS + 1);
   #sum = 0;
   #min = Infinity;

@@ -33,8 +33,9 @@ export class Heap<T> {
 
   /** False if the item is not in this heap. */
   remove(item: T): boolean {
-    if (!this.has(item)) return false;
-    const index = this.#order.indexOf(item), last = this.#items.pop()!;
+    const items = this.#items, index = this.#order.indexOf(item);
+    if (index < 0 || items[index] !== item) return false;
+    const last = items.pop()!;
     if (last !== item) this.#rise(last, this.#sinkHole(index));
     return true;
   }

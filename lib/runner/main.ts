@@ -1,17 +1,15 @@
 /** The program that each thread runs. Importing it does nothing; a thread calls {@linkcode main}. */
 import process from "node:process";
 import { setImmediate } from "node:timers";
-import type { Connection } from "../channel/host_end.ts";
 import type { ThreadMailbox } from "../channel/mailbox.ts";
-import { Kind, type Message, type Signal } from "../channel/protocol.ts";
+import { type Connection, Kind, type Message, type Signal } from "../channel/protocol.ts";
 import { FLOWING_MILLIS, Spinner } from "../channel/spinner.ts";
 import { ThreadEnd } from "../channel/thread_end.ts";
 import { nothing } from "../codec/encode.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
-import { now } from "../platform/clock.ts";
+import { now, TURN_MILLIS } from "../platform/clock.ts";
 import { checkBeforeNativeCalls, holdWebLock } from "../platform/stoppable.ts";
 import { deferToHost } from "../platform/thread_process.ts";
-import { TURN_MILLIS } from "../platform/turns.ts";
 import { fault, interrupted, summary } from "./outcome.ts";
 import { Run, type RunChannel } from "./run.ts";
 import { Runner } from "./runner.ts";

@@ -10,6 +10,8 @@ import type { Time } from "./time.ts";
 export interface Delayed {
   /** In monotonic microseconds. It must not change while in the queue. */
   due: number;
+  /** The same in whole milliseconds, set by the queue. A small integer is compared without a further read of memory. */
+  roughDue: number;
   /** Settles ties: first in, first out. A series keeps its place. */
   readonly order: number;
   position: number;
@@ -18,7 +20,8 @@ export interface Delayed {
 /** A heap by due time, and the one fiber that sleeps until its head is due. */
 export class DelayQueue<T extends Delayed> {
   readonly #heap = new Heap<T>({
-    before: (a, b) => a.due === b.due ? a.order < b.order : a.due < b.due,
+    before: (a, b) =>
+      a.roughDue !== b.roughDue ? a.roughDue < b.roughDue : a.due === b.due ? a.order < b.order : a.due < b.due,
     indexOf: (item) => item.position,
     setIndex: (item, index) => item.position = index,
   });
@@ -43,6 +46,7 @@ export class DelayQueue<T extends Delayed> {
   }
 
   add(item: T): void {
+    item.roughDue = Math.max(0, Math.min(item.due / 1000, 2 ** 30 - 1)) | 0;
     this.#heap.add(item);
     this.#checkHead();
   }
@@ -70,7 +74,8 @@ export class DelayQueue<T extends Delayed> {
     const round = Effect.suspend(() => {
       const wait = (this.#alarm = this.#headDue()) - this.#time.monotonic();
       if (wait <= 0) return Effect.andThen(Effect.sync(onDue), giveWay);
-      return Effect.ensuring(this.#wakeup.await, Effect.sync(this.#timers.after(wait / 1000, this.#wakeup.signal)));
+      if (wait === Infinity) return this.#wakeup.await;
+      return Effect.ensuring(this.#wakeup.await, Effect.sync(this.#timers.sleep(wait / 1000, this.#wakeup.signal)));
     });
     return Effect.forever(round, { disableYield: true });
   }

@@ -24,6 +24,7 @@ export interface EntrySetup {
 
 /** What a one-off task and a series share. An entry is its own future, which keeps a million of them small. */
 export abstract class Entry extends Completion implements Delayed {
+  roughDue = 0;
   due: number;
   readonly order: number;
   position = -1;

@@ -45,7 +45,8 @@ export class OneOff extends Entry {
 
   protected withdraw(options: CancelOptions): Effect.Effect<boolean> {
     if (!this.isDelayed) return this.cancelRun(options);
-    this.end(CANCELLED);
+    this.#input = undefined;
+    this.leave(CANCELLED);
     return Effect.succeed(true);
   }
 

@@ -1,7 +1,6 @@
 import type * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type { Connection } from "../channel/host_end.ts";
-import type { Phase, Report, Request } from "../channel/protocol.ts";
+import type { Connection, Phase, Report, Request } from "../channel/protocol.ts";
 import type { Payload } from "../codec/payload.ts";
 import type { Address } from "../definition.ts";
 

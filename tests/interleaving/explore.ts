@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { decode } from "../../lib/codec/decode.ts";
 import { encode } from "../../lib/codec/encode.ts";
-import { type Connection, HostEnd } from "../../lib/channel/host_end.ts";
-import { Kind, type Report } from "../../lib/channel/protocol.ts";
+import { HostEnd } from "../../lib/channel/host_end.ts";
+import { type Connection, Kind, type Report } from "../../lib/channel/protocol.ts";
 import { type Mirrored, Window } from "../../lib/channel/window.ts";
 import { NO_CLASSES } from "../../lib/definition.ts";
 import { ACTORS, HOST, type Mutation, Stepper } from "./stepper.ts";
@@ -93,9 +93,12 @@ class Host {
   }
 
   submit = () => {
-    const id = this.jobs.length, definition = { id: 0, url: "", name: "", isMain: false };
-    this.jobs.push({ id, definition, flags: 0, payload: encode(id, NO_CLASSES), sequence: undefined });
-    assert(this.window.publish(this.jobs[id]));
+    do {
+      const id = this.jobs.length, definition = { id: 0, url: "", name: "", isMain: false };
+      this.jobs.push({ id, definition, flags: 0, payload: encode(id, NO_CLASSES), sequence: undefined });
+      assert(this.window.add(this.jobs[id]));
+    } while (this.jobs.length < TASKS && this.stepper.below(3) === 0);
+    this.window.publish();
   };
 
   dispatch() {

@@ -29,8 +29,8 @@ export interface MapOptions<In> extends SubmitOptions {
 
 const NAMES = optionNames<Omit<MapOptions<never>, keyof SubmitOptions>>({ ordered: true, window: true, key: true });
 
-/** Inputs are submitted this many at a time, so that threads start on the first while the rest are copied. */
-const BATCH = 512;
+/** Inputs are submitted this many at a time, or this many bytes, so that threads work while the rest are copied. */
+const BATCH = 512, BATCH_BYTES = 256 * 1024;
 /** Filling a large window stops after this long, to let the event loop have its turn. */
 const REFILL_MILLIS = 2;
 
@@ -243,33 +243,35 @@ class Mapper<In, T extends MapTask> {
     this.#resubmit();
     while (!this.#stopped && (this.#defect ?? source.end) === undefined) {
       const tasks: Array<T> = [], parallelism = this.#target.parallelism();
-      let pulled = 0;
+      let pulled = 0, bytes = 0;
       try {
-        for (let input; pulled < BATCH && pending.hasRoom(parallelism); pulled++) {
+        for (let input; pulled < BATCH && bytes < BATCH_BYTES && pending.hasRoom(parallelism); pulled++) {
           if ((input = source.next()) === NONE) break;
-          this.#add(input, tasks);
+          bytes += this.#add(input, tasks);
         }
       } catch (error) {
         this.#defect = Exit.die(error);
       }
       this.#submit(tasks);
-      if (pulled < BATCH) break;
+      if (pulled < BATCH && bytes < BATCH_BYTES) break;
       if (now() - started > REFILL_MILLIS && mustGiveWay(this.#clock)) return false;
     }
     return true;
   }
 
-  /** Adds an input, and its task to `tasks` unless that must wait for an earlier one with the same key. */
-  #add(input: In, tasks: Array<T>): void {
+  /** Adds an input, and its task to `tasks` unless that must wait for an earlier one with the same key. Returns its bytes. */
+  #add(input: In, tasks: Array<T>): number {
     const key = this.#request.options?.key?.(input);
     const keyed = key === undefined ? undefined : new KeyedItem(this, input, key),
       item = keyed ?? new Item(this, input);
     item.task = this.#target.prepare(input, item);
-    this.#pending.add(item, this.#target.weigh(item.task));
+    const bytes = this.#target.weigh(item.task);
+    this.#pending.add(item, bytes);
     const before = keyed && this.#lastByKey.get(key!);
     if (keyed !== undefined) this.#lastByKey.set(key!, keyed);
     if (before === undefined) tasks.push(item.task);
     else before.successor = keyed;
+    return bytes;
   }
 
   /** Takes at most half the limit, so that the threads have the other half while the consumer is busy. */
