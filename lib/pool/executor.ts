@@ -161,21 +161,12 @@ export class Executor {
 
   /** Applies all of the changes, or throws `InvalidConfig` and applies none. */
   reconfigure(changes: PoolChanges): void {
-    const { settings, backlog, workers, ctl } = this.#parts, before = settings.current;
+    const { settings, backlog, workers } = this.#parts, before = settings.current;
     this.#afterReports(() => {
       settings.change(changes, backlog);
       if (changes.capacity !== undefined) backlog.resize(changes.capacity);
       this.#warnIfMaxIsUnreachable();
-      workers.shrink();
-
-      const { coreSize, maxSize, keepAlive, allowCoreTimeout, growth } = settings.current;
-      const expireSooner = keepAlive < before.keepAlive || (allowCoreTimeout && !before.allowCoreTimeout);
-      if (expireSooner || (changes.coreSize !== undefined && ctl.workers > coreSize)) {
-        for (const worker of workers.takeAllIdle()) workers.letIdle(worker);
-      }
-      const eager = growth === "threadsFirst";
-      let wanted = eager ? backlog.size : Math.min(coreSize - before.coreSize, backlog.size);
-      while (wanted-- > 0 && workers.addWorker(eager ? maxSize : coreSize));
+      workers.resize(before, changes.coreSize !== undefined);
     });
   }
 
@@ -392,24 +383,11 @@ export class Executor {
     for (const job of jobs) job.limit(limits);
     const withJobs = (act: (jobs: Array<Job>) => void) => () =>
       this.#afterReports(() => act(jobs.filter((job) => job.limits === limits)));
-    limits.add(timers.after(Math.max(0, queueTimeout - elapsed), withJobs((jobs) => this.#endWait(limits, jobs))));
+    limits.add(timers.after(Math.max(0, queueTimeout - elapsed), withJobs((jobs) => outcomes.endWait(limits, jobs))));
     limits.add(
       timers.after(deadline - elapsed, withJobs((jobs) => outcomes.abortAll(jobs, timedOut("deadline"), "failed"))),
     );
     if (signal) limits.add(onAbort(signal, withJobs((jobs) => outcomes.abortAll(jobs, cancelled, "cancelled"))));
-  }
-
-  /** For `queueTimeout`. A job that is with a thread, or waits for one to start, fails only if it loses that thread. */
-  #endWait(limits: Limits, jobs: ReadonlyArray<Job>): void {
-    const { workers } = this.#parts, exit = timedOut("queueTimeout");
-    limits.endWait();
-    for (const job of jobs) {
-      if (job.state === "running" && workers.running(job)!.state === "inHooks") {
-        this.#outcomes.abort(job, exit, "failed");
-      } else if (job.state !== "pinned" || workers.pinning(job).state !== "starting") {
-        this.#outcomes.abortWaiting(job, exit, "failed");
-      }
-    }
   }
 
   /** Warns, once, of the trap that Java leaves silent: a queue that never fills never adds a thread above core. */

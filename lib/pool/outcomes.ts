@@ -7,7 +7,7 @@ import { NO_CLASSES } from "../definition.ts";
 import { NotCloneable, StartFailed, TaskCancelled, TaskRejected, TaskThrew, TaskTimedOut } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
 import { summary } from "../runner/outcome.ts";
-import type { Job } from "./job.ts";
+import type { Job, Limits } from "./job.ts";
 import type { Parts } from "./parts.ts";
 import type { Tally } from "./telemetry.ts";
 
@@ -103,6 +103,18 @@ export class Outcomes {
     const left = jobs.filter((job) => job.state !== "done"),
       rest = left.filter((job) => !this.abortWaiting(job, earlyExit, tally));
     return left.length - rest.length + rest.filter((job) => this.abort(job, earlyExit, tally)).length;
+  }
+
+  /** For `queueTimeout`. A job that is with a thread, or waits for one to start, fails only if it loses that thread. */
+  endWait(limits: Limits, jobs: ReadonlyArray<Job>): void {
+    const { workers } = this.#parts, exit = timedOut("queueTimeout");
+    limits.endWait();
+    for (const job of jobs) {
+      if (job.state === "running" && workers.running(job)!.state === "inHooks") this.abort(job, exit, "failed");
+      else if (job.state !== "pinned" || workers.pinning(job).state !== "starting") {
+        this.abortWaiting(job, exit, "failed");
+      }
+    }
   }
 
   /** Gives a streaming job's element to its owner. */

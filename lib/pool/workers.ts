@@ -4,6 +4,7 @@ import { BackOff } from "../platform/back_off.ts";
 import { Wakeup } from "../platform/fibers.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Job } from "./job.ts";
+import type { Changeable } from "./settings.ts";
 import { type Leaving, Worker, type WorkerSetup } from "./worker.ts";
 
 const LONGEST_BACK_OFF_MILLIS = 2000;
@@ -139,10 +140,20 @@ export class Workers {
     if (worker.checkKeepAlive() && this.#ctl.workers > this.#least) this.retire(worker, "retired");
   }
 
-  /** After `maxSize` was lowered: sends idle threads away, and has the others park so that they can follow. */
-  shrink(): void {
+  /** Follows a change of the settings, as Java's setters do. */
+  resize(before: Changeable, coreWasSet: boolean): void {
+    const { coreSize, maxSize, keepAlive, allowCoreTimeout, growth } = this.#setup.settings.current;
     while (this.isAboveMax && this.hasIdle) this.retire(this.#idle[0], "retired");
+    // Whichever thread ends its task first must leave, so none may claim another.
     if (this.isAboveMax) this.recallAll();
+
+    const expireSooner = keepAlive < before.keepAlive || (allowCoreTimeout && !before.allowCoreTimeout);
+    if (expireSooner || (coreWasSet && this.#ctl.workers > coreSize)) {
+      for (const worker of this.takeAllIdle()) this.letIdle(worker);
+    }
+    const eager = growth === "threadsFirst", queued = this.#backlog.size;
+    let wanted = eager ? queued : Math.min(coreSize - before.coreSize, queued);
+    while (wanted-- > 0 && this.addWorker(eager ? maxSize : coreSize));
   }
 
   /** Has each thread park after its current task. */

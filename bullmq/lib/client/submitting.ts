@@ -13,6 +13,7 @@ import {
   logUnseen,
   optionNames,
   type StartRemotely,
+  suspend,
   type TaskExit,
   Validator,
 } from "@spindle/executor/remote";
@@ -64,12 +65,16 @@ function send(
   delay = 0,
   log?: FailureLog,
 ): Outcome {
-  return Effect.callback((resume) => {
+  return suspend((resume) => {
     const future = new RemoteJob(client, job, delay, log), { queueTimeout, deadline, signal } = job.limits;
     // An unattended job is followed only while a limit may have to remove it.
     if (!job.data.unattended || Math.min(queueTimeout, deadline) < Infinity || signal) client.watch(future);
-    answer(future, resume);
-    return Effect.sync(() => client.abandon(client.watch(future)));
+    let isAnswered = false;
+    answer(future, (outcome) => {
+      isAnswered = true;
+      resume(outcome);
+    });
+    return Effect.sync(() => isAnswered || client.abandon(client.watch(future)));
   });
 }
 
