@@ -3,7 +3,7 @@ import { aim, figure, printTable, probe } from "./probe.ts";
 
 export async function measurePool(roundsPerMicro: number): Promise<void> {
   const threads = (count: number) => ["throughput", "spindle", count, 1, roundsPerMicro, "object", "short"];
-  const { manners, two, eight, small, large, spindle, piscina, metrics } = await probe({
+  const { manners, two, eight, small, large, spindle, piscina, metrics, shared } = await probe({
     manners: ["manners"],
     two: threads(2),
     eight: threads(8),
@@ -12,6 +12,7 @@ export async function measurePool(roundsPerMicro: number): Promise<void> {
     spindle: ["start", "spindle"],
     piscina: ["start", "piscina"],
     metrics: ["metrics"],
+    shared: ["shared"],
   });
   const crowded = (key: string, what: string): Array<string> => {
     const share = 100 * eight[key] / two[key];
@@ -21,6 +22,11 @@ export async function measurePool(roundsPerMicro: number): Promise<void> {
     what,
     `${figure(spindle[key])} ${unit}`,
     aim(`piscina's ${figure(piscina[key])} ${unit}`, spindle[key] <= piscina[key]),
+  ];
+  const againstSmallObjects = (key: string, what: string): Array<string> => [
+    `\`map\` of small objects with ${what}, against without`,
+    `${figure(100 * shared[key])}%`,
+    aim("80% or more", shared[key] >= 0.8),
   ];
   printTable("Costs of a pool.", [
     ["Measure", "Spindle", "Target"],
@@ -50,6 +56,8 @@ export async function measurePool(roundsPerMicro: number): Promise<void> {
       `${figure(100 * metrics.ratio)}%`,
       aim("90% or more", metrics.ratio >= 0.9),
     ],
+    againstSmallObjects("view", "a view of a shared buffer"),
+    againstSmallObjects("share", "a `share` of 50 MB"),
   ]);
 }
 

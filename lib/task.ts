@@ -17,8 +17,9 @@ import type * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
 import { define, listClasses, makerOf, type Movable, transfers } from "./definition.ts";
+import { type Shared, SharedValue } from "./shared.ts";
 
-export type { Movable };
+export type { Movable, Shared };
 
 /** A handler's second argument. */
 export interface TaskContext {
@@ -145,4 +146,24 @@ export function transfer<A extends object>(value: A, list: ReadonlyArray<Movable
   }
   (transfers.marks ??= new WeakMap()).set(value, [...list] as Array<Movable>);
   return value;
+}
+
+/**
+ * Wraps a large read-only value for many tasks. Put it anywhere in an input: it is read at its first submission,
+ * and each thread copies it once. Disposing of it, or its collection, frees the copies once its tasks have ended.
+ *
+ * @example
+ * ```ts
+ * import { defineTasks, share, type Shared } from "@spindle/executor/task";
+ *
+ * export const tasks = defineTasks(import.meta, {
+ *   isWord: ({ words, word }: { words: Shared<Set<string>>; word: string }) => words.value.has(word),
+ * });
+ *
+ * using words = share(new Set(["spin", "spindle"]));
+ * const task = tasks.isWord({ words, word: "spindle" });
+ * ```
+ */
+export function share<A>(value: A): Shared<A> {
+  return new SharedValue({ value }, false);
 }

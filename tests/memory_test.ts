@@ -48,6 +48,11 @@ Deno.test("an idle thread does not keep its last result", async () => {
   assert(thread < 10, `the thread holds ${thread} MB`);
 });
 
+Deno.test("threads let go of a share that is disposed of or dropped, and of shared buffers", async () => {
+  const sizes = await measure("shares"), { inUse, disposed, dropped, buffers } = sizes;
+  assert(inUse >= 50 && disposed < 10 && dropped < 10 && buffers < 100, JSON.stringify(sizes));
+});
+
 Deno.test("a failure that nobody awaits is logged when its future is collected", async () => {
   assertEquals(await measure("unseen"), { logged: 1 });
 });

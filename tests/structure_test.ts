@@ -20,7 +20,7 @@ const LEVELS = {
     "platform",
     "errors",
     "task",
-    "definition",
+    "definition shared",
   ],
   // The logic, and below `parts` the owners of state.
   "lib/pool": [
@@ -30,6 +30,7 @@ const LEVELS = {
     "dispatcher",
     "outcomes",
     "parts",
+    "shared_inputs",
     "workers caller",
     "worker backlog",
     "job hooks settings telemetry",

@@ -1,4 +1,5 @@
 import { Payload, type PortPayload } from "../codec/payload.ts";
+import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import { MovedStreams } from "../platform/moved_streams.ts";
 import { HostMailbox } from "./mailbox.ts";
@@ -17,6 +18,8 @@ export class HostEnd {
   readonly #port: MessagePort;
   /** The current run's input, if it takes the port. */
   #input: Payload | undefined;
+  /** The numbers of the shared inputs that the thread has been sent. */
+  readonly #supplied = new Set<number>();
 
   /** `onStreamsEnded` is called when the last of the streams that were moved out of the thread has ended. */
   constructor(window: Connection["window"], onStreamsEnded: () => void) {
@@ -34,6 +37,7 @@ export class HostEnd {
   /** Gives a parked thread one task. Unless recalled, it goes on from `cursor` in the window. */
   handOff(request: Request, cursor: number, recall: boolean): void {
     const { payload } = request;
+    payload.attachments?.shared?.forEach((input, id) => this.#supplied.has(id) || this.#sendShared(input));
     if (isInline(payload)) return this.mailbox.post(request, cursor, recall);
     this.#input = payload;
     // What is moved cannot be had back, so it waits until the thread is sure to call the handler.
@@ -56,6 +60,17 @@ export class HostEnd {
     return this.nextReport();
   }
 
+  /** Answers a thread that lacks a shared input of this payload. It may have forgotten one that it was sent. */
+  supply({ attachments }: Payload): void {
+    attachments?.shared?.forEach((input) => this.#sendShared(input));
+    this.mailbox.markSupplied();
+  }
+
+  /** True if the thread was sent the input, and so must be told to forget it. */
+  forget({ content }: SharedInput): boolean {
+    return this.#supplied.delete(content.id);
+  }
+
   /** Takes the current run back. False if the thread has taken it up, or is bound to. */
   revoke(): boolean {
     return !this.#input?.isSpent && this.mailbox.revoke();
@@ -63,6 +78,11 @@ export class HostEnd {
 
   close(): void {
     this.#port.close();
+  }
+
+  #sendShared({ content }: SharedInput): void {
+    this.#supplied.add(content.id);
+    this.#port.postMessage(content);
   }
 
   #sendInput(): void {

@@ -13,6 +13,7 @@
  *      16 INTERRUPT  host     the run to interrupt, NONE or ALL
  *      17 RECALL     host     1: park instead of claiming
  *      18 DELIVERED  host     the last run whose input is on the port; a thread that has asked waits here
+ *      19 SUPPLIED   host     counts the times that it has sent shared inputs on request; the thread waits here
  *      32 POSTED     host     counts hand-offs; a parked thread waits here
  *      33 CURSOR     host     where to look in the window after this run
  *      34 …          host     the request handed off
@@ -32,7 +33,7 @@ import { INLINE_LIMIT, type Phase, type Request } from "./protocol.ts";
 import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
 
 const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, ASKED = 4, ENDER = 5, STANDBY = 6;
-const INTERRUPT = 16, RECALL = 17, DELIVERED = 18, POSTED = 32, CURSOR = 33;
+const INTERRUPT = 16, RECALL = 17, DELIVERED = 18, SUPPLIED = 19, POSTED = 32, CURSOR = 33;
 const REQUEST_START = 34 * 4;
 
 /** Run ids are multiples of eight, which leaves three bits for the phase and for values that are no id. */
@@ -107,6 +108,12 @@ export class HostMailbox {
   markDelivered(): void {
     Atomics.store(this.#words, DELIVERED, this.#run);
     Atomics.notify(this.#words, DELIVERED);
+  }
+
+  /** Says that the shared inputs that the thread asked for are on the port. */
+  markSupplied(): void {
+    Atomics.add(this.#words, SUPPLIED, 1);
+    Atomics.notify(this.#words, SUPPLIED);
   }
 
   /** Notes that the current run's last report has been read. */
@@ -236,6 +243,13 @@ export class ThreadMailbox {
     for (let last; (last = Atomics.load(this.#words, DELIVERED)) !== this.#run;) {
       Atomics.wait(this.#words, DELIVERED, last);
     }
+  }
+
+  /** Calls `ask`, and blocks until the host has answered it. */
+  awaitSupply(ask: () => void): void {
+    const before = Atomics.load(this.#words, SUPPLIED);
+    ask();
+    Atomics.wait(this.#words, SUPPLIED, before);
   }
 
   begin(): void {

@@ -62,6 +62,8 @@ export const Kind = {
   ThreadLog: 14,
   /** A {@linkcode Fault}, from an uncaught error. The thread reports nothing after it. */
   Crashed: 15,
+  /** The thread waits for the shared inputs of its task. */
+  NeedsShared: 16,
 } as const;
 
 /** One of the values of {@linkcode Kind}. */
@@ -108,6 +110,7 @@ export interface Report extends Message {
 export type Signal =
   | { readonly type: "interrupt" }
   | { readonly type: "grant"; readonly run: number; readonly elements: number }
+  | { readonly type: "forget"; readonly sharedInput: number }
   | { readonly type: "leave" };
 
 /** How many elements a streaming task may be ahead of its consumer. */
@@ -118,7 +121,8 @@ export const INLINE_LIMIT = 32 * 1024;
 
 /** True if the payload can go through shared memory; otherwise it takes the port. */
 export function isInline(payload: Payload): boolean {
-  return payload.attachments === undefined && payload.length <= INLINE_LIMIT;
+  return (payload.attachments === undefined || payload.attachments.values.length === 0) &&
+    payload.length <= INLINE_LIMIT;
 }
 
 /** What a thread needs to open its end of the channel. The port must be transferred. */
@@ -127,11 +131,11 @@ export interface Connection {
   readonly reports: SharedArrayBuffer;
   /** Absent if this thread gets every task by hand-off. */
   readonly window: { readonly buffer: SharedArrayBuffer; readonly threadId: number } | undefined;
-  /** Carries large payloads and task addresses. It is read synchronously, so it is never started. */
+  /** Carries large payloads, shared inputs and task addresses. It is read synchronously, so it is never started. */
   readonly port: MessagePort;
 }
 
-/** Takes the next message from a port. Shared memory has said that one is there. */
+/** Takes the next message from a port, if one is there. */
 export function receive(port: MessagePort): unknown {
-  return receiveMessageOnPort(port as never)!.message;
+  return receiveMessageOnPort(port as never)?.message;
 }

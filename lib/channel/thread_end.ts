@@ -1,5 +1,6 @@
 import { nothing, reclaim } from "../codec/encode.ts";
-import { Payload, type PortPayload } from "../codec/payload.ts";
+import { attachmentsOf, Payload, type PortPayload } from "../codec/payload.ts";
+import { type SharedContent, SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import { now } from "../platform/clock.ts";
 import { ThreadMailbox } from "./mailbox.ts";
@@ -19,6 +20,7 @@ export class ThreadEnd implements Request {
   readonly #port: MessagePort;
   readonly #request = new RequestCopy();
   readonly #addresses: Array<Address | undefined> = [];
+  readonly #shared = new ThreadSharedInputs((isHere) => this.#fetchShared(isHere));
   /** The current run's input, once it has come through the port. */
   #received: Payload | undefined;
   #unreadBytes = 0;
@@ -28,6 +30,7 @@ export class ThreadEnd implements Request {
     this.#reports = new ReportWriter(reports);
     this.#window = window && new ThreadWindow(window.buffer, window.threadId);
     this.#port = port;
+    this.#request.payload.attachments = attachmentsOf([], this.#shared);
   }
 
   get definition(): Address {
@@ -55,6 +58,12 @@ export class ThreadEnd implements Request {
   take(): void {
     const cursor = this.mailbox.take(this.#request);
     this.#window?.seek(cursor);
+  }
+
+  /** Lets go of a shared input, which may still be on the port. */
+  forget(sharedInput: number): void {
+    while (this.#receive());
+    this.#shared.delete(sharedInput);
   }
 
   /** Sends a report that ends no run. */
@@ -99,9 +108,40 @@ export class ThreadEnd implements Request {
     return this.#received;
   }
 
-  #receive(): void {
-    const message = receive(this.#port) as Address | PortPayload;
-    if ("id" in message) this.#addresses[message.id] = message;
-    else this.#received = Payload.fromPort(message);
+  /** The host sends shared inputs along with a hand-off. For a task from the window, the thread must ask. */
+  #fetchShared(isHere: () => boolean): void {
+    while (this.#receive());
+    if (isHere()) return;
+    this.mailbox.awaitSupply(() => this.send({ kind: Kind.NeedsShared, payload: nothing() }));
+    while (this.#receive());
+  }
+
+  /** False if the port is empty. */
+  #receive(): boolean {
+    const message = receive(this.#port) as Address | SharedContent | PortPayload | undefined;
+    if (message === undefined) return false;
+    if ("url" in message) this.#addresses[message.id] = message;
+    else if ("buffer" in message) this.#shared.add(message);
+    else this.#received = Payload.fromPort(message, this.#shared);
+    return true;
+  }
+}
+
+/** The shared inputs that a thread has, by number. Looking up one that it lacks fetches it. */
+class ThreadSharedInputs extends Map<number, SharedInput> {
+  readonly #fetch: (isHere: () => boolean) => void;
+
+  constructor(fetch: (isHere: () => boolean) => void) {
+    super();
+    this.#fetch = fetch;
+  }
+
+  add(content: SharedContent): void {
+    if (!this.has(content.id)) this.set(content.id, new SharedInput(content));
+  }
+
+  override get(id: number): SharedInput | undefined {
+    if (!this.has(id)) this.#fetch(() => this.has(id));
+    return super.get(id);
   }
 }

@@ -1,9 +1,12 @@
 import { Buffer } from "node:buffer";
 import type { Classes } from "../definition.ts";
 import type { EffectKind } from "../platform/effect_ids.ts";
+import { SharedValue } from "../shared.ts";
 import { ERROR_CLASSES, Tag, VIEW_CLASSES, YIELDABLE } from "./format.ts";
-import type { Payload } from "./payload.ts";
+import { Memory } from "./memory.ts";
+import { type Attachments, attachmentsOf, Payload } from "./payload.ts";
 import { Reader } from "./reader.ts";
+import type { SharedContent } from "./shared_input.ts";
 import { readShape } from "./shapes.ts";
 
 /** Builds Effect's data types. */
@@ -35,14 +38,14 @@ export function decode(payload: Payload, classes: Classes): unknown {
 /** Reads the values of one payload, in order. */
 export class Decoder extends Reader {
   readonly #classes: Classes;
-  readonly #attachments: ReadonlyArray<unknown> | undefined;
+  readonly #attachments: Attachments | undefined;
   #objects: Array<unknown> | undefined;
   #shapes: Array<ReadonlyArray<string>> | undefined;
 
   constructor(payload: Payload, classes: Classes) {
     super(payload);
     this.#classes = classes;
-    this.#attachments = payload.attachments?.values;
+    this.#attachments = payload.attachments;
   }
 
   value(): unknown {
@@ -148,6 +151,24 @@ export class Decoder extends Reader {
         loadedEffect().build(this.text() as EffectKind, () => this.value(), (value) => objects[number] = value);
         return objects[number];
       }
+      case Tag.SharedInput: {
+        const input = this.#attachments?.shared?.get(this.size());
+        if (input === undefined) throw new RangeError("The encoded value refers to a missing part");
+        return this.#keep(input.open((content) => openValue(content, this.#classes)));
+      }
+      case Tag.SharedView: {
+        const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
+        const name = this.text(), buffer = this.value();
+        if (!(buffer instanceof SharedArrayBuffer)) {
+          throw new RangeError("The encoded value has a view without a buffer");
+        }
+        return objects[number] = viewOf(name, buffer as never, this.size(), this.size());
+      }
+      case Tag.SharedCopy: {
+        const box = { value: undefined as unknown }, shared = this.#keep(new SharedValue(box, false));
+        box.value = this.value();
+        return shared;
+      }
       default:
         throw new RangeError(`The encoded value has the unknown tag ${tag}`);
     }
@@ -159,7 +180,7 @@ export class Decoder extends Reader {
   }
 
   #attachment(): unknown {
-    return item(this.#attachments, this.size());
+    return item(this.#attachments?.values, this.size());
   }
 
   #record(keys: ReadonlyArray<string>): object {
@@ -184,6 +205,14 @@ export class Decoder extends Reader {
     delete error.stack;
     return Object.setPrototypeOf(this.#fields(this.#fields(error, false)), prototype);
   }
+}
+
+/** The one copy of a `share` that a thread's tasks are given. */
+function openValue({ buffer, encoded }: SharedContent, classes: Classes): SharedValue<unknown> {
+  const { values, isCopied } = encoded!;
+  const own = values.map((value, i) => isCopied[i] ? new Uint8Array(value as SharedArrayBuffer).slice().buffer : value);
+  const payload = new Payload(new Memory(buffer), 0, buffer.byteLength, attachmentsOf(own));
+  return new SharedValue({ value: decode(payload, classes) }, true);
 }
 
 function loadedEffect(): EffectValues {

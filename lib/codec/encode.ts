@@ -11,15 +11,22 @@ const KEPT_AS_TEXT = 1024;
 /** Absent while in use: a getter may submit a task of its own, which then needs another encoder. */
 let spare: Encoder | undefined = new Encoder(encodeInstance);
 
-/**
- * Reads `value` once into a payload, followed by `trailer` if there is one. Throws `Uncloneable`
- * for a value that would not arrive equal.
- */
-export function encode(value: unknown, classes: Classes, trailer?: unknown): Payload {
+/** Reads `value` once into a payload. Throws `Uncloneable` for a value that would not arrive equal. */
+export function encode(value: unknown, classes: Classes): Payload {
+  return write(value, classes, false, undefined);
+}
+
+/** The same for a task's input, followed by `trailer` if there is one. */
+export function encodeInput(input: unknown, classes: Classes, trailer: unknown): Payload {
+  return write(input, classes, true, trailer);
+}
+
+function write(value: unknown, classes: Classes, isInput: boolean, trailer: unknown): Payload {
   const encoder = spare ?? new Encoder(encodeInstance);
   spare = undefined;
   try {
     encoder.classes = classes;
+    encoder.isInput = isInput;
     encoder.value(value);
     if (trailer !== undefined) encoder.value(trailer);
     return encoder.end();

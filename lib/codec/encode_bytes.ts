@@ -39,6 +39,13 @@ export function writeBuffer(encoder: Encoder, buffer: ArrayBuffer): void {
 
 /** Writes a view of the class `name`. Only the viewed bytes are copied. */
 export function writeView(encoder: Encoder, name: string, { buffer, byteOffset, byteLength }: ArrayBufferView): void {
+  if (encoder.isInput && buffer instanceof SharedArrayBuffer) {
+    encoder.byte(Tag.SharedView);
+    encoder.text(name);
+    encoder.value(buffer);
+    encoder.size(byteOffset);
+    return encoder.size(byteLength);
+  }
   const bytes = bytesOf(buffer, byteOffset, byteLength);
   const whole = buffer instanceof SharedArrayBuffer ? encoder.attach(buffer, "shared") : encoder.attachmentOf(buffer);
   if (whole === undefined && byteLength === buffer.byteLength) {

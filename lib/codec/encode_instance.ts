@@ -3,7 +3,9 @@ import { Buffer } from "node:buffer";
 import { isUncopyableKey } from "../platform/crypto_key.ts";
 import { effectContent, EffectId, isEffectId } from "../platform/effect_ids.ts";
 import { portableFields } from "../platform/schema_issue.ts";
+import { SharedValue } from "../shared.ts";
 import { writeAttachment, writeBuffer, writeShared, writeView } from "./encode_bytes.ts";
+import { writeSharedBuffer, writeSharedValue } from "./encode_shared.ts";
 import { type Encoder, within } from "./encoder.ts";
 import { ERROR_CLASSES, Tag, VIEW_CLASSES, YIELDABLE } from "./format.ts";
 import { Uncloneable } from "./payload.ts";
@@ -34,7 +36,11 @@ const builtIn = new Map<object | undefined, Write>([
   ]),
   [Buffer.prototype, (encoder, view) => writeView(encoder, "Buffer", view)],
   [ArrayBuffer.prototype, writeBuffer],
-  [SharedArrayBuffer.prototype, writeShared],
+  [
+    SharedArrayBuffer.prototype,
+    (encoder, buffer) => (encoder.isInput ? writeSharedBuffer : writeShared)(encoder, buffer),
+  ],
+  [SharedValue.prototype, writeSharedValue],
 ]);
 
 /** Writes an object whose prototype is neither Object's nor Array's. */
@@ -97,8 +103,7 @@ function nameClass(encoder: Encoder, prototype: object): void {
     }
     transparent.add(prototype);
   }
-  encoder.byte(Tag.Instance);
-  encoder.text(encoder.classes.names.get(prototype)!);
+  encoder.instance(prototype);
 }
 
 function writeError(encoder: Encoder, error: Error): void {

@@ -1,6 +1,7 @@
 import { type Classes, type Movable, NO_CLASSES, transfers } from "../definition.ts";
 import { MAX_DEPTH, Tag } from "./format.ts";
-import { type Attachments, movedAway, type Payload, SPENT, Uncloneable } from "./payload.ts";
+import { type Attachments, attachmentsOf, movedAway, type Payload, SPENT, Uncloneable } from "./payload.ts";
+import type { SharedInput } from "./shared_input.ts";
 import { shapeOf } from "./shapes.ts";
 import { Writer } from "./writer.ts";
 
@@ -12,6 +13,8 @@ let payloads = 0;
 /** Walks a value once and writes it. It knows plain data, and leaves other objects to `instance`. */
 export class Encoder extends Writer {
   classes: Classes = NO_CLASSES;
+  /** True for a task's input, which names shared things by number. */
+  isInput = false;
   readonly #instance: (encoder: Encoder, value: object) => void;
   readonly #few: Array<object | undefined> = new Array(FEW_OBJECTS).fill(undefined);
   #many: Map<object, number> | undefined;
@@ -21,6 +24,8 @@ export class Encoder extends Writer {
   #depth = 0;
   #attachments: Attachments | undefined;
   #attached: Map<unknown, number> | undefined;
+  #shared: Attachments["shared"];
+  #classesSeen: Set<object> | undefined;
 
   constructor(instance: (encoder: Encoder, value: object) => void) {
     super();
@@ -29,10 +34,12 @@ export class Encoder extends Writer {
 
   /** Ends the payload, and lets go of the objects that were in it. */
   end(): Payload {
+    if (this.#shared !== undefined) (this.#attachments ??= attachmentsOf()).shared = this.#shared;
     const payload = this.finish(this.#attachments);
     if (this.#objects === 0) return payload;
     for (let i = Math.min(this.#objects, FEW_OBJECTS) - 1; i >= 0; i--) this.#few[i] = undefined;
-    this.#many = this.#attachments = this.#attached = undefined;
+    this.#many = this.#attachments = undefined;
+    this.#attached = this.#shared = undefined;
     this.#objects = this.#shapes = this.#depth = 0;
     this.#payload = ++payloads;
     return payload;
@@ -121,13 +128,43 @@ export class Encoder extends Writer {
 
   /** Makes `value` an attachment, and returns its number. */
   attach(value: unknown, how: "shared" | "moved"): number {
-    const attachments = this.#attachments ??= { values: [], moved: [], marked: [], state: "owned" };
+    const attachments = this.#attachments ??= { values: [], moved: [], marked: [], state: "owned", shared: undefined };
     const attached = this.#attached ??= new Map();
     if (!attached.has(value)) {
       attached.set(value, attachments.values.push(value) - 1);
       if (how === "moved") attachments.moved.push(value as Movable);
     }
     return attached.get(value)!;
+  }
+
+  /** Writes the number of a shared input. */
+  share(input: SharedInput): void {
+    const { id } = input.content;
+    const shared = this.#shared ??= input.alone;
+    if (!shared.has(id)) {
+      // The first is borrowed, and must stay as it is.
+      const own = shared.size === 1 ? new Map(shared) : shared as Map<number, SharedInput>;
+      this.#shared = own.set(id, input);
+    }
+    this.byte(Tag.SharedInput);
+    this.size(id);
+  }
+
+  /** Starts an instance of a listed class. */
+  instance(prototype: object): void {
+    this.#classesSeen?.add(prototype);
+    this.byte(Tag.Instance);
+    this.text(this.classes.names.get(prototype)!);
+  }
+
+  /** The set to which the prototypes of listed classes are added from now on, as they are met. */
+  recordClasses(): ReadonlySet<object> {
+    return this.#classesSeen = new Set();
+  }
+
+  /** An encoder for another payload, with the same classes. */
+  sibling(): Encoder {
+    return Object.assign(new Encoder(this.#instance), { classes: this.classes });
   }
 
   /** The number of `value`, if it is an attachment already. */

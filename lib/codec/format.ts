@@ -68,6 +68,12 @@ export const Tag = {
   Effect: 30,
   /** view class as text, then its buffer as a value. For a view of a whole buffer, which may occur again. */
   WholeView: 31,
+  /** the number of a shared input, as a size. This and the next two are never stored. */
+  SharedInput: 32,
+  /** view class as text, its buffer as a value, then byte offset and byte length as sizes */
+  SharedView: 33,
+  /** the value of a `share` */
+  SharedCopy: 34,
 } as const;
 
 /** The base class named for errors that an Effect generator can yield. */

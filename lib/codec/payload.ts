@@ -1,5 +1,6 @@
 import type { Movable } from "../definition.ts";
 import { Memory } from "./memory.ts";
+import type { SharedInput } from "./shared_input.ts";
 
 /** Why a value cannot cross threads unchanged. */
 export class Uncloneable extends Error {
@@ -26,6 +27,15 @@ export interface Attachments {
   marked: Array<Movable>;
   /** `lent` while the user still holds the marked ones; `spent` once they have been posted. */
   state: "lent" | "owned" | "spent";
+  /** By number, what the payload names and does not carry. These alone need no port. */
+  shared?: ReadonlyMap<number, SharedInput>;
+}
+
+const NONE = Object.freeze([]) as unknown as Array<never>;
+
+/** Attachments that move nothing, and never will. */
+export function attachmentsOf(values: Array<unknown> = NONE, shared?: Attachments["shared"]): Attachments {
+  return { values, moved: NONE, marked: NONE, state: "owned", shared };
 }
 
 /** A payload as a port carries it. It has no views: Deno's synchronous receive walks their elements. */
@@ -52,8 +62,8 @@ export class Payload {
   }
 
   /** The receiving side of {@linkcode Payload.post}. */
-  static fromPort({ bytes, values }: PortPayload): Payload {
-    const attachments: Attachments | undefined = values && { values, moved: [], marked: [], state: "owned" };
+  static fromPort({ bytes, values }: PortPayload, shared?: Attachments["shared"]): Payload {
+    const attachments = values && attachmentsOf(values, shared);
     return new Payload(new Memory(bytes), 0, bytes.byteLength, attachments);
   }
 
@@ -104,8 +114,7 @@ export class Payload {
   /** A payload that can be posted or decoded while this one stays whole. Ports and streams are not copied. */
   fork(): Payload {
     if (this.attachments === undefined) return this;
-    const { values, moved, marked } = this.attachments;
-    const copy = new Payload(this.memory, this.start, this.end, { values, moved, marked, state: "owned" });
+    const copy = new Payload(this.memory, this.start, this.end, { ...this.attachments, state: "owned" });
     copy.replaceMoved(copyOf);
     return copy;
   }

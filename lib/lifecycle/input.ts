@@ -1,7 +1,7 @@
 /** A task's input, from being read until a thread has it. */
 import { decode } from "../codec/decode.ts";
 import "../codec/effect_values.ts";
-import { encode, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
+import { encodeInput, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
 import { Payload, SPENT, Uncloneable } from "../codec/payload.ts";
 import { Call, type Definition } from "../definition.ts";
 import { NotCloneable } from "../errors.ts";
@@ -18,7 +18,7 @@ export function definitionOf(task: AnyTask): Definition {
 /** Reads a task's input once, followed by `trailer` if there is one. */
 export function copyInput(task: AnyTask, { set }: Definition, trailer?: unknown): Payload | NotCloneable {
   try {
-    return task instanceof Call ? encode(task.input, set.classes, trailer) : (task as ReadTask).payload(trailer);
+    return task instanceof Call ? encodeInput(task.input, set.classes, trailer) : (task as ReadTask).payload(trailer);
   } catch (refusal) {
     return inputRefused(task.name, refusal as Uncloneable);
   }

@@ -179,6 +179,8 @@ export class Dispatcher {
         return worker.markLoading();
       case Kind.Started:
         return worker.markStarted();
+      case Kind.NeedsShared:
+        return worker.supply();
       case Kind.Element:
         return this.#outcomes.passElement(job, report);
       case Kind.Crashed:

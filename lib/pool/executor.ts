@@ -226,7 +226,7 @@ export class Executor {
 
   /** After shutdown: sends spare threads away, and terminates once nothing is left. */
   #tryTerminate(): void {
-    const { backlog, workers, settings, telemetry, actions, context, caller, unseen } = this.#parts;
+    const { backlog, workers, settings, telemetry, actions, context, caller, unseen, sharedInputs } = this.#parts;
     if (backlog.size > 0) return;
     for (const worker of workers.all) {
       const isSpare = worker.state === "idle" || (worker.state === "starting" && worker.pinned.length === 0);
@@ -240,6 +240,7 @@ export class Executor {
       guardHook("terminated", () => settings.terminated ?? Effect.void, telemetry.annotations),
     );
     const terminate = (): void => {
+      sharedInputs.close();
       unseen.logAll();
       this.#advance("terminate");
       actions.later(() => Deferred.doneUnsafe(this.#terminated, Exit.void));
@@ -285,7 +286,8 @@ export class Executor {
 
   /** The way into the pool, for the jobs of one submission. With `workers`, each is pinned to the one at its index. */
   #execute(jobs: ReadonlyArray<Job>, elapsed: number, workers?: ReadonlyArray<Worker>): void {
-    const { ctl, backlog, telemetry, settings } = this.#parts, { call, options } = jobs[0].submission, time = now();
+    const { ctl, backlog, telemetry, settings, sharedInputs } = this.#parts;
+    const { call, options } = jobs[0].submission, time = now();
     const isShutDown = ctl.state !== "RUNNING", isCancelled = options.signal?.aborted;
     const missed = options.deadline <= elapsed ? timedOut("deadline") : undefined;
     const policy = options.waitForRoom || call === "bulk" || call === "broadcast" ? "wait" : settings.current.rejection;
@@ -301,6 +303,7 @@ export class Executor {
       // It was cancelled on its way here, or held back and put back by a shutdown.
       if (!job.isNew) continue;
       backlog.unhold(job);
+      if (job.sharedInputs !== undefined) sharedInputs.hold(job);
       job.submit(this.#submissions++, time);
       if (job.refusal !== undefined) this.#outcomes.refuse(job, Exit.fail(job.refusal), "failed");
       else if (isShutDown) this.#outcomes.reject(job, "shutdown");

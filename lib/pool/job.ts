@@ -1,6 +1,6 @@
 import type { SpanIds } from "../channel/protocol.ts";
 import { keep, type Kept, nothing, restore } from "../codec/encode.ts";
-import type { Payload } from "../codec/payload.ts";
+import type { Attachments, Payload } from "../codec/payload.ts";
 import type { Definition } from "../definition.ts";
 import type { NotCloneable } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
@@ -154,6 +154,10 @@ export class Job implements QueuedTask {
     return undefined;
   }
 
+  get sharedInputs(): Attachments["shared"] {
+    return typeof this.#input === "string" ? undefined : this.#input.attachments?.shared;
+  }
+
   get task(): Task {
     return this.#task ?? this.asSubmitted();
   }
@@ -168,6 +172,10 @@ export class Job implements QueuedTask {
 
   get flags(): number {
     return this.submission.flags;
+  }
+
+  get wasSubmitted(): boolean {
+    return !Number.isNaN(this.#submittedAt);
   }
 
   get submittedAt(): number {

@@ -34,7 +34,7 @@ export class Outcomes {
 
   /** Settles a job that is not running. */
   settle(job: Job, exit: TaskExit, tally: Tally): void {
-    job.finish(exit);
+    this.#finish(job, exit);
     this.#parts.telemetry.count(tally);
     this.#parts.actions.later(job);
   }
@@ -42,7 +42,7 @@ export class Outcomes {
   /** Fails a job with an error that is its submitter's, rather than its future's. */
   refuse(job: Job, exit: TaskExit, tally: Tally): void {
     if (job.owner.refused === undefined) return this.settle(job, exit, tally);
-    job.finish(exit);
+    this.#finish(job, exit);
     this.#parts.telemetry.count(tally);
     this.#parts.actions.later(() => job.owner.refused!(job));
   }
@@ -70,7 +70,7 @@ export class Outcomes {
   /** Notes that a job that has settled is not running. */
   release(job: Job): void {
     if (!job.mayBeRunning) return;
-    job.finish(job.exit!);
+    this.#finish(job, job.exit!);
     this.#parts.actions.later(() => job.owner.released?.(job));
   }
 
@@ -136,6 +136,11 @@ export class Outcomes {
       thread,
     });
     this.#parts.telemetry.log(entry, kind === Kind.TaskLog ? job?.submission.context : undefined);
+  }
+
+  #finish(job: Job, exit: TaskExit): void {
+    job.finish(exit);
+    this.#parts.sharedInputs.release(job);
   }
 }
 

@@ -8,6 +8,7 @@ import type { ThreadKind } from "../thread/thread.ts";
 import { Backlog } from "./backlog.ts";
 import { Caller } from "./caller.ts";
 import type { Settings } from "./settings.ts";
+import { SharedInputs } from "./shared_inputs.ts";
 import { Telemetry } from "./telemetry.ts";
 import type { WorkerSetup } from "./worker.ts";
 import { Workers } from "./workers.ts";
@@ -18,6 +19,7 @@ export interface Parts extends WorkerSetup {
   readonly ctl: Ctl;
   readonly backlog: Backlog;
   readonly workers: Workers;
+  readonly sharedInputs: SharedInputs;
   readonly caller: Caller;
   readonly unseen: UnseenFailures;
   readonly telemetry: Telemetry;
@@ -41,6 +43,7 @@ export function makeParts(
     ctl,
     backlog,
     workers,
+    sharedInputs: new SharedInputs(workers),
     caller: new Caller(setup),
     unseen: new UnseenFailures(),
     telemetry,

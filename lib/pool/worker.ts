@@ -2,6 +2,7 @@ import type * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type { Fault, Report } from "../channel/protocol.ts";
+import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import type { StartFailed } from "../errors.ts";
 import type { Actions } from "../lifecycle/actions.ts";
@@ -289,6 +290,15 @@ export class Worker {
 
   grant(elements: number): void {
     this.#thread!.grant(elements);
+  }
+
+  /** Sends the thread the current job's shared inputs. */
+  supply(): void {
+    this.#thread!.supply(this.#job!);
+  }
+
+  forget(input: SharedInput): void {
+    this.#thread?.forget(input);
   }
 
   // Getting the thread back

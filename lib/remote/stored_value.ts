@@ -6,6 +6,7 @@ import { encodeInstance } from "../codec/encode_instance.ts";
 import { Encoder, within } from "../codec/encoder.ts";
 import { Payload, Uncloneable } from "../codec/payload.ts";
 import { type Classes, transfers } from "../definition.ts";
+import { SharedValue } from "../shared.ts";
 
 /** A value that can be kept outside the process. */
 export interface StoredValue {
@@ -23,6 +24,9 @@ class StoringEncoder extends Encoder {
     if (typeof value === "object" && value !== null) {
       if (transfers.marks?.has(value)) {
         throw new Uncloneable("uses 'transfer', which cannot leave the process; let it be copied");
+      }
+      if (value instanceof SharedValue) {
+        throw new Uncloneable("is a 'share', which cannot leave the process; send its 'value'");
       }
       if (PROCESS_BOUND.some((type) => value instanceof type)) throw cannotLeave(value);
     }

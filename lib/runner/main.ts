@@ -155,7 +155,8 @@ class ThreadMain implements RunChannel {
     if (signal.type === "leave") {
       this.#mailbox.answer("leave");
       this.#runner.close().finally(() => this.#exit());
-    } else if (signal.type === "grant") {
+    } else if (signal.type === "forget") this.#end.forget(signal.sharedInput);
+    else if (signal.type === "grant") {
       if (signal.run === this.#mailbox.run) this.#run?.grant(signal.elements);
     } else if (this.#mailbox.interrupted) {
       this.#mailbox.answer("interrupt");

@@ -145,6 +145,8 @@ class InlineThread implements Thread, RunChannel {
 
   // These have nothing to act on without shared memory or a Worker.
   introduce(): void {}
+  supply(): void {}
+  forget(): void {}
   watch(): void {}
   recall(): void {}
   stop(): void {}

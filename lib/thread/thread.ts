@@ -2,6 +2,7 @@ import type * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { Connection, Phase, Report, Request } from "../channel/protocol.ts";
 import type { Payload } from "../codec/payload.ts";
+import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 
 /** One kind of thread: what it can do, and how to start one. */
@@ -60,6 +61,10 @@ export interface Thread {
   interrupt(which: "current" | "all"): boolean;
   /** Lets the current run send more elements. */
   grant(elements: number): void;
+  /** Sends the shared inputs of the current run, which the thread has asked for. */
+  supply(request: Request): void;
+  /** Has the thread let go of a shared input, if it has that. */
+  forget(input: SharedInput): void;
   /** Takes the current run back, unless the thread has taken it up. A report ends it if the thread comes round. */
   revoke(): boolean;
   /** Wins the right to stop the thread. False if it is not in that phase. */

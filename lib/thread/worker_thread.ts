@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import { HostEnd } from "../channel/host_end.ts";
 import type { Phase, Report, Request, Signal } from "../channel/protocol.ts";
 import { Watcher } from "../channel/watcher.ts";
+import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import type { Spawn, Spawned } from "../platform/spawn.ts";
 import { threadPort } from "../platform/thread_port.ts";
@@ -122,6 +123,14 @@ class WorkerThread implements Thread {
 
   grant(elements: number): void {
     this.#signal({ type: "grant", run: this.run, elements });
+  }
+
+  supply({ payload }: Request): void {
+    this.#end.supply(payload);
+  }
+
+  forget(input: SharedInput): void {
+    if (this.#end.forget(input)) this.#signal({ type: "forget", sharedInput: input.content.id });
   }
 
   revoke(): boolean {

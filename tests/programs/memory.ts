@@ -2,7 +2,7 @@
 import { delay } from "@std/async";
 import { getHeapSpaceStatistics } from "node:v8";
 import { Context, Deferred, Effect, Fiber, Layer, Logger, Stream } from "effect";
-import { defineTasks, Executors, TaskScheduler, ThreadPool, WorkQueue } from "@spindle/executor";
+import { defineTasks, Executors, share, type Shared, TaskScheduler, ThreadPool, WorkQueue } from "@spindle/executor";
 
 declare const gc: () => void;
 
@@ -27,6 +27,8 @@ export const tasks = defineTasks(import.meta, {
   },
   /** Its last element is the thread's heap, measured while the handler's fiber is still alive. */
   numbers: (to: number) => Stream.concat(Stream.range(1, to), Stream.fromEffect(Effect.promise(heap))),
+  buffers,
+  touch: (shared: Shared<Uint8Array>) => shared.value.length,
   hold: (gate: Int32Array) => Atomics.wait(gate, 0, 0),
   untilAborted: (_: number, { signal }) => signal.aborted || new Promise((resolve) => signal.onabort = resolve),
 });
@@ -176,6 +178,27 @@ const idle = Effect.gen(function* () {
   return { thread: result[0] };
 }).pipe(Effect.scoped);
 
+/** What each side holds for a share of 50 MB: while it is in use, once disposed of, and once dropped. */
+const shares = Effect.gen(function* () {
+  const pool = yield* ThreadPool, sizes = Effect.all([pool.broadcast(tasks.buffers()), Effect.promise(buffers)]);
+  const most = Effect.map(sizes, ([threads, host]) => Math.max(...threads, host));
+  const untilFree = Effect.repeat(most, { until: (size) => size < 10, times: 50 });
+  const use = (shared: Shared<Uint8Array>) => Effect.asVoid(pool.broadcast(tasks.touch(shared)));
+  const shared = share(new Uint8Array(50e6));
+  yield* use(shared);
+  const inUse = Math.min(...(yield* sizes)[0]);
+  shared[Symbol.dispose]();
+  const disposed = yield* untilFree;
+  yield* Effect.suspend(() => use(share(new Uint8Array(50e6))));
+  const dropped = yield* untilFree;
+
+  // A shared buffer counts in no thread's figures, so this asks the system.
+  const before = Deno.memoryUsage().rss;
+  for (let i = 0; i < 20; i++) yield* pool.broadcast(tasks.size(new Uint8Array(new SharedArrayBuffer(20e6)).fill(1)));
+  const grown = Effect.map(most, () => (Deno.memoryUsage().rss - before) / 1e6);
+  return { inUse, disposed, dropped, buffers: yield* Effect.repeat(grown, { until: (size) => size < 100, times: 50 }) };
+});
+
 /** Drops a failed task's future, and counts the entries logged before the pool ends. */
 const unseen = Effect.gen(function* () {
   const pool = yield* ThreadPool;
@@ -189,6 +212,6 @@ const unseen = Effect.gen(function* () {
 
 if (import.meta.main) {
   const program: Effect.Effect<object, unknown, ThreadPool | TaskScheduler> =
-    { periodic, inputs, slabs, idle, unseen }[Deno.args[0]] ?? measure;
+    { periodic, inputs, slabs, idle, shares, unseen }[Deno.args[0]] ?? measure;
   console.log(JSON.stringify(await Effect.runPromise(Effect.provide(program, Executors.scheduled(2)))));
 }

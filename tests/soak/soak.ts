@@ -1,6 +1,6 @@
 import { assert, assertEquals } from "@std/assert";
 import { Cause, Effect, Exit, Layer, Logger } from "effect";
-import { Executors, type Future, type QueuedTask, ThreadPool, type Verdict, WorkQueue } from "@spindle/executor";
+import { Executors, type Future, type QueuedTask, share, ThreadPool, type Verdict, WorkQueue } from "@spindle/executor";
 import { Random } from "../support/random.ts";
 import { type BEHAVIOURS, tasks } from "./tasks.ts";
 
@@ -55,6 +55,15 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
       ? random.pick(["async", "async", "throws"])
       : "quick";
 
+  let shared = share(new Uint8Array(20_000)), buffer = new SharedArrayBuffer(8);
+  function pickBallast() {
+    if (random.chance(0.02)) {
+      shared[Symbol.dispose]();
+      [shared, buffer] = [share(new Uint8Array(20_000)), new SharedArrayBuffer(8)];
+    }
+    return random.chance(0.1) ? new Uint8Array(20_000) : random.pick([shared, buffer]);
+  }
+
   function check(id: number, behaviour: Behaviour, asked: Array<string>, exit: Exit.Exit<unknown, unknown>) {
     settled++;
     if (Exit.isSuccess(exit)) return assertEquals([Number(exit.value), tally[id]], [id, 1]);
@@ -81,7 +90,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
           (timeout ?? queueTimeout ?? deadline) === undefined ? [] : "TaskTimedOut",
           signal ? "TaskCancelled" : [],
         ].flat();
-        const task = tasks.act({ id, behaviour, ...random.chance(0.002) && { ballast: new Uint8Array(20_000) } });
+        const task = tasks.act({ id, behaviour, ...random.chance(0.02) && { ballast: pickBallast() } });
         const submitted = yield* Effect.exit(
           pool.submit(task, { priority: random.below(4), timeout, queueTimeout, deadline, signal }),
         );

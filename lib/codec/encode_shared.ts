@@ -1,0 +1,77 @@
+/** Writes a `SharedArrayBuffer` or a `share`: in a task's input by number, and elsewhere in full. */
+import type { SharedValue } from "../shared.ts";
+import { type Encoder, within } from "./encoder.ts";
+import { Tag } from "./format.ts";
+import { type Payload, Uncloneable } from "./payload.ts";
+import { SharedInput } from "./shared_input.ts";
+
+const buffers = new WeakMap<SharedArrayBuffer, SharedInput>();
+/** Each `share` that has been read, with the listed classes that it holds instances of. */
+const values = new WeakMap<object, { readonly input: SharedInput; readonly classes: ReadonlySet<object> }>();
+const collected = new FinalizationRegistry<SharedInput>((input) => input.markUnwanted());
+let lastId = 0;
+
+/** Only for an input. */
+export function writeSharedBuffer(encoder: Encoder, buffer: SharedArrayBuffer): void {
+  let input = buffers.get(buffer);
+  if (input === undefined) buffers.set(buffer, input = new SharedInput({ id: ++lastId, buffer }));
+  encoder.share(input);
+}
+
+/** Reads the value the first time that it is in an input. */
+export function writeSharedValue(encoder: Encoder, shared: SharedValue<unknown>): void {
+  if (shared.isDisposed) throw new Uncloneable("is a 'share' that has been disposed of");
+  if (!encoder.isInput) {
+    encoder.byte(Tag.SharedCopy);
+    return writeContent(encoder, shared);
+  }
+  const { input, classes } = values.get(shared) ?? read(encoder.sibling(), shared);
+  for (const prototype of classes) {
+    if (encoder.classes.names.has(prototype)) continue;
+    throw new Uncloneable(
+      `holds an instance of ${prototype.constructor.name}; list the class in this task set's 'classes' too`,
+    );
+  }
+  encoder.share(input);
+}
+
+function writeContent(encoder: Encoder, shared: SharedValue<unknown>): void {
+  try {
+    encoder.value(shared.value);
+  } catch (error) {
+    throw within(".value", error);
+  }
+}
+
+function read(encoder: Encoder, shared: SharedValue<unknown>): NonNullable<ReturnType<typeof values.get>> {
+  const classes = encoder.recordClasses();
+  writeContent(encoder, shared);
+  const payload = encoder.end();
+  if (payload.isLent) throw new Uncloneable("is a 'share' that uses 'transfer', though every thread gets a copy");
+  const entry = { input: inputOf(payload), classes };
+  values.set(shared, entry);
+  collected.register(shared, entry.input, shared);
+  shared.onDispose(() => {
+    values.delete(shared);
+    collected.unregister(shared);
+    entry.input.markUnwanted();
+  });
+  return entry;
+}
+
+function inputOf({ memory, start, end, attachments }: Payload): SharedInput {
+  const copied = new Set<unknown>(attachments?.moved), attached = attachments?.values ?? [];
+  const isCopied = attached.map((value) => copied.has(value));
+  const values = attached.map((value, i) => isCopied[i] ? inSharedMemory(new Uint8Array(value as ArrayBuffer)) : value);
+  return new SharedInput({
+    id: ++lastId,
+    buffer: inSharedMemory(memory.bytes.subarray(start, end)),
+    encoded: { values, isCopied },
+  });
+}
+
+function inSharedMemory(bytes: Uint8Array): SharedArrayBuffer {
+  const buffer = new SharedArrayBuffer(bytes.length);
+  new Uint8Array(buffer).set(bytes);
+  return buffer;
+}
