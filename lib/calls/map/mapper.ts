@@ -179,7 +179,8 @@ class Mapper<In, T extends MapTask> {
     const pending = this.#pending, consumer = this.#consumer, exit = item.exit!;
     pending.markSettled(item);
     if (exit._tag === "Failure" && this.#request.emit === "values") return this.#fail(exit);
-    if (this.#stopped || consumer === "away" || consumer === "waking" || pending.ready === undefined) return;
+    if (this.#stopped || consumer === "away" || consumer === "waking") return;
+    if (consumer !== "gathering" && pending.ready === undefined) return;
     // In a microtask, so that the rest of this batch of reports joins the chunk.
     if (pending.isHalfSettled) return this.#wakeBy(soon);
     if (consumer === "gathering") return;
@@ -277,9 +278,10 @@ class Mapper<In, T extends MapTask> {
   /** Takes at most half the limit, so that the threads have the other half while the consumer is busy. */
   #collect(): Array<unknown> {
     const pending = this.#pending, chunk: Array<unknown> = [], most = pending.limit(this.#target.parallelism()) / 2;
+    const emitsExits = this.#request.emit === "exits";
     for (let item = pending.ready; item !== undefined && chunk.length < most; item = pending.ready) {
       const exit = item.exit!;
-      if (this.#request.emit === "exits") chunk.push([item.input, exit]);
+      if (emitsExits) chunk.push([item.input, exit]);
       else if (exit._tag === "Success") chunk.push(exit.value);
       else break;
       pending.emit();
