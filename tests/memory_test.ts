@@ -49,8 +49,8 @@ Deno.test("an idle thread does not keep its last result", async () => {
 });
 
 Deno.test("threads let go of a share that is disposed of or dropped, and of shared buffers", async () => {
-  const sizes = await measure("shares"), { inUse, disposed, dropped, buffers } = sizes;
-  assert(inUse >= 50 && disposed < 10 && dropped < 10 && buffers < 100, JSON.stringify(sizes));
+  const sizes = await measure("shares"), { inUse, buffers, ...left } = sizes;
+  assert(inUse >= 50 && Object.values(left).every((size) => size < 10) && buffers < 100, JSON.stringify(sizes));
 });
 
 Deno.test("a failure that nobody awaits is logged when its future is collected", async () => {

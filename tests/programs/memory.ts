@@ -181,8 +181,8 @@ const idle = Effect.gen(function* () {
 /** What each side holds for a share of 50 MB: while it is in use, once disposed of, and once dropped. */
 const shares = Effect.gen(function* () {
   const pool = yield* ThreadPool, sizes = Effect.all([pool.broadcast(tasks.buffers()), Effect.promise(buffers)]);
-  const most = Effect.map(sizes, ([threads, host]) => Math.max(...threads, host));
-  const untilFree = Effect.repeat(most, { until: (size) => size < 10, times: 50 });
+  const most = Effect.map(sizes, ([threads, host]) => ({ thread: Math.max(...threads), host }));
+  const untilFree = Effect.repeat(most, { until: ({ thread, host }) => thread < 10 && host < 10, times: 50 });
   const use = (shared: Shared<Uint8Array>) => Effect.asVoid(pool.broadcast(tasks.touch(shared)));
   const shared = share(new Uint8Array(50e6));
   yield* use(shared);
@@ -196,7 +196,14 @@ const shares = Effect.gen(function* () {
   const before = Deno.memoryUsage().rss;
   for (let i = 0; i < 20; i++) yield* pool.broadcast(tasks.size(new Uint8Array(new SharedArrayBuffer(20e6)).fill(1)));
   const grown = Effect.map(most, () => (Deno.memoryUsage().rss - before) / 1e6);
-  return { inUse, disposed, dropped, buffers: yield* Effect.repeat(grown, { until: (size) => size < 100, times: 50 }) };
+  return {
+    inUse,
+    disposedThread: disposed.thread,
+    disposedHost: disposed.host,
+    droppedThread: dropped.thread,
+    droppedHost: dropped.host,
+    buffers: yield* Effect.repeat(grown, { until: (size) => size < 100, times: 50 }),
+  };
 });
 
 /** Drops a failed task's future, and counts the entries logged before the pool ends. */
