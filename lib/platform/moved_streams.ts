@@ -53,33 +53,36 @@ class Link {
 }
 
 /**
- * With the thread `beyond` it, the stream waits for the thread during each call. With the thread `before` it, it
- * waits between them.
+ * Passes a stream's calls through its link, whose failure fails the waiting call and goes to `stop`. With the thread
+ * `beyond` it, the stream waits for the thread during each call. With the thread `before` it, it waits between them.
  */
-function caller(link: Link, thread: "beyond" | "before"): <A>(call: Promise<A>) => Promise<A> {
-  const [start, stop] = thread === "beyond" ? [1, -1] as const : [-1, 1] as const;
+function caller(
+  link: Link,
+  thread: "beyond" | "before",
+  stop: (error: Error) => Promise<void>,
+): <A>(call: Promise<A>) => Promise<A> {
+  const during = thread === "beyond" ? 1 : -1, after = thread === "beyond" ? -1 : 1;
   if (thread === "before") link.countWait(1);
-  return (call) => {
-    link.countWait(start);
-    return call.finally(() => link.countWait(stop));
-  };
-}
-
-function linkReadable(source: ReadableStream, link: Link, thread: "beyond" | "before"): ReadableStream {
-  const reader = source.getReader(), during = caller(link, thread);
-  reader.closed.then(link.end, link.end);
-  // A read that is waiting holds the controller. Between reads nothing here does, so the stream can be collected.
+  // A call that is waiting holds the stream. Between calls nothing here does, so the stream can be collected.
   let fail: ((error: Error) => void) | undefined;
   link.failure.then((error) => {
     fail?.(error);
-    reader.cancel(error).catch(() => {});
+    stop(error).catch(() => {});
   });
+  return <A>(call: Promise<A>) =>
+    new Promise<A>((resolve, reject) => {
+      fail = reject;
+      link.countWait(during);
+      call.finally(() => link.countWait(after)).then(resolve, reject);
+    }).finally(() => fail = undefined);
+}
+
+function linkReadable(source: ReadableStream, link: Link, thread: "beyond" | "before"): ReadableStream {
+  const reader = source.getReader(), pass = caller(link, thread, (error) => reader.cancel(error));
+  reader.closed.then(link.end, link.end);
   return new ReadableStream({
     async pull(controller): Promise<void> {
-      const { done, value } = await new Promise<ReadableStreamReadResult<unknown>>((resolve, reject) => {
-        fail = reject;
-        during(reader.read()).then(resolve, reject);
-      }).finally(() => fail = undefined);
+      const { done, value } = await pass(reader.read());
       if (done) controller.close();
       else controller.enqueue(value);
     },
@@ -88,18 +91,8 @@ function linkReadable(source: ReadableStream, link: Link, thread: "beyond" | "be
 }
 
 function linkWritable(sink: WritableStream, link: Link, thread: "beyond" | "before"): WritableStream {
-  const writer = sink.getWriter(), during = caller(link, thread);
+  const writer = sink.getWriter(), pass = caller(link, thread, (error) => writer.abort(error));
   writer.closed.then(link.end, link.end);
-  let fail: ((error: Error) => void) | undefined;
-  link.failure.then((error) => {
-    fail?.(error);
-    writer.abort(error).catch(() => {});
-  });
-  const pass = (call: Promise<void>): Promise<void> =>
-    new Promise<void>((resolve, reject) => {
-      fail = reject;
-      during(call).then(resolve, reject);
-    }).finally(() => fail = undefined);
   return new WritableStream({
     write: (chunk) => pass(writer.write(chunk)),
     close: () => pass(writer.close()),
