@@ -303,7 +303,7 @@ export class Executor {
       // It was cancelled on its way here, or held back and put back by a shutdown.
       if (!job.isNew) continue;
       backlog.unhold(job);
-      if (job.sharedInputs !== undefined) sharedInputs.hold(job);
+      sharedInputs.hold(job);
       job.submit(this.#submissions++, time);
       if (job.refusal !== undefined) this.#outcomes.refuse(job, Exit.fail(job.refusal), "failed");
       else if (isShutDown) this.#outcomes.reject(job, "shutdown");

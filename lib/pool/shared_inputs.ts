@@ -24,9 +24,9 @@ export class SharedInputs {
   }
 
   /** For a job that is about to be submitted, for the first time or again. */
-  hold({ sharedInputs, wasSubmitted }: Job): void {
-    if (sharedInputs === undefined || wasSubmitted) return;
-    for (const input of sharedInputs.values()) {
+  hold(job: Job): void {
+    if (job.sharedInputs === undefined || job.wasSubmitted) return;
+    for (const input of job.sharedInputs.values()) {
       let use = this.#uses.get(input);
       if (use === undefined) this.#uses.set(input, use = { jobs: 0, stopListening: this.#listenTo(input) });
       use.jobs++;
