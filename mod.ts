@@ -18,6 +18,7 @@
  * @module
  */
 export * from "./lib/task.ts";
+export { subtask } from "./lib/subtask.ts";
 export * from "./lib/errors.ts";
 export { type ThreadFactories, ThreadFactory } from "./lib/thread/factory.ts";
 export type { Spawn, Spawned, SpawnOptions, ThreadPermissions } from "./lib/platform/spawn.ts";

@@ -1,13 +1,14 @@
-/** deno task bench [throughput] [costs] [scheduler] [row…]. With no argument it runs everything. */
+/** deno task bench [throughput] [awaiting] [subtasks] [costs] [scheduler] [row…]. With no argument it runs everything. */
 import { cpus } from "node:os";
 import { compare } from "./comparison.ts";
 import { measurePool, measureScheduler } from "./costs.ts";
 import { millisOf } from "./measure.ts";
 import { ROUNDS } from "./probe.ts";
 import { rowsFor } from "./rows.ts";
+import { measureAwaiting, measureSubtasks } from "./threads.ts";
 import { burn } from "./work.ts";
 
-const SECTIONS = ["throughput", "costs", "scheduler"], ROWS = Object.keys(rowsFor(1));
+const SECTIONS = ["throughput", "awaiting", "subtasks", "costs", "scheduler"], ROWS = Object.keys(rowsFor(1));
 
 const unknown = Deno.args.find((arg) => ![...SECTIONS, ...ROWS].includes(arg));
 if (unknown !== undefined) {
@@ -30,5 +31,7 @@ if (rows.length > 0) {
     Deno.writeTextFileSync(new URL("./last_run.json", import.meta.url), JSON.stringify(results));
   }
 }
+if (wanted("awaiting")) await measureAwaiting(roundsPerMicro);
+if (wanted("subtasks")) await measureSubtasks(roundsPerMicro);
 if (wanted("costs")) await measurePool(roundsPerMicro);
 if (wanted("scheduler")) await measureScheduler();

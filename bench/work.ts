@@ -26,3 +26,13 @@ export function burn(rounds: number): number {
 export function echo<T>(value: T): T {
   return value;
 }
+
+/** Awaits `millis`, and then computes for so many rounds. */
+export async function pause({ millis, rounds }: { millis: number; rounds: number }): Promise<number> {
+  await new Promise((resolve) => setTimeout(resolve, millis));
+  return burn(rounds);
+}
+
+export function fib(n: number): number {
+  return n < 2 ? n : fib(n - 1) + fib(n - 2);
+}

@@ -71,6 +71,9 @@ export class Call {
 }
 
 const definitions = new Map<string, Definition>();
+/** Tasks that only threads have defined, which the host passes on as subtasks. */
+const strangers = new Map<string, Definition>();
+let ids = 0;
 const keyOf = (url: string, name: string): string => JSON.stringify([url, name]);
 
 /** Records a handler under its module and name. */
@@ -79,7 +82,7 @@ export function define(meta: ImportMeta, name: string, handler: Definition["hand
   if (findDefinition(url, name) !== undefined) {
     throw new TypeError(`Cannot define task ${JSON.stringify(name)} as ${url} already has a task of that name`);
   }
-  const definition = { id: definitions.size, url, name, isMain: meta.main === true, handler, set };
+  const definition = { id: ids++, url, name, isMain: meta.main === true, handler, set };
   definitions.set(keyOf(url, name), definition);
   return definition;
 }
@@ -87,6 +90,14 @@ export function define(meta: ImportMeta, name: string, handler: Definition["hand
 /** The handler that this thread has recorded under a module and name. */
 export function findDefinition(url: string, name: string): Definition | undefined {
   return definitions.get(keyOf(url, name));
+}
+
+/** The definition of a task that a thread has named. The host never runs it, so it need not have imported it. */
+export function definitionAt(url: string, name: string): Definition {
+  const key = keyOf(url, name), found = definitions.get(key) ?? strangers.get(key);
+  if (found !== undefined) return found;
+  const set = { classes: NO_CLASSES, layer: undefined };
+  return strangers.set(key, { id: ids++, url, name, isMain: false, handler: () => {}, set }).get(key)!;
 }
 
 /** The definition behind each function that `defineTasks` has returned. */

@@ -31,6 +31,14 @@ export interface TaskContext {
   readonly threadName: string;
   /** The pool's `threadData` option. */
   readonly threadData: unknown;
+  /** Runs a task on this task's own pool. Rejects with what that task threw, unwrapped. It can be destructured. */
+  subtask<A>(task: Task<A, unknown>): Promise<A>;
+}
+
+/** Every Effect handler has this service, as it has a Scope, so `subtask` outside a handler does not compile. */
+export interface InTask {
+  /** Tells the type from others. It does not exist at run time. */
+  readonly "~inTask": true;
 }
 
 /** A call that has not happened yet, like Java's Callable. Any pool can run it, any number of times. */
@@ -62,7 +70,7 @@ export type TaskOf<Out> = 0 extends 1 & Out ? Task<unknown, never>
 
 /** The services that a handler returning `Out` asks for. Each task has a Scope of its own. */
 export type Needs<Out> = 0 extends 1 & Out ? never
-  : Out extends Effect.Effect<any, any, infer R> | Stream.Stream<any, any, infer R> ? Exclude<R, Scope.Scope>
+  : Out extends Effect.Effect<any, any, infer R> | Stream.Stream<any, any, infer R> ? Exclude<R, Scope.Scope | InTask>
   : never;
 
 /** A function that a thread can run: plain, async, a generator, or one returning an Effect or a Stream. */

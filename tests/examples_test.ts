@@ -131,3 +131,20 @@ Deno.test("the service runs both jobs, and lets a run finish on SIGTERM", async 
   assertEquals([(await child.status).code, text.endsWith("stopped\n")], [0, true]);
   assertEquals(text.split("sample finished").length, text.split("sample started").length);
 });
+
+Deno.test("the merge sort sorts any count of numbers", async () => {
+  for (const count of ["0", "1000", "1000003"]) {
+    const { stdout, stderr } = await runProgram("examples/merge_sort/main.ts", [count]);
+    assert(stdout.startsWith(`${count} numbers are sorted: `), stdout + stderr);
+  }
+  assertStringIncludes((await runProgram("examples/merge_sort/main.ts", ["many"])).stderr, "must be a whole number");
+});
+
+Deno.test("the search builds each tenant's index once", async () => {
+  assertEquals((await runProgram("examples/tenant_search/main.ts")).stdout.split("\n"), [
+    "bakery, order (new index): Order rye flour; Order more boxes",
+    "garage, order (new index): Order winter tyres",
+    "garage, repair: Repair the lift",
+    "bakery, repair: Repair the oven",
+  ]);
+});

@@ -20,6 +20,8 @@ const FLAT = {
   signal: "over millions of tasks with one signal",
   effects: "over Effect handlers that suspend",
   cancelled: "over tasks that are cancelled or time out",
+  tree: "in a tree of ten million subtasks",
+  effectTree: "in a tree of Effect handlers",
 };
 for (const [workload, when] of Object.entries(FLAT)) {
   Deno.test(`host and thread heaps grow by less than 10 MB ${when}`, async () => {

@@ -21,6 +21,7 @@ async function runFirstTask(condemned: "beforeLoading" | "whileLoading" | "never
     send() {},
     begin() {},
     listen() {},
+    family: undefined!,
     setLoading: (loading) => condemned === "never" || (loading && condemned === "whileLoading"),
   });
   const payload = encode(undefined, NO_CLASSES);

@@ -1,20 +1,21 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { Effect, Fiber, Stream } from "effect";
-import { TestClock } from "effect/testing";
-import { NotCloneable, TaskThrew } from "@spindle/executor";
+import { NotCloneable, TaskThrew, TaskTimedOut, ThreadFactory, WorkQueue } from "@spindle/executor";
+import { awaiting } from "./support/awaiting.ts";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import {
   assertStats,
   failsWith,
   occupy,
   range,
+  start,
+  test,
   testFactories,
   testPaths,
   until,
   untilStats,
   wait,
 } from "./support/harness.ts";
-import { onTestClock } from "./support/scheduling.ts";
 import { tasks } from "./support/tasks.ts";
 
 const collectInto = <A, E>(list: Array<A>, stream: Stream.Stream<A, E>) =>
@@ -66,26 +67,50 @@ testFactories("an element that cannot cross fails the stream", function* ({ make
   assert(seen.length === 1);
 });
 
-onTestClock("streams that hold every thread while tasks wait get one warning", function* ({ logs, makePool }) {
-  const pool = yield* makePool({ coreSize: 2 });
-  const leaveUnread = Effect.flatten(Stream.toPull(pool.stream(tasks.count(100))));
-  yield* leaveUnread;
-  assertEquals(yield* Stream.runCount(pool.map(range(100), tasks.double)), 100);
-  yield* TestClock.adjust("1 minute");
-  assertEquals(logs, []);
+const QUEUES = {
+  unbounded: WorkQueue.unbounded(),
+  synchronous: WorkQueue.synchronous(),
+  priority: WorkQueue.priority({ capacity: 2 }),
+};
+for (const [name, queue] of Object.entries(QUEUES)) {
+  for (const factory of [ThreadFactory.stoppable(), ThreadFactory.inline()].entries()) {
+    test(`a map of a stream runs on one thread (${name}, ${factory[0] ? "inline" : "real"})`, function* (kit) {
+      const pool = yield* kit.makePool({ queue, factory: factory[1] });
+      const doubled = yield* Stream.runCollect(pool.map(pool.stream(tasks.count(500)), tasks.double));
+      assertEquals([doubled, kit.logs], [range(500).map((n) => 2 * n), []]);
+    });
+  }
+}
 
-  yield* Effect.forkChild(Stream.runDrain(pool.map(pool.stream(tasks.count(100)), tasks.double)));
-  yield* until(pool.stats, ({ queueSize }) => queueSize > 0);
-  yield* until(Effect.as(TestClock.adjust("5 seconds"), logs), (logs) => logs.length > 0);
-  assertEquals(logs.length, 1);
-  assertStringIncludes(logs[0].text, "run the streams on a pool of their own");
+test("streams nest, and their consumers can run, broadcast and use affinity", function* ({ makePool }) {
+  const pool = yield* makePool({ coreSize: 2, maxTasksPerThread: 5 });
+  const perElement = (n: number) =>
+    Effect.all([
+      Stream.runCount(pool.map(pool.stream(tasks.count(40)), tasks.double)),
+      pool.run(tasks.double(n), { affinity: n }),
+      Effect.map(pool.broadcast(tasks.double(1)), ([two]) => two),
+    ]);
+  const results = yield* Stream.runCollect(Stream.mapEffect(Stream.take(pool.stream(tasks.count(100)), 6), perElement));
+  assertEquals(results, range(6).map((n) => [40, 2 * n, 2]));
 });
 
-onTestClock("the warning comes too if the task is submitted long after the stream paused", function* (kit) {
-  const pool = yield* kit.makePool();
-  yield* Effect.flatten(Stream.toPull(pool.stream(tasks.count(100))));
-  yield* TestClock.adjust("1 minute");
-  assertEquals(kit.logs, []);
-  yield* pool.execute(tasks.double(1));
-  yield* until(Effect.as(TestClock.adjust("1 minute"), kit.logs), (logs) => logs.length === 1);
+test("a stream lends its thread only while no other could take the task", function* ({ board, makePool }) {
+  const pool = yield* makePool({ coreSize: 2 }), pull = yield* Stream.toPull(pool.stream(tasks.endless(0)));
+  yield* pull;
+  const other = yield* occupy(pool, board, 1), queued = yield* pool.submit(tasks.whoAmI());
+  // The pool has long seen the stream pause when this limit passes.
+  yield* failsWith(pool.run(tasks.mark(2), { queueTimeout: 50 }), TaskTimedOut);
+  board.open(1);
+  assertEquals(yield* queued.await, yield* other.await);
+});
+
+test("a thread that was lent holds one task again once its stream goes on", function* ({ board, makePool }) {
+  const pool = yield* makePool(), pull = yield* Stream.toPull(pool.stream(awaiting.countThenAwait({ id: 0, to: 20 })));
+  let seen = (yield* pull).length;
+  assertEquals(yield* pool.run(tasks.double(1)), 2);
+  while (seen < 20) seen += (yield* pull).length;
+  yield* start(Effect.ignore(pull));
+  yield* wait(board.entered(0));
+  yield* failsWith(pool.run(tasks.mark(1), { queueTimeout: 50 }), TaskTimedOut);
+  board.open(0);
 });

@@ -3,7 +3,9 @@ import { Context, Data, Effect, type Exit, Layer, Stream } from "effect";
 import {
   type AllTasksFailed,
   defineTasks,
+  type InTask,
   type PoolError,
+  subtask,
   type TaskScheduler,
   type ThreadPool,
 } from "@spindle/executor";
@@ -59,3 +61,20 @@ defineTasks(import.meta, needsDatabase, { layer: Layer.succeed(Database, { size:
 defineTasks(import.meta, needsDatabase);
 // @ts-expect-error: a layer without the service
 defineTasks(import.meta, needsDatabase, { layer: Layer.succeed(Cache, { size: 1 }) });
+
+const splitting = defineTasks(import.meta, {
+  async fib(n: number, { subtask }): Promise<number> {
+    return n < 2 ? n : await subtask(splitting.fib(n - 1)) + await subtask(splitting.fib(n - 2));
+  },
+  find: (id: number) => subtask(tasks.find(id)),
+});
+typeOf(pool.run(splitting.fib(1))).is<Effect.Effect<number, PoolError>>();
+typeOf(pool.run(splitting.find(1))).is<Effect.Effect<boolean, Missing | PoolError>>();
+typeOf(subtask(tasks.find(1))).is<Effect.Effect<boolean, Missing | PoolError, InTask>>();
+// @ts-expect-error: a subtask outside a handler
+Effect.runPromise(subtask(tasks.find(1)));
+// @ts-expect-error: a stream task as a subtask
+subtask(tasks.count(1));
+pool.map(["a"], tasks.length, { affinity: (text) => text });
+// @ts-expect-error: one value for all of a map's inputs
+pool.map(["a"], tasks.length, { affinity: "a" });

@@ -10,6 +10,7 @@ import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { giveWay, Wakeup } from "../platform/fibers.ts";
 import { Job, type Owner } from "../pool/job.ts";
 import type { Task } from "../task.ts";
+import { Validator } from "../validate.ts";
 import { makeJob, type Pool, submissionOf } from "./pool.ts";
 
 /** Tasks are read and submitted this many at a time, or this many bytes. The event loop may have a turn in between. */
@@ -111,6 +112,9 @@ export function broadcast(pool: Pool, task: Task, options?: SubmitOptions): Effe
       definition = definitionOf(task),
       input = copyInput(task, definition, submission.span);
     if (!(input instanceof Payload)) return Effect.fail(input);
+    if (submission.bucket !== undefined) {
+      new Validator("broadcast").refuse("affinity", "be left out", options!.affinity);
+    }
     if (input.isLent) {
       const message = `Cannot broadcast task ${
         JSON.stringify(task.name)

@@ -12,6 +12,7 @@ type Figure = Exclude<keyof PoolStats, "state">;
 const GAUGES: ReadonlyArray<readonly [Figure, string, string]> = [
   ["coreSize", "spindle_core_size", "The coreSize setting"],
   ["maxSize", "spindle_max_size", "The maxSize setting"],
+  ["concurrency", "spindle_concurrency", "The concurrency setting"],
   ["poolSize", "spindle_pool_size", "Threads"],
   ["largestPoolSize", "spindle_largest_pool_size", "The most threads so far"],
   ["activeCount", "spindle_active_count", "Threads that have a task"],
@@ -23,6 +24,8 @@ const COUNTERS: ReadonlyArray<readonly [Figure, string, string]> = [
   ["failed", "spindle_tasks_failed_total", "Tasks that failed or timed out"],
   ["cancelled", "spindle_tasks_cancelled_total", "Tasks that were cancelled"],
   ["rejected", "spindle_tasks_rejected_total", "Tasks that were refused, discarded or evicted"],
+  ["subtasks", "spindle_subtasks_total", "Subtasks that were made"],
+  ["steals", "spindle_steals_total", "Subtasks that ran on another thread than their parent"],
   ["crashedThreads", "spindle_threads_crashed_total", "Threads that died by themselves"],
   ["stoppedThreads", "spindle_threads_stopped_total", "Threads that were stopped by force"],
   ["abandonedThreads", "spindle_threads_abandoned_total", "Threads that could not be stopped"],

@@ -30,9 +30,9 @@ export interface Pool {
     | "refresh"
     | "parallelism"
     | "hasCustomPolicy"
-    | "isHeldUpBy"
+    | "pause"
   >;
-  readonly telemetry: Pick<Telemetry, "annotations" | "warnOnce">;
+  readonly telemetry: Pick<Telemetry, "annotations">;
   readonly timers: ClockTimers;
   readonly unseen: UnseenFailures;
   /** True if a hook or a custom queue will ask for the tasks of jobs. */
@@ -44,6 +44,18 @@ export interface Pool {
 const check = new Validator("submit");
 /** A loop tends to submit in the same way again and again. */
 const lastSubmissions = new WeakMap<Context.Context<never>, JobSubmission>();
+
+/** Values of `affinity` are hashed to this many buckets, so memory does not grow with their number. */
+const BUCKET_BITS = 12;
+
+export function bucketOf(affinity: string | number): number {
+  let hash = 0x811c9dc5;
+  if (typeof affinity === "number" && (affinity | 0) === affinity) hash = affinity;
+  else {for (let text = String(affinity), i = 0; i < text.length; i++) {
+      hash = Math.imul(hash ^ text.charCodeAt(i), 16777619);
+    }}
+  return Math.imul(hash, 0x9e3779b1) >>> 32 - BUCKET_BITS;
+}
 
 /** Throws `InvalidConfig`. */
 export function submissionOf(
@@ -58,7 +70,8 @@ export function submissionOf(
   const span: SpanIds | undefined = parent && [parent.traceId, parent.spanId, parent.sampled];
   const flags = (call === "stream" ? Flag.Stream : 0) | (options.timeout < Infinity ? Flag.Timed : 0) |
     (span ? Flag.Traced : 0) | LogLevel.values.indexOf(Context.get(context, MinimumLogLevel)) << LOG_LEVEL_SHIFT;
-  const submission = { options, context, call, flags, span };
+  const bucket = options.affinity === undefined ? undefined : bucketOf(options.affinity);
+  const submission = { options, context, call, flags, span, bucket };
   lastSubmissions.set(context, submission);
   return submission;
 }

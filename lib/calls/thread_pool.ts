@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
 import { InvalidConfig } from "../errors.ts";
 import { close } from "../lifecycle/closing.ts";
+import { Decisions } from "../pool/decisions.ts";
 import { Executor } from "../pool/executor.ts";
 import { makeParts, type Parts } from "../pool/parts.ts";
 import { Settings } from "../pool/settings.ts";
@@ -40,9 +41,10 @@ const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: Poo
   const queue = yield* WorkQueue, threads = kindOf(yield* ThreadFactory), context = yield* Effect.context<never>();
   const settings = yield* validated(() => checkNewPool(options, queue));
   const parts = makeParts(settings, queue, threads, context),
-    executor = new Executor(parts),
+    decisions = new Decisions(parts),
+    executor = new Executor(parts, decisions),
     fibers = yield* Scope.make();
-  const pool = serviceOf(parts, executor);
+  const pool = serviceOf(parts, executor, decisions.awaitTermination);
   const force = Effect.sync(() => {
     const { queued, interrupted } = executor.shutdownNow();
     if (queued.length + interrupted === 0) return;
@@ -52,7 +54,7 @@ const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: Poo
   const { closeTimeout } = settings, { shutdown, awaitTermination: terminated } = pool;
   yield* registerMetrics(() => statsOf(executor), parts.telemetry);
   yield* Effect.acquireRelease(
-    Effect.sync(() => runWorkers(parts, executor, fibers)),
+    Effect.sync(() => runWorkers(parts, decisions, fibers)),
     (_, exit) =>
       Effect.ensuring(close({ context, closeTimeout, shutdown, force, terminated }, exit), Scope.close(fibers, exit)),
   );
@@ -84,8 +86,9 @@ function statsOf(executor: Executor): PoolStats {
 function serviceOf(
   { settings, threads, telemetry, timers, unseen, ctl, backlog }: Parts,
   executor: Executor,
+  awaitTermination: Effect.Effect<void>,
 ): ThreadPool {
-  const showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.readsTasks;
+  const showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.shared.readsTasks;
   const pool: Pool = { executor, telemetry, timers, unseen, showsTasks, isParallel: threads.isParallel };
   const { name, closeTimeout, interruptGrace } = settings;
   return {
@@ -107,7 +110,7 @@ function serviceOf(
     events: events(telemetry, ctl),
     shutdown: Effect.sync(() => executor.shutdown()),
     shutdownNow: Effect.sync(() => executor.shutdownNow().queued),
-    awaitTermination: executor.awaitTermination,
+    awaitTermination,
   };
 }
 

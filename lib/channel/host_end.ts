@@ -1,10 +1,26 @@
+import { decode } from "../codec/decode.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
-import type { Address } from "../definition.ts";
+import { type Address, NO_CLASSES } from "../definition.ts";
 import { MovedStreams } from "../platform/moved_streams.ts";
+import { Inlet } from "./inlet.ts";
 import { HostMailbox } from "./mailbox.ts";
-import { type Connection, endsRun, isInline, Kind, receive, type Report, type Request } from "./protocol.ts";
+import {
+  type Connection,
+  endsRun,
+  isInline,
+  Kind,
+  type Note,
+  type Phase,
+  receive,
+  type Report,
+  type Request,
+  type SignalPort,
+  type ThreadSlot,
+  type WindowAccess,
+} from "./protocol.ts";
 import { ReportReader } from "./reports.ts";
+import { HostSlotWords, newPage, SLOTS_PER_PAGE } from "./slot_words.ts";
 
 /** Long enough for a sleeping thread to wake. Were the host to go on, the task would wait behind the host's own code. */
 const ASK_MILLIS = 1;
@@ -15,18 +31,35 @@ export class HostEnd {
   readonly reports: ReportReader = new ReportReader(() => this.#receive());
   readonly streams: MovedStreams;
   readonly connection: Connection;
+  readonly #outbox: Outbox;
   readonly #port: MessagePort;
-  /** The current run's input, if it takes the port. */
-  #input: Payload | undefined;
-  /** The numbers of the shared inputs that the thread has been sent. */
-  readonly #supplied = new Set<number>();
+  readonly #pages = [newPage()];
+  readonly #slots: Array<HostSlot> = [];
+  #inlet: Inlet | undefined;
 
   /** `onStreamsEnded` is called when the last of the streams that were moved out of the thread has ended. */
-  constructor(window: Connection["window"], onStreamsEnded: () => void) {
+  constructor(window: Connection["window"], signals: SignalPort, onStreamsEnded: () => void) {
     const { port1, port2 } = new MessageChannel();
     this.#port = port1;
     this.streams = new MovedStreams(onStreamsEnded);
-    this.connection = { mailbox: this.mailbox.buffer, reports: this.reports.buffer, window, port: port2 };
+    this.#outbox = new Outbox(port1, this.streams, signals);
+    const { mailbox, reports } = this;
+    this.connection = { mailbox: mailbox.buffer, slots: this.#pages[0], reports: reports.buffer, window, port: port2 };
+  }
+
+  /** Absent until the thread's first subtask. */
+  get inlet(): Inlet | undefined {
+    return this.#inlet;
+  }
+
+  /** One of the slots that a report has named. */
+  slot(index: number): HostSlot {
+    return this.#slots[index] ??= new HostSlot(
+      index,
+      new HostSlotWords(this.#pages[Math.floor(index / SLOTS_PER_PAGE)], index),
+      this.mailbox,
+      this.#outbox,
+    );
   }
 
   /** Tells the thread what a task id stands for. This must come before any request with that id. */
@@ -34,66 +67,164 @@ export class HostEnd {
     this.#port.postMessage({ id, url, name, isMain });
   }
 
-  /** Gives a parked thread one task. Unless recalled, it goes on from `cursor` in the window. */
-  handOff(request: Request, cursor: number, recall: boolean): void {
-    const { payload } = request;
-    payload.attachments?.shared?.forEach((input, id) => this.#supplied.has(id) || this.#sendShared(input));
-    if (isInline(payload)) return this.mailbox.post(request, cursor, recall);
-    this.#input = payload;
-    // What is moved cannot be had back, so it waits until the thread is sure to call the handler.
-    if (!payload.moves || this.mailbox.commit(request.definition.id)) this.#sendInput();
-    this.mailbox.post(request, cursor, recall);
-    if (payload.moves && !payload.isSpent && this.mailbox.awaitAsking(ASK_MILLIS)) this.#sendInput();
+  /** Tells the thread of the window that it has to itself. This must come before it may claim from that. */
+  connect(lane: WindowAccess): void {
+    this.#port.postMessage({ lane });
   }
 
-  /** The next report, until there is none. Once it has given one that ends a run, the next run is current. */
+  /** The next report, until there is none. Once it has given one that ends a run, the slot's next run is current. */
   nextReport(): Report | undefined {
-    const report = this.reports.next();
-    if (report === undefined) return undefined;
-    if (endsRun(report.kind)) {
-      this.mailbox.advance();
-      if (this.#input !== undefined) this.mailbox.forgetDelivery();
-      this.#input = undefined;
+    for (let report; (report = this.reports.read()) !== undefined;) {
+      if (endsRun(report.kind)) this.#slots[report.slot].advance();
+      else if (this.#consume(report)) continue;
+      return report;
     }
-    if (report.kind !== Kind.NeedsInput) return report;
-    if (!this.#input!.isSpent) this.#sendInput();
-    return this.nextReport();
+    return undefined;
   }
 
-  /** Answers a thread that lacks a shared input of this payload. It may have forgotten one that it was sent. */
-  supply({ attachments }: Payload): void {
-    attachments?.shared?.forEach((input) => this.#sendShared(input));
-    this.mailbox.markSupplied();
-  }
-
-  /** True if the thread was sent the input, and so must be told to forget it. */
-  forget({ content }: SharedInput): boolean {
-    return this.#supplied.delete(content.id);
-  }
-
-  /** Takes the current run back. False if the thread has taken it up, or is bound to. */
-  revoke(): boolean {
-    return !this.#input?.isSpent && this.mailbox.revoke();
+  forget(input: SharedInput): void {
+    this.#outbox.forget(input);
   }
 
   close(): void {
     this.#port.close();
+    this.#inlet?.close();
   }
 
-  #sendShared({ content }: SharedInput): void {
-    this.#supplied.add(content.id);
-    this.#port.postMessage(content);
-  }
-
-  #sendInput(): void {
-    const input = this.#input!;
-    if (input.moves) input.replaceMoved((item) => this.streams.entering(item));
-    input.post(this.#port);
-    this.mailbox.markDelivered();
+  /** True for a report that is the channel's own business. */
+  #consume({ kind, slot, payload }: Report): boolean {
+    if (kind === Kind.NeedsInput) this.#slots[slot].sendInput();
+    else if (kind === Kind.NewSlots) this.#pages.push(decode(payload, NO_CLASSES) as SharedArrayBuffer);
+    else if (kind !== Kind.Note) return false;
+    else {
+      const note = decode(payload, NO_CLASSES) as Note;
+      if (!("deque" in note)) this.#inlet!.note(note);
+      else this.#inlet = new Inlet(note.deque, this.reports, this.#outbox.signals);
+    }
+    return true;
   }
 
   #receive(): Payload {
     const message = receive(this.#port) as PortPayload;
     return Payload.fromPort({ ...message, values: message.values?.map((value) => this.streams.leaving(value)) });
+  }
+}
+
+/** What goes to a thread through its ports, and which shared inputs have. */
+class Outbox {
+  readonly signals: SignalPort;
+  readonly #port: MessagePort;
+  readonly #streams: MovedStreams;
+  readonly #supplied = new Set<number>();
+
+  constructor(port: MessagePort, streams: MovedStreams, signals: SignalPort) {
+    this.#port = port;
+    this.#streams = streams;
+    this.signals = signals;
+  }
+
+  sendInput(slot: number, input: Payload): void {
+    if (input.moves) input.replaceMoved((item) => this.#streams.entering(item));
+    input.post(this.#port, { slot });
+  }
+
+  /** Sends the shared inputs of a payload: all of them, or those that the thread has not been sent. */
+  sendShared({ attachments }: Payload, which: "all" | "new"): void {
+    for (const { content } of attachments?.shared?.values() ?? []) {
+      if (which === "new" && this.#supplied.has(content.id)) continue;
+      this.#supplied.add(content.id);
+      this.#port.postMessage(content);
+    }
+  }
+
+  forget({ content: { id } }: SharedInput): void {
+    if (this.#supplied.delete(id)) this.signals.postMessage({ type: "forget", sharedInput: id });
+  }
+}
+
+/** The host's end of one slot. */
+class HostSlot implements ThreadSlot {
+  readonly #index: number;
+  readonly #words: HostSlotWords;
+  readonly #mailbox: HostMailbox;
+  readonly #outbox: Outbox;
+  /** The current run's input, if it takes the port. */
+  #input: Payload | undefined;
+
+  constructor(index: number, words: HostSlotWords, mailbox: HostMailbox, outbox: Outbox) {
+    this.#index = index;
+    this.#words = words;
+    this.#mailbox = mailbox;
+    this.#outbox = outbox;
+  }
+
+  get run(): number {
+    return this.#words.run;
+  }
+
+  get phase(): Phase {
+    return this.#words.phase;
+  }
+
+  get answered(): boolean {
+    return this.#words.answered;
+  }
+
+  get begun(): boolean {
+    return this.#words.begun;
+  }
+
+  get listens(): boolean {
+    return this.#words.listens;
+  }
+
+  handOff(request: Request, cursor: number, claims: number): void {
+    const { payload } = request, mailbox = this.#mailbox;
+    if (payload.attachments !== undefined) this.#outbox.sendShared(payload, "new");
+    if (isInline(payload)) return mailbox.post(request, cursor, claims);
+    this.#input = payload;
+    // What is moved cannot be had back, so it waits until the thread is sure to call the handler.
+    if (!payload.moves || mailbox.commit(request.definition.id)) this.sendInput();
+    mailbox.post(request, cursor, claims);
+    if (payload.moves && !payload.isSpent && this.#words.awaitAsking(ASK_MILLIS)) this.sendInput();
+  }
+
+  sendInput(): void {
+    if (this.#input!.isSpent) return;
+    this.#outbox.sendInput(this.#index, this.#input!);
+    this.#words.markDelivered();
+  }
+
+  /** The thread may have forgotten one that it was sent. */
+  supply({ payload }: Request): void {
+    this.#outbox.sendShared(payload, "all");
+    this.#mailbox.markSupplied();
+  }
+
+  advance(): void {
+    this.#words.advance();
+    if (this.#input === undefined) return;
+    this.#words.forgetDelivery();
+    this.#input = undefined;
+  }
+
+  interrupt(which: "current" | "all"): boolean {
+    const inTime = this.#words.interrupt(which);
+    this.#outbox.signals.postMessage({ type: "interrupt", slot: this.#index });
+    return inTime;
+  }
+
+  grant(elements: number): void {
+    this.#outbox.signals.postMessage({ type: "grant", slot: this.#index, run: this.run, elements });
+  }
+
+  revoke(): boolean {
+    return !this.#input?.isSpent && this.#words.revoke();
+  }
+
+  condemn(phase: "running" | "loading" | "revoked"): boolean {
+    const hasWon = this.#words.condemn(phase);
+    if (hasWon) this.#mailbox.condemn();
+    return hasWon;
   }
 }

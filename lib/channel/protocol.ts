@@ -1,8 +1,9 @@
 /** What the host and a thread say to each other. */
 import { receiveMessageOnPort } from "node:worker_threads";
 import type { Reasons } from "../codec/cause.ts";
-import type { Payload } from "../codec/payload.ts";
-import type { Address } from "../definition.ts";
+import type { Payload, PortPayload } from "../codec/payload.ts";
+import type { SharedContent } from "../codec/shared_input.ts";
+import type { Address, Definition } from "../definition.ts";
 
 /** One task, as a thread is given it. */
 export interface Request {
@@ -22,8 +23,14 @@ export const Flag = {
   Traced: 4,
 } as const;
 
-/** The flags from this bit up hold the caller's minimum log level, as an index into `LogLevel.values`. */
-export const LOG_LEVEL_SHIFT = 3;
+/** These bits of the flags hold the caller's minimum log level, as an index into `LogLevel.values`. */
+export const LOG_LEVEL_SHIFT = 3, LOG_LEVEL_MASK: number = 7 << LOG_LEVEL_SHIFT;
+
+/** The flags from this bit up hold how far a subtask is below the task that a user submitted, which has 0. */
+export const DEPTH_SHIFT = 6;
+
+/** A subtask that is deeper than this fails the task at the top. */
+export const MAX_SUBTASK_DEPTH = 100_000;
 
 /** The trailer of a traced request. */
 export type SpanIds = readonly [traceId: string, spanId: string, sampled: boolean];
@@ -46,7 +53,7 @@ export const Kind = {
   StillNotLoaded: 6,
   /** The task was interrupted before its handler started, or interrupted itself, or the host had revoked it. */
   Interrupted: 7,
-  /** The thread has started, and is parked. */
+  /** The thread has started, and its first slot is parked. */
   Ready: 8,
   /** The thread is loading code for its task. `Started` or the run's end follows. */
   Loading: 9,
@@ -64,6 +71,28 @@ export const Kind = {
   Crashed: 15,
   /** The thread waits for the shared inputs of its task. */
   NeedsShared: 16,
+  /** All that the thread holds is awaiting, and it has taken another slot into use. */
+  Room: 17,
+  /** The next page of slots. */
+  NewSlots: 18,
+  /** A {@linkcode Note}. */
+  Note: 19,
+  /** The thread's deque has a subtask, and the host had asked to be told. */
+  Forked: 20,
+  /** The input of a subtask that does not fit the deque. A note has said which. */
+  Spilled: 21,
+  /** The ticket of a subtask that has left the thread, and is cancelled. */
+  Withdrawn: 22,
+  /** The thread's runs wait for subtasks, and it has none to run. It has a parked slot, which may be this one. */
+  Hungry: 23,
+  /** The name of a subtask that would be too deep. */
+  TooDeep: 24,
+  /** How many subtasks a run and its own made in this thread. */
+  SubtaskCount: 25,
+  /** A {@linkcode PoolFault}: the outcome of a subtask that the pool has failed. */
+  PoolError: 26,
+  /** Added to a kind that ends a run: the run has that outcome, and goes on until its cancelled subtasks have ended. */
+  Early: 32,
 } as const;
 
 /** One of the values of {@linkcode Kind}. */
@@ -74,6 +103,31 @@ export function endsRun(kind: Kind): boolean {
   return kind <= Kind.Interrupted;
 }
 
+/** What became of the slot that a report is about. */
+export const Next = {
+  /** It goes on with its run. */
+  Stays: 0,
+  /** It waits for a hand-off. */
+  Parked: 1,
+  /** It is no longer in use. */
+  Freed: 2,
+  /** It has claimed a request from the pool's window. */
+  ClaimedShared: 3,
+  /** It has claimed a request from the window of the thread's lane. */
+  ClaimedOwn: 4,
+} as const;
+
+/** One of the values of {@linkcode Next}. */
+export type Next = typeof Next[keyof typeof Next];
+
+/** True if the slot has found its next task by itself. */
+export function hasClaimed(next: Next): boolean {
+  return next >= Next.ClaimedShared;
+}
+
+/** The bits that say which windows a thread may claim from. It looks in its own first. */
+export const Claim = { None: 0, Shared: 1, Own: 2 } as const;
+
 /** How far a thread has got with a run. `ended` means that its last report is on the way. */
 export type Phase = "pending" | "running" | "loading" | "revoked" | "condemned" | "ended";
 
@@ -81,6 +135,41 @@ export type Phase = "pending" | "running" | "loading" | "revoked" | "condemned" 
 export interface Fault {
   readonly message: string;
   readonly cause: unknown;
+}
+
+/** One of the pool's errors, as the parent of a subtask is sent it. */
+export interface PoolFault extends Fault {
+  readonly tag: "NotCloneable" | "StartFailed" | "TaskCancelled" | "ThreadCrashed";
+}
+
+/** What the host must know before it can take a thread's subtasks. A set with no contents is no longer needed. */
+export type Note =
+  | { readonly deque: SharedArrayBuffer }
+  | { readonly address: Omit<Address, "isMain"> }
+  | { readonly sharedSet: number; readonly contents: ReadonlyArray<SharedContent> }
+  | { readonly spilled: Record<"ticket" | "slot" | "sharedSet" | "id" | "flags", number> };
+
+/** A subtask that the host has taken from a thread. */
+export interface Subtask extends Request {
+  readonly definition: Definition;
+  /** Its number in that thread. */
+  readonly ticket: number;
+  /** The slot of the run that it descends from. */
+  readonly slot: number;
+}
+
+/** A thread's subtasks, as the host sees them. */
+export interface SubtaskSource {
+  /** About how many could be stolen. */
+  readonly size: number;
+  /** Asks for one `Forked` report. */
+  want(): void;
+  /** Takes the oldest that descends from a run in a slot that `accepts` is true of. */
+  steal(accepts: (slot: number) => boolean): Subtask | undefined;
+  /** The subtask of a `Spilled` report. */
+  spilled(report: Report): Subtask;
+  /** Sends the outcome of a subtask that was taken. */
+  answer(ticket: number, outcome: Message): void;
 }
 
 /** One call of a thread's logger. */
@@ -99,19 +188,54 @@ export interface Message {
 
 /** A message as the host reads it. The object and its payload are reused for the next report. */
 export interface Report extends Message {
-  /** For the end of a run: the window request that the thread runs next, or undefined if it has parked. */
-  readonly claimed: number | undefined;
+  readonly slot: number;
+  readonly next: Next;
+  /** The sequence number of the request that the slot has claimed, if it has. */
+  readonly claimed: number;
   /** For the end of a run: when it began, by the host's clock, and its milliseconds. */
   readonly began: number;
   readonly took: number;
 }
 
+/** One slot of a thread, as the host sees it. "The current run" is the one that the reports read so far imply. */
+export interface ThreadSlot {
+  /** The id of the current run. */
+  readonly run: number;
+  readonly phase: Phase;
+  /** True if the thread's event loop has seen the current run's interruption. */
+  readonly answered: boolean;
+  /** True if the current run's handler was called. */
+  readonly begun: boolean;
+  /** True if that handler can learn of an interruption. */
+  readonly listens: boolean;
+
+  /** Gives a parked slot a task. The thread then claims from the windows in `claims`, the pool's from `cursor`. */
+  handOff(request: Request, cursor: number, claims: number): void;
+  /** Interrupts the current run, or it and every later one. True if its handler will never be called. */
+  interrupt(which: "current" | "all"): boolean;
+  /** Lets the current run send more elements. */
+  grant(elements: number): void;
+  /** Sends the shared inputs of the current run, which the thread has asked for. */
+  supply(request: Request): void;
+  /** Takes the current run back, unless the thread has taken it up. A report ends it if the thread comes round. */
+  revoke(): boolean;
+  /** Wins the right to stop the thread. False if the current run is not in that phase. */
+  condemn(phase: "running" | "loading" | "revoked"): boolean;
+}
+
 /** What the host sends to a thread's event loop. */
 export type Signal =
-  | { readonly type: "interrupt" }
-  | { readonly type: "grant"; readonly run: number; readonly elements: number }
+  | { readonly type: "interrupt"; readonly slot: number }
+  | { readonly type: "room" }
+  | { readonly type: "answer"; readonly ticket: number; readonly kind: Kind } & PortPayload
+  | { readonly type: "grant"; readonly slot: number; readonly run: number; readonly elements: number }
   | { readonly type: "forget"; readonly sharedInput: number }
   | { readonly type: "leave" };
+
+/** The port that signals take. */
+export interface SignalPort {
+  postMessage(signal: Signal, transfer?: Array<Transferable>): void;
+}
 
 /** How many elements a streaming task may be ahead of its consumer. */
 export const STREAM_LEAD = 16;
@@ -125,12 +249,22 @@ export function isInline(payload: Payload): boolean {
     payload.length <= INLINE_LIMIT;
 }
 
+/** What one thread needs to claim from a window. */
+export interface WindowAccess {
+  readonly buffer: SharedArrayBuffer;
+  /** Where to start looking. */
+  readonly head: number;
+  readonly threadId: number;
+}
+
 /** What a thread needs to open its end of the channel. The port must be transferred. */
 export interface Connection {
   readonly mailbox: SharedArrayBuffer;
+  /** The first page of them. */
+  readonly slots: SharedArrayBuffer;
   readonly reports: SharedArrayBuffer;
   /** Absent if this thread gets every task by hand-off. */
-  readonly window: { readonly buffer: SharedArrayBuffer; readonly threadId: number } | undefined;
+  readonly window: WindowAccess | undefined;
   /** Carries large payloads, shared inputs and task addresses. It is read synchronously, so it is never started. */
   readonly port: MessagePort;
 }

@@ -8,7 +8,7 @@
  *      33 BELL     thread   counts wake-ups; a sleeping host waits here
  *      48 …        thread   the ring of records
  *
- * record, by byte:  0 kind │ 4 length │ 8 has claim │ 12 claim │ 16 began │ 24 ended │ 32 payload
+ * record, by byte:  0 kind │ 4 length │ 8 slot × 8 + next │ 12 claim │ 16 began │ 24 ended │ 32 payload
  * ```
  *
  * A length of -1 means that the payload is on the port. A record never wraps: kind -1 skips to the start.
@@ -16,13 +16,13 @@
 import { align, Memory } from "../codec/memory.ts";
 import { Payload } from "../codec/payload.ts";
 import { now } from "../platform/clock.ts";
-import { endsRun, isInline, type Kind, type Message, type Report } from "./protocol.ts";
+import { endsRun, hasClaimed, isInline, type Kind, type Message, Next, type Report } from "./protocol.ts";
 
 const WRITTEN = 0, READ = 16, WANTED = 32, BELL = 33;
 const RING_START = 48 * 4;
 const RING_BYTES = 256 * 1024;
 
-const KIND = 0, LENGTH = 1, HAS_CLAIM = 2, CLAIM = 3;
+const KIND = 0, LENGTH = 1, SLOT_AND_NEXT = 2, CLAIM = 3;
 const BEGAN_BYTE = 16, ENDED_BYTE = 24, HEADER_BYTES = 32;
 const ON_PORT = -1, SKIP = -1, AWAKE = 0;
 
@@ -43,6 +43,11 @@ export class ReportWriter {
   constructor(buffer: SharedArrayBuffer) {
     this.#memory = new Memory(buffer);
     this.#words = this.#memory.words;
+  }
+
+  /** How far the reports have got. */
+  get written(): number {
+    return this.#written;
   }
 
   get areAllRead(): boolean {
@@ -66,20 +71,20 @@ export class ReportWriter {
   }
 
   /** Publishes a record in the room reserved for it. A payload that is not inline must be on the port by now. */
-  write({ kind, payload }: Message, claimed: number | undefined, began: number, ended: number): void {
+  write(slot: number, { kind, payload }: Message, next: Next, claimed: number, began: number, ended: number): void {
     const memory = this.#memory, words = this.#words, inline = isInline(payload);
     const at = RING_START + offsetOf(this.#written), word = at >> 2;
     words[word + KIND] = kind;
     words[word + LENGTH] = inline ? payload.length : ON_PORT;
-    words[word + HAS_CLAIM] = claimed === undefined ? 0 : 1;
-    words[word + CLAIM] = claimed ?? 0;
+    words[word + SLOT_AND_NEXT] = slot << 3 | next;
+    words[word + CLAIM] = claimed;
     memory.view.setFloat64(at + BEGAN_BYTE, began, true);
     memory.view.setFloat64(at + ENDED_BYTE, ended, true);
     if (inline) payload.memory.copy(payload.start, payload.end, memory, at + HEADER_BYTES);
     this.#written = this.#written + HEADER_BYTES + (inline ? align(payload.length) : 0) | 0;
     Atomics.store(words, WRITTEN, this.#written);
     // The host can sleep through a report only if the thread has found more work by itself.
-    this.#ring(claimed === undefined || !inline);
+    this.#ring(!hasClaimed(next) || !inline);
   }
 
   #ring(urgent: boolean): void {
@@ -109,7 +114,9 @@ export class ReportReader implements Report {
 
   kind: Kind = 0;
   payload: Payload = this.#inline;
-  claimed: number | undefined;
+  slot = 0;
+  next: Next = Next.Stays;
+  claimed = 0;
   began = 0;
   took = 0;
   /** When reports were last read. */
@@ -125,8 +132,14 @@ export class ReportReader implements Report {
     return Atomics.load(this.#words, WRITTEN) !== this.#read;
   }
 
+  /** True if the reports up to a position of the writer's have been read. Between batches only. */
+  hasRead(written: number): boolean {
+    const unread = Atomics.load(this.#words, WRITTEN) - this.#read | 0, ahead = written - this.#read | 0;
+    return ahead <= 0 || ahead > unread;
+  }
+
   /** The next of the reports that were written when the first of them was asked for, and then undefined. */
-  next(): Report | undefined {
+  read(): Report | undefined {
     const words = this.#words;
     if (this.#read === this.#batchEnd) {
       if (this.#isInBatch) return this.#endBatch();
@@ -172,7 +185,9 @@ export class ReportReader implements Report {
     const ended = this.#memory.view.getFloat64(at + ENDED_BYTE, true);
     this.#skew = Math.min(this.#skew, this.readAt - ended);
     this.kind = words[word + KIND] as Kind;
-    this.claimed = words[word + HAS_CLAIM] === 1 ? words[word + CLAIM] : undefined;
+    this.slot = words[word + SLOT_AND_NEXT] >> 3;
+    this.next = (words[word + SLOT_AND_NEXT] & 7) as Next;
+    this.claimed = words[word + CLAIM];
     this.began = began + this.#skew;
     if (endsRun(this.kind)) this.took = ended - began;
     this.#inline.start = at + HEADER_BYTES;

@@ -30,12 +30,18 @@ export function writeRequest(memory: Memory, at: number, { definition, flags }: 
   if (inline) payload.memory.copy(payload.start, payload.end, memory, at + HEADER_BYTES);
 }
 
-/** A thread's private copy of its current request. With it, the shared one is free as soon as the claim is reported. */
+/** The payload of the inline request at byte `at`, where it lies. */
+export function payloadAt(memory: Memory, at: number): Payload {
+  return new Payload(memory, at + HEADER_BYTES, at + HEADER_BYTES + memory.words[(at >> 2) + LENGTH]);
+}
+
+/** A slot's private copy of its current request. With it, the shared one is free as soon as the claim is reported. */
 export class RequestCopy {
   id = 0;
   flags = 0;
   onPort = false;
-  readonly payload: Payload = new Payload(Memory.allocate(INLINE_LIMIT), 0, 0);
+  readonly payload: Payload = new Payload(Memory.allocate(0), 0, 0);
+  #room = 0;
 
   /** Copies the request at byte `at`. */
   read(memory: Memory, at: number): void {
@@ -43,8 +49,11 @@ export class RequestCopy {
     this.id = words[word + ID];
     this.flags = words[word + FLAGS];
     this.onPort = length === ON_PORT;
-    if (this.onPort) return;
-    memory.copy(at + HEADER_BYTES, at + HEADER_BYTES + length, this.payload.memory, 0);
-    this.payload.end = length;
+    // The host may be reading a deque's entry while it is overwritten, and throws the copy away.
+    if (length >>> 0 > INLINE_LIMIT || at + HEADER_BYTES + length > memory.bytes.length) return;
+    const { payload } = this;
+    if (length > this.#room) payload.memory = Memory.allocate(this.#room = Math.min(2 * length, INLINE_LIMIT));
+    memory.copy(at + HEADER_BYTES, at + HEADER_BYTES + length, payload.memory, 0);
+    payload.end = length;
   }
 }

@@ -1,147 +1,169 @@
-import { nothing, reclaim } from "../codec/encode.ts";
-import { attachmentsOf, Payload, type PortPayload } from "../codec/payload.ts";
-import { type SharedContent, SharedInput } from "../codec/shared_input.ts";
-import type { Address } from "../definition.ts";
+import { encode, nothing } from "../codec/encode.ts";
+import { attachmentsOf, type Payload } from "../codec/payload.ts";
+import { type Address, NO_CLASSES } from "../definition.ts";
 import { now } from "../platform/clock.ts";
+import { Inbox } from "./inbox.ts";
 import { ThreadMailbox } from "./mailbox.ts";
-import { type Connection, isInline, Kind, type Message, receive, type Request } from "./protocol.ts";
+import { Outlet, type Waiting } from "./outlet.ts";
+import { Claim, type Connection, Kind, type Message, Next, type Request } from "./protocol.ts";
+import { Reporter } from "./reporter.ts";
 import { ReportWriter } from "./reports.ts";
 import { RequestCopy } from "./request.ts";
+import { newPage, SLOTS_PER_PAGE, ThreadSlotWords } from "./slot_words.ts";
 import { ThreadWindow } from "./window.ts";
 
-/** With this many bytes unread on the port, a thread claims no more, so that the host can hold large results back. */
-const MOST_UNREAD_BYTES = 512 * 1024;
-
-/** A thread's end of the channel. While the thread is active, it is also the request to run. */
-export class ThreadEnd implements Request {
+/** A thread's end of the channel. It owns the slots: which are in use, and which one is parked. */
+export class ThreadEnd {
   readonly mailbox: ThreadMailbox;
-  readonly #reports: ReportWriter;
+  readonly #reports: Reporter;
+  readonly #inbox: Inbox;
   readonly #window: ThreadWindow | undefined;
-  readonly #port: MessagePort;
-  readonly #request = new RequestCopy();
-  readonly #addresses: Array<Address | undefined> = [];
-  readonly #shared = new ThreadSharedInputs((isHere) => this.#fetchShared(isHere));
-  /** The current run's input, once it has come through the port. */
-  #received: Payload | undefined;
-  #unreadBytes = 0;
+  readonly #free: Array<SlotEnd> = [];
+  #page: SharedArrayBuffer;
+  #slotsMade = 0;
+  #slotsInUse = 0;
+  /** A thread has one parked slot at most, since its mailbox holds one request. */
+  #hasParked = false;
 
-  constructor({ mailbox, reports, window, port }: Connection) {
+  constructor({ mailbox, slots, reports, window, port }: Connection) {
     this.mailbox = new ThreadMailbox(mailbox);
-    this.#reports = new ReportWriter(reports);
-    this.#window = window && new ThreadWindow(window.buffer, window.threadId);
-    this.#port = port;
-    this.#request.payload.attachments = attachmentsOf([], this.#shared);
+    this.#reports = new Reporter(new ReportWriter(reports), port);
+    this.#inbox = new Inbox(port, this.mailbox, this.#reports);
+    this.#window = window && new ThreadWindow(window);
+    this.#page = slots;
   }
 
-  get definition(): Address {
-    while (this.#addresses[this.#request.id] === undefined) this.#receive();
-    return this.#addresses[this.#request.id]!;
+  /** True while one slot is in use, as is always so for a thread that holds one task at a time. */
+  get usesOneSlot(): boolean {
+    return this.#slotsInUse === 1;
   }
 
-  get flags(): number {
-    return this.#request.flags;
+  /** Ask before a run begins: the host may not have seen its claim, and will then give it to another thread. */
+  get isCondemnedForAnother(): boolean {
+    return this.#slotsInUse > 1 && this.mailbox.condemned;
   }
 
-  /** Reading it may take the input from the host for good, so only a run that is about to begin does. */
-  get payload(): Payload {
-    if (!this.#request.onPort) return this.#request.payload;
-    if (!this.mailbox.isDelivered) this.#askForInput();
-    return this.#input();
+  /** True if the thread may use one more slot than it does. */
+  get hasRoom(): boolean {
+    return this.#slotsInUse < this.mailbox.limit;
   }
 
-  /** The id of the current task, if its input took the port. */
-  get largeTask(): number | undefined {
-    return this.#request.onPort ? this.#request.id : undefined;
+  /** False while a slot is parked, and while code is loading, which another task must not overtake. */
+  get canOpen(): boolean {
+    return !this.#hasParked && !this.mailbox.isLoading;
   }
 
-  /** Takes the request that the mailbox says was posted. */
-  take(): void {
-    const cursor = this.mailbox.take(this.#request);
+  /** Takes another slot into use, and says so with a report of this kind. It claims a task if it may, or parks. */
+  open(kind: Kind, mayClaim: boolean): [SlotEnd, Next] {
+    const slot = this.#free.pop() ?? this.#makeSlot(), message = { kind, payload: nothing() }, time = now();
+    this.#slotsInUse++;
+    this.#reports.prepare(message.payload);
+    return [slot, this.#goOn(slot, message, time, time, mayClaim, true)];
+  }
+
+  /** Takes the request that the mailbox says was posted, for the parked slot. */
+  take(slot: SlotEnd): void {
+    const cursor = this.mailbox.take(slot.request);
     this.#window?.seek(cursor);
+    this.#hasParked = false;
+  }
+
+  get hasParked(): boolean {
+    return this.#hasParked;
+  }
+
+  /** The way out for this thread's subtasks. A thread has one at most. */
+  openOutlet<T extends Waiting>(): Outlet<T> {
+    return new Outlet(this.#reports);
   }
 
   /** Lets go of a shared input, which may still be on the port. */
   forget(sharedInput: number): void {
-    while (this.#receive());
-    this.#shared.delete(sharedInput);
+    this.#inbox.forget(sharedInput);
   }
 
   /** Sends a report that ends no run. */
-  send(message: Message): void {
-    this.#prepare(message.payload);
-    const time = now();
-    this.#reports.write(message, undefined, time, time);
-    reclaim(message.payload);
+  send(slot: number, message: Message): void {
+    this.#reports.send(slot, message);
   }
 
-  /** Ends the current run and, if `mayClaim`, claims the next. One report tells the host of both. */
-  finish(outcome: Message, began: number, ended: number, mayClaim: boolean): "claimed" | "parked" | "condemned" {
-    // An input that was never read must not be left on the port for the next run.
-    if (this.#request.onPort && this.mailbox.isDelivered) this.#input();
-    this.#received = undefined;
+  /** Ends a slot's run and, if `mayClaim`, claims the next. One report tells the host of both. Undefined if condemned. */
+  finish(slot: SlotEnd, outcome: Message, began: number, ended: number, mayClaim: boolean): Next | undefined {
+    slot.dropInput();
     // Whatever can block comes first: a claimed task must not wait unseen.
-    const hasRoom = this.#prepare(outcome.payload);
-    if (!this.mailbox.end()) return "condemned";
-    const claimed = mayClaim && hasRoom && !this.mailbox.recalled ? this.#window?.claim(this.#request) : undefined;
-    this.#reports.write(outcome, claimed, began, ended);
-    reclaim(outcome.payload);
-    return claimed === undefined ? "parked" : "claimed";
+    const portHasRoom = this.#reports.prepare(outcome.payload), isAlone = this.#slotsInUse === 1;
+    if (!slot.words.end()) return undefined;
+    mayClaim &&= portHasRoom && (isAlone || this.#slotsInUse <= this.mailbox.limit);
+    return this.#goOn(slot, outcome, began, ended, mayClaim, isAlone);
   }
 
-  /** Makes room for a report, and posts its payload if that takes the port. False if the port now holds enough. */
-  #prepare(payload: Payload): boolean {
-    this.#reports.reserve(payload);
-    if (isInline(payload)) return true;
-    this.#unreadBytes = (this.#reports.areAllRead ? 0 : this.#unreadBytes) + payload.weight;
-    payload.post(this.#port);
-    return this.#unreadBytes < MOST_UNREAD_BYTES;
+  #goOn(slot: SlotEnd, message: Message, began: number, ended: number, mayClaim: boolean, parks: boolean): Next {
+    const claims = mayClaim ? this.mailbox.claims : Claim.None;
+    let next: Next = Next.ClaimedOwn, claimed: number | undefined;
+    // Tasks of the lane start in order, so none may overtake one that is being handed off or is loading.
+    if (claims & Claim.Own && this.canOpen) claimed = this.#inbox.lane.claim(slot.request);
+    if (claimed === undefined) {
+      if (claims & Claim.Shared) claimed = this.#window?.claim(slot.request);
+      next = claimed !== undefined ? Next.ClaimedShared : parks ? this.#park() : this.#release(slot);
+    }
+    this.#reports.write(slot.index, message, next, claimed ?? 0, began, ended);
+    return next;
   }
 
-  #askForInput(): void {
-    this.mailbox.askForInput();
-    this.send({ kind: Kind.NeedsInput, payload: nothing() });
-    this.mailbox.awaitInput();
+  #park(): Next {
+    this.#hasParked = true;
+    return Next.Parked;
   }
 
-  #input(): Payload {
-    while (this.#received === undefined) this.#receive();
-    return this.#received;
+  #release(slot: SlotEnd): Next {
+    this.#slotsInUse--;
+    this.#free.push(slot);
+    return Next.Freed;
   }
 
-  /** The host sends shared inputs along with a hand-off. For a task from the window, the thread must ask. */
-  #fetchShared(isHere: () => boolean): void {
-    while (this.#receive());
-    if (isHere()) return;
-    this.mailbox.awaitSupply(() => this.send({ kind: Kind.NeedsShared, payload: nothing() }));
-    while (this.#receive());
-  }
-
-  /** False if the port is empty. */
-  #receive(): boolean {
-    const message = receive(this.#port) as Address | SharedContent | PortPayload | undefined;
-    if (message === undefined) return false;
-    if ("url" in message) this.#addresses[message.id] = message;
-    else if ("buffer" in message) this.#shared.add(message);
-    else this.#received = Payload.fromPort(message, this.#shared);
-    return true;
+  #makeSlot(): SlotEnd {
+    const index = this.#slotsMade++;
+    if (index > 0 && index % SLOTS_PER_PAGE === 0) {
+      this.send(0, { kind: Kind.NewSlots, payload: encode(this.#page = newPage(), NO_CLASSES) });
+    }
+    return new SlotEnd(index, new ThreadSlotWords(this.#page, index), this.#inbox);
   }
 }
 
-/** The shared inputs that a thread has, by number. Looking up one that it lacks fetches it. */
-class ThreadSharedInputs extends Map<number, SharedInput> {
-  readonly #fetch: (isHere: () => boolean) => void;
+/** A thread's end of one slot. While the slot has a run, it is also the request to run. */
+export class SlotEnd implements Request {
+  readonly index: number;
+  readonly words: ThreadSlotWords;
+  readonly request: RequestCopy = new RequestCopy();
+  readonly #inbox: Inbox;
 
-  constructor(fetch: (isHere: () => boolean) => void) {
-    super();
-    this.#fetch = fetch;
+  constructor(index: number, words: ThreadSlotWords, inbox: Inbox) {
+    this.index = index;
+    this.words = words;
+    this.#inbox = inbox;
+    this.request.payload.attachments = attachmentsOf([], inbox.shared);
   }
 
-  add(content: SharedContent): void {
-    if (!this.has(content.id)) this.set(content.id, new SharedInput(content));
+  get definition(): Address {
+    return this.#inbox.address(this.request.id);
   }
 
-  override get(id: number): SharedInput | undefined {
-    if (!this.has(id)) this.#fetch(() => this.has(id));
-    return super.get(id);
+  get flags(): number {
+    return this.request.flags;
+  }
+
+  /** Reading it may take the input from the host for good, so only a run that is about to begin does. */
+  get payload(): Payload {
+    return this.#inbox.payloadOf(this.index, this.request, this.words);
+  }
+
+  /** The id of the current task, if its input took the port. */
+  get largeTask(): number | undefined {
+    return this.request.onPort ? this.request.id : undefined;
+  }
+
+  /** An input must not be left on the port for the next run. */
+  dropInput(): void {
+    if (this.request.onPort && this.words.isDelivered) this.#inbox.dropInput(this.index);
   }
 }

@@ -1,5 +1,5 @@
 /**
- * The window: the head of a FIFO queue, mirrored into memory that all of a pool's threads share.
+ * The window: the head of a FIFO queue, mirrored into memory that the threads that serve it share.
  *
  * ```text
  * │ states: a word per slot │ offsets: a word per slot │ data: a ring of requests │
@@ -13,7 +13,7 @@
  */
 import { Memory } from "../codec/memory.ts";
 import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
-import { isInline, type Request } from "./protocol.ts";
+import { isInline, type Request, type WindowAccess } from "./protocol.ts";
 
 const SLOTS = 4096;
 const SLOT_MASK = SLOTS - 1;
@@ -24,7 +24,7 @@ const DATA_END = DATA_START + 2 * 1024 * 1024;
 const GONE = 0, READY = 1, CLAIMED = 2;
 
 /** Threads with an id from here up cannot claim, and get every task by hand-off. */
-export const MAX_CLAIMING_THREADS = SLOTS - CLAIMED;
+const MAX_CLAIMING_THREADS = SLOTS - CLAIMED;
 
 /** Sequence numbers start just below their wrap, so that every busy pool, and every test, crosses it. */
 const FIRST_SEQUENCE = 2 ** 31 - 8;
@@ -38,8 +38,8 @@ export interface Mirrored extends Request {
 
 /** The host's side of the window. */
 export class Window<T extends Mirrored> {
-  readonly buffer: SharedArrayBuffer = new SharedArrayBuffer(DATA_END);
-  readonly #memory = new Memory(this.buffer);
+  readonly #buffer = new SharedArrayBuffer(DATA_END);
+  readonly #memory = new Memory(this.#buffer);
   readonly #words = this.#memory.words;
   readonly #requests: Array<T | undefined> = new Array(SLOTS).fill(undefined);
   #head = FIRST_SEQUENCE;
@@ -62,6 +62,11 @@ export class Window<T extends Mirrored> {
   /** Requests that are ready, or claimed and not yet reported. */
   get size(): number {
     return this.#size;
+  }
+
+  /** What the thread with this id needs in order to claim, if it can. */
+  accessFor(threadId: number): WindowAccess | undefined {
+    return threadId < MAX_CLAIMING_THREADS ? { buffer: this.#buffer, head: this.#head, threadId } : undefined;
   }
 
   /** Mirrors a request, for `publish` to show. False if the window is full, or the request needs the port. */
@@ -142,13 +147,14 @@ export class Window<T extends Mirrored> {
 /** A thread's side of the window. */
 export class ThreadWindow {
   /** The first sequence number that may still be ready. */
-  #cursor = 0;
+  #cursor: number;
   readonly #memory: Memory;
   readonly #state: number;
 
-  constructor(buffer: SharedArrayBuffer, id: number) {
+  constructor({ buffer, head, threadId }: WindowAccess) {
     this.#memory = new Memory(buffer);
-    this.#state = CLAIMED + id;
+    this.#cursor = head;
+    this.#state = CLAIMED + threadId;
   }
 
   seek(cursor: number): void {

@@ -154,7 +154,7 @@ export class Decoder extends Reader {
       case Tag.SharedInput: {
         const input = this.#attachments?.shared?.get(this.size());
         if (input === undefined) throw new RangeError("The encoded value refers to a missing part");
-        return this.#keep(input.open((content) => openValue(content, this.#classes)));
+        return this.#keep(input.open(this.#classes, (content) => openValue(content, this.#classes)));
       }
       case Tag.SharedView: {
         const objects = this.#objects ??= [], number = objects.push(undefined) - 1;

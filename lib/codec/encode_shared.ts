@@ -3,19 +3,18 @@ import type { SharedValue } from "../shared.ts";
 import { type Encoder, within } from "./encoder.ts";
 import { Tag } from "./format.ts";
 import { type Payload, Uncloneable } from "./payload.ts";
-import { SharedInput } from "./shared_input.ts";
+import { type Known, known, nextId, SharedInput } from "./shared_input.ts";
 
-const buffers = new WeakMap<SharedArrayBuffer, SharedInput>();
-/** Each `share` that has been read, with the listed classes that it holds instances of. */
-const values = new WeakMap<object, { readonly input: SharedInput; readonly classes: ReadonlySet<object> }>();
+const NONE: ReadonlySet<object> = new Set();
 const collected = new FinalizationRegistry<SharedInput>((input) => input.markUnwanted());
-let lastId = 0;
 
 /** Only for an input. */
 export function writeSharedBuffer(encoder: Encoder, buffer: SharedArrayBuffer): void {
-  let input = buffers.get(buffer);
-  if (input === undefined) buffers.set(buffer, input = new SharedInput({ id: ++lastId, buffer }));
-  encoder.share(input);
+  let entry = known.get(buffer);
+  if (entry === undefined) {
+    known.set(buffer, entry = { input: new SharedInput({ id: nextId(), buffer }), classes: NONE });
+  }
+  encoder.share(entry.input);
 }
 
 /** Reads the value the first time that it is in an input. */
@@ -25,7 +24,7 @@ export function writeSharedValue(encoder: Encoder, shared: SharedValue<unknown>)
     encoder.byte(Tag.SharedCopy);
     return writeContent(encoder, shared);
   }
-  const { input, classes } = values.get(shared) ?? read(encoder.sibling(), shared);
+  const { input, classes } = known.get(shared) ?? read(encoder.sibling(), shared);
   for (const prototype of classes) {
     if (encoder.classes.names.has(prototype)) continue;
     throw new Uncloneable(
@@ -43,30 +42,30 @@ function writeContent(encoder: Encoder, shared: SharedValue<unknown>): void {
   }
 }
 
-function read(encoder: Encoder, shared: SharedValue<unknown>): NonNullable<ReturnType<typeof values.get>> {
+function read(encoder: Encoder, shared: SharedValue<unknown>): Known {
   const classes = encoder.recordClasses();
   writeContent(encoder, shared);
   const payload = encoder.end();
   if (payload.isLent) throw new Uncloneable("is a 'share' that uses 'transfer', though every thread gets a copy");
-  const entry = { input: inputOf(payload), classes };
-  values.set(shared, entry);
+  const entry = { input: inputOf(payload, [...classes].map((it) => encoder.classes.names.get(it)!)), classes };
+  known.set(shared, entry);
   collected.register(shared, entry.input, shared);
   shared.onDispose(() => {
-    values.delete(shared);
+    known.delete(shared);
     collected.unregister(shared);
     entry.input.markUnwanted();
   });
   return entry;
 }
 
-function inputOf({ memory, start, end, attachments }: Payload): SharedInput {
+function inputOf({ memory, start, end, attachments }: Payload, classes: Array<string>): SharedInput {
   const copied = new Set<unknown>(attachments?.moved), attached = attachments?.values ?? [];
   const isCopied = attached.map((value) => copied.has(value));
   const values = attached.map((value, i) => isCopied[i] ? inSharedMemory(new Uint8Array(value as ArrayBuffer)) : value);
   return new SharedInput({
-    id: ++lastId,
+    id: nextId(),
     buffer: inSharedMemory(memory.bytes.subarray(start, end)),
-    encoded: { values, isCopied },
+    encoded: { values, isCopied, classes },
   });
 }
 

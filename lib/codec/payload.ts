@@ -119,6 +119,14 @@ export class Payload {
     return copy;
   }
 
+  /** A payload that was received, made fit to be kept and posted on. */
+  forwarded(): Payload {
+    if (this.memory.bytes.buffer instanceof SharedArrayBuffer) return Payload.fromPort(this.toPort());
+    const values = this.attachments?.values;
+    if (values !== undefined) this.attachments = { ...attachmentsOf(values), moved: values.filter(isMovable) };
+    return this;
+  }
+
   /** Puts other objects in the place of those that posting moves. */
   replaceMoved(replace: (item: Movable) => Movable): void {
     const attachments = this.attachments!, { values, moved, marked } = attachments;
@@ -131,12 +139,18 @@ export class Payload {
     return { bytes: this.memory.bytes.slice(this.start, this.end).buffer, values: this.attachments?.values };
   }
 
-  /** Sends this payload as a {@linkcode PortPayload}, giving up its attachments. */
-  post(port: MessagePort): void {
-    const message = this.toPort(), moved = this.attachments?.moved ?? [];
-    port.postMessage(message, [message.bytes, ...moved] as Array<Transferable>);
+  /** Sends this payload as a {@linkcode PortPayload} with the fields of `label` added, giving up its attachments. */
+  post(port: { postMessage(message: never, transfer: Array<Transferable>): void }, label?: object): void {
+    const message = Object.assign(this.toPort(), label), moved = this.attachments?.moved ?? [];
+    port.postMessage(message as never, [message.bytes, ...moved] as Array<Transferable>);
     if (moved.length > 0) this.attachments!.state = "spent";
   }
+}
+
+function isMovable(value: unknown): value is Movable {
+  return [ArrayBuffer, MessagePort, ReadableStream, WritableStream, TransformStream].some((type) =>
+    value instanceof type
+  );
 }
 
 function copyOf(item: Movable): Movable {

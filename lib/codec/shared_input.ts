@@ -2,13 +2,44 @@
  * The parts of an input that a thread is sent once, and that requests then name by number, so that they fit the
  * window: a `SharedArrayBuffer`, and the value of a `share`.
  */
+import type { Classes } from "../definition.ts";
 
 /** A shared input as a port carries it. A value's bytes are in shared memory, so that sending it copies nothing. */
 export interface SharedContent {
   readonly id: number;
   readonly buffer: SharedArrayBuffer;
-  /** For a value, whose bytes `buffer` then holds: its attachments, and which of those a thread must copy. */
-  readonly encoded?: { readonly values: ReadonlyArray<unknown>; readonly isCopied: ReadonlyArray<boolean> };
+  /** For a value, whose bytes `buffer` then holds. */
+  readonly encoded?: {
+    /** Its attachments, and which of those a thread must copy. */
+    readonly values: ReadonlyArray<unknown>;
+    readonly isCopied: ReadonlyArray<boolean>;
+    /** The names of the listed classes that it holds instances of. */
+    readonly classes: ReadonlyArray<string>;
+  };
+}
+
+/** A shared input, with the prototypes of the listed classes that it holds instances of. */
+export interface Known {
+  readonly input: SharedInput;
+  readonly classes: ReadonlySet<object>;
+}
+
+/** By buffer or `share`, those that this thread has read or been sent, so that each keeps its number. */
+export const known: WeakMap<object, Known> = new WeakMap();
+
+let lastId = 0;
+
+export function nextId(): number {
+  return ++lastId;
+}
+
+/** Subtasks take shared inputs from thread to thread, so each thread counts from a random place among 2⁵² ids. */
+export function farId(): number {
+  return Number(crypto.getRandomValues(new BigUint64Array(1))[0] >> 12n);
+}
+
+export function countIdsFrom(id: number): void {
+  lastId = id;
 }
 
 /** One shared input, on either side. */
@@ -16,7 +47,7 @@ export class SharedInput {
   readonly content: SharedContent;
   /** The shared inputs of a payload that has no other, as most have not. */
   readonly alone: ReadonlyMap<number, SharedInput>;
-  #opened: unknown;
+  #opened: object | undefined;
   /** Absent once only its tasks need it, as is always so for a buffer. */
   #onUnwanted: Set<() => void> | undefined;
 
@@ -44,7 +75,10 @@ export class SharedInput {
   }
 
   /** What a handler is given for it. `decode` is called once, for a value. */
-  open(decode: (content: SharedContent) => unknown): unknown {
-    return this.content.encoded === undefined ? this.content.buffer : this.#opened ??= decode(this.content);
+  open({ prototypes }: Classes, decode: (content: SharedContent) => object): object {
+    if (this.#opened !== undefined) return this.#opened;
+    const { buffer, encoded } = this.content, opened = this.#opened = encoded ? decode(this.content) : buffer;
+    known.set(opened, { input: this, classes: new Set(encoded?.classes.map((name) => prototypes.get(name)!)) });
+    return opened;
   }
 }

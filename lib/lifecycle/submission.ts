@@ -17,6 +17,8 @@ export interface SubmitOptions {
   readonly signal?: AbortSignal;
   /** Waits for room whatever the pool's `rejection` policy, as the bulk calls always do. Default: false. */
   readonly waitForRoom?: boolean;
+  /** Tasks with equal values run on one thread, and start in the order of their submission. */
+  readonly affinity?: string | number;
 }
 
 /** Checked {@linkcode SubmitOptions}, with durations in milliseconds. */
@@ -47,24 +49,27 @@ const NAMES = optionNames<SubmitOptions>({
   deadline: true,
   signal: true,
   waitForRoom: true,
+  affinity: true,
 });
 
-const DEFAULTS: CheckedOptions = {
+/** What a submission with no options has. */
+export const NO_OPTIONS: CheckedOptions = {
   priority: 0,
   timeout: Infinity,
   queueTimeout: Infinity,
   deadline: Infinity,
   signal: undefined,
   waitForRoom: false,
+  affinity: undefined,
 };
 
 /** Throws `InvalidConfig`. It gives `last` again if that is equal, so that many tasks can share it. */
 export function checkSubmitOptions(
   check: Validator,
   options: SubmitOptions | undefined,
-  last: CheckedOptions = DEFAULTS,
+  last: CheckedOptions = NO_OPTIONS,
 ): CheckedOptions {
-  if (options === undefined || options === null) return DEFAULTS;
+  if (options === undefined || options === null) return NO_OPTIONS;
   check.options(options, NAMES);
   const priority = options.priority ?? 0, signal = options.signal ?? undefined;
   if (typeof priority !== "number" || Number.isNaN(priority)) check.refuse("priority", "be a number", priority);
@@ -73,7 +78,15 @@ export function checkSubmitOptions(
   const queueTimeout = check.millis("queueTimeout", options.queueTimeout ?? Infinity);
   const deadline = check.signedMillis("deadline", options.deadline ?? Infinity);
   const waitForRoom = check.boolean("waitForRoom", options.waitForRoom ?? false);
+  const affinity = options.affinity === undefined ? undefined : checkAffinity(check, options.affinity);
   const isLast = last.priority === priority && last.timeout === timeout && last.queueTimeout === queueTimeout &&
-    last.deadline === deadline && last.signal === signal && last.waitForRoom === waitForRoom;
-  return isLast ? last : { priority, timeout, queueTimeout, deadline, signal, waitForRoom };
+    last.deadline === deadline && last.signal === signal && last.waitForRoom === waitForRoom &&
+    last.affinity === affinity;
+  return isLast ? last : { priority, timeout, queueTimeout, deadline, signal, waitForRoom, affinity };
+}
+
+/** Throws `InvalidConfig`. */
+export function checkAffinity(check: Validator, value: unknown): string | number {
+  if (typeof value === "string" || typeof value === "number") return value;
+  return check.refuse("affinity", "be a string or a number", value);
 }

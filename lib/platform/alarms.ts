@@ -3,11 +3,11 @@ import type { Cancel } from "./timers.ts";
 
 /** Named timers for one fiber. One that rings wakes the fiber, and can still be cleared until it is taken. */
 export class Alarms<Name> {
-  readonly #wakeup: Wakeup;
+  readonly #wakeup: Pick<Wakeup, "signal">;
   readonly #cancels = new Map<Name, Cancel>();
   #rung: Array<Name> = [];
 
-  constructor(wakeup: Wakeup) {
+  constructor(wakeup: Pick<Wakeup, "signal">) {
     this.#wakeup = wakeup;
   }
 

@@ -1,32 +1,39 @@
 import * as Exit from "effect/Exit";
+import { Claim } from "../channel/protocol.ts";
 import { ownInput } from "../lifecycle/input.ts";
+import type { Affinity } from "./affinity.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import type { Outcomes } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
 import type { Worker } from "./worker.ts";
 
+/** Where a job can go. `queued` has taken it already. A worker that is idle runs it, and any other has it pinned. */
+type Room = "newThread" | "idleThread" | "queued" | Worker;
+
 /** Finds room for jobs. Call it only within a decision. */
 export class Admission {
   readonly #parts: Parts;
   readonly #outcomes: Outcomes;
   readonly #dispatcher: Dispatcher;
+  readonly #affinity: Affinity;
 
-  constructor(parts: Parts, outcomes: Outcomes, dispatcher: Dispatcher) {
+  constructor(parts: Parts, outcomes: Outcomes, dispatcher: Dispatcher, affinity: Affinity) {
     this.#parts = parts;
     this.#outcomes = outcomes;
     this.#dispatcher = dispatcher;
+    this.#affinity = affinity;
   }
 
-  /** False if there is no room for a newcomer, which never overtakes a job that waits for some. */
+  /** False if there is no room for a newcomer, which never overtakes a job that waits for the same room. */
   tryAdmit(job: Job): boolean {
-    const { backlog, workers } = this.#parts;
+    const { backlog, workers } = this.#parts, { bucket } = job.submission;
+    const line = bucket === undefined ? backlog.shared : this.#affinity.laneOf(bucket).line;
     // Only with a queue that is neither empty nor full can an unread report make no difference.
-    if (!workers.hasIdle && (backlog.size === 0 || backlog.room <= 0 || backlog.firstWaiter !== undefined)) {
-      this.#dispatcher.readAllReports();
-      while (this.admitWaiter());
-    }
-    return backlog.firstWaiter === undefined && this.#admit(job);
+    const isInDoubt = line.size === 0 || backlog.room <= 0 || line.waiterCount > 0;
+    if (isInDoubt && (bucket !== undefined || !workers.hasIdle)) this.#dispatcher.readAllReports();
+    if (isInDoubt || bucket !== undefined) { while (this.admitWaiter()); }
+    return line.waiterCount === 0 && this.#admit(job);
   }
 
   /** The same for a job of a bulk call that comes right after one that was queued, so that only room is in doubt. */
@@ -34,17 +41,22 @@ export class Admission {
     return (!job.payload.isLent && this.#parts.backlog.offer(job)) || this.tryAdmit(job);
   }
 
-  /** Admits the job that has waited longest, if there is room for it. */
+  /** Admits the job that has waited longest of those that there is room for. */
   admitWaiter(): boolean {
-    const waiter = this.#parts.backlog.firstWaiter;
-    return waiter !== undefined && this.#admit(waiter);
+    const { backlog } = this.#parts, waiter = backlog.shared.firstWaiter;
+    if (backlog.lanes.all.length === 0 || !backlog.lanes.all.some(({ line }) => line.waiterCount > 0)) {
+      return waiter !== undefined && this.#admit(waiter);
+    }
+    return backlog.firstWaiters().some((job) => this.#admit(job));
   }
 
   /** Admits a job in place of the one that `discardOldest` drops. False if there is none. */
   admitByEvicting(job: Job): boolean {
-    const victim = this.#parts.backlog.evict(job);
+    const { backlog, workers } = this.#parts;
+    // In a queue that was made smaller, the freed place would belong to nobody.
+    const victim = backlog.capacity > 0 && backlog.room + workers.freeSlots >= 0 ? backlog.evict(job) : undefined;
     if (victim !== undefined) this.#outcomes.reject(victim, "evicted");
-    return victim !== undefined && this.#admit(job);
+    return victim !== undefined && this.#admit(job, true);
   }
 
   /** Moves what the submitter marked with `transfer`. If that fails, so does the job. */
@@ -54,25 +66,51 @@ export class Admission {
     return refusal === undefined;
   }
 
-  /** Java's rule: a new thread below core, else the queue, else a new thread up to max. `queued` has taken the job. */
-  #findRoom(job: Job): "newThread" | "idleThread" | "queued" | Worker | undefined {
+  /** Java's rule: a new thread below core, else the queue, else a new thread up to max. A free slot is room too. */
+  #findRoom(job: Job, hasPlace: boolean): Room | undefined {
     const { settings, ctl, workers, backlog } = this.#parts, { coreSize, maxSize, growth } = settings.current;
     if (ctl.workers < coreSize) return "newThread";
     // A thread idles only while the queue is empty, so the job would come straight out again.
     if (workers.hasIdle) return "idleThread";
     if (growth === "threadsFirst" && ctl.workers < maxSize) return "newThread";
     if (backlog.offer(job)) return "queued";
-    // A thread whose task has settled counts as free, though its hooks may still be running.
-    const free = backlog.size === 0 ? workers.all.find(isOnlyInHooks) : undefined;
+    if (hasPlace || this.#hasFreeSlot()) {
+      backlog.shared.overfill(job);
+      return "queued";
+    }
+    const free = backlog.shared.size === 0 ? workers.all.find(isOnlyInHooks) : undefined;
     return free ?? (ctl.workers < maxSize ? "newThread" : undefined);
   }
 
-  /** Gives a job its place. False if there is no room. */
-  #admit(job: Job): boolean {
-    const { backlog, workers, actions } = this.#parts, wasWaiting = job.state === "waiting", room = this.#findRoom(job);
+  /** The same for a job that only one thread may run. */
+  #findRoomInLane(job: Job, bucket: number, hasPlace: boolean): Room | undefined {
+    const { line, worker } = this.#affinity.laneOf(bucket);
+    if (worker !== undefined && line.size === 0) {
+      const isNew = worker.state === "starting" && worker.pinned.length === 0;
+      if (isNew || worker.state === "idle" || isOnlyInHooks(worker)) return worker;
+    }
+    const hasSlot = (): boolean => line.size < (worker?.freeSlots ?? 0) && this.#hasFreeSlot();
+    if (this.#parts.backlog.room <= 0 && !hasPlace && !hasSlot()) return undefined;
+    line.offer(job);
+    worker?.recall(Claim.Own);
+    return "queued";
+  }
+
+  /** True if there are more free slots than jobs that were accepted for them. */
+  #hasFreeSlot(): boolean {
+    const { backlog, workers: { freeSlots } } = this.#parts;
+    return freeSlots > 0 && backlog.size < backlog.capacity + freeSlots;
+  }
+
+  /** Gives a job its place. False if there is no room. With `hasPlace`, another has just been dropped for it. */
+  #admit(job: Job, hasPlace = false): boolean {
+    const { backlog, workers, actions } = this.#parts,
+      wasWaiting = job.state === "waiting",
+      { bucket } = job.submission;
+    const room = bucket === undefined ? this.#findRoom(job, hasPlace) : this.#findRoomInLane(job, bucket, hasPlace);
     if (room === undefined) return false;
-    if (wasWaiting) backlog.admitFirstWaiter();
-    if (!this.takeInput(job)) return room !== "queued" || backlog.takeBack(job);
+    if (wasWaiting) backlog.lineOf(job).admitFirstWaiter();
+    if (!this.takeInput(job)) return room !== "queued" || backlog.lineOf(job).takeBack(job);
     if (job.owner.accepted !== undefined) actions.later(() => job.owner.accepted!(job));
     if (room === "idleThread") this.#dispatcher.runTask(workers.takeIdle()!, job);
     else if (room === "newThread") {
@@ -80,11 +118,15 @@ export class Admission {
       // While starts fail, the next one backs off, and the job is better off with the threads there are.
       if (workers.starts.failures > 0 && workers.areWorking) this.#dispatcher.putBack(job);
       else worker.pin(job);
-    } else if (room !== "queued") room.pin(job);
+    } else if (room !== "queued") {
+      if (workers.takeIfIdle(room)) this.#dispatcher.runTask(room, job);
+      else room.pin(job);
+    }
     return true;
   }
 }
 
-function isOnlyInHooks({ state, job, pinned }: Worker): boolean {
-  return state === "inHooks" && job === undefined && pinned.length === 0;
+/** A thread whose task has settled counts as free, though its hooks may still be running. */
+function isOnlyInHooks({ isInHooks, isLeaving, slots, pinned }: Worker): boolean {
+  return isInHooks && !isLeaving && slots.jobCount === 0 && pinned.length === 0;
 }

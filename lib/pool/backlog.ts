@@ -1,26 +1,20 @@
-import { Window } from "../channel/window.ts";
 import type { Memory } from "../codec/memory.ts";
 import { SLAB_BYTES } from "../codec/writer.ts";
-import { Fifo } from "../queue/fifo.ts";
-import type { QueueCursor, QueuedTask, WorkQueue } from "../queue/work_queue.ts";
+import type { WorkQueue } from "../queue/work_queue.ts";
 import type { Job } from "./job.ts";
+import { Lanes } from "./lanes.ts";
+import { Line } from "./line.ts";
+import type { Worker } from "./worker.ts";
 
 /** Jobs that fill less of a slab than this are taken out of it, */
 const SPARSE_BYTES = SLAB_BYTES / 8;
 /** unless no more than this many wait. */
 const FEW_JOBS = 16;
 
-/**
- * The jobs that wait: in the queue, ahead of it, or for room in it. A job that is mirrored in the window is still
- * in the queue, and counts toward its capacity, until the host takes it back or reads the report of its claim.
- */
+/** All the jobs that wait: in the line that every thread serves, and in the lanes, which share its capacity. */
 export class Backlog {
-  readonly #queue: WorkQueue;
-  readonly #cursor: QueueCursor<QueuedTask> | undefined;
-  readonly #window: Window<Job> | undefined;
-  /** Accepted jobs that lost their thread before they began. They come first, and need no room. */
-  readonly #returned = new Fifo<Job>(Infinity);
-  readonly #waiters = new Fifo<Job>(Infinity);
+  readonly shared: Line;
+  readonly lanes: Lanes;
   /** Jobs that wait for the verdict of a custom rejection policy, each with the way to stop that. */
   readonly #deciding = new Map<Job, () => void>();
   /** Accepted jobs that their submitter has taken back for now. */
@@ -31,79 +25,57 @@ export class Backlog {
   #lastSlabBytes = SLAB_BYTES;
 
   constructor(queue: WorkQueue, allowWindow: boolean) {
-    this.#queue = queue;
-    this.#cursor = queue.cursor;
-    if (allowWindow && this.#cursor !== undefined && queue.capacity > 0) this.#window = new Window();
+    this.shared = new Line(queue, allowWindow);
+    this.lanes = new Lanes(this.shared.window !== undefined);
   }
 
   /** Accepted jobs. Those that wait for room are not among them. */
   get size(): number {
-    return this.#queue.size + this.#returned.size;
+    return this.lanes.all.length === 0 ? this.shared.size : this.shared.size + this.#inLanes;
   }
 
   get capacity(): number {
-    return this.#queue.capacity;
+    return this.shared.capacity;
   }
 
-  /** Below zero if the queue was made smaller. */
+  /** Below zero if the queue was made smaller, or holds jobs for slots that are free. */
   get room(): number {
-    return this.#queue.capacity - this.#queue.size;
-  }
-
-  get hasReturned(): boolean {
-    return this.#returned.size > 0;
-  }
-
-  /** The job that has waited longest for room. */
-  get firstWaiter(): Job | undefined {
-    return this.#waiters.peek();
+    return this.lanes.all.length === 0 ? this.shared.room : this.shared.room - this.#inLanes;
   }
 
   get isEmpty(): boolean {
-    return this.size + this.#waiters.size === 0;
+    return this.shared.isEmpty && (this.lanes.all.length === 0 || this.lanes.all.every(({ line }) => line.isEmpty));
   }
 
-  get ignoresPriority(): boolean {
-    return this.#cursor !== undefined;
+  /** The line in which a job waits, or would. */
+  lineOf({ submission: { bucket } }: Job): Line {
+    if (bucket === undefined) return this.shared;
+    return (this.lanes.ofBucket(bucket) ?? this.lanes.bind(bucket, undefined)).line;
   }
 
-  get readsTasks(): boolean {
-    return this.#queue.ignoresTasks !== true;
-  }
-
-  get window(): Pick<Window<Job>, "buffer" | "head" | "size"> | undefined {
-    return this.#window;
-  }
-
-  /** The accepted jobs, in the order they will start. */
+  /** The accepted jobs, in the order they would start on one thread. */
   jobs(): Array<Job> {
-    return [...this.#returned, ...this.#queue as Iterable<Job>];
+    const inLanes = this.lanes.all.flatMap(({ line }) => line.jobs()).sort(byOrder), jobs: Array<Job> = [];
+    let next = 0;
+    for (const job of this.shared.jobs()) {
+      while (next < inLanes.length && this.#comesBefore(inLanes[next], job)) jobs.push(inLanes[next++]);
+      jobs.push(job);
+    }
+    return jobs.concat(inLanes.slice(next));
   }
 
   waiters(): Array<Job> {
-    return [...this.#waiters];
+    return this.#lines().flatMap((line) => line.waiters());
   }
 
-  resize(capacity: number): void {
-    this.#queue.capacity = capacity;
+  /** The first waiter of each line, the one that has waited longest first. */
+  firstWaiters(): Array<Job> {
+    return this.#lines().flatMap((line) => line.firstWaiter ?? []).sort(byOrder);
   }
 
-  /** False if the queue has no room. */
+  /** For a job with no `affinity`. False if the queue has no room. */
   offer(job: Job): boolean {
-    if (!this.#queue.offer(job)) return false;
-    job.moveTo("queued");
-    return true;
-  }
-
-  /** Puts an accepted job ahead of the queue. */
-  putBack(job: Job): void {
-    this.#returned.offer(job);
-    job.moveTo("queued");
-  }
-
-  waitForRoom(job: Job): void {
-    this.#waiters.offer(job);
-    job.moveTo("waiting");
+    return (this.lanes.all.length === 0 || this.room > 0) && this.shared.offer(job);
   }
 
   awaitVerdict(job: Job, stop: () => void): void {
@@ -117,43 +89,45 @@ export class Backlog {
     job.moveTo("new");
   }
 
-  /** Forgets the first waiter, which has been given a place. */
-  admitFirstWaiter(): void {
-    this.#waiters.poll();
-  }
-
-  /** Removes the first job that no thread has claimed. */
-  poll(): Job | undefined {
-    if (this.#returned.size > 0) return this.#returned.poll();
-    return this.#queue.size > 0 ? this.#pollQueue() : undefined;
+  /** Removes the job that a worker is to run next. */
+  pollFor(worker: Worker): Job | undefined {
+    const { shared } = this, own = this.lanes.ofWorker(worker)?.line;
+    if (own?.head === undefined) return shared.poll();
+    const isFirst = shared.head === undefined || this.#comesBefore(own.head, shared.head);
+    return isFirst ? own.poll() ?? shared.poll() : shared.poll() ?? own.poll();
   }
 
   /** Removes the job that `discardOldest` drops for the newcomer, if there is one. */
   evict(newcomer: Job): Job | undefined {
     // The freed place would belong to a waiter, or to nobody in a queue that was made smaller.
-    if (this.#waiters.size > 0 || this.#queue.size === 0 || this.room < 0) return undefined;
-    if (this.#queue.victim === undefined) return this.#pollQueue();
-    const victim = this.#queue.victim(newcomer);
-    return victim !== undefined && this.#queue.remove(victim) ? victim as Job : undefined;
+    if (this.#lines().some((line) => line.waiterCount > 0)) return undefined;
+    const { shared } = this, lines = this.#lines().filter((line) => line.size > 0);
+    const oldest = shared.isFifo || shared.size === 0 ? lines.sort((a, b) => byOrder(a.head!, b.head!))[0] : shared;
+    return oldest?.evict(newcomer);
   }
 
   /** Removes a job from wherever it waits. False if a thread has claimed it. */
   takeBack(job: Job): boolean {
-    if (job.sequence !== undefined && !this.#window!.takeBack(job.sequence)) return false;
     if (job.state === "deciding") this.#deciding.get(job)!();
     else if (job.state === "new") this.unhold(job);
-    else if (!this.#waiters.remove(job) && !this.#returned.remove(job)) this.#queue.remove(job);
+    else return this.lineOf(job).takeBack(job);
     return true;
   }
 
-  /** Takes a job back for its submitter to submit again. False if it is not here, or a thread has claimed it. */
-  holdBack(job: Job): boolean {
-    const { state } = job;
-    if ((state !== "queued" && state !== "waiting") || !this.takeBack(job)) return false;
-    if (state === "queued") this.#held.add(job);
-    job.moveTo("new");
-    job.limit(undefined);
-    return true;
+  /** Takes back those of the jobs that no thread has claimed. It goes from the last, so that no claim can skip one. */
+  takeBackAll(jobs: ReadonlyArray<Job>): Array<Job> {
+    return jobs.toReversed().filter((job) => this.takeBack(job)).reverse();
+  }
+
+  /** Takes jobs back for their submitter to submit again, and returns those that were here and not claimed. */
+  holdBack(jobs: ReadonlyArray<Job>): Array<Job> {
+    const held = this.takeBackAll(jobs.filter(({ state }) => state === "queued" || state === "waiting"));
+    for (const job of held) {
+      if (job.isQueued) this.#held.add(job);
+      job.moveTo("new");
+      job.limit(undefined);
+    }
+    return held;
   }
 
   /** Forgets that a job was held back, if it was. */
@@ -168,38 +142,15 @@ export class Backlog {
     return jobs;
   }
 
-  /** Frees the place of a claimed job before its claim is reported. */
-  forget(job: Job): void {
-    this.#queue.remove(job);
+  /** Removes the job that a worker's thread, which has gone, claimed and never reported. */
+  claimedBy(worker: Worker): Job | undefined {
+    return this.shared.claimedBy(worker.id) ?? this.lanes.ofWorker(worker)?.line.claimedBy(worker.id);
   }
 
-  /** Removes the job whose claim a thread has reported. */
-  claimed(sequence: number): Job {
-    const job = this.#window!.release(sequence);
-    this.#queue.remove(job);
-    return job;
-  }
-
-  /** Removes the job that a dead thread claimed and never reported, if there is one. */
-  claimedBy(threadId: number): Job | undefined {
-    const job = this.#window?.recover(threadId);
-    if (job !== undefined) this.#queue.remove(job);
-    return job;
-  }
-
-  /** Extends the window until it is full, or reaches a job that needs the port. */
+  /** Fills the windows. A thread looks in its lane's first, so that holds nothing younger than the pool's head. */
   mirror(): void {
-    const window = this.#window, cursor = this.#cursor!;
-    if (window === undefined) return;
-    for (let job; (job = cursor.upcoming()) !== undefined && window.add(job as Job);) cursor.advance();
-    window.publish();
-  }
-
-  #pollQueue(): Job | undefined {
-    if (this.#window === undefined) return this.#queue.poll() as Job | undefined;
-    const job = this.#window.takeFirst() ?? this.#cursor!.upcoming() as Job | undefined;
-    if (job !== undefined) this.#queue.remove(job);
-    return job;
+    this.shared.mirror();
+    for (const { line } of this.lanes.all) line.mirror(this.shared.head?.order);
   }
 
   /** For a job that has come to wait. A slab is worth keeping only for jobs that fill it, and leave in order. */
@@ -212,7 +163,25 @@ export class Backlog {
       this.#slabBytes = 0;
     }
     this.#slabBytes += length + 8;
-    const isWasteful = this.#cursor === undefined || this.#lastSlabBytes < SPARSE_BYTES;
-    if (isWasteful && this.#queue.size + this.#waiters.size > FEW_JOBS) job.compact();
+    const line = this.lineOf(job), isWasteful = !line.isFifo || this.#lastSlabBytes < SPARSE_BYTES;
+    if (isWasteful && line.size + line.waiterCount > FEW_JOBS) job.compact();
   }
+
+  get #inLanes(): number {
+    let count = 0;
+    for (const { line } of this.lanes.all) count += line.size;
+    return count;
+  }
+
+  #lines(): Array<Line> {
+    return [this.shared, ...this.lanes.all.map(({ line }) => line)];
+  }
+
+  #comesBefore(a: Job, b: Job): boolean {
+    return this.shared.isFifo || a.priority === b.priority ? a.order < b.order : a.priority < b.priority;
+  }
+}
+
+function byOrder(a: Job, b: Job): number {
+  return a.order - b.order;
 }

@@ -1,7 +1,8 @@
 import type { Message } from "../channel/protocol.ts";
-import { Run } from "../runner/run.ts";
+import { Run, type RunChannel } from "../runner/run.ts";
 import type { Runner } from "../runner/runner.ts";
-import { hostRunner } from "../thread/inline_thread.ts";
+import type { Subtasks } from "../runner/subtasks.ts";
+import { hostRunner, hostSubtasks } from "../thread/inline_thread.ts";
 import type { Job } from "./job.ts";
 import type { WorkerSetup } from "./worker.ts";
 
@@ -13,6 +14,7 @@ export class Caller {
   readonly #setup: WorkerSetup;
   readonly #runs = new Map<Job, Run>();
   #runner: Runner | undefined;
+  #subtasks: Subtasks | undefined;
   #isClosing = false;
 
   constructor(setup: WorkerSetup) {
@@ -23,19 +25,20 @@ export class Caller {
   run(job: Job, send: (message: Message) => void): void {
     const { settings, context, actions } = this.#setup,
       runner = this.#runner ??= hostRunner(settings.threadData, context);
-    const run = new Run({
+    const channel: RunChannel = {
       threadName: CALLER,
       interrupted: false,
       send,
       setLoading: () => true,
       begin() {},
       listen() {},
-    });
+      family: (run) => (this.#subtasks ??= hostSubtasks(runner, context)).plant(run, channel, 0, job.flags),
+    };
+    const run = new Run(channel);
     this.#runs.set(job, run);
     job.moveTo("onCaller");
     actions.later(async () => {
-      const outcome = await runner.run(job, run);
-      run.end();
+      const outcome = await run.end(await runner.run(job, run));
       this.#runs.delete(job);
       send(outcome);
       if (this.#isClosing) await this.close();

@@ -1,13 +1,16 @@
 import * as Effect from "effect/Effect";
-import { endsRun, type Fault, Kind, type Report } from "../channel/protocol.ts";
+import { Claim, endsRun, type Fault, hasClaimed, Kind, Next, type Report, type Subtask } from "../channel/protocol.ts";
 import { decode } from "../codec/decode.ts";
 import { type Address, NO_CLASSES } from "../definition.ts";
+import { CANCELLED } from "../lifecycle/future.ts";
 import { guardHook } from "../lifecycle/hook.ts";
 import { BackOff } from "../platform/back_off.ts";
 import type { Thread } from "../thread/thread.ts";
 import type { Job } from "./job.ts";
 import { type Outcomes, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
+import type { Slot } from "./slot.ts";
+import { originOf } from "./subtasks.ts";
 import type { Worker } from "./worker.ts";
 
 /** Each new try at a module costs a thread, with the state that other modules had in it. */
@@ -43,28 +46,56 @@ export class Dispatcher {
     this.#addresses.forEach((address) => worker.introduce(address!));
   }
 
-  /** Decides what a parked thread does next: run a task, leave, or idle. */
+  /** Decides what a thread with a parked slot does next: run a task, leave, or idle. */
   getTask(worker: Worker): void {
     const { settings, workers, backlog } = this.#parts;
     // The next task's hook would wait behind these, so the task is better off with another thread.
     if (settings.beforeExecute !== undefined && !worker.hooks.areDone) return worker.awaitHooks();
-    if (worker.pinned.length > 0) {
-      const job = worker.pinned[0];
-      worker.unpin(job);
-      return this.runTask(worker, job);
-    }
+    if (worker.slots.jobCount > 0) return workers.markSharing(worker);
+    if (worker.pinned.length > 0) return this.runTask(worker, worker.takePinned()!);
     if (workers.isAboveMax) return workers.retire(worker, "retired");
     if (worker.tasksRun >= settings.maxTasksPerThread) return workers.recycle(worker);
-    const job = backlog.poll();
+    const job = backlog.pollFor(worker);
     if (job === undefined) workers.letIdle(worker);
     else this.runTask(worker, job);
   }
 
-  /** Gives a job to a parked thread. */
+  /** Gives waiting jobs to the threads that can take them: first the idle ones, then those with room. */
+  fillThreads(): void {
+    const { workers, backlog } = this.#parts;
+    for (const { line, worker } of backlog.lanes.all) {
+      if (line.size > 0 && worker?.state === "idle" && workers.takeIfIdle(worker)) this.getTask(worker);
+    }
+    for (let job; workers.hasIdle && (job = backlog.shared.poll());) this.runTask(workers.takeIdle()!, job);
+    if (!workers.areSharing) return;
+    for (const worker of workers.sharing()) {
+      if (worker.slots.jobCount >= worker.slots.limit) continue;
+      const takesMore = worker.slots.isLent || !workers.isOnItsWayOut(worker);
+      const job = worker.takePinned() ?? (takesMore ? backlog.pollFor(worker) : undefined);
+      if (job !== undefined) this.runTask(worker, job);
+    }
+  }
+
+  /** Has streams that wait for their consumers lend their threads to jobs that would otherwise never start. */
+  lendThreads(): void {
+    const { workers, backlog } = this.#parts;
+    const isHeld = (worker: Worker): boolean => {
+      const { slots } = worker;
+      return slots.areAllPaused && (slots.jobCount >= slots.limit || (!slots.isLent && workers.isOnItsWayOut(worker)));
+    };
+    const held = [...workers.usable].filter(isHeld);
+    const isPoolHeld = held.length === workers.usable.size && !backlog.shared.isEmpty;
+    for (const worker of held) {
+      const hasOwnJobs = worker.pinned.length > 0 || backlog.lanes.ofWorker(worker)?.line.isEmpty === false;
+      if (isPoolHeld || hasOwnJobs) worker.slots.lend();
+    }
+  }
+
+  /** Gives a job to a thread's parked slot. */
   runTask(worker: Worker, job: Job): void {
     const { beforeExecute } = this.#parts.settings;
-    worker.take(job);
-    if (beforeExecute === undefined) return this.#handOff(worker);
+    worker.reserve(job);
+    if (beforeExecute === undefined || job.isSubtask) return this.#handOff(worker);
     worker.awaitHooks();
     this.#addHook(worker, "beforeExecute", () => job.isSettled ? Effect.void : beforeExecute(job.task, worker.name));
   }
@@ -83,16 +114,18 @@ export class Dispatcher {
 
   /** After a worker's last hook, the task that `beforeExecute` held back goes ahead, or the thread gets another. */
   afterHooks(worker: Worker): void {
-    if (worker.job?.state === "running") return this.#handOff(worker);
-    if (worker.job !== undefined) this.vacate(worker);
+    const { reserved } = worker.slots;
+    if (reserved?.job?.state === "running") return this.#handOff(worker);
+    worker.endHooks();
+    if (reserved !== undefined) this.vacate(worker, reserved);
     this.getTask(worker);
   }
 
   /** Asks a thread for its next reports. */
   watch(worker: Worker): void {
-    const { backlog, ctl } = this.#parts;
-    // Half of the thread's share of the window, so that the host is back before the window runs dry.
-    worker.watch((backlog.window?.size ?? 0) / (2 * ctl.workers));
+    const { backlog, ctl } = this.#parts, own = backlog.lanes.ofWorker(worker)?.line.window?.size ?? 0;
+    // Half of the thread's share of the windows, so that the host is back before they run dry.
+    worker.watch((own > 0 ? own : (backlog.shared.window?.size ?? 0) / ctl.workers) / 2);
   }
 
   /** Brings the pool up to date with one thread. */
@@ -109,25 +142,40 @@ export class Dispatcher {
     for (const worker of this.#parts.workers.all) this.readReports(worker);
   }
 
-  /** Takes its job from a worker whose thread is done with it. The job must have settled. */
-  vacate(worker: Worker): void {
-    const job = worker.dropJob(), { afterExecute } = this.#parts.settings;
+  /** Takes its job from a slot that is done with it. The job must have settled. */
+  vacate(worker: Worker, slot: Slot): void {
+    const job = worker.slots.drop(slot), { afterExecute } = this.#parts.settings;
     this.#outcomes.release(job);
-    if (afterExecute !== undefined) this.#addHook(worker, "afterExecute", () => afterExecute(job.task, job.exit!));
+    if (afterExecute === undefined || job.isSubtask) return;
+    this.#addHook(worker, "afterExecute", () => afterExecute(job.task, job.exit!));
   }
 
   /** Puts a job that lost its thread before it began ahead of the queue. */
   putBack(job: Job): void {
     if (job.isSettled) return this.#outcomes.release(job);
+    if (job.isSubtask) return this.#parts.subtasks.offer(job);
     if (job.limits?.waitIsOver) return this.#outcomes.settle(job, timedOut("queueTimeout")(job, false), "failed");
-    this.#parts.backlog.putBack(job);
+    this.#parts.backlog.lineOf(job).putBack(job);
     this.#parts.workers.recallAll();
+  }
+
+  /** Makes a job of a subtask that has left a worker's thread. */
+  adopt(worker: Worker, subtask: Subtask): Job {
+    const parent = worker.slot(subtask.slot).job!, job = this.#parts.subtasks.adopt(worker, parent, subtask);
+    this.#parts.sharedInputs.hold(job);
+    job.submit(parent.order, parent.submittedAt);
+    this.introduce(job.definition);
+    return job;
   }
 
   #handOff(worker: Worker): void {
     if (this.#unsent !== undefined) return void this.#unsent.push(worker);
-    const { backlog, workers } = this.#parts;
-    worker.handOff(backlog.window?.head ?? 0, workers.isAboveMax || backlog.hasReturned);
+    const { backlog: { shared, lanes }, workers } = this.#parts, own = lanes.ofWorker(worker)?.line;
+    let claims: number = Claim.Shared;
+    // While its lane has jobs, only the host can tell which of the two lines comes first.
+    if (own !== undefined) claims = (own.size > 0 ? 0 : claims) | (worker.connect(own.window) ? Claim.Own : 0);
+    const isRecalled = workers.isAboveMax || shared.hasAhead || own?.hasAhead;
+    worker.handOff(shared.window?.head ?? 0, isRecalled ? Claim.None : claims);
     this.watch(worker);
   }
 
@@ -136,30 +184,45 @@ export class Dispatcher {
   }
 
   #runEnded(worker: Worker, report: Report): void {
-    const { job } = worker, { backlog, telemetry } = this.#parts;
-    if (job === undefined) worker.markResponsive();
-    else {
-      if (report.kind !== Kind.Value && this.#triesNewThread(worker, job, report.kind)) return;
-      worker.countTask();
-      telemetry.time(report.began - job.submittedAt, report.took);
+    const slot = worker.slot(report.slot), { job } = slot;
+    if (job === undefined) {
+      worker.slots.markUnstuck(slot);
+      slot.markComeRound();
+    } else {
+      if (report.kind !== Kind.Value && this.#triesNewThread(worker, slot, report)) return;
+      if (!job.isSubtask) {
+        worker.countTask();
+        this.#parts.telemetry.time(report.began - job.submittedAt, report.took);
+      } else if (originOf(job).worker !== worker) this.#parts.telemetry.countSubtasks("steals", 1);
       this.#outcomes.conclude(job, report);
-      this.vacate(worker);
+      this.vacate(worker, slot);
     }
-    if (worker.isLeaving) return;
-    if (report.claimed === undefined) return this.getTask(worker);
-    const next = backlog.claimed(report.claimed);
-    worker.take(next);
-    if (next.isInterrupted) worker.interrupt();
+    this.#goOn(worker, slot, report);
+  }
+
+  /** Follows what a slot that has no job says it does next. */
+  #goOn(worker: Worker, slot: Slot, { next, claimed }: Report): void {
+    if (hasClaimed(next)) {
+      const { shared, lanes } = this.#parts.backlog;
+      const job = (next === Next.ClaimedShared ? shared : lanes.ofWorker(worker)!.line).claimed(claimed);
+      worker.slots.take(slot, job);
+      if (job.isInterrupted) worker.interrupt(slot);
+      return;
+    }
+    if (next === Next.Parked) worker.slots.park(slot);
+    if (worker.isParked) this.getTask(worker);
   }
 
   /** A thread remembers a failed import for good, so the next try at that module takes a new one. */
-  #triesNewThread(worker: Worker, job: Job, kind: Kind): boolean {
+  #triesNewThread(worker: Worker, slot: Slot, { kind, next }: Report): boolean {
     if (kind !== Kind.LoadFailed && kind !== Kind.StillNotLoaded) return false;
-    const { url } = job.definition, backOff = this.#failedLoads.get(url) ?? new BackOff(LONGEST_LOAD_BACK_OFF_MILLIS);
+    const job = slot.job!, { url } = job.definition;
+    const backOff = this.#failedLoads.get(url) ?? new BackOff(LONGEST_LOAD_BACK_OFF_MILLIS);
     this.#failedLoads.set(url, backOff);
     if (kind === Kind.LoadFailed) backOff.fail();
-    if (backOff.remaining > 0 || job.isSettled || job.payload.isSpent || worker.isLeaving) return false;
-    worker.pinAgain();
+    const wouldIdle = worker.slots.jobCount === 1 && (next === Next.Parked || (next === Next.Freed && worker.isParked));
+    if (backOff.remaining > 0 || job.isSettled || job.payload.isSpent || worker.isLeaving || !wouldIdle) return false;
+    worker.pinAgain(slot);
     this.#parts.workers.retire(worker, "retired");
     this.#parts.workers.replace(worker);
     return true;
@@ -167,22 +230,28 @@ export class Dispatcher {
 
   /** Handles a report that ends no run. */
   #noteProgress(worker: Worker, report: Report): void {
-    const { kind } = report, job = worker.job!, { workers, telemetry } = this.#parts;
-    if (kind === Kind.TaskLog || kind === Kind.ThreadLog) return this.#outcomes.passLog(job, worker.name, report);
-    if (worker.isLeaving) return;
+    const { kind } = report, slot = worker.slot(report.slot), { workers, subtasks, telemetry } = this.#parts;
+    if (kind === Kind.Hungry) worker.markHungry();
+    if (kind === Kind.Room || kind === Kind.Hungry) return this.#goOn(worker, slot, report);
+    if (this.#outcomes.hear(slot.job, worker.name, report) || worker.isLeaving) return;
     switch (kind) {
       case Kind.Ready:
         workers.markReady(worker);
         telemetry.emit({ _tag: "ThreadStarted", thread: worker.name });
-        return this.getTask(worker);
+        return this.#goOn(worker, slot, report);
       case Kind.Loading:
-        return worker.markLoading();
+        return slot.markLoading();
       case Kind.Started:
-        return worker.markStarted();
+        return slot.markStarted();
       case Kind.NeedsShared:
-        return worker.supply();
-      case Kind.Element:
-        return this.#outcomes.passElement(job, report);
+        return slot.supply();
+      case Kind.Forked:
+        worker.markJustForked();
+        return subtasks.addSource(worker);
+      case Kind.Spilled: {
+        const job = this.adopt(worker, worker.subtasks!.spilled(report));
+        return slot.job!.isInterrupted ? this.#outcomes.settle(job, CANCELLED, "cancelled") : subtasks.offer(job);
+      }
       case Kind.Crashed:
         worker.markCrashed(decode(report.payload, NO_CLASSES) as Fault);
         return worker.wake();

@@ -1,4 +1,4 @@
-import type { SpanIds } from "../channel/protocol.ts";
+import { DEPTH_SHIFT, type SpanIds } from "../channel/protocol.ts";
 import { keep, type Kept, nothing, restore } from "../codec/encode.ts";
 import type { Attachments, Payload } from "../codec/payload.ts";
 import type { Definition } from "../definition.ts";
@@ -15,10 +15,10 @@ import type { Task } from "../task.ts";
  *
  * - `new`: not submitted. `deciding`: a custom rejection policy is running. `waiting`: for room.
  * - `queued`: in the backlog, and perhaps in the window, where a thread may have claimed it and not yet said so.
- * - `pinned`: reserved for one thread, which is starting or busy.
+ * - `pinned`: reserved for one thread, which is starting or busy. `forked`: a subtask that waits for one.
  * - `running`: with a thread, which may not have begun it. `onCaller`: running on the host.
  */
-export type Place = "new" | "deciding" | "waiting" | "queued" | "pinned" | "running" | "onCaller";
+export type Place = "new" | "deciding" | "waiting" | "queued" | "pinned" | "forked" | "running" | "onCaller";
 
 /** The state of a job that has settled and may still be running. */
 interface Stopping {
@@ -29,10 +29,15 @@ interface Stopping {
 
 /** A submission, with what a thread is told of it. */
 export interface JobSubmission extends Submission {
-  /** `single` obeys the rejection policy, and so does `stream`; `bulk` waits for room; `broadcast` is for one thread. */
-  readonly call: "single" | "stream" | "bulk" | "broadcast";
+  /**
+   * `single` obeys the rejection policy, and so does `stream`; `bulk` waits for room; `broadcast` is for one thread;
+   * `subtask` was accepted with its root.
+   */
+  readonly call: "single" | "stream" | "bulk" | "broadcast" | "subtask";
   readonly flags: number;
   readonly span: SpanIds | undefined;
+  /** The hash of its `affinity`, if it has one. */
+  readonly bucket: number | undefined;
 }
 
 /**
@@ -89,7 +94,7 @@ export class Job implements QueuedTask {
   readonly definition: Definition;
   readonly submission: JobSubmission;
   readonly owner: Owner;
-  /** Where the queue or the window that has the job keeps it. These three are theirs alone. */
+  /** Where the queue, the window or the worker that has the job keeps it. These three are theirs alone. */
   position = 0;
   reversePosition = 0;
   sequence: number | undefined = undefined;
@@ -121,6 +126,10 @@ export class Job implements QueuedTask {
 
   get isNew(): boolean {
     return this.#state === "new";
+  }
+
+  get isSubtask(): boolean {
+    return this.submission.flags >> DEPTH_SHIFT > 0;
   }
 
   get isQueued(): boolean {

@@ -1,18 +1,23 @@
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import { type Fault, Kind, type LogEntry, type Message } from "../channel/protocol.ts";
-import { causeOf, type Reasons } from "../codec/cause.ts";
+import { Kind, type LogEntry, MAX_SUBTASK_DEPTH, type Message } from "../channel/protocol.ts";
+import { causeOf } from "../codec/cause.ts";
 import { decode } from "../codec/decode.ts";
+import type { Payload } from "../codec/payload.ts";
 import { NO_CLASSES } from "../definition.ts";
-import { NotCloneable, StartFailed, TaskCancelled, TaskRejected, TaskThrew, TaskTimedOut } from "../errors.ts";
-import type { TaskExit } from "../lifecycle/future.ts";
+import { NotCloneable, TaskRejected, TaskTimedOut } from "../errors.ts";
+import { CANCELLED, type TaskExit } from "../lifecycle/future.ts";
+import { exitOf } from "../runner/exit.ts";
 import { summary } from "../runner/outcome.ts";
 import type { Job, Limits } from "./job.ts";
 import type { Parts } from "./parts.ts";
+import { rootOf } from "./subtasks.ts";
 import type { Tally } from "./telemetry.ts";
 
 /** The exit of a job that ends early. It depends on whether the job's handler may have been called. */
 export type EarlyExit = (job: Job, mayHaveBegun: boolean) => TaskExit;
+
+export const cancelled: EarlyExit = () => CANCELLED;
 
 /** Not even a full window of these is worth weighing. */
 const SMALL_RESULT_BYTES = 128;
@@ -32,11 +37,13 @@ export class Outcomes {
     this.#parts = parts;
   }
 
-  /** Settles a job that is not running. */
+  /** Settles a job that is not running. Subtasks of it that are, are cancelled, and it is done when they are. */
   settle(job: Job, exit: TaskExit, tally: Tally): void {
-    this.#finish(job, exit);
-    this.#parts.telemetry.count(tally);
-    this.#parts.actions.later(job);
+    if (this.#parts.subtasks.hasChildren(job)) {
+      job.settleEarly(exit, true);
+      this.#cancelSubtasks(job);
+    } else this.#finish(job, exit);
+    this.#announce(job, tally);
   }
 
   /** Fails a job with an error that is its submitter's, rather than its future's. */
@@ -56,45 +63,67 @@ export class Outcomes {
   }
 
   /** Settles a job with the message that ended its run, unless it was cancelled or timed out meanwhile. */
-  conclude(job: Job, message: Message): void {
+  conclude(job: Job, { kind, payload }: Message): void {
     if (job.isSettled) return;
-    const exit = exitOf(job, message), { weight } = message.payload;
-    if (weight > SMALL_RESULT_BYTES) job.owner.weighed?.(weight);
-    this.settle(
-      job,
-      exit,
-      exit._tag === "Success" ? "succeeded" : message.kind === Kind.Interrupted ? "cancelled" : "failed",
-    );
+    const exit = exitFrom(job, kind, payload);
+    this.settle(job, exit, tallyOf(exit, kind));
+  }
+
+  /** Acts on a message from a job's run that does not end it. False if it is not about the job's outcome or output. */
+  hear(job: Job | undefined, thread: string, message: Message): boolean {
+    const { kind, payload } = message, { subtasks, telemetry } = this.#parts;
+    if (kind === Kind.Element) this.#passElement(job!, message);
+    else if (kind === Kind.TaskLog || kind === Kind.ThreadLog) this.#passLog(job, thread, message);
+    else if (kind === Kind.SubtaskCount) telemetry.countSubtasks("subtasks", decode(payload, NO_CLASSES) as number);
+    else if (kind === Kind.TooDeep) this.abort(rootOf(job!), tooDeep(decode(payload, NO_CLASSES) as string), "failed");
+    else if (kind === Kind.Withdrawn) {
+      const child = subtasks.child(job!, decode(payload, NO_CLASSES) as number);
+      if (child !== undefined) this.abort(child, cancelled, "cancelled");
+    } else if (kind >= Kind.Early) {
+      const ending = (kind - Kind.Early) as Kind, exit = job!.exit ?? exitFrom(job!, ending, payload);
+      this.abort(job!, () => exit, tallyOf(exit, ending));
+    } else return false;
+    return true;
   }
 
   /** Notes that a job that has settled is not running. */
   release(job: Job): void {
     if (!job.mayBeRunning) return;
-    this.#finish(job, job.exit!);
-    this.#parts.actions.later(() => job.owner.released?.(job));
+    if (!this.#parts.subtasks.hasChildren(job)) {
+      this.#finish(job, job.exit!);
+      return this.#parts.actions.later(() => job.owner.released?.(job));
+    }
+    this.#parts.subtasks.markOutlived(job);
+    this.#cancelSubtasks(job);
   }
 
   /** Settles a job that no thread has. False if one does. */
   abortWaiting(job: Job, earlyExit: EarlyExit, tally: Tally): boolean {
     const { state } = job, { backlog, workers } = this.#parts;
     if (state === "pinned") workers.pinning(job).unpin(job);
-    else if (!job.isWaiting || !backlog.takeBack(job)) return false;
+    else if (state !== "forked" && (!job.isWaiting || !backlog.takeBack(job))) return false;
     this.settle(job, earlyExit(job, false), tally);
     return true;
   }
 
   /** Settles a job wherever it is. False if it had settled already, though it is interrupted even so. */
   abort(job: Job, earlyExit: EarlyExit, tally: Tally, interrupt = true): boolean {
-    const { state } = job, { backlog, workers, caller, telemetry, actions } = this.#parts;
+    const hasSettled = this.#abortAlone(job, earlyExit, tally, interrupt);
+    if (interrupt && this.#parts.subtasks.hasChildren(job)) this.#cancelSubtasks(job);
+    return hasSettled;
+  }
+
+  #abortAlone(job: Job, earlyExit: EarlyExit, tally: Tally, interrupt: boolean): boolean {
+    const { state } = job, { backlog, workers, caller } = this.#parts;
     if (state === "done") return false;
     if (this.abortWaiting(job, earlyExit, tally)) return true;
     // One that neither has was claimed by a thread, and is interrupted once that is reported.
-    const neverBegins = interrupt && (workers.running(job)?.interrupt() ?? caller.interrupt(job));
-    if (state === "queued") backlog.forget(job);
+    const worker = workers.running(job);
+    const neverBegins = interrupt && (worker?.interrupt(worker.slots.holding(job)!) ?? caller.interrupt(job));
+    if (state === "queued") backlog.lineOf(job).forget(job);
     job.settleEarly(job.exit ?? earlyExit(job, !neverBegins), interrupt || job.isInterrupted);
     if (state === "stopping") return false;
-    telemetry.count(tally);
-    actions.later(job);
+    this.#announce(job, tally);
     return true;
   }
 
@@ -110,7 +139,7 @@ export class Outcomes {
     const { workers } = this.#parts, exit = timedOut("queueTimeout");
     limits.endWait();
     for (const job of jobs) {
-      if (job.state === "running" && workers.running(job)!.state === "inHooks") this.abort(job, exit, "failed");
+      if (job.state === "running" && workers.running(job)!.slots.reserved?.job === job) this.abort(job, exit, "failed");
       else if (job.state !== "pinned" || workers.pinning(job).state !== "starting") {
         this.abortWaiting(job, exit, "failed");
       }
@@ -118,7 +147,7 @@ export class Outcomes {
   }
 
   /** Gives a streaming job's element to its owner. */
-  passElement(job: Job, { payload }: Message): void {
+  #passElement(job: Job, { payload }: Message): void {
     if (job.isSettled) return;
     try {
       const action = job.owner.element!(decode(payload, job.definition.set.classes));
@@ -129,7 +158,7 @@ export class Outcomes {
   }
 
   /** Writes what a thread logged. A task's entries go through its submitter's loggers, with its annotations. */
-  passLog(job: Job | undefined, thread: string, { kind, payload }: Message): void {
+  #passLog(job: Job | undefined, thread: string, { kind, payload }: Message): void {
     const { level, message, reasons, annotations } = decode(payload, NO_CLASSES) as LogEntry;
     const entry = Effect.annotateLogs(Effect.logWithLevel(level)(...message, causeOf(reasons)), {
       ...annotations,
@@ -141,6 +170,33 @@ export class Outcomes {
   #finish(job: Job, exit: TaskExit): void {
     job.finish(exit);
     this.#parts.sharedInputs.release(job);
+    if (job.isSubtask) this.#finishOutlived(job);
+  }
+
+  /** A subtask that is done may have been the last thing that kept its parent from it, and so on up. */
+  #finishOutlived(job: Job): void {
+    const { subtasks, sharedInputs, actions } = this.#parts;
+    for (
+      let next = subtasks.remove(job);
+      next !== undefined;
+      next = next.isSubtask ? subtasks.remove(next) : undefined
+    ) {
+      const parent = next;
+      parent.finish(parent.exit!);
+      sharedInputs.release(parent);
+      actions.later(() => parent.owner.released?.(parent));
+    }
+  }
+
+  #announce(job: Job, tally: Tally): void {
+    if (!job.isSubtask) this.#parts.telemetry.count(tally);
+    this.#parts.actions.later(job);
+  }
+
+  #cancelSubtasks(job: Job): void {
+    for (const each of this.#parts.subtasks.descendants(job)) {
+      if (!each.isInterrupted) this.#abortAlone(each, cancelled, "cancelled", true);
+    }
   }
 }
 
@@ -163,24 +219,28 @@ export function timedOut(limit: "timeout" | "queueTimeout" | "deadline"): EarlyE
   };
 }
 
-/** The exit of a job whose run ended with this message. */
-function exitOf(job: Job, { kind, payload }: Message): TaskExit {
+function tooDeep(name: string): EarlyExit {
+  const subtask = JSON.stringify(name);
+  const cause = new RangeError(`Cannot start subtask ${subtask} as subtasks may be at most ${MAX_SUBTASK_DEPTH} deep`);
+  return (job) => exitOf(job.definition.name, Kind.Threw, cause);
+}
+
+/** The exit of a job whose run ended with this message. A subtask's goes on to its parent as it is. */
+function exitFrom(job: Job, kind: Kind, payload: Payload): TaskExit {
+  if (job.isSubtask) return Exit.succeed({ kind, payload: payload.forwarded() });
+  const { definition } = job, { weight } = payload;
   let content: unknown;
   try {
-    content = decode(payload, job.definition.set.classes);
+    content = decode(payload, definition.set.classes);
   } catch (cause) {
     return undecodable(job, cause);
   }
-  if (kind === Kind.Value) return Exit.succeed(content);
-  if (kind === Kind.Failed) return Exit.failCause(causeOf(content as Reasons));
-  const task = `Task ${job.label}`;
-  if (kind === Kind.Interrupted) return Exit.fail(new TaskCancelled({ message: `${task} was interrupted` }));
-  if (kind === Kind.Threw) {
-    return Exit.fail(new TaskThrew({ message: `${task} threw ${summary(content)}`, cause: content }));
-  }
-  const { message, cause } = content as Fault;
-  if (kind !== Kind.NotCloneable) return Exit.fail(new StartFailed({ message: `${task} ${message}`, cause }));
-  return Exit.fail(new NotCloneable({ message: `Cannot finish task ${job.label} as ${message}`, cause }));
+  if (weight > SMALL_RESULT_BYTES) job.owner.weighed?.(weight);
+  return exitOf(definition.name, kind, content);
+}
+
+function tallyOf(exit: TaskExit, kind: Kind): Tally {
+  return exit._tag === "Success" ? "succeeded" : kind === Kind.Interrupted ? "cancelled" : "failed";
 }
 
 /** The exit for a value that the thread encoded and the host cannot rebuild. */

@@ -9,7 +9,9 @@ import { Backlog } from "./backlog.ts";
 import { Caller } from "./caller.ts";
 import type { Settings } from "./settings.ts";
 import { SharedInputs } from "./shared_inputs.ts";
+import { Subtasks } from "./subtasks.ts";
 import { Telemetry } from "./telemetry.ts";
+import type { PoolStats } from "./types.ts";
 import type { WorkerSetup } from "./worker.ts";
 import { Workers } from "./workers.ts";
 
@@ -20,6 +22,7 @@ export interface Parts extends WorkerSetup {
   readonly backlog: Backlog;
   readonly workers: Workers;
   readonly sharedInputs: SharedInputs;
+  readonly subtasks: Subtasks;
   readonly caller: Caller;
   readonly unseen: UnseenFailures;
   readonly telemetry: Telemetry;
@@ -44,8 +47,16 @@ export function makeParts(
     backlog,
     workers,
     sharedInputs: new SharedInputs(workers),
+    subtasks: new Subtasks(),
     caller: new Caller(setup),
     unseen: new UnseenFailures(),
     telemetry,
   };
+}
+
+/** The pool's figures, as far as its reports have been read. */
+export function statsOf({ ctl, settings, workers, backlog, telemetry }: Parts): PoolStats {
+  const { coreSize, maxSize, concurrency } = settings.current;
+  const sizes = { poolSize: ctl.workers, largestPoolSize: workers.largest, activeCount: workers.activeCount };
+  return { state: ctl.state, coreSize, maxSize, concurrency, ...sizes, queueSize: backlog.size, ...telemetry.counts };
 }

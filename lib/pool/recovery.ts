@@ -7,7 +7,8 @@ import type { Dispatcher } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import { type Outcomes, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
-import type { Alarm, Worker } from "./worker.ts";
+import type { Grace, Slot, SlotAlarm } from "./slot.ts";
+import type { Worker, WorkerAlarm } from "./worker.ts";
 
 /** After this many failed starts in a row, with no thread working, the tasks that wait fail together. */
 const MOST_FAILED_STARTS = 3;
@@ -30,7 +31,11 @@ export class Recovery {
   /** Deals with a worker's death or alarms. Its reports must have been read, or a bystander would be blamed. */
   check(worker: Worker): void {
     if (worker.death !== undefined && !worker.isLeaving) this.#died(worker);
-    while (worker.hasAlarm) this.#alarmRang(worker, worker.nextAlarm()!);
+    if (!worker.hasAlarm) return;
+    for (const slot of worker.takeRinging()) {
+      for (let alarm; (alarm = slot.takeAlarm());) this.#slotAlarmRang(worker, slot, alarm);
+    }
+    for (let alarm; (alarm = worker.takeAlarm());) this.#alarmRang(worker, alarm);
   }
 
   /** The thread's jobs go to the threads there are. With none, the first of them fails. Further starts back off. */
@@ -48,7 +53,7 @@ export class Recovery {
       if (!backlog.isEmpty && !workers.hasIdle) workers.addWorker();
     } else if (workers.starts.failures >= MOST_FAILED_STARTS && !this.#isOneSpawned()) this.failWaiting(error);
     else if (!workers.all.some((other) => other.state === "starting")) {
-      const first = backlog.poll();
+      const first = backlog.pollFor(worker);
       if (first !== undefined) this.#outcomes.settle(first, Exit.fail(error), "failed");
     }
   }
@@ -63,7 +68,7 @@ export class Recovery {
   brokeDown(worker: Worker, cause: Cause.Cause<never>): void {
     this.#parts.telemetry.log(Effect.logFatal(`The loop of thread ${worker.label} failed`, cause));
     if (!worker.isLeaving) this.#parts.workers.retire(worker, "stalled");
-    this.#outcomes.abortAll([worker.job ?? [], worker.pinned].flat(), () => Exit.failCause(cause), "failed");
+    this.#outcomes.abortAll([...worker.slots.jobs(), ...worker.pinned], () => Exit.failCause(cause), "failed");
   }
 
   /** Accounts for a thread that has gone, or been given up on, and replaces it if it was lost. */
@@ -71,7 +76,11 @@ export class Recovery {
     const { workers, telemetry } = this.#parts, thread = worker.name;
     worker.endStart();
     worker.detach();
-    if (worker.job !== undefined) this.#dispatcher.vacate(worker);
+    this.#takeJobs(worker, (slot) => {
+      const job = slot.job!, mayHaveBegun = exit === "abandoned" ? !slot.preventBeginning() : slot.hasBegun;
+      const message = `Thread ${worker.label} was stopped while it held task ${job.label}, as ${worker.blame}`;
+      return mayHaveBegun || job.payload.isSpent ? new ThreadCrashed({ message }) : undefined;
+    });
 
     if (exit === "abandoned") {
       workers.abandon(worker);
@@ -87,75 +96,100 @@ export class Recovery {
   }
 
   #died(worker: Worker): void {
-    const { workers, backlog, telemetry } = this.#parts, { message, cause } = worker.death!;
+    const { workers, telemetry } = this.#parts, { message, cause } = worker.death!;
     const how = message ?? (cause === undefined ? "it exited" : summary(cause));
     if (worker.state === "starting") return this.startFailed(worker, "dead", how, cause);
 
-    const crashed = `Thread ${worker.label} crashed`, job = worker.job?.state === "running" ? worker.job : undefined;
-    if (job !== undefined && worker.hasBegun) {
-      const error = new ThreadCrashed({ message: `${crashed} while running task ${job.label}: ${how}`, cause });
-      this.#outcomes.settle(job, Exit.fail(error), "failed");
-    } else if (job !== undefined && (worker.tasksRun === 0 || job.payload.isSpent)) {
-      // Only this task's module has run in the thread, so another would crash too. Or what it moved is gone.
-      const error = new StartFailed({ message: `${crashed} while loading task ${job.label}: ${how}`, cause });
-      this.#outcomes.settle(job, Exit.fail(error), "failed");
-    } else {
+    const crashed = `Thread ${worker.label} crashed`, slots = worker.slots.inUse();
+    // If only these tasks' modules have run in the thread, another would crash too.
+    const isFromLoading = worker.tasksRun === 0 && !slots.some((slot) => slot.hasBegun);
+    let isSeen = false;
+    this.#takeJobs(worker, ({ job, hasBegun }) => {
+      if (!hasBegun && !isFromLoading && !job!.payload.isSpent) return undefined;
+      isSeen = true;
+      return hasBegun
+        ? new ThreadCrashed({ message: `${crashed} while running task ${job!.label}: ${how}`, cause })
+        : new StartFailed({ message: `${crashed} while loading task ${job!.label}: ${how}`, cause });
+    });
+    if (!isSeen) {
       telemetry.log(Effect.logError(`${crashed}: ${how}`, cause === undefined ? Cause.empty : Cause.die(cause)));
-      if (job !== undefined) worker.pinAgain();
     }
-    if (worker.job !== undefined) this.#dispatcher.vacate(worker);
-    const claimed = backlog.claimedBy(worker.id);
-    if (claimed !== undefined) this.#dispatcher.putBack(claimed);
     telemetry.emit({ _tag: "ThreadCrashed", thread: worker.name, cause });
     workers.retire(worker, "dead");
     workers.replace(worker);
   }
 
-  #alarmRang(worker: Worker, alarm: Alarm): void {
+  /** Empties the slots of a thread that is lost. A job fails with its `errorOf`, or with none goes to the replacement. */
+  #takeJobs(worker: Worker, errorOf: (slot: Slot) => unknown): void {
+    const claimed = this.#parts.backlog.claimedBy(worker);
+    if (claimed !== undefined) this.#dispatcher.putBack(claimed);
+    // The latest first, since each is pinned ahead of the others.
+    for (const slot of worker.slots.inUse().sort((a, b) => b.job!.order - a.job!.order)) {
+      const job = slot.job!, error = job.isSettled ? undefined : errorOf(slot);
+      if (error !== undefined) this.#outcomes.settle(job, Exit.fail(error), "failed");
+      if (job.isSettled) this.#dispatcher.vacate(worker, slot);
+      else worker.pinAgain(slot);
+    }
+  }
+
+  #alarmRang(worker: Worker, alarm: WorkerAlarm): void {
     switch (alarm) {
+      case "startTimeout":
+        return this.startFailed(worker, "stalled", this.#notReady);
       case "keepAlive":
         return this.#parts.workers.checkKeepAlive(worker);
-      case "pickUp":
-        return worker.checkPickUp() ? this.#notPickedUp(worker) : undefined;
-      case "timeout":
-        return void this.#outcomes.abort(worker.job!, timedOut("timeout"), "failed");
-      case "startTimeout":
-        return this.#startTimedOut(worker);
-      default:
-        return this.#gracePassed(worker, alarm);
+      case "othersGrace":
+        return worker.endOthersGrace();
+      case "pickUp": {
+        const slot = worker.checkPickUp();
+        return slot && this.#notPickedUp(worker, slot);
+      }
     }
   }
 
-  #notPickedUp(worker: Worker): void {
-    const { workers } = this.#parts, job = worker.job!;
-    if (job.submission.call === "broadcast" && job.state === "running" && !job.limits?.waitIsOver) worker.pinAgain();
-    else {
-      this.#dispatcher.putBack(worker.dropJob());
-      if (job.state === "queued" && !workers.hasIdle) workers.addWorker();
-    }
-    worker.markUnresponsive();
+  #slotAlarmRang(worker: Worker, slot: Slot, alarm: SlotAlarm): void {
+    if (alarm === "timeout") this.#outcomes.abort(slot.job!, timedOut("timeout"), "failed");
+    else if (alarm === "startTimeout") this.#loadingTimedOut(worker, slot);
+    else this.#gracePassed(worker, slot, alarm);
   }
 
-  #startTimedOut(worker: Worker): void {
-    const how = `it was not ready within the startTimeout of ${this.#parts.settings.startTimeout} ms`;
-    if (worker.state === "starting") return this.startFailed(worker, "stalled", how);
-    if (!worker.condemnLoading()) return;
-    const job = worker.job!, message = `Task ${job.label} failed to load ${job.definition.url}: ${how}`;
+  get #notReady(): string {
+    return `it was not ready within the startTimeout of ${this.#parts.settings.startTimeout} ms`;
+  }
+
+  #notPickedUp(worker: Worker, slot: Slot): void {
+    const { workers, backlog } = this.#parts, job = slot.job!;
+    if (job.submission.call === "broadcast" && job.state === "running" && !job.limits?.waitIsOver) {
+      worker.pinAgain(slot);
+    } else {
+      this.#dispatcher.putBack(worker.slots.drop(slot));
+      const isBlocked = worker.slots.jobCount === 0;
+      if (isBlocked && job.isQueued && backlog.shared.hasAhead && !workers.hasIdle) workers.addWorker();
+    }
+  }
+
+  #loadingTimedOut(worker: Worker, slot: Slot): void {
+    if (!slot.markLoadingTooLong()) return;
+    const job = slot.job!, message = `Task ${job.label} failed to load ${job.definition.url}: ${this.#notReady}`;
+    if (worker.condemn(slot, "loading")) {
+      this.#parts.workers.retire(worker, "stalled", `task ${job.label} did not finish loading`);
+    }
     // A thread loads its part of Effect only when a handler has returned an Effect, and so has run.
-    const error = worker.hasBegun ? new ThreadCrashed({ message }) : new StartFailed({ message });
-    this.#parts.workers.retire(worker, "stalled");
-    this.#fail([job], error);
+    const exit = Exit.fail(slot.hasBegun ? new ThreadCrashed({ message }) : new StartFailed({ message }));
+    this.#outcomes.abort(job, () => exit, "failed");
   }
 
-  #gracePassed(worker: Worker, grace: "interruptGrace" | "cleanupGrace"): void {
+  #gracePassed(worker: Worker, slot: Slot, grace: Grace): void {
     const { ctl, backlog, settings, workers, telemetry } = this.#parts;
-    const why = worker.checkGrace(grace, ctl.state !== "RUNNING" ? "shutdown" : backlog.isEmpty ? "none" : "task");
-    if (why === undefined) return;
-    workers.retire(worker, why);
-    if (why !== "condemned") return;
-    const what = worker.job ? `task ${worker.job.label} was still running` : "what a task left behind still blocked it";
-    const reason = `${what} after its ${grace} of ${settings[grace]} ms`;
-    telemetry.log(Effect.logWarning(`Stopping thread ${worker.label}: ${reason}`));
+    const isFull = worker.slots.jobCount >= settings.current.concurrency;
+    const isWanted = isFull && (!backlog.isEmpty || worker.isWanted || worker.pinned.length > 0);
+    const phase = slot.checkGrace(grace, ctl.state !== "RUNNING" ? "shutdown" : isWanted ? "task" : "none");
+    if (phase === undefined) return worker.slots.markUnstuck(slot);
+    if (!worker.condemn(slot, phase)) return;
+    const what = slot.job ? `task ${slot.job.label} was still running` : "what a task left behind still blocked it";
+    const blame = `${what} after its ${grace} of ${settings[grace]} ms`;
+    workers.retire(worker, phase === "loading" ? "stalled" : "condemned", blame);
+    if (phase !== "loading") telemetry.log(Effect.logWarning(`Stopping thread ${worker.label}: ${blame}`));
   }
 
   /** True if a thread is on its way that may yet work. */

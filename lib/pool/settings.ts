@@ -19,6 +19,7 @@ const CHANGEABLE: Record<keyof PoolSettings, true> = {
   keepAlive: true,
   allowCoreTimeout: true,
   growth: true,
+  concurrency: true,
   rejection: true,
 };
 const CHANGES = optionNames<PoolChanges>({ ...CHANGEABLE, capacity: true });
@@ -120,9 +121,10 @@ function checkChangeable(check: Validator, given: Partial<PoolSettings>, current
   );
   if (allowCoreTimeout && keepAlive === 0) check.refuse("keepAlive", "be positive with 'allowCoreTimeout'", keepAlive);
   const growth = check.oneOf("growth", given.growth ?? current?.growth ?? "queueFirst", ["queueFirst", "threadsFirst"]);
+  const concurrency = check.integer("concurrency", given.concurrency ?? current?.concurrency ?? 1, 1);
   const policy: RejectionPolicy = given.rejection ?? current?.rejection ?? "abort";
   const rejection = typeof policy === "function" ? policy : check.oneOf("rejection", policy, VERDICTS);
-  return { coreSize, maxSize, keepAlive, allowCoreTimeout, growth, rejection };
+  return { coreSize, maxSize, keepAlive, allowCoreTimeout, growth, concurrency, rejection };
 }
 
 function encodeThreadData(check: Validator, threadData: unknown): Payload {

@@ -7,6 +7,8 @@ import type { Workers } from "./workers.ts";
 const LINGER_MILLIS = 10;
 
 interface Use {
+  /** The first of the objects that stand for it. A thread's subtasks may bring another. */
+  readonly input: SharedInput;
   jobs: number;
   readonly stopListening: Cancel;
 }
@@ -14,9 +16,10 @@ interface Use {
 /** The shared inputs that a pool's threads may hold, with how many jobs need each. */
 export class SharedInputs {
   readonly #workers: Pick<Workers, "all">;
-  readonly #uses = new Map<SharedInput, Use>();
+  /** By id. */
+  readonly #uses = new Map<number, Use>();
   /** Those that nothing needed when last seen. While there are any, a timer is set. */
-  readonly #unused = new Set<SharedInput>();
+  readonly #unused = new Set<Use>();
   #cancelTimer: Cancel | undefined;
 
   constructor(workers: Pick<Workers, "all">) {
@@ -26,19 +29,15 @@ export class SharedInputs {
   /** For a job that is about to be submitted, for the first time or again. */
   hold(job: Job): void {
     if (job.sharedInputs === undefined || job.wasSubmitted) return;
-    for (const input of job.sharedInputs.values()) {
-      let use = this.#uses.get(input);
-      if (use === undefined) this.#uses.set(input, use = { jobs: 0, stopListening: this.#listenTo(input) });
-      use.jobs++;
-    }
+    for (const [id, input] of job.sharedInputs) (this.#uses.get(id) ?? this.#add(id, input)).jobs++;
   }
 
   /** For a job that is done. */
   release(job: Job): void {
     if (this.#uses.size === 0 || job.sharedInputs === undefined || !job.wasSubmitted) return;
-    for (const input of job.sharedInputs.values()) {
-      const use = this.#uses.get(input);
-      if (use !== undefined && --use.jobs === 0) this.#check(input);
+    for (const id of job.sharedInputs.keys()) {
+      const use = this.#uses.get(id);
+      if (use !== undefined && --use.jobs === 0) this.#check(use);
     }
   }
 
@@ -50,20 +49,22 @@ export class SharedInputs {
     this.#unused.clear();
   }
 
-  #listenTo(input: SharedInput): Cancel {
-    return input.onUnwanted(() => this.#check(input));
+  #add(id: number, input: SharedInput): Use {
+    const use: Use = { input, jobs: 0, stopListening: input.onUnwanted(() => this.#check(use)) };
+    this.#uses.set(id, use);
+    return use;
   }
 
-  #check(input: SharedInput): void {
-    if (input.isWanted || this.#uses.get(input)!.jobs > 0) return;
+  #check(use: Use): void {
+    if (use.input.isWanted || use.jobs > 0) return;
     if (this.#unused.size === 0) this.#cancelTimer = realTimer(LINGER_MILLIS, () => this.#forgetUnused(), false);
-    this.#unused.add(input);
+    this.#unused.add(use);
   }
 
   #forgetUnused(): void {
-    for (const input of this.#unused) {
-      if (this.#uses.get(input)!.jobs > 0) continue;
-      this.#uses.delete(input);
+    for (const { input, jobs } of this.#unused) {
+      if (jobs > 0) continue;
+      this.#uses.delete(input.content.id);
       for (const worker of this.#workers.all) worker.forget(input);
     }
     this.#unused.clear();

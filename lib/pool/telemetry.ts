@@ -43,7 +43,7 @@ export class TimeHistogram {
 /** The count that a job's end adds to. */
 export type Tally = "succeeded" | "failed" | "cancelled" | "rejected";
 
-type Counts = Record<Tally | "crashedThreads" | "stoppedThreads" | "abandonedThreads", number>;
+type Counts = Record<Tally | "subtasks" | "steals" | "crashedThreads" | "stoppedThreads" | "abandonedThreads", number>;
 
 /** What a pool tells the world: its counts, times, events and logs. */
 export class Telemetry {
@@ -56,6 +56,8 @@ export class Telemetry {
     failed: 0,
     cancelled: 0,
     rejected: 0,
+    subtasks: 0,
+    steals: 0,
     crashedThreads: 0,
     stoppedThreads: 0,
     abandonedThreads: 0,
@@ -84,7 +86,12 @@ export class Telemetry {
   }
 
   count(tally: Tally): void {
-    this.#counts[tally]++;
+    if (tally === "succeeded") this.#counts.succeeded++;
+    else this.#counts[tally]++;
+  }
+
+  countSubtasks(what: "subtasks" | "steals", count: number): void {
+    this.#counts[what] += count;
   }
 
   /** Records the milliseconds that a task waited and ran. */

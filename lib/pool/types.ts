@@ -26,6 +26,8 @@ export interface PoolSettings {
   readonly allowCoreTimeout?: boolean;
   /** Above core: fill the queue before adding threads (Java's way, the default), or the reverse. */
   readonly growth?: "queueFirst" | "threadsFirst";
+  /** How many tasks a thread may hold at once while they await. Default: 1. */
+  readonly concurrency?: number;
   /** Default: `abort`. */
   readonly rejection?: RejectionPolicy;
 }
@@ -71,6 +73,8 @@ export interface PoolStats {
   readonly coreSize: number;
   /** The current setting. */
   readonly maxSize: number;
+  /** The current setting. */
+  readonly concurrency: number;
   /** Threads, counting those that are starting. */
   readonly poolSize: number;
   /** The highest `poolSize` so far. */
@@ -87,6 +91,10 @@ export interface PoolStats {
   readonly cancelled: number;
   /** Tasks that were refused, discarded or evicted. */
   readonly rejected: number;
+  /** Subtasks that were made, counted as the tasks that made them end. No other figure includes them. */
+  readonly subtasks: number;
+  /** Subtasks that ran on another thread than their parent. */
+  readonly steals: number;
   /** Threads that died by themselves. */
   readonly crashedThreads: number;
   /** Threads that the pool stopped by force. */

@@ -1,7 +1,14 @@
 import type * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import type { Fault, Report } from "../channel/protocol.ts";
+import {
+  Claim,
+  type Fault,
+  type Message,
+  type Report,
+  type SubtaskSource,
+  type WindowAccess,
+} from "../channel/protocol.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import type { StartFailed } from "../errors.ts";
@@ -14,9 +21,11 @@ import type { Thread } from "../thread/thread.ts";
 import { Hooks } from "./hooks.ts";
 import type { Job } from "./job.ts";
 import type { Settings } from "./settings.ts";
+import { CHECK_MILLIS, Slot, type StuckPhase } from "./slot.ts";
+import { Slots } from "./slots.ts";
 
-/** How often a thread is looked at that has yet to take up its job, or whose interrupted job runs on. */
-const CHECK_MILLIS = 100;
+/** How long a job that was handed to a thread with other jobs may wait behind one of them that has begun to compute. */
+const BUSY_CHECK_MILLIS = 1;
 
 /**
  * Why a worker is leaving.
@@ -28,14 +37,10 @@ const CHECK_MILLIS = 100;
  */
 export type Leaving = "retired" | "stalled" | "condemned" | "dead";
 
-/**
- * - `inHooks`: parked, and held back until its hooks have run. It has a job if the last is `beforeExecute`.
- * - `unresponsive`: its thread did not take up a job, which has been taken back.
- */
-export type WorkerState = "starting" | "idle" | "inHooks" | "busy" | "unresponsive" | Leaving;
+export type WorkerState = "starting" | "idle" | "busy" | Leaving;
 
-/** A time that has come for a worker. All but the first two are about its current job, or its starting. */
-export type Alarm = "keepAlive" | "pickUp" | "timeout" | "startTimeout" | "interruptGrace" | "cleanupGrace";
+/** A time that has come for a worker. `othersGrace` ends the wait for jobs that share the thread with a stuck one. */
+export type WorkerAlarm = "startTimeout" | "keepAlive" | "pickUp" | "othersGrace" | "lookAgain";
 
 /** What all of a pool's workers are made with. */
 export interface WorkerSetup {
@@ -52,24 +57,34 @@ export class Worker {
   readonly id: number;
   readonly wakeup: Wakeup = new Wakeup();
   readonly hooks: Hooks;
+  readonly slots: Slots;
   readonly #setup: WorkerSetup;
-  readonly #alarms = new Alarms<Alarm>(this.wakeup);
-  readonly #jobAlarms = new Alarms<Alarm>(this.wakeup);
+  readonly #alarms = new Alarms<WorkerAlarm>(this.wakeup);
+  readonly #ringing = new Set<Slot>();
   readonly #started = Deferred.makeUnsafe<void, StartFailed>();
   /** Jobs for this thread alone, which come before the queue: its first task, and broadcasts. */
   readonly #pinned: Array<Job> = [];
   #state: WorkerState = "starting";
+  #isLeaving = false;
   /** Absent until its turn to start has come, and once it has gone. */
   #thread: Thread | undefined;
-  #job: Job | undefined;
+  /** True while the parked slot is held back until the hooks have run. It has a job if the last is `beforeExecute`. */
+  #isInHooks = false;
+  #knowsLane = false;
   #wasReady = false;
   #tasksRun = 0;
   /** What the thread said as it crashed. */
   #crash: Fault | undefined;
-  /** `wanted` once a task has been turned away since. */
-  #interruption: "none" | "sent" | "wanted" = "none";
-  /** The run that the last `pickUp` alarm found, and whether it was still pending. */
-  #checked = { run: NaN, wasPending: false };
+  /** What its being stopped is blamed on. */
+  #blame: string | undefined;
+  /** True if a task has been turned away since the last interruption. */
+  #isWanted = false;
+  #othersHadTheirTime = false;
+  #isHungry = false;
+  #hasJustForked = false;
+  /** What the last `pickUp` alarm found, and the period of the one that is set. */
+  #checked: { slot?: Slot; run: number; isPending: boolean } = { run: NaN, isPending: false };
+  #checkMillis = Infinity;
   #idleUntil = Infinity;
 
   constructor(name: string, id: number, setup: WorkerSetup) {
@@ -77,6 +92,7 @@ export class Worker {
     this.id = id;
     this.#setup = setup;
     this.hooks = new Hooks(setup.context, this.wakeup);
+    this.slots = new Slots(setup.settings.current.concurrency);
   }
 
   get state(): WorkerState {
@@ -84,8 +100,16 @@ export class Worker {
   }
 
   get isLeaving(): boolean {
-    const state = this.#state;
-    return state === "retired" || state === "stalled" || state === "condemned" || state === "dead";
+    return this.#isLeaving;
+  }
+
+  get isInHooks(): boolean {
+    return this.#isInHooks;
+  }
+
+  /** True if it could be handed a job now. */
+  get isParked(): boolean {
+    return this.slots.parked !== undefined && !this.#isInHooks && !this.#isLeaving;
   }
 
   /** The thread's name, for messages. */
@@ -93,12 +117,14 @@ export class Worker {
     return JSON.stringify(this.name);
   }
 
-  get job(): Job | undefined {
-    return this.#job;
-  }
-
   get pinned(): ReadonlyArray<Job> {
     return this.#pinned;
+  }
+
+  /** How many more jobs it could hold beside the ones that it has. */
+  get freeSlots(): number {
+    const { limit, jobCount } = this.slots;
+    return limit <= 1 || this.#isLeaving ? 0 : Math.max(0, limit - jobCount - this.#pinned.length);
   }
 
   get wasReady(): boolean {
@@ -113,14 +139,17 @@ export class Worker {
     return this.#tasksRun;
   }
 
-  /** True if the current job's handler was called. */
-  get hasBegun(): boolean {
-    return this.#thread!.begun;
-  }
-
   /** Set if the thread has ended or crashed, with what is known of why. */
   get death(): Partial<Fault> | undefined {
     return this.#crash ?? this.#thread?.ended;
+  }
+
+  get blame(): string | undefined {
+    return this.#blame;
+  }
+
+  get isWanted(): boolean {
+    return this.#isWanted;
   }
 
   /** Completes when the thread is ready, or is no longer wanted. */
@@ -132,16 +161,18 @@ export class Worker {
 
   attach(thread: Thread): void {
     this.#thread = thread;
-    this.#startGrace("startTimeout");
+    this.slots.attach(thread);
+    this.#alarms.set("startTimeout", (ring) => graceTimer(this.#setup.settings.startTimeout, ring));
   }
 
   introduce(address: Address): void {
-    if (!this.isLeaving) this.#thread?.introduce(address);
+    if (!this.#isLeaving) this.#thread?.introduce(address);
   }
 
   markReady(): void {
     this.#wasReady = true;
-    this.#jobAlarms.clearAll();
+    this.#state = "busy";
+    this.#alarms.clear("startTimeout");
     this.endStart();
   }
 
@@ -154,10 +185,13 @@ export class Worker {
     this.#crash = fault;
   }
 
-  leave(why: Leaving): void {
+  leave(why: Leaving, blame?: string): void {
     this.#state = why;
+    this.#isLeaving = true;
+    this.#blame = blame;
     this.#alarms.clearAll();
-    this.#jobAlarms.clearAll();
+    for (const slot of this.slots.all) slot.clearAlarms();
+    this.recall();
     this.wake();
   }
 
@@ -195,6 +229,11 @@ export class Worker {
 
   // Jobs
 
+  /** The slot that a report names. */
+  slot(index: number): Slot {
+    return this.slots.all[index] ?? this.#addSlot(index);
+  }
+
   pin(job: Job): void {
     job.moveTo("pinned");
     this.#pinned.push(job);
@@ -204,37 +243,39 @@ export class Worker {
     this.#pinned.splice(this.#pinned.indexOf(job), 1);
   }
 
-  /** Takes the current job back from a thread that never began it, and pins it ahead of the others. */
-  pinAgain(): void {
-    const job = this.dropJob();
+  takePinned(): Job | undefined {
+    return this.#pinned.length === 0 ? undefined : this.#pinned.shift();
+  }
+
+  /** Takes a job back from a slot that never began it, and pins it ahead of the others. */
+  pinAgain(slot: Slot): void {
+    const job = this.slots.drop(slot);
     job.moveTo("pinned");
     this.#pinned.unshift(job);
   }
 
-  /** Records that a job is with the thread. */
-  take(job: Job): void {
+  /** Gives a job to the parked slot, for `handOff` to send. */
+  reserve(job: Job): void {
     this.#state = "busy";
-    this.#job = job;
-    job.moveTo("running");
+    this.slots.reserve(job);
   }
 
-  /** Sends the current job to a parked thread. Unless recalled, that goes on from `cursor` in the window. */
-  handOff(cursor: number, recall: boolean): void {
-    this.#state = "busy";
-    this.#thread!.handOff(this.#job!, cursor, recall || this.#pinned.length > 0);
+  /** Sends the reserved job. The thread then claims from the windows in `claims`, the pool's from `cursor`. */
+  handOff(cursor: number, claims: number): void {
+    this.#isInHooks = this.#isHungry = false;
+    this.slots.reserved!.handOff(cursor, this.#pinned.length > 0 ? Claim.None : claims);
+    this.slots.markSent();
+  }
+
+  /** Tells the thread of its lane's window, once. False if there is none that it can claim from. */
+  connect(lane: { accessFor(threadId: number): WindowAccess | undefined } | undefined): boolean {
+    const access = this.#knowsLane ? undefined : lane?.accessFor(this.id);
+    if (access !== undefined) this.#thread!.connect(access);
+    return this.#knowsLane ||= access !== undefined;
   }
 
   countTask(): void {
     this.#tasksRun++;
-  }
-
-  /** Lets go of the current job, and of its limits. */
-  dropJob(): Job {
-    const job = this.#job!;
-    this.#job = undefined;
-    this.#interruption = "none";
-    this.#jobAlarms.clearAll();
-    return job;
   }
 
   addHook(hook: Effect.Effect<void>): void {
@@ -242,19 +283,11 @@ export class Worker {
   }
 
   awaitHooks(): void {
-    this.#state = "inHooks";
+    this.#isInHooks = true;
   }
 
-  markLoading(): void {
-    this.#jobAlarms.clear("timeout");
-    this.#startGrace("startTimeout");
-  }
-
-  /** Starts the limit on the job's running, from zero. */
-  markStarted(): void {
-    const { timeout } = this.#job!.submission.options;
-    this.#jobAlarms.clear("startTimeout");
-    if (timeout < Infinity) this.#jobAlarms.set("timeout", (ring) => this.#setup.timers.after(timeout, ring));
+  endHooks(): void {
+    this.#isInHooks = false;
   }
 
   // The thread
@@ -265,125 +298,156 @@ export class Worker {
 
   /** Asks for the thread's next reports. It has about `ahead` tasks to claim after the current one. */
   watch(ahead: number): void {
-    const thread = this.#thread, state = this.#state;
+    const state = this.#state;
     // The timers of a thread that is leaving keep the process alive, if anything should.
-    thread?.watch(state === "busy" ? 1 + ahead : state === "idle" || this.isLeaving ? 0 : 1);
+    this.#thread?.watch(state === "busy" ? 1 + ahead : state === "starting" ? 1 : 0);
     this.watchPickUp();
   }
 
   /** Makes sure that a job that the thread has yet to take up is looked at. */
   watchPickUp(): void {
-    if (this.#state !== "busy" || this.#alarms.has("pickUp")) return;
-    if (this.#checked.wasPending || this.#checked.run !== this.#thread!.run) {
-      this.#alarms.set("pickUp", (ring) => realTimer(CHECK_MILLIS, ring, false));
+    const { latest, jobCount } = this.slots;
+    if (this.#state !== "busy" || latest === undefined) return;
+    if (latest.job === undefined) return latest.isRevoked && jobCount === 0 ? latest.awaitComingRound() : undefined;
+    // `beforeExecute` has been told the thread's name, so the job stays with that thread unless it is blocked.
+    const stays = this.#setup.settings.beforeExecute !== undefined && !latest.job.isSubtask;
+    const millis = jobCount === 1 ? CHECK_MILLIS : stays ? Infinity : BUSY_CHECK_MILLIS;
+    const checked = this.#checked;
+    if (millis >= this.#checkMillis || (!checked.isPending && checked.slot === latest && checked.run === latest.run)) {
+      return;
     }
+    this.#checkMillis = millis;
+    this.#alarms.set("pickUp", (ring) => realTimer(millis, ring, false));
   }
 
   awaitBriefly(): boolean {
-    return this.#state === "busy" && this.#thread!.awaitBriefly();
+    return this.#state === "busy" && !this.#isInHooks && this.#thread!.awaitBriefly();
   }
 
-  /** Makes the thread park after its current task. */
-  recall(): void {
-    this.#thread?.recall();
-  }
-
-  grant(elements: number): void {
-    this.#thread!.grant(elements);
-  }
-
-  /** Sends the thread the current job's shared inputs. */
-  supply(): void {
-    this.#thread!.supply(this.#job!);
+  /** Keeps the thread from claiming until its next hand-off, but from the windows in `spared`. */
+  recall(spared: number = Claim.None): void {
+    this.#thread?.recall(spared);
   }
 
   forget(input: SharedInput): void {
     this.#thread?.forget(input);
   }
 
+  // Subtasks
+
+  /** Absent unless the thread has had one, and once it has gone. */
+  get subtasks(): SubtaskSource | undefined {
+    return this.#thread?.subtasks;
+  }
+
+  /** True if its runs wait for subtasks, and it has said that it has none to run. */
+  get isHungry(): boolean {
+    return this.#isHungry;
+  }
+
+  get looksAgainSoon(): boolean {
+    return this.#alarms.has("lookAgain");
+  }
+
+  markHungry(): void {
+    this.#isHungry = true;
+  }
+
+  markJustForked(): void {
+    this.#hasJustForked = true;
+  }
+
+  /** True, once, after a `Forked` report. */
+  takeHasJustForked(): boolean {
+    const hasJustForked = this.#hasJustForked;
+    this.#hasJustForked = false;
+    return hasJustForked;
+  }
+
+  /** Has the worker's fiber make a decision in a moment, which ends by looking for subtasks. */
+  lookAgainSoon(): void {
+    this.#alarms.set("lookAgain", (ring) => realTimer(BUSY_CHECK_MILLIS, ring, false));
+  }
+
+  /** Sends the outcome of a subtask that had left the thread. */
+  answer(ticket: number, outcome: Message): void {
+    this.#isHungry = false;
+    this.subtasks?.answer(ticket, outcome);
+  }
+
   // Getting the thread back
 
   get hasAlarm(): boolean {
-    return this.#jobAlarms.haveRung || this.#alarms.haveRung;
+    return this.#ringing.size > 0 || this.#alarms.haveRung;
   }
 
-  nextAlarm(): Alarm | undefined {
-    return this.#jobAlarms.take() ?? this.#alarms.take();
+  takeAlarm(): WorkerAlarm | undefined {
+    return this.#alarms.take();
   }
 
-  /** Interrupts the current job, or it and all that the thread claims. True if its handler will never be called. */
-  interrupt(which: "current" | "all" = "current"): boolean {
-    if (this.#state === "inHooks") {
-      const hook = this.#job && this.hooks.last;
+  /** The slots whose alarms may have rung. */
+  takeRinging(): Array<Slot> {
+    const slots = [...this.#ringing];
+    this.#ringing.clear();
+    return slots;
+  }
+
+  /** Interrupts a slot's job, or it and all that the slot claims. True if its handler will never be called. */
+  interrupt(slot: Slot, which: "current" | "all" = "current"): boolean {
+    if (slot === this.slots.reserved) {
+      const hook = this.hooks.last;
       this.#setup.actions.later(() => hook?.interruptUnsafe());
       return true;
     }
     if (this.#state !== "busy") return false;
-    if (this.#interruption === "none") {
-      this.#interruption = "sent";
-      this.#startGrace("interruptGrace");
-    }
-    return this.#thread!.interrupt(which);
+    if (!slot.isInterrupted) this.#isWanted = false;
+    return slot.interrupt(which);
   }
 
   /** Notes that a task was turned away, which an interrupted job may have kept from this thread. */
   markWanted(): void {
-    if (this.#interruption === "sent") this.#interruption = "wanted";
+    this.#isWanted = true;
   }
 
   /**
-   * For the `pickUp` alarm: true if the thread has left its job alone since the last one, as it does when an earlier
-   * task left a loop behind. It can then no longer begin that job, and has `interruptGrace` to come round.
+   * For the `pickUp` alarm: the slot whose job the thread has left alone since the last one, as it does while another
+   * of its tasks computes, or when an earlier one left a loop behind. It can then no longer begin that job.
    */
-  checkPickUp(): boolean {
-    if (this.#state !== "busy") return false;
-    const { run, phase } = this.#thread!, before = this.#checked;
-    this.#checked = { run, wasPending: phase === "pending" };
-    return phase === "pending" && before.run === run && this.#thread!.revoke();
-  }
-
-  markUnresponsive(): void {
-    this.#state = "unresponsive";
-    this.#startGrace("interruptGrace");
-  }
-
-  markResponsive(): void {
-    this.#jobAlarms.clearAll();
-  }
-
-  /** For the `startTimeout` alarm of a job. False if the loading has just ended. */
-  condemnLoading(): boolean {
-    return this.#thread!.condemn("loading");
+  checkPickUp(): Slot | undefined {
+    const slot = this.slots.latest, before = this.#checked;
+    this.#checkMillis = Infinity;
+    if (this.#state !== "busy" || slot?.job === undefined || slot === this.slots.reserved) return undefined;
+    const { run, isPending } = this.#checked = { slot, ...slot.progress };
+    if (!isPending || before.slot !== slot || before.run !== run) return undefined;
+    this.recall(); // The job may have to start before those in a window.
+    return slot.revoke() ? slot : undefined;
   }
 
   /**
-   * For the alarm of a grace: how the worker must leave, if its thread is now condemned. `demand` says whether a
-   * task or a shutdown waits for the thread.
+   * True if the thread is now condemned for a slot that is stuck. One that may hold other jobs takes no more from
+   * here on, and is condemned only when those have ended or had `cleanupGrace` to.
    */
-  checkGrace(grace: "interruptGrace" | "cleanupGrace", demand: "none" | "task" | "shutdown"): Leaving | undefined {
-    const thread = this.#thread!;
-    if (this.#state === "unresponsive") return thread.condemn("revoked") ? "condemned" : undefined;
-    if (this.#jobAlarms.has("startTimeout")) {
-      // Loading has its own limit, and other tasks will need the module. Only a shutdown cuts it short.
-      if (demand === "shutdown" && thread.condemn("loading")) return "stalled";
-      return void this.#startGrace(grace);
+  condemn(slot: Slot, phase: StuckPhase): boolean {
+    const { slots } = this, isShared = slots.limit > 1 || slots.jobCount > 1;
+    if (!slots.hasStuck) {
+      this.#othersHadTheirTime = false;
+      if (isShared) this.#alarms.set("othersGrace", (ring) => graceTimer(this.#setup.settings.cleanupGrace, ring));
     }
-    if (grace === "interruptGrace" && thread.answered) {
-      if (!this.#jobAlarms.has("cleanupGrace")) this.#startGrace("cleanupGrace");
-      if (thread.listens) return undefined;
-      // A handler that cannot know of its interruption is not cleaning up. It runs on while that harms nobody.
-      const isWanted = demand !== "none" || this.#interruption === "wanted" || this.#pinned.length > 0 ||
-        this.#job!.owner.awaitsStop;
-      if (!isWanted) return void this.#startGrace(grace, CHECK_MILLIS);
-    }
-    // If the thread wins, its report is on the way.
-    return thread.condemn("running") ? "condemned" : void this.#startGrace(grace, CHECK_MILLIS);
+    // Waiting for the next check lets the report of a last claim arrive.
+    if (isShared && slots.markStuck(slot)) return false;
+    return (this.#othersHadTheirTime || !slots.hasOthersThanStuck(slot)) && slot.condemn(phase);
   }
 
-  #startGrace(
-    grace: "startTimeout" | "interruptGrace" | "cleanupGrace",
-    millis: number = this.#setup.settings[grace],
-  ): void {
-    this.#jobAlarms.set(grace, (ring) => graceTimer(millis, ring));
+  /** For the `othersGrace` alarm. */
+  endOthersGrace(): void {
+    this.#othersHadTheirTime = true;
+  }
+
+  #addSlot(index: number): Slot {
+    const slot: Slot = new Slot(index, this.#thread!.slot(index), this.#setup, () => {
+      this.#ringing.add(slot);
+      this.wakeup.signal();
+    });
+    return this.slots.add(slot);
   }
 }

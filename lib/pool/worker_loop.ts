@@ -2,12 +2,11 @@
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
-import { MAX_CLAIMING_THREADS } from "../channel/window.ts";
 import { fork } from "../platform/fibers.ts";
 import { type Cancel, graceTimer, realTimer } from "../platform/timers.ts";
 import { summary } from "../runner/outcome.ts";
 import type { Thread } from "../thread/thread.ts";
-import type { Executor } from "./executor.ts";
+import type { Decisions } from "./decisions.ts";
 import type { Parts } from "./parts.ts";
 import type { ThreadExit } from "./recovery.ts";
 import type { Worker } from "./worker.ts";
@@ -22,10 +21,10 @@ const LEAVE_MILLIS = 1000;
 const LEAVE_WHILE_STARTING_MILLIS = 3000;
 
 /** Starts a fiber in `scope` for each worker that the pool adds. */
-export function runWorkers(parts: Parts, executor: Executor, scope: Scope.Scope): void {
+export function runWorkers(parts: Parts, decisions: Decisions, scope: Scope.Scope): void {
   const start = (fiber: Effect.Effect<void>): unknown => Fiber.runIn(fork(parts.context, fiber), scope);
   const startNew = Effect.map(parts.workers.takeNew, (workers) => {
-    for (const worker of workers) start(new WorkerLoop(parts, executor, worker).runWorker());
+    for (const worker of workers) start(new WorkerLoop(parts, decisions, worker).runWorker());
   });
   start(Effect.forever(startNew, { disableYield: true }));
 }
@@ -36,13 +35,13 @@ function repeatWhile(goOn: () => boolean, round: Effect.Effect<unknown>): Effect
 
 class WorkerLoop {
   readonly #parts: Parts;
-  readonly #executor: Executor;
+  readonly #decisions: Decisions;
   readonly #worker: Worker;
   #abandoned: Thread | undefined;
 
-  constructor(parts: Parts, executor: Executor, worker: Worker) {
+  constructor(parts: Parts, decisions: Decisions, worker: Worker) {
     this.#parts = parts;
-    this.#executor = executor;
+    this.#decisions = decisions;
     this.#worker = worker;
   }
 
@@ -52,7 +51,7 @@ class WorkerLoop {
    * that fall due come last.
    */
   runWorker(): Effect.Effect<void> {
-    const executor = this.#executor, { dispatcher, recovery } = executor, worker = this.#worker, { hooks } = worker;
+    const decisions = this.#decisions, { dispatcher, recovery } = decisions, worker = this.#worker, { hooks } = worker;
     let cancelPause: Cancel | undefined;
     const wait = Effect.suspend(() => {
       if (hooks.areFarBehind) cancelPause = realTimer(STUCK_HOOK_MILLIS, () => dispatcher.watch(worker));
@@ -62,17 +61,17 @@ class WorkerLoop {
     const catchUp = (): void => {
       dispatcher.readReports(worker);
       recovery.check(worker);
-      if (worker.state === "inHooks" && hooks.areDone) dispatcher.afterHooks(worker);
+      if (worker.isInHooks && !worker.isLeaving && hooks.areDone) dispatcher.afterHooks(worker);
     };
     const round = Effect.map(wait, () => {
       cancelPause?.();
       // A hook's end wakes the fiber too, and leaves the reports alone while many more hooks are behind.
-      if (!hooks.areFarBehind || hooks.isOneRunning || worker.hasAlarm) executor.decide(catchUp);
+      if (!hooks.areFarBehind || hooks.isOneRunning || worker.hasAlarm) decisions.decide(catchUp);
       hooks.run();
     });
     const loop = Effect.catchCause(
       repeatWhile(() => !worker.isLeaving, round),
-      (cause) => Effect.sync(() => executor.decide(() => recovery.brokeDown(worker, cause))),
+      (cause) => Effect.sync(() => decisions.decide(() => recovery.brokeDown(worker, cause))),
     );
     return Effect.andThen(
       Effect.acquireUseRelease(this.#start(), () => loop, (thread) => this.#end(thread)),
@@ -83,8 +82,8 @@ class WorkerLoop {
   /** Starts the thread when its turn comes, unless the worker has been retired by then. */
   #start(): Effect.Effect<Thread | undefined> {
     return Effect.gen({ self: this }, function* () {
-      const { settings, threads, workers, backlog: { window }, context } = this.#parts;
-      const executor = this.#executor, worker = this.#worker, { id: threadId, name } = worker;
+      const { settings, threads, workers, backlog, context } = this.#parts;
+      const decisions = this.#decisions, worker = this.#worker, { id: threadId, name } = worker;
       if (workers.starts.remaining > 0) yield* this.#waitUntil(workers.starts.remaining, () => worker.isLeaving);
       yield* threads.turnToStart;
       if (worker.isLeaving) return undefined;
@@ -92,27 +91,27 @@ class WorkerLoop {
         const thread = threads.start({
           name,
           threadData: settings.threadData,
-          window: window && threadId < MAX_CLAIMING_THREADS ? { buffer: window.buffer, threadId } : undefined,
+          window: backlog.shared.window?.accessFor(threadId),
           taskLimit: settings.maxTasksPerThread,
           context,
           wake: worker.wakeup.signal,
         });
-        executor.decide(() => executor.dispatcher.attach(worker, thread));
+        decisions.decide(() => decisions.dispatcher.attach(worker, thread));
         return thread;
       } catch (error) {
-        executor.decide(() => executor.recovery.startFailed(worker, "dead", summary(error), error));
+        decisions.decide(() => decisions.recovery.startFailed(worker, "dead", summary(error), error));
       }
     });
   }
 
   #end(thread: Thread | undefined): Effect.Effect<void> {
     return Effect.gen({ self: this }, function* () {
-      const executor = this.#executor, worker = this.#worker, { hooks } = worker;
+      const decisions = this.#decisions, worker = this.#worker, { hooks } = worker;
       const exit = thread === undefined ? "left" : yield* this.#endThread(thread);
       if (exit === "abandoned") this.#abandoned = thread;
-      executor.decide(() => executor.recovery.processWorkerExit(worker, exit));
+      decisions.decide(() => decisions.recovery.processWorkerExit(worker, exit));
       for (hooks.run(); !hooks.areDone; hooks.run()) yield* worker.wakeup.await;
-      executor.decide(() => this.#parts.workers.remove(worker));
+      decisions.decide(() => this.#parts.workers.remove(worker));
     });
   }
 
@@ -125,11 +124,16 @@ class WorkerLoop {
         yield* this.#waitUntil(Infinity, () => !thread.isServing || hasEnded() || ctl.state !== "RUNNING");
       }
       let exit: ThreadExit = "stopped";
-      if (state === "condemned") yield* this.#waitUntil(SELF_END_MILLIS, hasEnded);
-      else {
+      if (state === "condemned") {
+        // Another of its runs may be loading.
+        let left = LEAVE_WHILE_STARTING_MILLIS;
+        do yield* this.#waitUntil(SELF_END_MILLIS, hasEnded); while (
+          thread.isLoading && !hasEnded() && (left -= SELF_END_MILLIS) > 0
+        );
+      } else {
         thread.leave();
         yield* this.#waitUntil(state === "retired" && !wasReady ? LEAVE_WHILE_STARTING_MILLIS : LEAVE_MILLIS, hasEnded);
-        if (thread.answered) yield* this.#waitUntil(settings.cleanupGrace, hasEnded);
+        if (thread.isLeaving) yield* this.#waitUntil(settings.cleanupGrace, hasEnded);
         if (hasEnded()) exit = "left";
         else telemetry.log(Effect.logWarning(`Stopping thread ${label}: it did not leave when asked`));
       }
@@ -145,14 +149,14 @@ class WorkerLoop {
     return Effect.gen({ self: this }, function* () {
       if (this.#abandoned === undefined) return;
       while (this.#abandoned.ended === undefined) yield* this.#worker.wakeup.await;
-      this.#executor.decide(() => this.#parts.workers.markAbandonedEnded());
+      this.#decisions.decide(() => this.#parts.workers.markAbandonedEnded());
     });
   }
 
   /** Waits in real time, reading the thread's reports, until `isDone()` or for `millis`. */
   #waitUntil(millis: number, isDone: () => boolean): Effect.Effect<void> {
     return Effect.gen({ self: this }, function* () {
-      const executor = this.#executor, worker = this.#worker;
+      const decisions = this.#decisions, worker = this.#worker;
       let hasExpired = false;
       const expire = (): void => {
         hasExpired = true;
@@ -160,7 +164,7 @@ class WorkerLoop {
       };
       const cancel = millis < Infinity ? graceTimer(millis, expire) : undefined;
       for (;;) {
-        executor.decide(() => executor.dispatcher.readReports(worker));
+        decisions.decide(() => decisions.dispatcher.readReports(worker));
         if (isDone() || hasExpired) return cancel?.();
         worker.watch(0);
         yield* worker.wakeup.await;

@@ -19,6 +19,8 @@ export class Workers {
   readonly #counted = new Set<Worker>();
   /** The most recently idle is last and gets work first, so that a trickle lets the others expire. */
   readonly #idle: Array<Worker> = [];
+  /** Those that had a slot parked beside their jobs when last seen. */
+  readonly #sharing = new Set<Worker>();
   /** Those that have no fiber yet. */
   readonly #new: Array<Worker> = [];
   readonly #wasAdded = new Wakeup();
@@ -60,7 +62,26 @@ export class Workers {
   }
 
   get activeCount(): number {
-    return [...this.#counted].filter((worker) => worker.job ?? worker.pinned[0]).length + this.#abandoned.counted;
+    return [...this.#counted].filter((worker) => worker.slots.jobCount + worker.pinned.length > 0).length +
+      this.#abandoned.counted;
+  }
+
+  /** How many more jobs the threads could hold beside the ones that they have. */
+  get freeSlots(): number {
+    let count = 0;
+    for (const worker of this.#all) count += worker.freeSlots;
+    return count;
+  }
+
+  /** True if some worker may have a slot parked beside its jobs. */
+  get areSharing(): boolean {
+    return this.#sharing.size > 0;
+  }
+
+  /** True if all that some thread holds are streams that wait for their consumers. */
+  get havePaused(): boolean {
+    for (const worker of this.#all) if (worker.slots.areAllPaused) return true;
+    return false;
   }
 
   get largest(): number {
@@ -76,9 +97,9 @@ export class Workers {
     return this.#starts;
   }
 
-  /** The worker whose current job this is. */
+  /** The worker that has this job in a slot. */
   running(job: Job): Worker | undefined {
-    for (const worker of this.#all) if (worker.job === job) return worker;
+    for (const worker of this.#all) if (worker.slots.holding(job) !== undefined) return worker;
     return undefined;
   }
 
@@ -86,15 +107,16 @@ export class Workers {
     return this.#all.find((worker) => worker.pinned.includes(job))!;
   }
 
-  /** Adds a worker if the pool has fewer than `limit`. After `shutdown` it does so only for a queue to empty. */
-  addWorker(limit: number = this.#setup.settings.current.maxSize): Worker | undefined {
-    const isWanted = this.#ctl.state === "RUNNING" || this.#backlog.size > 0;
+  /** Adds a worker if the pool has fewer than `limit`. After `shutdown` it does so only for accepted work. */
+  addWorker(limit: number = this.#setup.settings.current.maxSize, hasWork = false): Worker | undefined {
+    const isWanted = hasWork || this.#ctl.state === "RUNNING" || this.#backlog.size > 0;
     return isWanted && this.#ctl.workers < limit ? this.#add() : undefined;
   }
 
-  /** Adds a worker in place of one that was lost, and gives it the jobs that were pinned to that one. */
+  /** Adds a worker in place of one that was lost, and gives it that one's lane and pinned jobs. */
   replace(lost: Worker): void {
     const worker = lost.pinned.length === 0 ? this.addWorker() : this.#add();
+    this.#passLane(lost, worker);
     for (const job of [...lost.pinned]) {
       lost.unpin(job);
       worker!.pin(job);
@@ -104,7 +126,7 @@ export class Workers {
   /** Retires a worker that has run its share of tasks, and adds another if the pool needs it. */
   recycle(worker: Worker): void {
     this.retire(worker, "retired");
-    if (this.#backlog.size > 0 || this.#ctl.workers < this.#least) this.addWorker();
+    if (this.#backlog.size > 0 || this.#ctl.workers < this.#least) this.#passLane(worker, this.addWorker());
   }
 
   markReady(worker: Worker): void {
@@ -130,6 +152,33 @@ export class Workers {
     return this.#idle.pop();
   }
 
+  /** Takes a worker off the idle list. False if it was not on it. */
+  takeIfIdle(worker: Worker): boolean {
+    const index = this.#idle.lastIndexOf(worker);
+    if (index >= 0) this.#idle.splice(index, 1);
+    return index >= 0;
+  }
+
+  /** Notes that a worker has a slot parked beside its jobs. */
+  markSharing(worker: Worker): void {
+    this.#sharing.add(worker);
+  }
+
+  /** The workers that have a slot parked beside their jobs, the one with the fewest first. */
+  sharing(): Array<Worker> {
+    for (const worker of this.#sharing) {
+      if (!worker.isParked || worker.slots.jobCount === 0) this.#sharing.delete(worker);
+    }
+    return [...this.#sharing].sort((a, b) => a.slots.jobCount - b.slots.jobCount);
+  }
+
+  /** True for a worker that is to leave once its jobs have ended. Above max, those are the newest. */
+  isOnItsWayOut(worker: Worker): boolean {
+    const { maxTasksPerThread, current: { maxSize } } = this.#setup.settings;
+    if (worker.tasksRun + worker.slots.jobCount >= maxTasksPerThread) return true;
+    return this.isAboveMax && [...this.#counted].indexOf(worker) >= maxSize;
+  }
+
   /** Empties the idle list. The longest idle is first. */
   takeAllIdle(): Array<Worker> {
     return this.#idle.splice(0);
@@ -142,7 +191,8 @@ export class Workers {
 
   /** Follows a change of the settings, as Java's setters do. */
   resize(before: Changeable, coreWasSet: boolean): void {
-    const { coreSize, maxSize, keepAlive, allowCoreTimeout, growth } = this.#setup.settings.current;
+    const { coreSize, maxSize, keepAlive, allowCoreTimeout, growth, concurrency } = this.#setup.settings.current;
+    for (const worker of this.#all) worker.slots.setConcurrency(concurrency);
     while (this.isAboveMax && this.hasIdle) this.retire(this.#idle[0], "retired");
     // Whichever thread ends its task first must leave, so none may claim another.
     if (this.isAboveMax) this.recallAll();
@@ -151,7 +201,7 @@ export class Workers {
     if (expireSooner || (coreWasSet && this.#ctl.workers > coreSize)) {
       for (const worker of this.takeAllIdle()) this.letIdle(worker);
     }
-    const eager = growth === "threadsFirst", queued = this.#backlog.size;
+    const eager = growth === "threadsFirst", queued = this.#backlog.shared.size;
     let wanted = eager ? queued : Math.min(coreSize - before.coreSize, queued);
     while (wanted-- > 0 && this.addWorker(eager ? maxSize : coreSize));
   }
@@ -162,9 +212,9 @@ export class Workers {
   }
 
   /** Ends a worker's loop. A thread that is parked or dead stops counting now; any other, once it has gone. */
-  retire(worker: Worker, why: Leaving): void {
-    if (this.#idle.includes(worker)) this.#idle.splice(this.#idle.indexOf(worker), 1);
-    worker.leave(why);
+  retire(worker: Worker, why: Leaving, blame?: string): void {
+    this.takeIfIdle(worker);
+    worker.leave(why, blame);
     if (why === "retired" || why === "dead") this.uncount(worker);
   }
 
@@ -199,6 +249,11 @@ export class Workers {
   get #least(): number {
     const { allowCoreTimeout, coreSize } = this.#setup.settings.current;
     return allowCoreTimeout ? 0 : coreSize;
+  }
+
+  #passLane(from: Worker, to: Worker | undefined): void {
+    const { lanes } = this.#backlog, lane = lanes.ofWorker(from);
+    if (lane !== undefined && to !== undefined) lanes.handOver(lane, to);
   }
 
   #uncountAbandoned(): boolean {

@@ -14,9 +14,18 @@ import { reasonsOf } from "../codec/cause.ts";
 import "../codec/effect_values.ts";
 import { encode } from "../codec/encode.ts";
 import { Uncloneable } from "../codec/payload.ts";
-import { Kind, LOG_LEVEL_SHIFT, type LogEntry, type Message, type SpanIds } from "../channel/protocol.ts";
+import {
+  Kind,
+  LOG_LEVEL_MASK,
+  LOG_LEVEL_SHIFT,
+  type LogEntry,
+  type Message,
+  type SpanIds,
+} from "../channel/protocol.ts";
 import { NO_CLASSES, type TaskSet } from "../definition.ts";
 import { roundEnder } from "../platform/fibers.ts";
+import { errorOf } from "./exit.ts";
+import { Origin } from "./origin.ts";
 import type { Run } from "./run.ts";
 import { interrupted, notCloneable, outgoing, returned, sendable } from "./outcome.ts";
 
@@ -30,12 +39,6 @@ export interface Invocation {
 
 /** Runs Streams. The module is large, so a thread loads it only once a handler, which has loaded it, returns one. */
 type StreamModule = Pick<typeof Stream, "runForEach">;
-
-/** The task that a fiber belongs to, or that caused its layer to be built. */
-const Origin = Context.Reference<{ readonly run: Run; readonly kind: Kind } | undefined>(
-  "@spindle/executor/Origin",
-  { defaultValue: () => undefined },
-);
 
 const forwarder = Logger.make(({ fiber, logLevel, message, cause }) => {
   const { run, kind } = fiber.getRef(Origin)!;
@@ -51,6 +54,8 @@ const forwarder = Logger.make(({ fiber, logLevel, message, cause }) => {
 
 /** Runs Effect and Stream handlers, and owns the layers of their task sets. */
 export class EffectRunner {
+  /** For the code that loads no Effect itself. */
+  readonly errorOf: typeof errorOf = errorOf;
   readonly #base: Context.Context<never>;
   readonly #scope = Scope.makeUnsafe();
   readonly #layers = Layer.makeMemoMapUnsafe();
@@ -61,6 +66,11 @@ export class EffectRunner {
   constructor(base: Context.Context<never> = Context.empty(), streams?: StreamModule) {
     this.#base = Context.add(base, Logger.CurrentLoggers, new Set([forwarder]));
     this.#streams = streams;
+  }
+
+  /** True once a task set's layer has been built. */
+  provides(set: TaskSet): boolean {
+    return this.#services.has(set);
   }
 
   /** Builds a task set's layer, once. After a failure, the next task tries again. */
@@ -85,7 +95,7 @@ export class EffectRunner {
       });
     }
     let context = Context.add(this.#services.get(set) ?? this.#base, Origin, { run, kind: Kind.TaskLog });
-    const level = LogLevel.values[flags >> LOG_LEVEL_SHIFT];
+    const level = LogLevel.values[(flags & LOG_LEVEL_MASK) >> LOG_LEVEL_SHIFT];
     if (level !== "Info") context = Context.add(context, References.MinimumLogLevel, level);
     if (span !== undefined) {
       const [traceId, spanId, sampled] = span;

@@ -1,7 +1,7 @@
 /** Turns the ways in which a task can end into messages. None of these functions throws. */
 import { encode, nothing } from "../codec/encode.ts";
 import { type Payload, Uncloneable } from "../codec/payload.ts";
-import { type Fault, Kind, type Message } from "../channel/protocol.ts";
+import { type Fault, Kind, type Message, type PoolFault } from "../channel/protocol.ts";
 import { type Classes, NO_CLASSES } from "../definition.ts";
 
 /** The outcome of a task that was interrupted before it had another. */
@@ -62,5 +62,32 @@ export function summary(thrown: unknown): string {
     return typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown);
   } catch {
     return Object.prototype.toString.call(thrown);
+  }
+}
+
+/** The outcome of a subtask that fails with one of the pool's errors. */
+export function poolError(tag: PoolFault["tag"], message: string, cause: unknown): Message {
+  const content: PoolFault = { tag, message, cause: sendable(cause) };
+  return { kind: Kind.PoolError, payload: encode(content, NO_CLASSES) };
+}
+
+/** True for the kinds of outcome whose content is a {@linkcode Fault}. */
+export function isPoolFault(kind: Kind): boolean {
+  return kind > Kind.Failed && kind !== Kind.Interrupted;
+}
+
+/** A subtask's values may pass through the host, and Deno cannot copy a key twice. Throws `Uncloneable`. */
+export function refuseKeys({ attachments }: Payload): void {
+  if (!attachments?.values.some((value) => value instanceof CryptoKey)) return;
+  throw new Uncloneable("holds a CryptoKey, which cannot go to or from a subtask; export it instead");
+}
+
+/** The outcome of a subtask, or a refusal if it could not pass through the host. */
+export function relayable(outcome: Message): Message {
+  try {
+    refuseKeys(outcome.payload);
+    return outcome;
+  } catch (refusal) {
+    return notCloneable(refusal, "result");
   }
 }

@@ -1,6 +1,10 @@
+import { encode } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
-import { type Kind, type Message, STREAM_LEAD } from "../channel/protocol.ts";
+import { Kind, type LogEntry, type Message, type SpanIds, STREAM_LEAD } from "../channel/protocol.ts";
+import { NO_CLASSES } from "../definition.ts";
 import type { TaskContext } from "../task.ts";
+import { sendable } from "./outcome.ts";
+import { SubtaskPromise, type UnseenFailure } from "./subtask_promise.ts";
 
 /** A run's way to its pool: through shared memory from a thread, or by plain calls on the host. */
 export interface RunChannel {
@@ -15,12 +19,31 @@ export interface RunChannel {
   begin(): void;
   /** Notes that the handler can learn of an interruption, and so deserves time to clean up. */
   listen(): void;
+  /** Called once at most, for a run that is to have subtasks. */
+  family(run: Run): Family;
+}
+
+/** Is told how a subtask ended. For a fault, `content` is the pool's error. */
+export interface Receiver {
+  receive(kind: Kind, content: unknown): void;
+}
+
+/** A run's subtasks. */
+export interface Family {
+  /** Throws a `TypeError` for what is no task. */
+  fork(task: unknown, span: SpanIds | undefined, receiver: Receiver): { cancel(): void };
+  cancelChildren(): void;
+  /** What to report of a run that has ended. It may have to wait for subtasks to stop. */
+  conclude(outcome: Message): Message | Promise<Message>;
 }
 
 /** One run of one task, and the context that its handler sees. */
 export class Run implements TaskContext {
   readonly #channel: RunChannel;
   #threadData: unknown;
+  #span: SpanIds | undefined;
+  #family: Family | undefined;
+  #unseen: Array<UnseenFailure> | undefined;
   #aborted = false;
   #ended = false;
   #controller: AbortController | undefined;
@@ -53,6 +76,18 @@ export class Run implements TaskContext {
     return () => this.isInterrupted;
   }
 
+  get subtask(): TaskContext["subtask"] {
+    return (task) => {
+      const receiver = new SubtaskPromise(this);
+      try {
+        this.fork(task, this.#span, receiver);
+      } catch (error) {
+        return Promise.reject(error);
+      }
+      return receiver.promise as Promise<unknown> as Promise<never>;
+    };
+  }
+
   get isInterrupted(): boolean {
     return this.#aborted || (!this.#ended && this.#channel.interrupted);
   }
@@ -61,7 +96,8 @@ export class Run implements TaskContext {
     return this.#ended;
   }
 
-  begin(threadData: unknown): void {
+  begin(threadData: unknown, span: SpanIds | undefined): void {
+    this.#span = span;
     this.#threadData = threadData;
     this.#channel.begin();
   }
@@ -79,6 +115,7 @@ export class Run implements TaskContext {
     this.#aborted = true;
     this.#controller?.abort();
     this.#onAbort?.();
+    this.#family?.cancelChildren();
     this.#onCredit?.();
   }
 
@@ -89,10 +126,34 @@ export class Run implements TaskContext {
     else this.#onAbort = callback;
   }
 
-  /** Detaches the context from the channel, whose flag will soon be about another run. */
-  end(): void {
+  /** Throws if the run has ended, or is given what is no task. */
+  fork(task: unknown, span: SpanIds | undefined, receiver: Receiver): { cancel(): void } {
+    if (this.#ended) throw new Error("Cannot start a subtask as its parent task has ended; await it in the handler");
+    return this.joinFamily().fork(task, span, receiver);
+  }
+
+  joinFamily(): Family {
+    return this.#family ??= this.#channel.family(this);
+  }
+
+  noteUnseen(failure: UnseenFailure): void {
+    const unseen = this.#unseen ??= [];
+    // Whenever the list has doubled, so that a long run keeps few.
+    if (Number.isInteger(Math.log2(unseen.push(failure)))) this.#unseen = unseen.filter((it) => !it.promise.isSeen);
+  }
+
+  /**
+   * Detaches the context from the channel, whose flag will soon be about another run, and cancels the subtasks that
+   * are left. Returns what to report, which comes later if some of those run on.
+   */
+  end(outcome: Message): Message | Promise<Message> {
+    const family = this.#family;
     this.#ended = true;
-    this.#onAbort = this.#onCredit = undefined;
+    this.#onAbort = this.#onCredit = this.#family = undefined;
+    if (family === undefined) return outcome;
+    family.cancelChildren();
+    for (const { promise, error } of this.#unseen?.splice(0) ?? []) if (!promise.isSeen) this.#logUnseen(error);
+    return family.conclude(outcome);
   }
 
   send(kind: Kind, payload: Payload): void {
@@ -109,5 +170,11 @@ export class Run implements TaskContext {
   spend(): Promise<void> | undefined {
     if (--this.#credit > 0 || this.isInterrupted) return undefined;
     return new Promise((resolve) => this.#onCredit = resolve);
+  }
+
+  #logUnseen(error: unknown): void {
+    const message = ["A subtask failed, and nothing awaited it"];
+    const entry: LogEntry = { level: "Error", message, reasons: [["Fail", sendable(error)]], annotations: {} };
+    this.send(Kind.TaskLog, encode(entry, NO_CLASSES));
   }
 }

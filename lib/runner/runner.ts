@@ -34,8 +34,34 @@ export class Runner {
   run(request: Request, run: Run): Outcome {
     const definition = this.#ready[request.definition.id];
     if (definition === undefined) return this.#afterLoading(run, () => this.#prepare(request, run));
-    if (run.isInterrupted) return interrupted();
+    return this.#call(definition, request, run);
+  }
 
+  /** The same for a subtask that this thread has made, and whose module it therefore has. */
+  runHere(request: Request & { readonly definition: Definition }, run: Run): Outcome {
+    const { definition } = request;
+    if (this.#hasServices(definition)) return this.#call(definition, request, run);
+    return this.#afterLoading(run, () => this.#provide(definition, request, run));
+  }
+
+  /** The pool's error for a fault. Throws `NeedsEffect` until Effect has been loaded. */
+  errorOf(name: string, kind: Kind, content: unknown): unknown {
+    if (this.#effects === undefined) throw new NeedsEffect();
+    return this.#effects.errorOf(name, kind, content);
+  }
+
+  async loadEffects(): Promise<EffectRunner> {
+    const module = this.#effects ? undefined : await import("./effect_runner.ts");
+    return this.#effects ??= new module!.EffectRunner();
+  }
+
+  /** Releases the layers. */
+  async close(): Promise<void> {
+    await this.#effects?.close();
+  }
+
+  #call(definition: Definition, request: Request, run: Run): Outcome {
+    if (run.isInterrupted) return interrupted();
     const { flags, payload } = request, classes = definition.set.classes;
     let input: unknown, span: SpanIds | undefined;
     try {
@@ -46,11 +72,11 @@ export class Runner {
       } else input = decode(payload, classes);
     } catch (error) {
       if (!(error instanceof NeedsEffect)) return notCloneable(error, "input");
-      return this.#withEffects(run, () => this.run(request, run), startFailure("load Effect"));
+      return this.#withEffects(run, () => this.#call(definition, request, run), startFailure("load Effect"));
     }
 
     if (flags & Flag.Timed) run.send(Kind.Started, nothing());
-    run.begin(this.#threadData);
+    run.begin(this.#threadData, span);
     try {
       const output = definition.handler(input, run);
       if (typeof output !== "object" && !(flags & Flag.Stream)) return returned(output, classes);
@@ -58,11 +84,6 @@ export class Runner {
     } catch (error) {
       return threw(error, classes);
     }
-  }
-
-  /** Releases the layers. */
-  async close(): Promise<void> {
-    await this.#effects?.close();
   }
 
   #conclude(output: unknown, invocation: Invocation): Outcome {
@@ -90,7 +111,7 @@ export class Runner {
     if (this.#effects !== undefined) return next(this.#effects);
     return this.#afterLoading(
       run,
-      () => this.#loadEffects().then((effects) => () => next(effects), onFailure),
+      () => this.loadEffects().then((effects) => () => next(effects), onFailure),
     );
   }
 
@@ -107,7 +128,7 @@ export class Runner {
   /** Does what the first task of a definition needs, and returns what to do next. */
   async #prepare(request: Request, run: Run): Promise<() => Outcome> {
     const address = request.definition, { url, name } = address;
-    let action = `load ${url}`;
+    const action = `load ${url}`;
     if (this.#failedImports.has(url)) return startFailure(action, Kind.StillNotLoaded)(this.#failedImports.get(url));
     try {
       await this.#importModule(address);
@@ -121,14 +142,26 @@ export class Runner {
         throw new Error("Importing the module does not define the task; call 'defineTasks' at its top level");
       }
       await this.#decodeThreadData();
-      if (definition.set.layer !== undefined) {
-        action = "build its layer";
-        await (await this.#loadEffects()).provide(definition.set, this.#threadData, run);
-      }
-      this.#ready[address.id] = definition;
-      return () => this.run(request, run);
+      const next = await this.#provide(definition, request, run);
+      if (this.#hasServices(definition)) this.#ready[address.id] = definition;
+      return next;
     } catch (error) {
       return startFailure(action)(error);
+    }
+  }
+
+  #hasServices({ set }: Definition): boolean {
+    return set.layer === undefined || this.#effects?.provides(set) === true;
+  }
+
+  /** Builds the layer of a task's set, if it has one, and returns what to do next. */
+  async #provide(definition: Definition, request: Request, run: Run): Promise<() => Outcome> {
+    const { set } = definition;
+    try {
+      if (set.layer !== undefined) await (await this.loadEffects()).provide(set, this.#threadData, run);
+      return () => this.#call(definition, request, run);
+    } catch (error) {
+      return startFailure("build its layer")(error);
     }
   }
 
@@ -140,13 +173,9 @@ export class Runner {
       this.#encodedThreadData = undefined;
     } catch (error) {
       if (!(error instanceof NeedsEffect)) throw error;
-      await this.#loadEffects();
+      await this.loadEffects();
       await this.#decodeThreadData();
     }
-  }
-
-  async #loadEffects(): Promise<EffectRunner> {
-    return this.#effects ??= new (await import("./effect_runner.ts")).EffectRunner();
   }
 }
 

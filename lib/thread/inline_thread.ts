@@ -3,16 +3,27 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import { Scheduler } from "effect/Scheduler";
 import { runForEach } from "effect/Stream";
-import { Kind, type Message, type Phase, type Report, type Request } from "../channel/protocol.ts";
-import { nothing } from "../codec/encode.ts";
+import {
+  Kind,
+  type Message,
+  Next,
+  type Phase,
+  type Report,
+  type Request,
+  type ThreadSlot,
+} from "../channel/protocol.ts";
+import { keep, type Kept, nothing, restore } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { now } from "../platform/clock.ts";
 import { mustGiveWay } from "../platform/fibers.ts";
 import { nextTurn, soon } from "../platform/turns.ts";
 import { EffectRunner } from "../runner/effect_runner.ts";
-import { Run, type RunChannel } from "../runner/run.ts";
+import { type Family, Run, type RunChannel } from "../runner/run.ts";
 import { Runner } from "../runner/runner.ts";
+import { type Branch, type SubtaskHome, Subtasks } from "../runner/subtasks.ts";
 import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
+
+const SUBTASKS_AT_ONCE = 256;
 
 /** Threads in name only: they run their tasks on the host. */
 export const inlineThreads: ThreadKind = {
@@ -31,30 +42,163 @@ export function hostRunner(threadData: Payload, context: Context.Context<never>)
   return new Runner(threadData.fork(), () => {}, new EffectRunner(base, { runForEach }));
 }
 
-class InlineThread implements Thread, RunChannel {
-  readonly threadName: string;
-  readonly answered = true;
+/** The subtasks of a runner on the host. No thread could steal them, so many may await at once from the start. */
+export function hostSubtasks(runner: Runner, context: Context.Context<never>): Subtasks {
+  const clock = Context.get(context, Clock.Clock), stack: Array<[Branch, Kept]> = [];
+  const dropCancelled = (): void => {
+    while (stack.length > 0 && stack.at(-1)![0].state !== "waiting") stack.pop();
+  };
+  const waiting: SubtaskHome["waiting"] = {
+    get hasAny(): boolean {
+      dropCancelled();
+      return stack.length > 0;
+    },
+    push: (subtask) => void stack.push([subtask, keep(subtask.payload)]),
+    pop(): Branch {
+      const [subtask, input] = stack.pop()!;
+      return Object.assign(subtask, { payload: restore(input) });
+    },
+    withdraw() {},
+    clear: dropCancelled,
+  };
+  const home = { waiting, limit: SUBTASKS_AT_ONCE, setLoading: () => true, onHungry() {} };
+  return new Subtasks(runner, { ...home, mustGiveWay: () => mustGiveWay(clock) });
+}
+
+class InlineThread implements Thread {
+  readonly name: string;
+  readonly runner: Runner;
+  readonly isLeaving = true;
+  readonly isLoading = false;
   readonly isServing = false;
-  readonly #runner: Runner;
+  readonly subtasks = undefined;
+  readonly #context: Context.Context<never>;
   readonly #clock: Clock.Clock;
   readonly #wake: () => void;
   readonly #reports: Array<Report> = [];
+  readonly #slots: Array<InlineSlot> = [];
+  readonly #free: Array<number> = [];
+  #parked: number | undefined;
+  #limit = 1;
+  #loads = 0;
+  #ownSubtasks: Subtasks | undefined;
   #ended: Thread["ended"];
-  #run: Run | undefined;
-  #runs = 0;
   #isCondemned = false;
-  #current = { interrupted: false, begun: false, listens: false };
 
   constructor({ name, threadData, context, wake }: ThreadSpec) {
-    this.threadName = name;
+    this.name = name;
     this.#wake = wake;
+    this.#context = context;
     this.#clock = Context.get(context, Clock.Clock);
-    this.#runner = hostRunner(threadData, context);
-    this.send({ kind: Kind.Ready, payload: nothing() });
+    this.runner = hostRunner(threadData, context);
+    this.#open(Kind.Ready);
   }
 
   get ended(): Thread["ended"] {
     return this.#ended;
+  }
+
+  get ownSubtasks(): Subtasks {
+    return this.#ownSubtasks ??= hostSubtasks(this.runner, this.#context);
+  }
+
+  slot(index: number): InlineSlot {
+    return this.#slots[index];
+  }
+
+  nextReport(): Report | undefined {
+    return this.#reports.shift();
+  }
+
+  setLimit(tasks: number): void {
+    this.#limit = tasks;
+    soon(() => this.offerRoom());
+  }
+
+  /** Takes up the hand-off for the parked slot, once the pool's decision is complete. */
+  start(run: () => void): void {
+    (mustGiveWay(this.#clock) ? nextTurn : soon)(() => {
+      this.#parked = undefined;
+      run();
+    });
+  }
+
+  offerRoom(): void {
+    const canOpen = this.#parked === undefined && this.#loads === 0 && !this.#isCondemned;
+    if (canOpen && this.#slotsInUse < this.#limit) this.#open(Kind.Room);
+  }
+
+  /** No task may overtake one that is loading. False if condemned. */
+  setLoading(loading: boolean): boolean {
+    this.#loads += loading ? 1 : -1;
+    this.offerRoom();
+    return !this.#isCondemned;
+  }
+
+  finish(slot: number, outcome: Message, began: number): void {
+    const isAlone = this.#slotsInUse === 1;
+    if (isAlone) this.#parked = slot;
+    else this.#free.push(slot);
+    this.report(slot, outcome, isAlone ? Next.Parked : Next.Freed, began);
+    this.offerRoom();
+  }
+
+  report(slot: number, { kind, payload }: Message, next: Next, began: number): void {
+    const report = { kind, payload, slot, next, claimed: 0, began, took: now() - began };
+    if (this.#reports.push(report) === 1) soon(this.#wake);
+  }
+
+  /** The host cannot stop itself, so a condemned thread ends when the task that was to blame does. */
+  condemn(): void {
+    this.#isCondemned = true;
+  }
+
+  leave(): void {
+    this.runner.close().finally(() => {
+      this.#ended = {};
+      this.#wake();
+    });
+  }
+
+  awaitBriefly(): boolean {
+    return false;
+  }
+
+  // These have nothing to act on without shared memory or a Worker.
+  introduce(): void {}
+  connect(): void {}
+  forget(): void {}
+  watch(): void {}
+  recall(): void {}
+  stop(): void {}
+  close(): void {}
+
+  get #slotsInUse(): number {
+    return this.#slots.length - this.#free.length;
+  }
+
+  #open(kind: Kind): void {
+    this.#parked = this.#free.pop() ?? this.#slots.push(new InlineSlot(this, this.#slots.length)) - 1;
+    this.report(this.#parked, { kind, payload: nothing() }, Next.Parked, now());
+  }
+}
+
+class InlineSlot implements ThreadSlot, RunChannel {
+  readonly answered = true;
+  readonly #thread: InlineThread;
+  readonly #index: number;
+  #run: Run | undefined;
+  #runs = 0;
+  #flags = 0;
+  #current = { interrupted: false, begun: false, listens: false, isCondemned: false };
+
+  constructor(thread: InlineThread, index: number) {
+    this.#thread = thread;
+    this.#index = index;
+  }
+
+  get threadName(): string {
+    return this.#thread.name;
   }
 
   get run(): number {
@@ -79,24 +223,22 @@ class InlineThread implements Thread, RunChannel {
   }
 
   handOff({ definition, flags, payload }: Request): void {
-    this.#current = { interrupted: false, begun: false, listens: false };
+    this.#current = { interrupted: false, begun: false, listens: false, isCondemned: false };
     this.#runs++;
-    const run = this.#run = new Run(this);
-    (mustGiveWay(this.#clock) ? nextTurn : soon)(async () => {
-      const began = now(), outcome = await this.#runner.run({ definition, flags, payload }, run);
-      run.end();
+    this.#flags = flags;
+    const thread = this.#thread, run = this.#run = new Run(this);
+    thread.start(async () => {
+      const began = now(), running = thread.runner.run({ definition, flags, payload }, run);
+      if (running instanceof Promise) thread.offerRoom();
+      const outcome = await run.end(await running);
       this.#run = undefined;
-      if (this.#isCondemned) this.leave();
-      else this.#report(outcome, began);
+      if (this.#current.isCondemned) thread.leave();
+      else thread.finish(this.#index, outcome, began);
     });
   }
 
   send(message: Message): void {
-    this.#report(message, now());
-  }
-
-  nextReport(): Report | undefined {
-    return this.#reports.shift();
+    this.#thread.report(this.#index, message, Next.Stays, now());
   }
 
   begin(): void {
@@ -105,6 +247,10 @@ class InlineThread implements Thread, RunChannel {
 
   listen(): void {
     this.#current.listens = true;
+  }
+
+  family(run: Run): Family {
+    return this.#thread.ownSubtasks.plant(run, this, this.#index, this.#flags);
   }
 
   interrupt(): boolean {
@@ -119,40 +265,18 @@ class InlineThread implements Thread, RunChannel {
     this.#run?.grant(elements);
   }
 
-  leave(): void {
-    this.#runner.close().finally(() => {
-      this.#ended = {};
-      this.#wake();
-    });
-  }
-
-  /** The host cannot stop itself, so a condemned thread ends when its task does. */
   condemn(): boolean {
-    return this.#isCondemned = this.#run !== undefined;
+    if (this.#run !== undefined) this.#thread.condemn();
+    return this.#current.isCondemned = this.#run !== undefined;
   }
 
-  setLoading(): boolean {
-    return !this.#isCondemned;
-  }
-
-  awaitBriefly(): boolean {
-    return false;
+  setLoading(loading: boolean): boolean {
+    return this.#thread.setLoading(loading);
   }
 
   revoke(): boolean {
     return false;
   }
 
-  // These have nothing to act on without shared memory or a Worker.
-  introduce(): void {}
   supply(): void {}
-  forget(): void {}
-  watch(): void {}
-  recall(): void {}
-  stop(): void {}
-  close(): void {}
-
-  #report({ kind, payload }: Message, began: number): void {
-    if (this.#reports.push({ kind, payload, claimed: undefined, began, took: now() - began }) === 1) soon(this.#wake);
-  }
 }

@@ -2,9 +2,9 @@ import process from "node:process";
 import { setImmediate } from "node:timers";
 import * as Effect from "effect/Effect";
 import { HostEnd } from "../channel/host_end.ts";
-import type { Phase, Report, Request, Signal } from "../channel/protocol.ts";
+import type { Report, Signal, SubtaskSource, ThreadSlot, WindowAccess } from "../channel/protocol.ts";
 import { Watcher } from "../channel/watcher.ts";
-import type { SharedInput } from "../codec/shared_input.ts";
+import { farId, type SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import type { Spawn, Spawned } from "../platform/spawn.ts";
 import { threadPort } from "../platform/thread_port.ts";
@@ -38,7 +38,7 @@ class WorkerThread implements Thread {
   /** Throws what `spawn` throws. */
   constructor({ name, threadData, window, taskLimit, wake }: ThreadSpec, spawn: Spawn) {
     this.#name = name;
-    this.#end = new HostEnd(window, wake);
+    this.#end = new HostEnd(window, { postMessage: (signal, moved) => this.#signal(signal, moved) }, wake);
     this.#watcher = new Watcher(this.#end.reports, wake);
     const { host, thread: signals } = threadPort(() => onEnd({}));
     this.#signals = host;
@@ -49,8 +49,8 @@ class WorkerThread implements Thread {
       soon(wake);
     };
 
-    const { connection } = this.#end, { argv } = process;
-    const data: ThreadStart = { name, connection, signals, threadData: threadData.toPort(), taskLimit, argv };
+    const { connection } = this.#end, { argv } = process, firstId = farId();
+    const data: ThreadStart = { name, connection, signals, threadData: threadData.toPort(), taskLimit, argv, firstId };
     try {
       const transfer = [connection.port, signals];
       this.#worker = spawn({ name, url: MAIN_URL, data, transfer, onError: (cause) => onEnd({ cause }) });
@@ -66,24 +66,16 @@ class WorkerThread implements Thread {
     return this.#ended;
   }
 
-  get run(): number {
-    return this.#end.mailbox.run;
+  get isLeaving(): boolean {
+    return this.#end.mailbox.isLeaving;
   }
 
-  get phase(): Phase {
-    return this.#end.mailbox.phase;
+  get isLoading(): boolean {
+    return this.#end.mailbox.isLoading;
   }
 
-  get answered(): boolean {
-    return this.#end.mailbox.answered;
-  }
-
-  get begun(): boolean {
-    return this.#end.mailbox.begun;
-  }
-
-  get listens(): boolean {
-    return this.#end.mailbox.listens;
+  get subtasks(): SubtaskSource | undefined {
+    return this.#end.inlet;
   }
 
   get isServing(): boolean {
@@ -94,8 +86,12 @@ class WorkerThread implements Thread {
     this.#end.introduce(address);
   }
 
-  handOff(request: Request, cursor: number, recall: boolean): void {
-    this.#end.handOff(request, cursor, recall);
+  slot(index: number): ThreadSlot {
+    return this.#end.slot(index);
+  }
+
+  connect(lane: WindowAccess): void {
+    this.#end.connect(lane);
   }
 
   nextReport(): Report | undefined {
@@ -111,34 +107,17 @@ class WorkerThread implements Thread {
     return this.#watcher.awaitBriefly();
   }
 
-  recall(): void {
-    this.#end.mailbox.recall();
+  recall(spared: number): void {
+    this.#end.mailbox.recall(spared);
   }
 
-  interrupt(which: "current" | "all"): boolean {
-    const inTime = this.#end.mailbox.interrupt(which);
-    this.#signal({ type: "interrupt" });
-    return inTime;
-  }
-
-  grant(elements: number): void {
-    this.#signal({ type: "grant", run: this.run, elements });
-  }
-
-  supply({ payload }: Request): void {
-    this.#end.supply(payload);
+  setLimit(tasks: number): void {
+    this.#end.mailbox.setLimit(tasks);
+    this.#signal({ type: "room" });
   }
 
   forget(input: SharedInput): void {
-    if (this.#end.forget(input)) this.#signal({ type: "forget", sharedInput: input.content.id });
-  }
-
-  revoke(): boolean {
-    return this.#end.revoke();
-  }
-
-  condemn(phase: "running" | "loading" | "revoked"): boolean {
-    return this.#end.mailbox.condemn(phase);
+    this.#end.forget(input);
   }
 
   leave(): void {
@@ -163,7 +142,7 @@ class WorkerThread implements Thread {
     if (this.#isClosed && this.#ended !== undefined) this.#worker.terminate();
   }
 
-  #signal(signal: Signal): void {
-    if (this.#ended === undefined) this.#signals.postMessage(signal);
+  #signal(signal: Signal, moved: Array<Transferable> = []): void {
+    if (this.#ended === undefined) this.#signals.postMessage(signal, moved);
   }
 }

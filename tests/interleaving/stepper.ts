@@ -8,7 +8,7 @@ const MAX_STEPS = 50_000;
 export const HOST = 0, ACTORS = 3;
 
 /** Which memory has its compare-and-swap turned into a read and a plain write. */
-export type Mutation = "window" | "mailbox" | undefined;
+export type Mutation = "window" | "deque" | "slot" | undefined;
 
 const real = { load: Atomics.load, store: Atomics.store, wait: Atomics.wait, notify: Atomics.notify };
 
@@ -60,10 +60,11 @@ export class Stepper {
 
   /** Runs `body` with this thread's `Atomics` under the stepper's control. */
   control(mutation: Mutation, body: () => void) {
-    const names = ["load", "store", "add", "compareExchange", "notify", "waitAsync"] as const;
+    const names = ["load", "store", "add", "exchange", "compareExchange", "notify", "waitAsync"] as const;
     const originals = Object.fromEntries(names.map((name) => [name, Atomics[name]]));
     const compareExchange = (words: Int32Array, index: number, expected: number, next: number) => {
-      const memory = words.byteLength > 2 ** 20 ? "window" : "mailbox", old = words[index];
+      const memory = words.byteLength > 2 ** 21 ? "window" : words.byteLength > 2 ** 20 ? "deque" : "slot",
+        old = words[index];
       if (memory === mutation) this.step();
       if (old === expected) words[index] = next;
       return old;

@@ -2,7 +2,18 @@
 import { delay } from "@std/async";
 import { getHeapSpaceStatistics } from "node:v8";
 import { Context, Deferred, Effect, Fiber, Layer, Logger, Stream } from "effect";
-import { defineTasks, Executors, share, type Shared, TaskScheduler, ThreadPool, WorkQueue } from "@spindle/executor";
+import {
+  defineTasks,
+  Executors,
+  type InTask,
+  type PoolError,
+  share,
+  type Shared,
+  subtask,
+  TaskScheduler,
+  ThreadPool,
+  WorkQueue,
+} from "@spindle/executor";
 
 declare const gc: () => void;
 
@@ -29,6 +40,18 @@ export const tasks = defineTasks(import.meta, {
   numbers: (to: number) => Stream.concat(Stream.range(1, to), Stream.fromEffect(Effect.promise(heap))),
   buffers,
   touch: (shared: Shared<Uint8Array>) => shared.value.length,
+  /** A tree of twice `leaves` subtasks. Now and then a leaf measures its thread's heap, and the most is the result. */
+  async tree({ from, leaves }: { from: number; leaves: number }, { subtask }): Promise<number> {
+    if (leaves === 1) return from % 500_000 === 0 ? await heap() : 0;
+    const half = leaves >> 1, halves = [{ from, leaves: half }, { from: from + half, leaves: leaves - half }];
+    return Math.max(...await Promise.all(halves.map((it) => subtask(tasks.tree(it)))));
+  },
+  effectTree({ from, leaves }: { from: number; leaves: number }): Effect.Effect<number, PoolError, InTask> {
+    if (leaves === 1) return from % 50_000 === 0 ? Effect.promise(heap) : Effect.succeed(0);
+    const half = leaves >> 1, halves = [{ from, leaves: half }, { from: from + half, leaves: leaves - half }];
+    const sizes = Effect.forEach(halves, (it) => subtask(tasks.effectTree(it)), { concurrency: 2 });
+    return Effect.map(sizes, (sizes) => Math.max(...sizes));
+  },
   hold: (gate: Int32Array) => Atomics.wait(gate, 0, 0),
   untilAborted: (_: number, { signal }) => signal.aborted || new Promise((resolve) => signal.onabort = resolve),
 });
@@ -206,6 +229,15 @@ const shares = Effect.gen(function* () {
   };
 });
 
+/** By how much the threads' heaps are larger in the middle of a tree than in a small one. */
+const treeOf = (task: typeof tasks.tree | typeof tasks.effectTree, leaves: number) =>
+  Effect.gen(function* () {
+    const pool = yield* ThreadPool, small = yield* pool.run(task({ from: 0, leaves: 1000 }));
+    const before = yield* Effect.promise(heap), large = yield* pool.run(task({ from: 0, leaves }));
+    return { host: (yield* Effect.promise(heap)) - before, thread: large - small };
+  });
+const tree = treeOf(tasks.tree, 5_000_001), effectTree = treeOf(tasks.effectTree, 150_000);
+
 /** Drops a failed task's future, and counts the entries logged before the pool ends. */
 const unseen = Effect.gen(function* () {
   const pool = yield* ThreadPool;
@@ -219,6 +251,6 @@ const unseen = Effect.gen(function* () {
 
 if (import.meta.main) {
   const program: Effect.Effect<object, unknown, ThreadPool | TaskScheduler> =
-    { periodic, inputs, slabs, idle, shares, unseen }[Deno.args[0]] ?? measure;
+    { periodic, inputs, slabs, idle, shares, unseen, tree, effectTree }[Deno.args[0]] ?? measure;
   console.log(JSON.stringify(await Effect.runPromise(Effect.provide(program, Executors.scheduled(2)))));
 }

@@ -1,12 +1,19 @@
 import { assert, assertEquals } from "@std/assert";
 import { Cause, Effect, Exit, Layer, Logger } from "effect";
-import { Executors, type Future, type QueuedTask, share, ThreadPool, type Verdict, WorkQueue } from "@spindle/executor";
+import {
+  Executors,
+  type Future,
+  type PoolStats,
+  type QueuedTask,
+  share,
+  ThreadPool,
+  type Verdict,
+  WorkQueue,
+} from "@spindle/executor";
 import { Random } from "../support/random.ts";
-import { type BEHAVIOURS, tasks } from "./tasks.ts";
+import { type Behaviour, type Records, tasks, TREE_NODES } from "./tasks.ts";
 
-type Behaviour = typeof BEHAVIOURS[number];
-
-const SUBMITTERS = 16;
+const SUBMITTERS = 16, VALUES = 24, TREES_PER_TASK = 0.004;
 const POLICIES: Array<Verdict> = ["wait", "wait", "wait", "wait", "abort", "discard", "discardOldest", "callerRuns"];
 
 function setQueue(): WorkQueue {
@@ -39,12 +46,25 @@ const OWN_FAILURE: Partial<Record<Behaviour, string>> = {
   crashes: "ThreadCrashed",
 };
 
+const lostThreads = (stats: PoolStats) => stats.crashedThreads + stats.stoppedThreads + stats.abandonedThreads;
+
 /** Runs `total` tasks amid every kind of trouble, and checks each one's end against the tally. */
 export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
   const tally = new Uint8Array(new SharedArrayBuffer(total)), mustNotRun: Array<number> = [], random = new Random(seed);
   // Each of these costs a thread, so there are a few dozen in a large run and a few in a small one.
   const fatal = Math.sqrt(total) / 15 / total;
-  let next = 0, settled = 0;
+  const mostTrees = Math.ceil(2 * TREES_PER_TASK * total) + 10;
+  const records: Records = {
+    runs: tally,
+    nodeRuns: new Uint8Array(new SharedArrayBuffer(mostTrees * TREE_NODES)),
+    alive: new Int32Array(new SharedArrayBuffer(4 * mostTrees)),
+    turns: new Int32Array(new SharedArrayBuffer(4 * (VALUES + 1))),
+  };
+  /** For each tree, how many of its nodes had run when its root was said to have stopped. */
+  const runsAtStop = new Map<number, number>();
+  const runsOf = (tree: number) =>
+    records.nodeRuns.subarray(tree * TREE_NODES, (tree + 1) * TREE_NODES).reduce((a, b) => a + b);
+  let next = 0, settled = 0, trees = 0, places = 0, isShared = false, lostBystanders = 0;
 
   const pickBehaviour = (): Behaviour =>
     random.chance(fatal)
@@ -52,7 +72,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
       : random.chance(0.002)
       ? random.pick(["waits", "large"])
       : random.chance(0.1)
-      ? random.pick(["async", "async", "throws"])
+      ? random.pick(["async", "async", "async", "throws", "throws", "sleeps"])
       : "quick";
 
   let shared = share(new Uint8Array(20_000)), buffer = new SharedArrayBuffer(8);
@@ -68,6 +88,10 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
     settled++;
     if (Exit.isSuccess(exit)) return assertEquals([Number(exit.value), tally[id]], [id, 1]);
     const error = Cause.squash(exit.cause) as { _tag: string; phase?: string };
+    // A thread that holds several tasks takes them all with it.
+    if (error._tag === "ThreadCrashed" && OWN_FAILURE[behaviour] !== error._tag && isShared) {
+      return void lostBystanders++;
+    }
     assert(
       ["TaskRejected", OWN_FAILURE[behaviour], ...asked].includes(error._tag),
       `task ${id} (${behaviour}): ${error}`,
@@ -78,8 +102,9 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
 
   const round = (pool: ThreadPool) =>
     Effect.gen(function* () {
-      const submissions: Array<{ id: number; behaviour: Behaviour; asked: Array<string>; future: Future<unknown> }> =
-        [];
+      const submissions: Array<
+        { id: number; behaviour: Behaviour; asked: Array<string>; future: Future<unknown>; tree?: number; lost: number }
+      > = [];
       for (let left = 1 + random.below(60); left > 0 && next < total; left--) {
         const id = next++, behaviour = pickBehaviour(), endless = behaviour === "waits" || behaviour === "spins";
         const timeout = endless || random.chance(0.01) ? random.below(3) : undefined;
@@ -90,11 +115,26 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
           (timeout ?? queueTimeout ?? deadline) === undefined ? [] : "TaskTimedOut",
           signal ? "TaskCancelled" : [],
         ].flat();
-        const task = tasks.act({ id, behaviour, ...random.chance(0.02) && { ballast: pickBallast() } });
+        // Trees have more than their share of trouble, which a subtask passes on as a throw.
+        const tree = trees < mostTrees &&
+            random.chance(OWN_FAILURE[behaviour] === "ThreadCrashed" || endless ? 0.3 : TREES_PER_TASK)
+          ? trees++
+          : undefined;
+        if (tree !== undefined && OWN_FAILURE[behaviour] === "ThreadCrashed") asked.push("TaskThrew");
+        const affinity = random.chance(0.2) ? random.below(VALUES) : undefined;
+        // An input is read in the same step as it is submitted.
+        const turn = affinity === undefined ? undefined : {
+          value: affinity,
+          get place() {
+            return ++places;
+          },
+        };
+        const lost = tree === undefined ? 0 : lostThreads(yield* pool.stats);
+        const task = tasks.act({ id, behaviour, turn, tree, ...random.chance(0.02) && { ballast: pickBallast() } });
         const submitted = yield* Effect.exit(
-          pool.submit(task, { priority: random.below(4), timeout, queueTimeout, deadline, signal }),
+          pool.submit(task, { priority: random.below(4), timeout, queueTimeout, deadline, signal, affinity }),
         );
-        if (Exit.isSuccess(submitted)) submissions.push({ id, behaviour, asked, future: submitted.value });
+        if (Exit.isSuccess(submitted)) submissions.push({ id, behaviour, asked, future: submitted.value, tree, lost });
         else check(id, behaviour, asked, submitted);
       }
       for (const { future, asked } of submissions) {
@@ -118,8 +158,22 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
         const coreSize = random.below(3);
         yield* pool.reconfigure({ coreSize, maxSize: coreSize + 1 + random.below(2) });
       }
-      for (const { id, behaviour, asked, future } of submissions) {
-        check(id, behaviour, asked, yield* Effect.exit(future.await));
+      if (random.chance(0.003)) {
+        const concurrency = random.pick([1, 2, 16]);
+        isShared ||= concurrency > 1;
+        yield* pool.reconfigure({ concurrency });
+      }
+      for (const { id, behaviour, asked, future, tree, lost } of submissions) {
+        const exit = yield* Effect.exit(future.await);
+        if (tree !== undefined) {
+          yield* future.stopped!();
+          const alive = records.alive[tree], hasLostThread = lostThreads(yield* pool.stats) > lost;
+          // A node that was lost with its thread never says that it has ended.
+          assert(alive === 0 || hasLostThread, `${alive} subtasks outlived task ${id}`);
+          runsAtStop.set(tree, runsOf(tree));
+          if (hasLostThread) asked.push("TaskThrew", "ThreadCrashed");
+        }
+        check(id, behaviour, asked, exit);
       }
     });
 
@@ -133,13 +187,22 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
     assertEquals([settled, stats.succeeded + stats.failed + stats.cancelled + stats.rejected], [total, total]);
     assertEquals(tally.findIndex((runs) => runs > 1), -1, "a task ran twice");
     assertEquals(mustNotRun.filter((id) => tally[id] > 0), [], "tasks ran that were refused");
+    assertEquals(records.nodeRuns.findIndex((runs) => runs > 1), -1, "a subtask ran twice");
+    assertEquals(
+      [...runsAtStop].filter(([tree, runs]) => runsOf(tree) !== runs),
+      [],
+      "subtasks began after their root",
+    );
+    assertEquals(records.turns[VALUES], 0, "tasks with equal affinity began out of turn");
+    assert(lostBystanders <= 16 * lostThreads(stats), `${lostBystanders} tasks were lost with the threads of others`);
     return stats;
   });
   const options = {
     queue: QUEUES[queue],
-    threadData: tally,
+    threadData: records,
     rejection: "wait",
     interruptGrace: 100,
+    cleanupGrace: 300,
     keepAlive: 200,
   } as const;
   return program.pipe(

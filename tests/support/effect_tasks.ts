@@ -29,6 +29,7 @@ export const effects = defineTasks(import.meta, {
       Effect.annotateLogs("inner", true),
       Effect.asVoid,
     ),
+  logLater: (n: number) => Effect.andThen(Effect.sleep(n % 3), Effect.log(n)),
   parentSpan: () =>
     Effect.currentSpan.pipe(
       Effect.map((span) => ({ traceId: span.traceId, parent: Option.getOrUndefined(span.parent)?.spanId })),

@@ -112,6 +112,7 @@ export const tasks = defineTasks(import.meta, {
   },
   readMissingFile: () => Deno.readTextFileSync(new URL("./missing", import.meta.url)),
   returnUncloneable: () => ({ rows: [{ ok: 1 }, { format() {} }] }),
+  makeKey: () => crypto.subtle.generateKey({ name: "AES-GCM", length: 128 }, true, ["encrypt"]),
   returnDeep: (depth: number) => Array.from({ length: depth }).reduce((inner) => [inner], 0),
   pointLength: (point: Point) => [point.length, new Point(point.y, point.x)] as const,
   bytes: (size: number) => new Uint8Array(size).fill(7),

@@ -9,6 +9,9 @@ import { type StoredJob, VERSION } from "../format.ts";
 const RETRIES = { attempts: 2 ** 31 - 1, backoff: { type: "server" } };
 const LONGEST_DELAY_MILLIS = 100 * 365 * 24 * 3600 * 1000;
 
+/** The options of one task, or of a `map`. */
+export type JobOptions = Omit<SubmitOptions, "affinity"> & { readonly affinity?: unknown };
+
 /** A job that is ready to be sent. */
 export interface Draft {
   readonly codec: TaskCodec;
@@ -19,8 +22,11 @@ export interface Draft {
 }
 
 /** Throws `InvalidConfig`. */
-export function checkJobOptions(check: Validator, options: SubmitOptions | undefined): CheckedOptions {
-  const checked = checkSubmitOptions(check, options), { priority } = checked;
+export function checkJobOptions(check: Validator, options: JobOptions | undefined): CheckedOptions {
+  if (options?.affinity !== undefined) {
+    check.refuse("affinity", "be left out, as any server may take a job", options.affinity);
+  }
+  const checked = checkSubmitOptions(check, options as SubmitOptions), { priority } = checked;
   if (check.integer("priority", priority, 0) > PRIORITY_LIMIT) {
     check.refuse("priority", `be at most ${PRIORITY_LIMIT}`, priority);
   }

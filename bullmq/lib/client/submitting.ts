@@ -23,7 +23,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { checkName } from "../settings.ts";
 import type { Client } from "./client.ts";
-import { checkDelay, checkJobOptions, type Draft, draft } from "./draft.ts";
+import { checkDelay, checkJobOptions, type Draft, draft, type JobOptions } from "./draft.ts";
 import { RemoteJob } from "./remote_job.ts";
 import { RemoteSeries, type Timing } from "./remote_series.ts";
 import type { SeriesOptions } from "./service.ts";
@@ -118,7 +118,7 @@ export function submit(client: Client, task: Task, options?: SubmitOptions, afte
 }
 
 /** How `map` sends each input's task. Throws `InvalidConfig`. */
-export function starter<In>(client: Client, toTask: (input: In) => Task, options?: SubmitOptions): StartRemotely<In> {
+export function starter<In>(client: Client, toTask: (input: In) => Task, options?: JobOptions): StartRemotely<In> {
   const checked = checkJobOptions(submitCheck, options);
   const refuse = (error: unknown, settled: (exit: TaskExit) => void): () => void => {
     queueMicrotask(() => settled(Exit.fail(error)));

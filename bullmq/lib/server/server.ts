@@ -30,7 +30,7 @@ export class Server {
     this.#settings = settings;
     this.#pool = pool;
     this.#context = context;
-    this.puller = new Puller(link, settings, this.#threads(), (job) => this.#process(job)).on("error", this.warn);
+    this.puller = new Puller(link, settings, this.#slots(), (job) => this.#process(job)).on("error", this.warn);
   }
 
   /** Logs trouble with Redis, which the server outlasts. */
@@ -82,14 +82,15 @@ export class Server {
     return Effect.andThen(Effect.logWarning(warning), Fiber.interruptAll([...this.#inHand]));
   }
 
-  #threads(): number {
-    return Effect.runSync(this.#pool.stats).maxSize;
+  #slots(): number {
+    const { maxSize, concurrency } = Effect.runSync(this.#pool.stats);
+    return maxSize * concurrency;
   }
 
   #process(job: Job): Promise<unknown> {
     const interrupted = (): Error => new Error("its server closed before it ended");
     if (this.#state !== "open") return Promise.reject(interrupted());
-    this.puller.concurrency = this.#threads(); // The pool may have been reconfigured.
+    this.puller.concurrency = this.#slots(); // The pool may have been reconfigured.
     const annotations = { queue: decodeURIComponent(this.#settings.key), job: job.id };
     const fiber = Effect.runForkWith(this.#context)(
       Effect.annotateLogs(attempt(this.#pool, this.#settings, job), annotations),

@@ -32,6 +32,10 @@ export const tasks = defineTasks(import.meta, {
     while (notes(`${file}.open`).length === 0) pause(5);
     return Deno.pid;
   },
+  awaitGate: async (file) => {
+    note(file, Deno.pid);
+    while (notes(`${file}.open`).length === 0) await new Promise((resolve) => setTimeout(resolve, 5));
+  },
   throws: (file) => {
     note(file, "ran");
     throw Object.assign(new RangeError("too far"), { code: 7 });

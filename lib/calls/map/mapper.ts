@@ -18,13 +18,15 @@ import { NONE, openSource, type Source } from "./source.ts";
 import type { MapTarget, MapTask, MapTaskOwner } from "./target.ts";
 
 /** The options of `map` and `mapExit`. Those of {@linkcode SubmitOptions} apply to each input's task. */
-export interface MapOptions<In> extends SubmitOptions {
+export interface MapOptions<In> extends Omit<SubmitOptions, "affinity"> {
   /** Results in input order (the default), or as they finish. */
   readonly ordered?: boolean;
   /** The most inputs pulled and not yet emitted. By default it grows with the flow, and is smaller for large values. */
   readonly window?: number;
   /** Inputs with equal keys run one after another, in input order. */
   readonly key?: (input: In) => string | number;
+  /** Inputs with equal values run on one thread, and start in input order. */
+  readonly affinity?: (input: In) => string | number;
 }
 
 const NAMES = optionNames<Omit<MapOptions<never>, keyof SubmitOptions>>({ ordered: true, window: true, key: true });
@@ -196,13 +198,13 @@ class Mapper<In, T extends MapTask> {
     if (!this.#pending.isOverweight) return;
     const surplus = this.#pending.surplus(this.#target.parallelism());
     const heldBack = new Set(this.#target.holdBack(surplus.map(({ task }) => task)));
-    for (const item of surplus) if (heldBack.has(item.task)) this.#pending.holdBack(item);
+    if (heldBack.size > 0) this.#pending.holdBack(surplus.filter(({ task }) => heldBack.has(task)));
   }
 
   keyIsFree(key: Key, next: Item<In, T> | undefined): void {
     if (next === undefined) return void this.#lastByKey.delete(key);
     if (!this.#pending.isOverweight) return this.#submit([next.task]);
-    this.#pending.holdBack(next);
+    this.#pending.holdBack([next]);
     this.#resubmit();
   }
 

@@ -107,8 +107,11 @@ export class Pending<Item extends PendingItem> {
     );
   }
 
-  holdBack(item: Item): void {
-    this.#heldBack.add(item);
+  /** They will be taken in the order of the inputs, which those with equal `affinity` must keep. */
+  holdBack(items: ReadonlyArray<Item>): void {
+    const held = this.#heldBack, wasEmpty = held.size === 0;
+    for (const item of items) held.add(item);
+    if (!wasEmpty) { for (const item of this.#items) if (held.delete(item)) held.add(item); }
   }
 
   /** Takes the held items that there is room for. With none ready the oldest goes, as all may wait for it. */

@@ -1,9 +1,12 @@
+import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import type { Job } from "../../pool/job.ts";
+import { checkAffinity, type SubmitOptions } from "../../lifecycle/submission.ts";
+import type { Job, JobSubmission } from "../../pool/job.ts";
 import type { Task } from "../../task.ts";
-import { makeJob, type Pool, submissionOf } from "../pool.ts";
-import { type MapRequest, mapWith } from "./mapper.ts";
+import { Validator } from "../../validate.ts";
+import { bucketOf, makeJob, type Pool, submissionOf } from "../pool.ts";
+import { type MapOptions, type MapRequest, mapWith } from "./mapper.ts";
 import type { MapTarget } from "./target.ts";
 
 /** Waking the consumer costs more than many tasks, so while results flow they are gathered for up to this long. */
@@ -16,11 +19,11 @@ export function map<In, E, R>(
   request: MapRequest<In, E, R>,
 ): Stream.Stream<unknown, unknown, R> {
   return Stream.unwrap(Effect.withFiber(({ context }) => {
-    const submission = submissionOf(context, request.options, "bulk"), { executor } = pool;
+    const submissionFor = submissionsOf(context, request.options), { executor } = pool;
     const target: MapTarget<In, Job> = {
       gatherMillis: pool.isParallel ? GATHER_MILLIS : 0,
       parallelism: () => executor.parallelism,
-      prepare: (input, owner) => makeJob(pool, toTask(input), submission, owner),
+      prepare: (input, owner) => makeJob(pool, toTask(input), submissionFor(input), owner),
       weigh: (job) => job.payload.weight,
       submit: (jobs) => executor.submit(jobs),
       holdBack: (jobs) => executor.holdBack(jobs),
@@ -28,4 +31,20 @@ export function map<In, E, R>(
     };
     return Effect.succeed(mapWith(target, request));
   }));
+}
+
+/** The submission for each input. Those whose `affinity` has the same hash share one. */
+function submissionsOf<In>(context: Context.Context<never>, options?: MapOptions<In>): (input: In) => JobSubmission {
+  const check = new Validator("map"), affinity = check.optionalFunction("affinity", options?.affinity);
+  const common = submissionOf(
+    context,
+    affinity ? { ...options, affinity: undefined } : options as SubmitOptions,
+    "bulk",
+  );
+  if (affinity === undefined) return () => common;
+  const byBucket = new Map<number, JobSubmission>();
+  return (input) => {
+    const bucket = bucketOf(checkAffinity(check, affinity(input)));
+    return byBucket.get(bucket) ?? byBucket.set(bucket, { ...common, bucket }).get(bucket)!;
+  };
 }

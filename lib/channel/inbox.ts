@@ -1,0 +1,106 @@
+import { nothing } from "../codec/encode.ts";
+import { Payload, type PortPayload } from "../codec/payload.ts";
+import { type SharedContent, SharedInput } from "../codec/shared_input.ts";
+import type { Address } from "../definition.ts";
+import type { ThreadMailbox } from "./mailbox.ts";
+import { Kind, receive, type WindowAccess } from "./protocol.ts";
+import type { Reporter } from "./reporter.ts";
+import type { RequestCopy } from "./request.ts";
+import type { ThreadSlotWords } from "./slot_words.ts";
+import { ThreadWindow } from "./window.ts";
+
+/** What has come through a thread's port. */
+export class Inbox {
+  readonly shared: ThreadSharedInputs = new ThreadSharedInputs((isHere) => this.#fetchShared(isHere));
+  readonly #port: MessagePort;
+  readonly #mailbox: ThreadMailbox;
+  readonly #reports: Reporter;
+  readonly #addresses: Array<Address | undefined> = [];
+  /** By slot, the inputs of the current runs. */
+  readonly #inputs = new Map<number, Payload>();
+  #lane: ThreadWindow | undefined;
+  /** The slot whose input is being decoded. */
+  #reader = 0;
+
+  constructor(port: MessagePort, mailbox: ThreadMailbox, reports: Reporter) {
+    this.#port = port;
+    this.#mailbox = mailbox;
+    this.#reports = reports;
+  }
+
+  /** The window that the thread has to itself. */
+  get lane(): ThreadWindow {
+    while (this.#lane === undefined) this.#receive();
+    return this.#lane;
+  }
+
+  address(id: number): Address {
+    while (this.#addresses[id] === undefined) this.#receive();
+    return this.#addresses[id]!;
+  }
+
+  payloadOf(index: number, request: RequestCopy, words: ThreadSlotWords): Payload {
+    this.#reader = index;
+    if (!request.onPort) return request.payload;
+    if (!words.isDelivered) {
+      words.askForInput();
+      this.#reports.send(index, { kind: Kind.NeedsInput, payload: nothing() });
+      words.awaitInput();
+    }
+    return this.#input(index);
+  }
+
+  dropInput(slot: number): void {
+    this.#input(slot);
+    this.#inputs.delete(slot);
+  }
+
+  forget(sharedInput: number): void {
+    while (this.#receive());
+    this.shared.delete(sharedInput);
+  }
+
+  #input(slot: number): Payload {
+    while (!this.#inputs.has(slot)) this.#receive();
+    return this.#inputs.get(slot)!;
+  }
+
+  /** The host sends shared inputs along with a hand-off. For a task from a window, the thread must ask. */
+  #fetchShared(isHere: () => boolean): void {
+    while (this.#receive());
+    if (isHere()) return;
+    this.#mailbox.awaitSupply(() => this.#reports.send(this.#reader, { kind: Kind.NeedsShared, payload: nothing() }));
+    while (this.#receive());
+  }
+
+  /** False if the port is empty. */
+  #receive(): boolean {
+    type Incoming = Address | SharedContent | { lane: WindowAccess } | PortPayload & { slot: number };
+    const message = receive(this.#port) as Incoming | undefined;
+    if (message === undefined) return false;
+    if ("slot" in message) this.#inputs.set(message.slot, Payload.fromPort(message, this.shared));
+    else if ("url" in message) this.#addresses[message.id] = message;
+    else if ("lane" in message) this.#lane = new ThreadWindow(message.lane);
+    else this.shared.add(message);
+    return true;
+  }
+}
+
+/** The shared inputs that a thread has, by number. Looking up one that it lacks fetches it. */
+class ThreadSharedInputs extends Map<number, SharedInput> {
+  readonly #fetch: (isHere: () => boolean) => void;
+
+  constructor(fetch: (isHere: () => boolean) => void) {
+    super();
+    this.#fetch = fetch;
+  }
+
+  add(content: SharedContent): void {
+    if (!this.has(content.id)) this.set(content.id, new SharedInput(content));
+  }
+
+  override get(id: number): SharedInput | undefined {
+    if (!this.has(id)) this.#fetch(() => this.has(id));
+    return super.get(id);
+  }
+}

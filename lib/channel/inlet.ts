@@ -1,0 +1,73 @@
+import { attachmentsOf, type Payload } from "../codec/payload.ts";
+import { SharedInput } from "../codec/shared_input.ts";
+import { type Definition, definitionAt } from "../definition.ts";
+import { HostDeque, type Label } from "./deque.ts";
+import type { Message, Note, Report, SignalPort, Subtask, SubtaskSource } from "./protocol.ts";
+import type { ReportReader } from "./reports.ts";
+
+/** The host's end of a thread's outlet: where its subtasks come in, and their outcomes go back. */
+export class Inlet implements SubtaskSource {
+  readonly #deque: HostDeque;
+  readonly #reports: ReportReader;
+  readonly #signals: SignalPort;
+  /** By the thread's own ids. */
+  readonly #definitions: Array<Definition> = [];
+  readonly #sharedSets = new Map<number, ReadonlyMap<number, SharedInput>>();
+  #spilled: Label & { readonly id: number; readonly flags: number } | undefined;
+
+  constructor(deque: SharedArrayBuffer, reports: ReportReader, signals: SignalPort) {
+    this.#deque = new HostDeque(deque);
+    this.#reports = reports;
+    this.#signals = signals;
+  }
+
+  get size(): number {
+    return this.#deque.size;
+  }
+
+  note(note: Note): void {
+    if ("address" in note) this.#definitions[note.address.id] = definitionAt(note.address.url, note.address.name);
+    else if ("spilled" in note) this.#spilled = note.spilled;
+    else if ("sharedSet" in note) {
+      this.#dropSet(note.sharedSet);
+      if (note.contents.length === 0) return;
+      this.#sharedSets.set(note.sharedSet, new Map(note.contents.map((it) => [it.id, new SharedInput(it)])));
+    }
+  }
+
+  want(): void {
+    this.#deque.want();
+  }
+
+  steal(accepts: (slot: number) => boolean): Subtask | undefined {
+    // Earlier reports say which job the slot has, and what the subtask's numbers stand for.
+    const stolen = this.#deque.steal((slot, reported) => this.#reports.hasRead(reported) && accepts(slot));
+    return stolen && this.#subtaskOf(stolen.label, stolen.request, stolen.request.payload);
+  }
+
+  spilled({ payload }: Report): Subtask {
+    return this.#subtaskOf(this.#spilled!, this.#spilled!, payload.forwarded());
+  }
+
+  answer(ticket: number, { kind, payload }: Message): void {
+    payload.post(this.#signals, { type: "answer", ticket, kind });
+  }
+
+  close(): void {
+    for (const number of this.#sharedSets.keys()) this.#dropSet(number);
+  }
+
+  #subtaskOf(
+    { ticket, slot, sharedSet }: Label,
+    { id, flags }: { id: number; flags: number },
+    payload: Payload,
+  ): Subtask {
+    if (sharedSet !== 0) (payload.attachments ??= attachmentsOf()).shared = this.#sharedSets.get(sharedSet);
+    return { ticket, slot, definition: this.#definitions[id], flags, payload };
+  }
+
+  #dropSet(number: number): void {
+    this.#sharedSets.get(number)?.forEach((input) => input.markUnwanted());
+    this.#sharedSets.delete(number);
+  }
+}

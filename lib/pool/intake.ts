@@ -1,0 +1,152 @@
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import type * as Fiber from "effect/Fiber";
+import { endsRun, Kind, type Message } from "../channel/protocol.ts";
+import { onAbort } from "../lifecycle/abort.ts";
+import { CANCELLED } from "../lifecycle/future.ts";
+import { now } from "../platform/clock.ts";
+import { fork } from "../platform/fibers.ts";
+import type { Cancel } from "../platform/timers.ts";
+import { Validator } from "../validate.ts";
+import type { Admission } from "./admission.ts";
+import { CALLER } from "./caller.ts";
+import type { Decisions } from "./decisions.ts";
+import { type Job, Limits } from "./job.ts";
+import { cancelled, type Outcomes, timedOut } from "./outcomes.ts";
+import { type Parts, statsOf } from "./parts.ts";
+import { VERDICTS } from "./settings.ts";
+import type { RejectionPolicy, Verdict } from "./types.ts";
+import type { Worker } from "./worker.ts";
+
+const LARGE_BATCH = 256;
+
+/** What becomes of a submitted job: its admission or rejection, and its limits. Call it only within a decision. */
+export class Intake {
+  readonly #parts: Parts;
+  readonly #decisions: Decisions;
+  readonly #outcomes: Outcomes;
+  readonly #admission: Admission;
+  #submissions = 0;
+
+  constructor(parts: Parts, decisions: Decisions) {
+    this.#parts = parts;
+    this.#decisions = decisions;
+    this.#outcomes = decisions.outcomes;
+    this.#admission = decisions.admission;
+  }
+
+  /** How many jobs have been submitted. */
+  get submissions(): number {
+    return this.#submissions;
+  }
+
+  /** The way into the pool, for the jobs of one submission. With `workers`, each is pinned to the one at its index. */
+  execute(jobs: ReadonlyArray<Job>, elapsed: number, workers?: ReadonlyArray<Worker>): void {
+    const { ctl, backlog, telemetry, settings, sharedInputs } = this.#parts;
+    const { call, options } = jobs[0].submission, time = now();
+    const isShutDown = ctl.state !== "RUNNING", isCancelled = options.signal?.aborted;
+    const missed = options.deadline <= elapsed ? timedOut("deadline") : undefined;
+    const policy = options.waitForRoom || call === "bulk" || call === "broadcast" ? "wait" : settings.current.rejection;
+    if (options.priority !== 0 && backlog.shared.isFifo) {
+      telemetry.warnOnce(
+        "priority",
+        "ignores 'priority', as its queue is first in, first out. Use WorkQueue.priority.",
+      );
+    }
+    const admission = this.#admission;
+    for (let i = 0, wasQueued = false; i < jobs.length; i++) {
+      const job = jobs[i];
+      // It was cancelled on its way here, or held back and put back by a shutdown.
+      if (!job.isNew) continue;
+      backlog.unhold(job);
+      sharedInputs.hold(job);
+      job.submit(this.#submissions++, time);
+      if (job.refusal !== undefined) this.#outcomes.refuse(job, Exit.fail(job.refusal), "failed");
+      else if (isShutDown) this.#outcomes.reject(job, "shutdown");
+      else if (isCancelled) this.#outcomes.settle(job, CANCELLED, "cancelled");
+      else if (missed !== undefined) this.#outcomes.settle(job, missed(job, false), "failed");
+      else {
+        this.#decisions.dispatcher.introduce(job.definition);
+        if (workers !== undefined) workers[i].pin(job);
+        else if (!(wasQueued ? admission.tryAdmitNext(job) : admission.tryAdmit(job))) this.#reject(job, policy);
+        wasQueued = job.isQueued && job.submission.bucket === undefined && !backlog.shared.hasAhead;
+        // The jobs of a large batch lie side by side.
+        if (jobs.length < LARGE_BATCH && job.isWaiting) backlog.saveMemory(job);
+      }
+    }
+    this.#limit(jobs, elapsed);
+  }
+
+  /** Deals with a job that found no room. */
+  #reject(job: Job, policy: RejectionPolicy): void {
+    if (policy === "wait") return this.#parts.backlog.lineOf(job).waitForRoom(job);
+    for (const worker of this.#parts.workers.all) worker.markWanted();
+    if (typeof policy === "function") this.#consult(job, policy);
+    else if (policy === "callerRuns") this.#runOnCaller(job);
+    else if (policy === "abort") this.#outcomes.reject(job, "saturated");
+    else if (policy === "discard" || !this.#admission.admitByEvicting(job)) this.#outcomes.reject(job, "discarded");
+  }
+
+  /** Runs a custom policy in a fiber with the submitter's services, then applies its verdict. */
+  #consult(job: Job, policy: Exclude<RejectionPolicy, Verdict>): void {
+    const { backlog, ctl, actions } = this.#parts,
+      stats = statsOf(this.#parts),
+      check = new Validator("apply the rejection policy");
+    let policyFiber: Fiber.Fiber<unknown, unknown> | undefined;
+    const verdict = Effect.withFiber((fiber) => {
+      policyFiber = fiber;
+      if (job.isSettled) return Effect.interrupt;
+      return Effect.map(
+        check.returned("rejection", policy(job.task, stats)),
+        (it) => check.oneOf("verdict", it, VERDICTS),
+      );
+    });
+    const apply = (exit: Exit.Exit<Verdict>): void => {
+      backlog.endVerdict(job);
+      if (job.isSettled) return;
+      if (Exit.isFailure(exit)) return this.#outcomes.refuse(job, exit, "failed");
+      if (ctl.state !== "RUNNING") return this.#outcomes.reject(job, "shutdown");
+      // These two are ways of getting room, which may have come by itself while the policy ran.
+      if ((exit.value === "wait" || exit.value === "discardOldest") && this.#admission.tryAdmit(job)) return;
+      this.#reject(job, exit.value);
+    };
+    backlog.awaitVerdict(job, () => actions.later(() => policyFiber?.interruptUnsafe()));
+    actions.later(() =>
+      fork(job.submission.context, verdict).addObserver((exit) => this.#decisions.decide(() => apply(exit)))
+    );
+  }
+
+  /** As in Java, hooks do not run for such a job, and shutdown neither waits for it nor interrupts it. */
+  #runOnCaller(job: Job): void {
+    const { caller, timers } = this.#parts, outcomes = this.#outcomes;
+    let cancelTimeout: Cancel | undefined;
+    const timeOut = (): boolean => this.#decisions.decide(() => outcomes.abort(job, timedOut("timeout"), "failed"));
+    const receive = (message: Message): void => {
+      const { kind } = message;
+      if (outcomes.hear(job, CALLER, message)) return;
+      cancelTimeout?.();
+      if (kind === Kind.Started) cancelTimeout = timers.after(job.submission.options.timeout, timeOut);
+      if (!endsRun(kind)) return;
+      outcomes.conclude(job, message);
+      outcomes.release(job);
+    };
+    if (this.#admission.takeInput(job)) caller.run(job, (message) => this.#decisions.decide(() => receive(message)));
+  }
+
+  /** Starts the limits of jobs that were submitted together. */
+  #limit(submitted: ReadonlyArray<Job>, elapsed: number): void {
+    const { queueTimeout, deadline, signal } = submitted[0].submission.options;
+    if (queueTimeout === Infinity && deadline === Infinity && signal === undefined) return;
+    const { timers } = this.#parts, outcomes = this.#outcomes, limits = new Limits();
+    const jobs = submitted.filter((job) => job.state !== "done" && job.state !== "new");
+    if (jobs.length === 0) return;
+    for (const job of jobs) job.limit(limits);
+    const withJobs = (act: (jobs: Array<Job>) => void) => () =>
+      this.#decisions.afterReports(() => act(jobs.filter((job) => job.limits === limits)));
+    limits.add(timers.after(Math.max(0, queueTimeout - elapsed), withJobs((jobs) => outcomes.endWait(limits, jobs))));
+    limits.add(
+      timers.after(deadline - elapsed, withJobs((jobs) => outcomes.abortAll(jobs, timedOut("deadline"), "failed"))),
+    );
+    if (signal) limits.add(onAbort(signal, withJobs((jobs) => outcomes.abortAll(jobs, cancelled, "cancelled"))));
+  }
+}

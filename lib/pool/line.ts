@@ -1,0 +1,182 @@
+import { Window } from "../channel/window.ts";
+import { Fifo } from "../queue/fifo.ts";
+import type { QueueCursor, QueuedTask, WorkQueue } from "../queue/work_queue.ts";
+import type { Job } from "./job.ts";
+
+/**
+ * Jobs that wait for the same threads: in a queue, ahead of it, or for room in it. A job that is mirrored in the
+ * window is still in the queue until the host takes it back or reads the report of its claim.
+ */
+export class Line {
+  readonly #queue: WorkQueue;
+  readonly #cursor: QueueCursor<QueuedTask> | undefined;
+  readonly #window: Window<Job> | undefined;
+  /** Accepted jobs that come first and need no room: they lost their thread before they began, or have a free slot. */
+  readonly #ahead = new Fifo<Job>(Infinity);
+  readonly #waiters = new Fifo<Job>(Infinity);
+
+  constructor(queue: WorkQueue, allowWindow: boolean) {
+    this.#queue = queue;
+    this.#cursor = queue.cursor;
+    if (allowWindow && this.#cursor !== undefined && queue.capacity > 0) this.#window = new Window();
+  }
+
+  /** Accepted jobs. Those that wait for room are not among them. */
+  get size(): number {
+    return this.#queue.size + this.#ahead.size;
+  }
+
+  get capacity(): number {
+    return this.#queue.capacity;
+  }
+
+  /** Below zero if the queue was made smaller. */
+  get room(): number {
+    return this.#queue.capacity - this.#queue.size;
+  }
+
+  get waiterCount(): number {
+    return this.#waiters.size;
+  }
+
+  get isEmpty(): boolean {
+    return this.size + this.#waiters.size === 0;
+  }
+
+  /** True if a job must start before those in the window. */
+  get hasAhead(): boolean {
+    return this.#ahead.size > 0;
+  }
+
+  /** The job that starts next. */
+  get head(): Job | undefined {
+    return this.#ahead.peek() ?? this.#queue.peek() as Job | undefined;
+  }
+
+  /** The job that has waited longest for room. */
+  get firstWaiter(): Job | undefined {
+    return this.#waiters.peek();
+  }
+
+  get isFifo(): boolean {
+    return this.#cursor !== undefined;
+  }
+
+  get readsTasks(): boolean {
+    return this.#queue.ignoresTasks !== true;
+  }
+
+  get window(): Pick<Window<Job>, "accessFor" | "head" | "size"> | undefined {
+    return this.#window;
+  }
+
+  /** The accepted jobs, in the order they will start. */
+  jobs(): Array<Job> {
+    return [...this.#ahead, ...this.#queue as Iterable<Job>];
+  }
+
+  waiters(): Array<Job> {
+    return [...this.#waiters];
+  }
+
+  resize(capacity: number): void {
+    this.#queue.capacity = capacity;
+  }
+
+  /** False if the queue has no room. */
+  offer(job: Job): boolean {
+    if (!this.#queue.offer(job)) return false;
+    job.moveTo("queued");
+    return true;
+  }
+
+  /** Accepts a job although the queue is full, since a slot is free for the one at its head. */
+  overfill(job: Job): void {
+    const { capacity } = this.#queue;
+    if (this.#window !== undefined) {
+      this.#queue.capacity = this.#queue.size + 1;
+      const wasTaken = this.offer(job);
+      this.#queue.capacity = capacity;
+      if (wasTaken) return;
+    }
+    while (!this.offer(job)) {
+      const first = this.#pollQueue() ?? job;
+      this.#ahead.offer(first);
+      if (first === job) return job.moveTo("queued");
+    }
+  }
+
+  /** Puts an accepted job ahead of the queue, and of any there that were submitted later. */
+  putBack(job: Job): void {
+    const later = [...this.#ahead].filter((other) => other.order > job.order && this.#ahead.remove(other));
+    for (const each of [job, ...later]) this.#ahead.offer(each);
+    job.moveTo("queued");
+  }
+
+  waitForRoom(job: Job): void {
+    this.#waiters.offer(job);
+    job.moveTo("waiting");
+  }
+
+  /** Forgets the first waiter, which is being given a place. */
+  admitFirstWaiter(): void {
+    this.#waiters.poll();
+  }
+
+  /** Removes the first job that no thread has claimed. */
+  poll(): Job | undefined {
+    if (this.#ahead.size > 0) return this.#ahead.poll();
+    return this.#pollQueue();
+  }
+
+  /** Removes the job that `discardOldest` drops for the newcomer, if there is one. */
+  evict(newcomer: Job): Job | undefined {
+    if (this.#queue.victim === undefined || this.#queue.size === 0) return this.#pollQueue();
+    const victim = this.#queue.victim(newcomer);
+    return victim !== undefined && this.#queue.remove(victim) ? victim as Job : undefined;
+  }
+
+  /** Removes a job from wherever it waits. False if a thread has claimed it. */
+  takeBack(job: Job): boolean {
+    if (job.sequence !== undefined && !this.#window!.takeBack(job.sequence)) return false;
+    if (!this.#waiters.remove(job) && !this.#ahead.remove(job)) this.#queue.remove(job);
+    return true;
+  }
+
+  /** Frees the place of a claimed job before its claim is reported. */
+  forget(job: Job): void {
+    this.#queue.remove(job);
+  }
+
+  /** Removes the job whose claim a thread has reported. */
+  claimed(sequence: number): Job {
+    const job = this.#window!.release(sequence);
+    this.#queue.remove(job);
+    return job;
+  }
+
+  /** Removes the job that a thread that has gone claimed and never reported, if there is one. */
+  claimedBy(threadId: number): Job | undefined {
+    const job = this.#window?.recover(threadId);
+    if (job !== undefined) this.#queue.remove(job);
+    return job;
+  }
+
+  /** Extends the window until it is full, or reaches a job that needs the port or is not older than `order`. */
+  mirror(order = Infinity): void {
+    const window = this.#window, cursor = this.#cursor!;
+    if (window === undefined) return;
+    for (let job; (job = cursor.upcoming()) !== undefined && job.order < order && window.add(job as Job);) {
+      cursor.advance();
+    }
+    window.publish();
+  }
+
+  #pollQueue(): Job | undefined {
+    if (this.#queue.size === 0) return undefined;
+    if (this.#window === undefined) return this.#queue.poll() as Job | undefined;
+    const job = this.#window.takeFirst() ?? this.#cursor!.upcoming() as Job | undefined;
+    if (job !== undefined) this.#queue.remove(job);
+    return job;
+  }
+}

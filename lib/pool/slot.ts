@@ -1,0 +1,181 @@
+import type { ThreadSlot } from "../channel/protocol.ts";
+import { Alarms } from "../platform/alarms.ts";
+import type { ClockTimers } from "../platform/clock_timers.ts";
+import { graceTimer } from "../platform/timers.ts";
+import type { Job } from "./job.ts";
+import type { Settings } from "./settings.ts";
+
+/** How often a slot is looked at that has yet to take up its job, or whose interrupted job runs on. */
+export const CHECK_MILLIS = 100;
+
+export type Grace = "interruptGrace" | "cleanupGrace";
+
+/** A time that has come for a slot's job. */
+export type SlotAlarm = "timeout" | "startTimeout" | Grace;
+
+/** What waits for a thread. */
+export type Demand = "none" | "task" | "shutdown";
+
+/** The phase of a run that is holding its thread up. */
+export type StuckPhase = Parameters<ThreadSlot["condemn"]>[0];
+
+/** The pool's record of one of a thread's slots: the job that it holds, and the time that this has left. */
+export class Slot {
+  readonly index: number;
+  readonly #end: ThreadSlot;
+  readonly #setup: { readonly settings: Settings; readonly timers: ClockTimers };
+  readonly #alarms: Alarms<SlotAlarm>;
+  #job: Job | undefined;
+  /** True while the slot has anything but its job to forget when the run ends, as few do. */
+  #isTimed = false;
+  #isInterrupted = false;
+  #isRevoked = false;
+  #loading: "no" | "yes" | "tooLong" = "no";
+
+  /** `onAlarm` is called when an alarm rings. */
+  constructor(index: number, end: ThreadSlot, setup: { settings: Settings; timers: ClockTimers }, onAlarm: () => void) {
+    this.index = index;
+    this.#end = end;
+    this.#setup = setup;
+    this.#alarms = new Alarms({ signal: onAlarm });
+  }
+
+  get job(): Job | undefined {
+    return this.#job;
+  }
+
+  /** The id of the run, and whether the thread has yet to take it up. */
+  get progress(): { readonly run: number; readonly isPending: boolean } {
+    return { run: this.#end.run, isPending: this.#end.phase === "pending" };
+  }
+
+  get run(): number {
+    return this.#end.run;
+  }
+
+  /** True if the job's handler was called. Only reliable while the thread is not running. */
+  get hasBegun(): boolean {
+    return this.#end.begun;
+  }
+
+  get isInterrupted(): boolean {
+    return this.#isInterrupted;
+  }
+
+  /** True from a `revoke` until the thread has come round. */
+  get isRevoked(): boolean {
+    return this.#isRevoked;
+  }
+
+  take(job: Job): void {
+    this.#job = job;
+    job.position = this.index;
+    job.moveTo("running");
+  }
+
+  handOff(cursor: number, claims: number): void {
+    this.#end.handOff(this.#job!, cursor, claims);
+  }
+
+  /** Lets go of the job, and of its limits. */
+  drop(): Job {
+    const job = this.#job!;
+    this.#job = undefined;
+    if (this.#isTimed) this.clearAlarms();
+    return job;
+  }
+
+  clearAlarms(): void {
+    this.#alarms.clearAll();
+    this.#isTimed = this.#isInterrupted = false;
+    this.#loading = "no";
+  }
+
+  takeAlarm(): SlotAlarm | undefined {
+    return this.#alarms.take();
+  }
+
+  markLoading(): void {
+    this.#loading = "yes";
+    this.#alarms.clear("timeout");
+    this.#startGrace("startTimeout");
+  }
+
+  /** For the `startTimeout` alarm. False if the loading has just ended. */
+  markLoadingTooLong(): boolean {
+    if (this.#end.phase === "loading") this.#loading = "tooLong";
+    return this.#loading === "tooLong";
+  }
+
+  /** Starts the limit on the job's running, from zero. */
+  markStarted(): void {
+    const { timeout } = this.#job!.submission.options;
+    this.#loading = "no";
+    this.#alarms.clear("startTimeout");
+    if (timeout === Infinity) return;
+    this.#isTimed = true;
+    this.#alarms.set("timeout", (ring) => this.#setup.timers.after(timeout, ring));
+  }
+
+  grant(elements: number): void {
+    this.#end.grant(elements);
+  }
+
+  /** Sends the thread the job's shared inputs. */
+  supply(): void {
+    this.#end.supply(this.#job!);
+  }
+
+  /** Interrupts the job, or it and all that the slot claims. True if its handler will never be called. */
+  interrupt(which: "current" | "all"): boolean {
+    if (!this.#isInterrupted) this.#startGrace("interruptGrace");
+    this.#isInterrupted = true;
+    return this.#end.interrupt(which);
+  }
+
+  /** For a thread that is being given up on, and may run on: true if it will never call the job's handler. */
+  preventBeginning(): boolean {
+    return this.#end.interrupt("all");
+  }
+
+  /** Takes the run back, unless the thread has taken it up. The job must then be dropped. */
+  revoke(): boolean {
+    return this.#isRevoked = this.#end.revoke();
+  }
+
+  /** Gives the thread `interruptGrace` to come round from a revoked run. */
+  awaitComingRound(): void {
+    if (!this.#alarms.has("interruptGrace")) this.#startGrace("interruptGrace");
+  }
+
+  markComeRound(): void {
+    this.#isRevoked = false;
+    this.clearAlarms();
+  }
+
+  /** For the alarm of a grace: where the run is stuck, if its thread should be stopped. The alarm will ring again. */
+  checkGrace(grace: Grace, demand: Demand): StuckPhase | undefined {
+    const end = this.#end;
+    // Loading has its own limit, and other tasks will need the module. Only a shutdown cuts it short.
+    if (this.#loading === "yes" && demand !== "shutdown") return void this.#startGrace(grace);
+    if (grace === "cleanupGrace") this.#alarms.clear("interruptGrace");
+    else if (this.#loading === "no" && !this.#isRevoked && end.answered) {
+      if (!this.#alarms.has("cleanupGrace")) this.#startGrace("cleanupGrace");
+      if (end.listens) return undefined;
+      // A handler that cannot know of its interruption is not cleaning up. It runs on while that harms nobody.
+      if (demand === "none" && !this.#job!.owner.awaitsStop) return void this.#startGrace(grace, CHECK_MILLIS);
+    }
+    this.#startGrace(grace, CHECK_MILLIS);
+    return this.#isRevoked ? "revoked" : this.#loading === "no" ? "running" : "loading";
+  }
+
+  /** Wins the right to stop the thread. If the thread wins instead, its report is on the way. */
+  condemn(phase: StuckPhase): boolean {
+    return this.#end.condemn(phase);
+  }
+
+  #startGrace(grace: "startTimeout" | Grace, millis: number = this.#setup.settings[grace]): void {
+    this.#isTimed = true;
+    this.#alarms.set(grace, (ring) => graceTimer(millis, ring));
+  }
+}

@@ -1,0 +1,168 @@
+import type { Thread } from "../thread/thread.ts";
+import type { Job } from "./job.ts";
+import type { Slot } from "./slot.ts";
+
+/** One worker's slots: which hold jobs, which is parked, and how many the thread may use. */
+export class Slots {
+  readonly #all: Array<Slot> = [];
+  /** Those whose grace has passed. While there are any, the thread takes no job. */
+  readonly #stuck = new Set<Slot>();
+  /** Those whose stream waits for its consumer. */
+  readonly #paused = new Set<Slot>();
+  #thread: Pick<Thread, "setLimit"> | undefined;
+  #parked: Slot | undefined;
+  #reserved: Slot | undefined;
+  #latest: Slot | undefined;
+  #jobCount = 0;
+  #concurrency: number;
+  /** The limit for as long as a paused stream lends the thread, and otherwise zero. */
+  #lentLimit = 0;
+  #limit = 1;
+
+  constructor(concurrency: number) {
+    this.#concurrency = concurrency;
+    this.#updateLimit();
+  }
+
+  /** By index. */
+  get all(): ReadonlyArray<Slot> {
+    return this.#all;
+  }
+
+  /** The one that waits for a hand-off, and has no job. */
+  get parked(): Slot | undefined {
+    return this.#parked;
+  }
+
+  /** The one that has a job and has yet to be sent it. */
+  get reserved(): Slot | undefined {
+    return this.#reserved;
+  }
+
+  /** The only one whose job the thread may not have taken up. */
+  get latest(): Slot | undefined {
+    return this.#latest;
+  }
+
+  get jobCount(): number {
+    return this.#jobCount;
+  }
+
+  /** How many jobs the thread may hold. */
+  get limit(): number {
+    return this.#limit;
+  }
+
+  get hasStuck(): boolean {
+    return this.#stuck.size > 0;
+  }
+
+  get isLent(): boolean {
+    return this.#lentLimit > 0;
+  }
+
+  /** True if all that the thread holds are streams that wait for their consumers. */
+  get areAllPaused(): boolean {
+    return this.#jobCount > 0 && this.#paused.size === this.#jobCount;
+  }
+
+  /** Those that have a job. */
+  inUse(): Array<Slot> {
+    return this.#all.filter((slot) => slot.job !== undefined);
+  }
+
+  jobs(): Array<Job> {
+    return this.inUse().map((slot) => slot.job!);
+  }
+
+  holding(job: Job): Slot | undefined {
+    const slot = job.position < this.#all.length ? this.#all[job.position] : undefined;
+    return slot?.job === job ? slot : undefined;
+  }
+
+  attach(thread: Pick<Thread, "setLimit">): void {
+    this.#thread = thread;
+    if (this.#limit !== 1) thread.setLimit(this.#limit);
+  }
+
+  add(slot: Slot): Slot {
+    return this.#all[slot.index] = slot;
+  }
+
+  park(slot: Slot): void {
+    this.#parked = slot;
+  }
+
+  /** Gives a job to the parked slot. */
+  reserve(job: Job): void {
+    this.#jobCount++;
+    (this.#reserved = this.#parked!).take(job);
+    this.#parked = undefined;
+  }
+
+  markSent(): void {
+    this.#latest = this.#reserved;
+    this.#reserved = undefined;
+  }
+
+  /** Records the job that a slot has claimed. Beside other jobs, it begins at once. */
+  take(slot: Slot, job: Job): void {
+    if (++this.#jobCount === 1) this.#latest = slot;
+    slot.take(job);
+  }
+
+  /** Takes its job from a slot. One that was never sent it is parked again. */
+  drop(slot: Slot): Job {
+    this.#jobCount--;
+    if (slot === this.#reserved) [this.#parked, this.#reserved] = [slot, undefined];
+    if (this.#stuck.size + this.#paused.size > 0) {
+      this.markUnstuck(slot);
+      this.markResumed(slot);
+    }
+    return slot.drop();
+  }
+
+  setConcurrency(concurrency: number): void {
+    this.#concurrency = concurrency;
+    this.#updateLimit();
+  }
+
+  /** True if that is news. */
+  markStuck(slot: Slot): boolean {
+    if (this.#stuck.has(slot)) return false;
+    this.#stuck.add(slot);
+    this.#updateLimit();
+    return true;
+  }
+
+  markUnstuck(slot: Slot): void {
+    if (this.#stuck.delete(slot)) this.#updateLimit();
+  }
+
+  /** True if a job is here that is in neither this slot nor a stuck one. */
+  hasOthersThanStuck(slot: Slot): boolean {
+    return this.inUse().some((other) => other !== slot && !this.#stuck.has(other));
+  }
+
+  markPaused(slot: Slot): void {
+    this.#paused.add(slot);
+  }
+
+  markResumed(slot: Slot): void {
+    if (!this.#paused.delete(slot)) return;
+    this.#lentLimit = 0;
+    this.#updateLimit();
+  }
+
+  /** Lets the thread hold one more job than it does, until one of its streams goes on. */
+  lend(): void {
+    this.#lentLimit = this.#jobCount + 1;
+    this.#updateLimit();
+  }
+
+  #updateLimit(): void {
+    const limit = this.#stuck.size > 0 ? 0 : Math.max(this.#concurrency, this.#lentLimit);
+    if (limit !== this.#limit) this.#thread?.setLimit(limit);
+    this.#limit = limit;
+  }
+}

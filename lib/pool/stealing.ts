@@ -1,0 +1,90 @@
+import type { Dispatcher } from "./dispatcher.ts";
+import type { Job } from "./job.ts";
+import type { Parts } from "./parts.ts";
+import { rootOf } from "./subtasks.ts";
+import type { Worker } from "./worker.ts";
+
+/** Takes subtasks from the threads that have some to spare, for those that have none. Call it only within a decision. */
+export class Stealing {
+  readonly #parts: Parts;
+  readonly #dispatcher: Dispatcher;
+
+  constructor(parts: Parts, dispatcher: Dispatcher) {
+    this.#parts = parts;
+    this.#dispatcher = dispatcher;
+  }
+
+  /** Finds a subtask for each thread that could run one, and watches for more on behalf of those that are left. */
+  balance(): void {
+    const { workers, subtasks, ctl, settings } = this.#parts, thieves: Array<Worker> = [];
+    for (const source of subtasks.sources()) if (source.isLeaving) subtasks.removeSource(source);
+    const sharing = workers.sharing().filter((worker) => this.#wantsSubtask(worker));
+    for (const worker of sharing) this.#run(worker, subtasks.takeNewest(worker));
+    for (let job; workers.hasIdle && (job = this.#steal(undefined, () => true));) this.#run(workers.takeIdle()!, job);
+    for (const worker of sharing) {
+      if (!worker.isParked || worker.slots.hasStuck || workers.isOnItsWayOut(worker)) continue;
+      if (!this.#run(worker, this.#steal(worker, this.#filterFor(worker)))) thieves.push(worker);
+    }
+
+    const isBelowCore = ctl.workers < settings.current.coreSize;
+    if (isBelowCore) this.#startThreads();
+    for (const source of subtasks.sources()) {
+      if (isBelowCore || workers.hasIdle || thieves.some((thief) => thief !== source)) this.#watch(source);
+    }
+  }
+
+  /** One that has room and only awaits takes a first subtask. After that, it says when it wants more. */
+  #wantsSubtask(worker: Worker): boolean {
+    const { slots } = worker;
+    return worker.isHungry ||
+      (slots.jobCount < slots.limit && this.#spareIn(worker) === 0 && !slots.jobs().some((job) => job.isSubtask));
+  }
+
+  /** A full thread helps only with the tasks that it has a part in, so that no other's fate is tied to theirs. */
+  #filterFor({ slots }: Worker): (job: Job) => boolean {
+    if (slots.jobCount < slots.limit) return () => true;
+    const roots = new Set(slots.jobs().map(rootOf));
+    return (job) => roots.has(rootOf(job));
+  }
+
+  #run(worker: Worker, job: Job | undefined): boolean {
+    if (job !== undefined) this.#dispatcher.runTask(worker, job);
+    return job !== undefined;
+  }
+
+  #steal(thief: Worker | undefined, accepts: (job: Job) => boolean): Job | undefined {
+    const { subtasks } = this.#parts;
+    for (const source of subtasks.sources()) {
+      if (source === thief) continue;
+      const waiting = subtasks.takeOldest(source, accepts);
+      if (waiting !== undefined) return waiting;
+      const stolen = source.subtasks!.steal((slot) => {
+        const parent = source.slots.all[slot]?.job;
+        return parent !== undefined && !parent.isInterrupted && accepts(parent);
+      });
+      if (stolen !== undefined) return this.#dispatcher.adopt(source, stolen);
+    }
+    return undefined;
+  }
+
+  #startThreads(): void {
+    const { workers, subtasks, settings } = this.#parts;
+    let wanted = -workers.all.filter((worker) => worker.state === "starting").length;
+    for (const source of subtasks.sources()) wanted += this.#spareIn(source);
+    while (wanted-- > 0 && workers.addWorker(settings.current.coreSize, true));
+  }
+
+  /** A thread that takes each subtask back at once would wake the host for nothing each time, so that looks twice. */
+  #watch(source: Worker): void {
+    if (source.looksAgainSoon) return;
+    if (!source.takeHasJustForked() && this.#spareIn(source) === 0) {
+      source.subtasks!.want();
+      if (this.#spareIn(source) === 0) return this.#parts.subtasks.removeSource(source);
+    }
+    source.lookAgainSoon();
+  }
+
+  #spareIn(worker: Worker): number {
+    return (worker.subtasks?.size ?? 0) + this.#parts.subtasks.countOf(worker);
+  }
+}

@@ -1,0 +1,65 @@
+/** What `context.subtask` gives an async handler. */
+import { Kind } from "../channel/protocol.ts";
+import type { Reasons } from "../codec/cause.ts";
+
+let cancellation: DOMException | undefined;
+
+/** True for what the promise of a cancelled subtask rejects with. To leave that unhandled is no crash. */
+export function isSubtaskCancellation(error: unknown): boolean {
+  return error !== undefined && error === cancellation;
+}
+
+/** A promise that knows whether anything has awaited it. */
+class WatchedPromise extends Promise<unknown> {
+  isSeen = false;
+}
+
+// Both `await` and `then` read this, and with this answer treat the promise as any other.
+Object.defineProperty(WatchedPromise.prototype, "constructor", {
+  get(this: WatchedPromise): PromiseConstructor {
+    this.isSeen = true;
+    return Promise;
+  },
+});
+
+/** A failure that nothing had awaited when it came. */
+export interface UnseenFailure {
+  readonly promise: { readonly isSeen: boolean };
+  readonly error: unknown;
+}
+
+/** Settles a promise with a subtask's outcome. */
+export class SubtaskPromise {
+  readonly promise: WatchedPromise;
+  readonly #parent: { noteUnseen(failure: UnseenFailure): void };
+  #resolve!: (value: unknown) => void;
+  #reject!: (error: unknown) => void;
+
+  constructor(parent: { noteUnseen(failure: UnseenFailure): void }) {
+    this.#parent = parent;
+    this.promise = new WatchedPromise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+  }
+
+  receive(kind: Kind, content: unknown): void {
+    if (kind === Kind.Value) return this.#resolve(content);
+    const { promise } = this, { isSeen } = promise;
+    const error = kind === Kind.Interrupted
+      ? cancellation ??= new DOMException("The subtask was cancelled", "AbortError")
+      : kind === Kind.Failed
+      ? firstOf(content as Reasons)
+      : content;
+    // The parent may be awaiting another subtask first, and an unhandled rejection would end the thread.
+    promise.catch(() => {});
+    promise.isSeen = isSeen;
+    if (!isSeen && kind !== Kind.Interrupted) this.#parent.noteUnseen({ promise, error });
+    this.#reject(error);
+  }
+}
+
+/** A failure comes before a defect. */
+function firstOf(reasons: Reasons): unknown {
+  return (reasons.find(([tag]) => tag === "Fail") ?? reasons[0])[1];
+}

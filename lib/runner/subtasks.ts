@@ -1,0 +1,379 @@
+import type { Outlet, Waiting } from "../channel/outlet.ts";
+import {
+  DEPTH_SHIFT,
+  Flag,
+  Kind,
+  LOG_LEVEL_MASK,
+  MAX_SUBTASK_DEPTH,
+  type Message,
+  type SpanIds,
+} from "../channel/protocol.ts";
+import { decode, NeedsEffect } from "../codec/decode.ts";
+import { encode, encodeInput, keep, nothing, reclaim, restore } from "../codec/encode.ts";
+import type { Payload, Uncloneable } from "../codec/payload.ts";
+import { Call, type Definition, NO_CLASSES } from "../definition.ts";
+import { inCleanContext } from "../platform/async_context.ts";
+import { realTimer } from "../platform/timers.ts";
+import { nextTurn } from "../platform/turns.ts";
+import { isPoolFault, poolError, refuseKeys, relayable, summary } from "./outcome.ts";
+import { type Family, type Receiver, Run, type RunChannel } from "./run.ts";
+import type { Runner } from "./runner.ts";
+
+/** When no subtask has started or ended for this long, those that have started are awaiting, and one more may. */
+const STANDSTILL_MILLIS = 1;
+
+/** Where subtasks run: in a thread, or on the host. */
+export interface SubtaskHome {
+  /** How many may await at once without further ado. */
+  readonly limit: number;
+  /** Those that have not started. */
+  readonly waiting: Pick<Outlet<Branch>, "hasAny" | "push" | "pop" | "withdraw" | "clear">;
+  mustGiveWay(): boolean;
+  /** As for a run, but for the thread as a whole. */
+  setLoading(loading: boolean): boolean;
+  /** Called when `isHungry` may have turned true. */
+  onHungry(): void;
+}
+
+/** A run that the pool knows of, with all that descends from it in this thread. */
+interface Tree {
+  readonly channel: RunChannel;
+  readonly slot: number;
+  top: Branch | undefined;
+  forks: number;
+  /** Subtasks that have started and not ended, cancelled ones too. */
+  running: number;
+  onNoneRunning: (() => void) | undefined;
+}
+
+/** A subtask, or the run at the top of a tree. To a subtask's run, it is the way to the pool. */
+export class Branch implements Waiting, RunChannel, Family {
+  readonly owner: Subtasks;
+  readonly tree: Tree;
+  readonly definition: Definition;
+  readonly flags: number;
+  payload: Payload;
+  ticket = 0;
+  sharedSet = 0;
+  position = 0;
+  kept: Waiting["kept"] = undefined;
+  /** `ending` has its outcome, and waits for Effect to load. */
+  state: "waiting" | "running" | "cancelled" | "ending" | "ended" = "waiting";
+  /** True while it counts toward the limit. */
+  isActive = false;
+  run: Run | undefined = undefined;
+  receiver: Receiver | undefined = undefined;
+  /** A list of the children that the parent may still hear from. */
+  parent: Branch | undefined = undefined;
+  firstChild: Branch | undefined = undefined;
+  next: Branch | undefined = undefined;
+  previous: Branch | undefined = undefined;
+
+  constructor(owner: Subtasks, tree: Tree, definition: Definition, flags: number, payload: Payload) {
+    this.owner = owner;
+    this.tree = tree;
+    this.definition = definition;
+    this.flags = flags;
+    this.payload = payload;
+  }
+
+  get slot(): number {
+    return this.tree.slot;
+  }
+
+  get threadName(): string {
+    return this.tree.channel.threadName;
+  }
+
+  get interrupted(): boolean {
+    return this.state === "cancelled" || this.tree.channel.interrupted;
+  }
+
+  /** The times that the pool keeps are those of the top. */
+  send(message: Message): void {
+    if (message.kind !== Kind.Loading && message.kind !== Kind.Started) this.tree.channel.send(message);
+  }
+
+  setLoading(loading: boolean): boolean {
+    return this.owner.home.setLoading(loading);
+  }
+
+  begin(): void {
+    this.payload = NO_INPUT;
+  }
+
+  listen(): void {
+    this.tree.channel.listen();
+  }
+
+  family(): Family {
+    return this;
+  }
+
+  fork(task: unknown, span: SpanIds | undefined, receiver: Receiver): Branch {
+    return this.owner.fork(this, task, span, receiver);
+  }
+
+  cancel(): void {
+    this.owner.cancel(this);
+  }
+
+  cancelChildren(): void {
+    while (this.firstChild !== undefined) this.owner.cancel(this.firstChild);
+  }
+
+  conclude(outcome: Message): Message | Promise<Message> {
+    return this === this.tree.top ? this.owner.fell(this, outcome) : outcome;
+  }
+}
+
+const NO_INPUT = restore(keep(nothing()));
+
+/**
+ * Runs the subtasks of one thread, newest first. A run counts as active unless it has subtasks to wait for, and
+ * another starts only while few enough are active. So a tree is walked depth first, and little of it exists at once.
+ */
+export class Subtasks {
+  readonly home: SubtaskHome;
+  readonly #runner: Runner;
+  #trees = 0;
+  #stolenTrees = 0;
+  #active = 0;
+  /** Added to the home's limit, one for each standstill. */
+  #allowance = 0;
+  /** Counts starts and ends. */
+  #progress = 0;
+  #isWatching = false;
+  #wake: (() => void) | undefined;
+  /** Cancelled subtasks that have yet to be told. A deep tree would overflow the stack if each told its children. */
+  readonly #toAbort: Array<Run> = [];
+  #isAborting = false;
+
+  constructor(runner: Runner, home: SubtaskHome) {
+    this.#runner = runner;
+    this.home = home;
+    inCleanContext(() => this.#serve());
+  }
+
+  /** True if runs wait for subtasks, and the thread has none of its own to run meanwhile. */
+  get isHungry(): boolean {
+    return this.#wake !== undefined && this.#hasRoom && this.#expectsMore;
+  }
+
+  /** Starts a tree, for a run that is about to have a subtask or is itself a stolen one. */
+  plant(run: Run, channel: RunChannel, slot: number, flags: number): Family {
+    const tree: Tree = { channel, slot, top: undefined, forks: 0, running: 0, onNoneRunning: undefined };
+    const top = tree.top = new Branch(this, tree, undefined as never, flags, NO_INPUT);
+    top.run = run;
+    top.state = "running";
+    this.#trees++;
+    if (flags >> DEPTH_SHIFT > 0) this.#stolenTrees++;
+    this.#recount(top);
+    this.#wakeUp();
+    return top;
+  }
+
+  /** Throws a `TypeError` for what is no task. */
+  fork(parent: Branch, task: unknown, span: SpanIds | undefined, receiver: Receiver): Branch {
+    const definition = Call.definitionOf(task), { tree } = parent, depth = (parent.flags >> DEPTH_SHIFT) + 1;
+    const flags = depth << DEPTH_SHIFT | parent.flags & LOG_LEVEL_MASK | (span === undefined ? 0 : Flag.Traced);
+    const child = new Branch(this, tree, definition, flags, NO_INPUT);
+    child.receiver = receiver;
+    child.state = "ending";
+    this.#link(parent, child);
+    if (depth > MAX_SUBTASK_DEPTH) {
+      tree.channel.send({ kind: Kind.TooDeep, payload: encode(definition.name, NO_CLASSES) });
+      tree.top!.run!.abort();
+    }
+    if (parent.run!.isInterrupted) this.cancel(child);
+    else if (this.#readInput(child, task as Call, span)) {
+      child.state = "waiting";
+      tree.forks++;
+      this.home.waiting.push(child);
+      child.payload = NO_INPUT;
+      this.#wakeUp();
+    }
+    return child;
+  }
+
+  /** Takes the outcome of a subtask that ran elsewhere. */
+  answer(subtask: Branch, outcome: Message): void {
+    this.#deliver(subtask, outcome);
+    this.#wakeUp();
+  }
+
+  /** Tells the parent, and has the subtask and all below it stop. */
+  cancel(subtask: Branch): void {
+    const { state, receiver } = subtask;
+    if (receiver === undefined) return;
+    this.#unlink(subtask);
+    subtask.state = state === "running" ? "cancelled" : "ended";
+    this.#recount(subtask);
+    if (state === "waiting") this.home.waiting.withdraw(subtask);
+    else if (state === "running") this.#abort(subtask.run!);
+    receiver.receive(Kind.Interrupted, undefined);
+    this.#wakeUp();
+  }
+
+  /** Ends a tree. If cancelled subtasks run on, the outcome goes ahead, and the run ends when they have. */
+  fell(top: Branch, outcome: Message): Message | Promise<Message> {
+    const { tree } = top;
+    top.state = "ended";
+    this.#recount(top);
+    if (top.flags >> DEPTH_SHIFT > 0) this.#stolenTrees--;
+    if (tree.forks > 0) tree.channel.send({ kind: Kind.SubtaskCount, payload: encode(tree.forks, NO_CLASSES) });
+    if (--this.#trees === 0) this.home.waiting.clear();
+    this.#wakeUp();
+    if (tree.running === 0) return outcome;
+    tree.channel.send({ kind: (Kind.Early + outcome.kind) as Kind, payload: outcome.payload });
+    return new Promise((resolve) => tree.onNoneRunning = () => resolve({ kind: Kind.Interrupted, payload: nothing() }));
+  }
+
+  get #hasRoom(): boolean {
+    return this.#active === 0 || this.#active < this.home.limit + this.#allowance;
+  }
+
+  /** True if there may be subtasks to run, here or to be stolen. */
+  get #expectsMore(): boolean {
+    return this.#trees > 0 && (this.#stolenTrees > 0 || this.home.waiting.hasAny);
+  }
+
+  async #serve(): Promise<never> {
+    for (;;) {
+      await new Promise<void>((resolve) => this.#wake = resolve);
+      while (!this.#startSome()) await new Promise<void>((resolve) => nextTurn(resolve));
+      if (!this.#expectsMore) this.#allowance = 0;
+      else if (this.#hasRoom) this.home.onHungry();
+      else this.#watchForStandstill();
+    }
+  }
+
+  #wakeUp(): void {
+    const wake = this.#wake;
+    this.#wake = undefined;
+    wake?.();
+  }
+
+  /** False if it stopped to let the event loop have its turn. */
+  #startSome(): boolean {
+    const { home } = this;
+    while (this.#hasRoom && home.waiting.hasAny) {
+      if (home.mustGiveWay()) return false;
+      const subtask = home.waiting.pop();
+      if (subtask === undefined) break;
+      this.#start(subtask);
+    }
+    return true;
+  }
+
+  #start(subtask: Branch): void {
+    subtask.state = "running";
+    subtask.tree.running++;
+    this.#progress++;
+    this.#recount(subtask);
+    const outcome = this.#runner.runHere(subtask, subtask.run = new Run(subtask));
+    if (!(outcome instanceof Promise)) return this.#end(subtask, outcome);
+    // It waits for code to load, and meanwhile its input would be overwritten.
+    if (subtask.payload !== NO_INPUT) subtask.payload = restore(keep(subtask.payload));
+    outcome.then((outcome) => this.#end(subtask, outcome));
+  }
+
+  #end(subtask: Branch, outcome: Message): void {
+    const { tree } = subtask;
+    subtask.state = "ending";
+    subtask.run!.end(outcome);
+    subtask.run = undefined;
+    this.#progress++;
+    this.#recount(subtask);
+    this.#deliver(subtask, relayable(outcome));
+    if (--tree.running === 0) tree.onNoneRunning?.();
+    if (this.#hasRoom) this.#wakeUp();
+  }
+
+  /** False if the input cannot cross, which the parent is then told. */
+  #readInput(subtask: Branch, { input, name }: Call, span: SpanIds | undefined): boolean {
+    try {
+      const payload = subtask.payload = encodeInput(input, subtask.definition.set.classes, span);
+      refuseKeys(payload);
+      payload.own();
+      return true;
+    } catch (refusal) {
+      const message = `Cannot submit task ${JSON.stringify(name)} as ${(refusal as Uncloneable).describe("input")}`;
+      this.#deliver(subtask, poolError("NotCloneable", message, (refusal as Uncloneable).cause));
+      return false;
+    }
+  }
+
+  #deliver(subtask: Branch, outcome: Message): void {
+    const { receiver, definition } = subtask, { kind, payload } = outcome;
+    subtask.state = "ending";
+    if (receiver === undefined) return;
+    let content: unknown;
+    try {
+      content = decode(payload, definition.set.classes);
+      if (isPoolFault(kind)) content = this.#runner.errorOf(definition.name, kind, content);
+    } catch (cause) {
+      if (cause instanceof NeedsEffect) return void this.#deliverWithEffect(subtask, outcome);
+      const message = `Cannot read the output of task ${JSON.stringify(definition.name)}: ${summary(cause)}`;
+      return this.#deliver(subtask, poolError("NotCloneable", message, cause));
+    }
+    reclaim(payload);
+    this.#unlink(subtask);
+    subtask.state = "ended";
+    receiver.receive(kind, content);
+  }
+
+  /** The pool's errors, like Effect's data types, need Effect. */
+  async #deliverWithEffect(subtask: Branch, outcome: Message): Promise<void> {
+    if (!this.home.setLoading(true)) return;
+    await this.#runner.loadEffects();
+    if (this.home.setLoading(false)) this.answer(subtask, outcome);
+  }
+
+  #link(parent: Branch, child: Branch): void {
+    const next = child.next = parent.firstChild;
+    if (next !== undefined) next.previous = child;
+    parent.firstChild = child;
+    child.parent = parent;
+    this.#recount(parent);
+  }
+
+  #unlink(child: Branch): void {
+    const { next, previous } = child, parent = child.parent!;
+    if (next !== undefined) next.previous = previous;
+    if (previous !== undefined) previous.next = next;
+    else parent.firstChild = next;
+    child.parent =
+      child.next =
+      child.previous =
+      child.receiver =
+        undefined;
+    this.#recount(parent);
+  }
+
+  #recount(branch: Branch): void {
+    const isActive = branch.state === "running" && branch.firstChild === undefined;
+    if (isActive !== branch.isActive) this.#active += isActive ? 1 : -1;
+    branch.isActive = isActive;
+  }
+
+  #abort(run: Run): void {
+    this.#toAbort.push(run);
+    if (this.#isAborting) return;
+    this.#isAborting = true;
+    for (let next; (next = this.#toAbort.pop()) !== undefined;) next.abort();
+    this.#isAborting = false;
+  }
+
+  /** Without this, a subtask that awaits would keep its siblings from starting, though one may be what it waits for. */
+  #watchForStandstill(): void {
+    if (this.#isWatching) return;
+    const before = this.#progress;
+    this.#isWatching = true;
+    realTimer(STANDSTILL_MILLIS, () => {
+      this.#isWatching = false;
+      if (this.#progress === before) this.#allowance++;
+      this.#wakeUp();
+    });
+  }
+}
