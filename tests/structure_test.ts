@@ -32,7 +32,7 @@ const LEVELS = {
     "dispatcher affinity",
     "outcomes",
     "parts",
-    "shared_inputs subtasks",
+    "shared_inputs subtasks batches",
     "workers caller",
     "backlog",
     "lanes",

@@ -29,7 +29,8 @@ function spindle(): () => Promise<unknown> {
       check(yield* pool.run(tasks.pause(input)));
     }
   });
-  return () => runtime.runPromise(Effect.all(Array(IN_FLIGHT).fill(caller), { concurrency: "unbounded" }));
+  return () =>
+    runtime.runPromise(Effect.all(Array.from({ length: IN_FLIGHT }, () => caller), { concurrency: "unbounded" }));
 }
 
 function piscina(): () => Promise<unknown> {

@@ -24,12 +24,12 @@ const workers = Array.from(
 );
 await Promise.all(workers.map((worker) => once(worker, "message")));
 
-/** `inputOf` gives each bare thread its input, and the pool the first. The first round warms up. */
+/** `inputOf` gives each bare thread its input, and the pool the first. The first half of the rounds warm up. */
 async function shareOf<In>(
   bare: keyof typeof BARE,
   toTask: (input: In) => Task,
   inputOf: (i: number) => In,
-  rounds = 4,
+  rounds = 7,
 ) {
   const shares: Array<number> = [];
   for (let round = 0; round < rounds; round++) {
@@ -43,7 +43,7 @@ async function shareOf<In>(
     shares.push(perfect / await millisOf(async () => result = await run(task)));
     if (result !== expected) throw new Error(`Wrong result for ${task.name}`);
   }
-  return median(shares.slice(1));
+  return median(shares.slice(rounds >> 1));
 }
 
 /** The `n` of the first Fibonacci number that takes at least this long. */

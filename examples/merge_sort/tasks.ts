@@ -1,7 +1,7 @@
 import { defineTasks } from "@spindle/executor/task";
 
 /** Below this many numbers, splitting costs more than it gains. */
-export const LEAF = 16_384;
+const LEAF = 16_384;
 
 /** Both are views of shared memory, so a subtask's input is small however long they are. */
 type Sort = { numbers: Float64Array; spare: Float64Array; intoSpare?: boolean };
@@ -31,7 +31,7 @@ export const tasks = defineTasks(import.meta, {
   },
 });
 
-export function mergeInto(left: Float64Array, right: Float64Array, out: Float64Array): void {
+function mergeInto(left: Float64Array, right: Float64Array, out: Float64Array): void {
   let i = 0, j = 0;
   while (i < left.length && j < right.length) out[i + j] = left[i] <= right[j] ? left[i++] : right[j++];
   out.set(i < left.length ? left.subarray(i) : right.subarray(j), i + j);

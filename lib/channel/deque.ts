@@ -102,22 +102,25 @@ export class HostDeque {
   /** About how many entries could be stolen. */
   get size(): number {
     let size = 0;
-    for (let i = 0, state; i < ENTRIES && (state = Atomics.load(this.#words, STATES + i)) !== END; i++) {
-      size += state & READY;
-    }
+    for (let i = 0, state; i < ENTRIES && (state = this.#words[STATES + i]) !== END; i++) size += state & READY;
     return size;
   }
 
-  /** Asks to be told of the next push. One that came just before shows in `size`. */
-  want(): void {
+  /** Asks to be told of the next push. False if one has come first. */
+  want(): boolean {
     Atomics.store(this.#words, WANTED, 1);
+    for (let i = 0, state; i < ENTRIES && (state = Atomics.load(this.#words, STATES + i)) !== END; i++) {
+      if (state & READY) return false;
+    }
+    return true;
   }
 
   /** Steals the oldest entry that `accepts` is true of. That may be asked about an entry that is half written. */
   steal(accepts: (slot: number, reported: number) => boolean): { label: Label; request: RequestCopy } | undefined {
     const words = this.#words;
-    for (let i = 0, state; i < ENTRIES && (state = Atomics.load(words, STATES + i)) !== END; i++) {
-      if ((state & 3) !== READY) continue;
+    for (let i = 0, state; i < ENTRIES && (state = words[STATES + i]) !== END; i++) {
+      // Plain reads are enough to find an entry. The atomic one makes its contents visible.
+      if ((state & 3) !== READY || Atomics.load(words, STATES + i) !== state) continue;
       const at = words[OFFSETS + i], word = at >> 2, slot = words[word + SLOT];
       if (!accepts(slot, words[word + REPORTED])) continue;
       const label = { ticket: this.#memory.view.getFloat64(at, true), slot, sharedSet: words[word + SHARED_SET] };

@@ -11,6 +11,7 @@ import {
   isInline,
   Kind,
   type Note,
+  type OwnWindow,
   type Phase,
   receive,
   type Report,
@@ -67,9 +68,9 @@ export class HostEnd {
     this.#port.postMessage({ id, url, name, isMain });
   }
 
-  /** Tells the thread of the window that it has to itself. This must come before it may claim from that. */
-  connect(lane: WindowAccess): void {
-    this.#port.postMessage({ lane });
+  /** Tells the thread of a window that it has to itself. This must come before it may claim from that. */
+  connect(which: OwnWindow, window: WindowAccess): void {
+    this.#port.postMessage({ which, window });
   }
 
   /** The next report, until there is none. Once it has given one that ends a run, the slot's next run is current. */

@@ -3,7 +3,7 @@ import { Payload, type PortPayload } from "../codec/payload.ts";
 import { type SharedContent, SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import type { ThreadMailbox } from "./mailbox.ts";
-import { Kind, receive, type WindowAccess } from "./protocol.ts";
+import { Kind, type OwnWindow, receive, type WindowAccess } from "./protocol.ts";
 import type { Reporter } from "./reporter.ts";
 import type { RequestCopy } from "./request.ts";
 import type { ThreadSlotWords } from "./slot_words.ts";
@@ -18,7 +18,7 @@ export class Inbox {
   readonly #addresses: Array<Address | undefined> = [];
   /** By slot, the inputs of the current runs. */
   readonly #inputs = new Map<number, Payload>();
-  #lane: ThreadWindow | undefined;
+  readonly #windows: Array<ThreadWindow | undefined> = [];
   /** The slot whose input is being decoded. */
   #reader = 0;
 
@@ -28,10 +28,9 @@ export class Inbox {
     this.#reports = reports;
   }
 
-  /** The window that the thread has to itself. */
-  get lane(): ThreadWindow {
-    while (this.#lane === undefined) this.#receive();
-    return this.#lane;
+  window(which: OwnWindow): ThreadWindow {
+    while (this.#windows[which] === undefined) this.#receive();
+    return this.#windows[which];
   }
 
   address(id: number): Address {
@@ -75,12 +74,16 @@ export class Inbox {
 
   /** False if the port is empty. */
   #receive(): boolean {
-    type Incoming = Address | SharedContent | { lane: WindowAccess } | PortPayload & { slot: number };
+    type Incoming =
+      | Address
+      | SharedContent
+      | { which: OwnWindow; window: WindowAccess }
+      | PortPayload & { slot: number };
     const message = receive(this.#port) as Incoming | undefined;
     if (message === undefined) return false;
     if ("slot" in message) this.#inputs.set(message.slot, Payload.fromPort(message, this.shared));
     else if ("url" in message) this.#addresses[message.id] = message;
-    else if ("lane" in message) this.#lane = new ThreadWindow(message.lane);
+    else if ("window" in message) this.#windows[message.which] = new ThreadWindow(message.window);
     else this.shared.add(message);
     return true;
   }

@@ -1,9 +1,12 @@
 import { attachmentsOf, type Payload } from "../codec/payload.ts";
 import { SharedInput } from "../codec/shared_input.ts";
 import { type Definition, definitionAt } from "../definition.ts";
+import { soon } from "../platform/turns.ts";
 import { HostDeque, type Label } from "./deque.ts";
-import type { Message, Note, Report, SignalPort, Subtask, SubtaskSource } from "./protocol.ts";
+import type { Answer, Message, Note, Report, SignalPort, Subtask, SubtaskSource } from "./protocol.ts";
 import type { ReportReader } from "./reports.ts";
+
+const FEW_BYTES = 4096;
 
 /** The host's end of a thread's outlet: where its subtasks come in, and their outcomes go back. */
 export class Inlet implements SubtaskSource {
@@ -13,6 +16,8 @@ export class Inlet implements SubtaskSource {
   /** By the thread's own ids. */
   readonly #definitions: Array<Definition> = [];
   readonly #sharedSets = new Map<number, ReadonlyMap<number, SharedInput>>();
+  readonly #answers: Array<Answer> = [];
+  readonly #moved: Array<Transferable> = [];
   #spilled: Label & { readonly id: number; readonly flags: number } | undefined;
 
   constructor(deque: SharedArrayBuffer, reports: ReportReader, signals: SignalPort) {
@@ -35,8 +40,8 @@ export class Inlet implements SubtaskSource {
     }
   }
 
-  want(): void {
-    this.#deque.want();
+  want(): boolean {
+    return this.#deque.want();
   }
 
   steal(accepts: (slot: number) => boolean): Subtask | undefined {
@@ -50,12 +55,20 @@ export class Inlet implements SubtaskSource {
   }
 
   answer(ticket: number, { kind, payload }: Message): void {
-    payload.post(this.#signals, { type: "answer", ticket, kind });
+    payload.post({ postMessage: this.#collect }, { ticket, kind });
   }
 
   close(): void {
     for (const number of this.#sharedSets.keys()) this.#dropSet(number);
   }
+
+  /** A message costs as much as a short subtask, so the answers of one batch of reports share one. */
+  readonly #collect = (answer: Answer, moved: Array<Transferable>): void => {
+    // The first is the bytes themselves, which are quicker to copy than to move if they are few.
+    for (const item of answer.bytes.byteLength > FEW_BYTES ? moved : moved.slice(1)) this.#moved.push(item);
+    if (this.#answers.push(answer) > 1) return;
+    soon(() => this.#signals.postMessage({ type: "answers", answers: this.#answers.splice(0) }, this.#moved.splice(0)));
+  };
 
   #subtaskOf(
     { ticket, slot, sharedSet }: Label,

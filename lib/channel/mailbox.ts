@@ -74,6 +74,11 @@ export class HostMailbox {
     if ((claims & spared) !== claims) Atomics.store(this.#words, CLAIMS, claims & spared);
   }
 
+  /** Lets the thread claim from these windows too, until the next hand-off or recall. */
+  permit(claims: number): void {
+    Atomics.store(this.#words, CLAIMS, this.#words[CLAIMS] | claims);
+  }
+
   setLimit(slots: number): void {
     Atomics.store(this.#words, LIMIT, Math.min(slots, 2 ** 31 - 1));
   }

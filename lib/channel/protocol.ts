@@ -115,6 +115,8 @@ export const Next = {
   ClaimedShared: 3,
   /** It has claimed a request from the window of the thread's lane. */
   ClaimedOwn: 4,
+  /** It has claimed one of the subtasks that the host has stolen ahead for the thread. */
+  ClaimedStolen: 5,
 } as const;
 
 /** One of the values of {@linkcode Next}. */
@@ -125,8 +127,11 @@ export function hasClaimed(next: Next): boolean {
   return next >= Next.ClaimedShared;
 }
 
-/** The bits that say which windows a thread may claim from. It looks in its own first. */
-export const Claim = { None: 0, Shared: 1, Own: 2 } as const;
+/** The bits that say which windows a thread may claim from. It looks in the highest first. */
+export const Claim = { None: 0, Shared: 1, Own: 2, Stolen: 4 } as const;
+
+/** A window that one thread has to itself. */
+export type OwnWindow = typeof Claim.Own | typeof Claim.Stolen;
 
 /** How far a thread has got with a run. `ended` means that its last report is on the way. */
 export type Phase = "pending" | "running" | "loading" | "revoked" | "condemned" | "ended";
@@ -162,8 +167,8 @@ export interface Subtask extends Request {
 export interface SubtaskSource {
   /** About how many could be stolen. */
   readonly size: number;
-  /** Asks for one `Forked` report. */
-  want(): void;
+  /** Asks for one `Forked` report. False if there is a subtask already. */
+  want(): boolean;
   /** Takes the oldest that descends from a run in a slot that `accepts` is true of. */
   steal(accepts: (slot: number) => boolean): Subtask | undefined;
   /** The subtask of a `Spilled` report. */
@@ -223,11 +228,17 @@ export interface ThreadSlot {
   condemn(phase: "running" | "loading" | "revoked"): boolean;
 }
 
+/** The outcome of a subtask that had left its thread. */
+export interface Answer extends PortPayload {
+  readonly ticket: number;
+  readonly kind: Kind;
+}
+
 /** What the host sends to a thread's event loop. */
 export type Signal =
   | { readonly type: "interrupt"; readonly slot: number }
   | { readonly type: "room" }
-  | { readonly type: "answer"; readonly ticket: number; readonly kind: Kind } & PortPayload
+  | { readonly type: "answers"; readonly answers: ReadonlyArray<Answer> }
   | { readonly type: "grant"; readonly slot: number; readonly run: number; readonly elements: number }
   | { readonly type: "forget"; readonly sharedInput: number }
   | { readonly type: "leave" };

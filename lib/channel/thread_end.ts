@@ -1,16 +1,18 @@
 import { encode, nothing } from "../codec/encode.ts";
 import { attachmentsOf, type Payload } from "../codec/payload.ts";
 import { type Address, NO_CLASSES } from "../definition.ts";
-import { now } from "../platform/clock.ts";
 import { Inbox } from "./inbox.ts";
 import { ThreadMailbox } from "./mailbox.ts";
 import { Outlet, type Waiting } from "./outlet.ts";
-import { Claim, type Connection, Kind, type Message, Next, type Request } from "./protocol.ts";
+import { Claim, type Connection, DEPTH_SHIFT, Kind, type Message, Next, type Request } from "./protocol.ts";
 import { Reporter } from "./reporter.ts";
 import { ReportWriter } from "./reports.ts";
 import { RequestCopy } from "./request.ts";
 import { newPage, SLOTS_PER_PAGE, ThreadSlotWords } from "./slot_words.ts";
+import { Stopwatch } from "./stopwatch.ts";
 import { ThreadWindow } from "./window.ts";
+
+const TASKS = Claim.Shared | Claim.Own;
 
 /** A thread's end of the channel. It owns the slots: which are in use, and which one is parked. */
 export class ThreadEnd {
@@ -55,10 +57,11 @@ export class ThreadEnd {
 
   /** Takes another slot into use, and says so with a report of this kind. It claims a task if it may, or parks. */
   open(kind: Kind, mayClaim: boolean): [SlotEnd, Next] {
-    const slot = this.#free.pop() ?? this.#makeSlot(), message = { kind, payload: nothing() }, time = now();
+    const slot = this.#free.pop() ?? this.#makeSlot(), message = { kind, payload: nothing() };
     this.#slotsInUse++;
     this.#reports.prepare(message.payload);
-    return [slot, this.#goOn(slot, message, time, time, mayClaim, true)];
+    slot.stopwatch.restart();
+    return [slot, this.#goOn(slot, message, mayClaim ? TASKS : Claim.None, true)];
   }
 
   /** Takes the request that the mailbox says was posted, for the parked slot. */
@@ -88,25 +91,33 @@ export class ThreadEnd {
   }
 
   /** Ends a slot's run and, if `mayClaim`, claims the next. One report tells the host of both. Undefined if condemned. */
-  finish(slot: SlotEnd, outcome: Message, began: number, ended: number, mayClaim: boolean): Next | undefined {
+  finish(slot: SlotEnd, outcome: Message, mayClaim: boolean): Next | undefined {
     slot.dropInput();
     // Whatever can block comes first: a claimed task must not wait unseen.
     const portHasRoom = this.#reports.prepare(outcome.payload), isAlone = this.#slotsInUse === 1;
     if (!slot.words.end()) return undefined;
-    mayClaim &&= portHasRoom && (isAlone || this.#slotsInUse <= this.mailbox.limit);
-    return this.#goOn(slot, outcome, began, ended, mayClaim, isAlone);
+    // A subtask in place of another is within any limit.
+    let allowed: number = slot.flags >> DEPTH_SHIFT > 0 ? Claim.Stolen : Claim.None;
+    if (isAlone || this.#slotsInUse <= this.mailbox.limit) allowed |= TASKS;
+    return this.#goOn(slot, outcome, mayClaim && portHasRoom ? allowed : Claim.None, isAlone);
   }
 
-  #goOn(slot: SlotEnd, message: Message, began: number, ended: number, mayClaim: boolean, parks: boolean): Next {
-    const claims = mayClaim ? this.mailbox.claims : Claim.None;
-    let next: Next = Next.ClaimedOwn, claimed: number | undefined;
+  #goOn(slot: SlotEnd, message: Message, allowed: number, parks: boolean): Next {
+    const claims = this.mailbox.claims & allowed, { request } = slot;
+    let next: Next = Next.ClaimedStolen, claimed: number | undefined;
+    if (claims & Claim.Stolen) claimed = this.#inbox.window(Claim.Stolen).claim(request);
     // Tasks of the lane start in order, so none may overtake one that is being handed off or is loading.
-    if (claims & Claim.Own && this.canOpen) claimed = this.#inbox.lane.claim(slot.request);
+    if (claimed === undefined && claims & Claim.Own && this.canOpen) {
+      claimed = this.#inbox.window(Claim.Own).claim(request);
+      next = Next.ClaimedOwn;
+    }
     if (claimed === undefined) {
-      if (claims & Claim.Shared) claimed = this.#window?.claim(slot.request);
+      if (claims & Claim.Shared) claimed = this.#window?.claim(request);
       next = claimed !== undefined ? Next.ClaimedShared : parks ? this.#park() : this.#release(slot);
     }
-    this.#reports.write(slot.index, message, next, claimed ?? 0, began, ended);
+    const { stopwatch } = slot, began = stopwatch.time;
+    if (claimed === undefined) stopwatch.distrust();
+    this.#reports.write(slot.index, message, next, claimed ?? 0, began, stopwatch.lap());
     return next;
   }
 
@@ -135,6 +146,7 @@ export class SlotEnd implements Request {
   readonly index: number;
   readonly words: ThreadSlotWords;
   readonly request: RequestCopy = new RequestCopy();
+  readonly stopwatch: Stopwatch = new Stopwatch();
   readonly #inbox: Inbox;
 
   constructor(index: number, words: ThreadSlotWords, inbox: Inbox) {

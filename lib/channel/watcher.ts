@@ -1,6 +1,6 @@
 /** How the host waits for a thread's reports: by spinning, by napping through a batch, or by sleeping. */
 import { clearTimeout, setTimeout } from "node:timers";
-import { recently } from "../platform/clock.ts";
+import { now, recently } from "../platform/clock.ts";
 import { nextTurn, soon, turnIsOver } from "../platform/turns.ts";
 import type { ReportReader } from "./reports.ts";
 import { FLOWING_MILLIS, Spinner } from "./spinner.ts";
@@ -59,7 +59,7 @@ export class Watcher {
 
   /** False for a thread that has been quiet for so long that it must be asleep. */
   #isWarm(): boolean {
-    return recently() - this.#reports.readAt < FLOWING_MILLIS;
+    return now() - this.#reports.readAt < FLOWING_MILLIS;
   }
 
   #rise(state: "off" | "polled"): void {

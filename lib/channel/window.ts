@@ -166,9 +166,8 @@ export class ThreadWindow {
     const words = this.#memory.words;
     for (let sequence = this.#cursor;; sequence = sequence + 1 | 0) {
       const slot = sequence & SLOT_MASK, ready = stateWord(sequence, READY);
-      const word = Atomics.load(words, slot);
+      const word = Atomics.compareExchange(words, slot, ready, stateWord(sequence, this.#state));
       if (word === ready) {
-        if (Atomics.compareExchange(words, slot, ready, stateWord(sequence, this.#state)) !== ready) continue;
         this.#cursor = sequence + 1 | 0;
         copy.read(this.#memory, words[OFFSETS + slot]);
         return sequence;

@@ -42,3 +42,8 @@ function endTurn(): void {
   waiting = waiting.slice(served);
   served = 0;
 }
+
+/** Settles once the event loop has had a turn. For a thread, where nothing else is waiting for one. */
+export function giveWay(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
+}

@@ -36,11 +36,6 @@ export class Admission {
     return line.waiterCount === 0 && this.#admit(job);
   }
 
-  /** The same for a job of a bulk call that comes right after one that was queued, so that only room is in doubt. */
-  tryAdmitNext(job: Job): boolean {
-    return (!job.payload.isLent && this.#parts.backlog.offer(job)) || this.tryAdmit(job);
-  }
-
   /** Admits the job that has waited longest of those that there is room for. */
   admitWaiter(): boolean {
     const { backlog } = this.#parts, waiter = backlog.shared.firstWaiter;

@@ -86,7 +86,7 @@ export class Decisions {
       }
       backlog.mirror();
     }
-    if (this.#parts.subtasks.hasSources) this.#stealing.balance();
+    if (this.#parts.subtasks.hasSources || !this.#parts.batches.isEmpty) this.#stealing.balance();
     if (ctl.state !== "RUNNING") this.#tryTerminate();
   }
 

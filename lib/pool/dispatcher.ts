@@ -123,14 +123,16 @@ export class Dispatcher {
 
   /** Asks a thread for its next reports. */
   watch(worker: Worker): void {
-    const { backlog, ctl } = this.#parts, own = backlog.lanes.ofWorker(worker)?.line.window?.size ?? 0;
+    const { backlog, batches, ctl } = this.#parts;
+    const own = (!batches.isEmpty && batches.lineOf(worker)?.size) || backlog.lanes.ofWorker(worker)?.line.window?.size;
     // Half of the thread's share of the windows, so that the host is back before they run dry.
-    worker.watch((own > 0 ? own : (backlog.shared.window?.size ?? 0) / ctl.workers) / 2);
+    worker.watch((own || (backlog.shared.window?.size ?? 0) / ctl.workers) / 2);
   }
 
   /** Brings the pool up to date with one thread. */
   readReports(worker: Worker): void {
     for (let report; (report = worker.nextReport()) !== undefined;) {
+      if (report.kind === Kind.Value && report.next === Next.ClaimedShared && this.#passesOn(worker, report)) continue;
       if (endsRun(report.kind)) this.#runEnded(worker, report);
       else this.#noteProgress(worker, report);
     }
@@ -163,7 +165,7 @@ export class Dispatcher {
   adopt(worker: Worker, subtask: Subtask): Job {
     const parent = worker.slot(subtask.slot).job!, job = this.#parts.subtasks.adopt(worker, parent, subtask);
     this.#parts.sharedInputs.hold(job);
-    job.submit(parent.order, parent.submittedAt);
+    job.submit(parent.order, { at: parent.submittedAt });
     this.introduce(job.definition);
     return job;
   }
@@ -173,7 +175,7 @@ export class Dispatcher {
     const { backlog: { shared, lanes }, workers } = this.#parts, own = lanes.ofWorker(worker)?.line;
     let claims: number = Claim.Shared;
     // While its lane has jobs, only the host can tell which of the two lines comes first.
-    if (own !== undefined) claims = (own.size > 0 ? 0 : claims) | (worker.connect(own.window) ? Claim.Own : 0);
+    if (own !== undefined) claims = (own.size > 0 ? 0 : claims) | worker.connect(Claim.Own, own.window);
     const isRecalled = workers.isAboveMax || shared.hasAhead || own?.hasAhead;
     worker.handOff(shared.window?.head ?? 0, isRecalled ? Claim.None : claims);
     this.watch(worker);
@@ -181,6 +183,19 @@ export class Dispatcher {
 
   #addHook(worker: Worker, name: string, hook: () => Effect.Effect<void>): void {
     worker.addHook(guardHook(name, hook, this.#parts.telemetry.annotations));
+  }
+
+  /** The commonest report by far, "this value; next I run n", where the slot only changes one job for another. */
+  #passesOn(worker: Worker, report: Report): boolean {
+    const { settings, subtasks, backlog, telemetry } = this.#parts, slot = worker.slot(report.slot), job = slot.job!;
+    if (!slot.isRoutine || settings.afterExecute !== undefined || subtasks.hasChildren(job)) return false;
+    worker.countTask();
+    telemetry.time(report.began - job.submittedAt, report.took);
+    this.#outcomes.concludeRoutine(job, report);
+    const next = backlog.shared.claimed(report.claimed);
+    slot.take(next);
+    if (next.isInterrupted) worker.interrupt(slot);
+    return true;
   }
 
   #runEnded(worker: Worker, report: Report): void {
@@ -193,7 +208,10 @@ export class Dispatcher {
       if (!job.isSubtask) {
         worker.countTask();
         this.#parts.telemetry.time(report.began - job.submittedAt, report.took);
-      } else if (originOf(job).worker !== worker) this.#parts.telemetry.countSubtasks("steals", 1);
+      } else if (originOf(job).worker !== worker) {
+        this.#parts.telemetry.countSubtasks("steals", 1);
+        this.#parts.batches.noteTime(worker, originOf(job).root, report.took);
+      }
       this.#outcomes.conclude(job, report);
       this.vacate(worker, slot);
     }
@@ -203,8 +221,9 @@ export class Dispatcher {
   /** Follows what a slot that has no job says it does next. */
   #goOn(worker: Worker, slot: Slot, { next, claimed }: Report): void {
     if (hasClaimed(next)) {
-      const { shared, lanes } = this.#parts.backlog;
-      const job = (next === Next.ClaimedShared ? shared : lanes.ofWorker(worker)!.line).claimed(claimed);
+      const { backlog: { shared, lanes }, batches } = this.#parts;
+      const own = next === Next.ClaimedStolen ? batches.lineOf(worker) : lanes.ofWorker(worker)?.line;
+      const job = (next === Next.ClaimedShared ? shared : own!).claimed(claimed);
       worker.slots.take(slot, job);
       if (job.isInterrupted) worker.interrupt(slot);
       return;

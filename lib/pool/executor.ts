@@ -86,10 +86,7 @@ export class Executor {
 
   /** Notes that a streaming job waits for its consumer, until the next `grant`. */
   pause(job: Job): void {
-    this.#decisions.decide(() => {
-      const slots = job.isSettled ? undefined : this.#parts.workers.running(job)?.slots;
-      slots?.markPaused(slots.holding(job)!);
-    });
+    this.#decisions.decide(() => job.isSettled || this.#parts.workers.markPaused(job));
   }
 
   /** False if the job had settled, or `ifQueued` spared it. */

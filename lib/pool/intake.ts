@@ -4,7 +4,7 @@ import type * as Fiber from "effect/Fiber";
 import { endsRun, Kind, type Message } from "../channel/protocol.ts";
 import { onAbort } from "../lifecycle/abort.ts";
 import { CANCELLED } from "../lifecycle/future.ts";
-import { now } from "../platform/clock.ts";
+import { now, recently } from "../platform/clock.ts";
 import { fork } from "../platform/fibers.ts";
 import type { Cancel } from "../platform/timers.ts";
 import { Validator } from "../validate.ts";
@@ -43,7 +43,7 @@ export class Intake {
   /** The way into the pool, for the jobs of one submission. With `workers`, each is pinned to the one at its index. */
   execute(jobs: ReadonlyArray<Job>, elapsed: number, workers?: ReadonlyArray<Worker>): void {
     const { ctl, backlog, telemetry, settings, sharedInputs } = this.#parts;
-    const { call, options } = jobs[0].submission, time = now();
+    const { call, options } = jobs[0].submission, time = { at: recently() };
     const isShutDown = ctl.state !== "RUNNING", isCancelled = options.signal?.aborted;
     const missed = options.deadline <= elapsed ? timedOut("deadline") : undefined;
     const policy = options.waitForRoom || call === "bulk" || call === "broadcast" ? "wait" : settings.current.rejection;
@@ -54,7 +54,7 @@ export class Intake {
       );
     }
     const admission = this.#admission;
-    for (let i = 0, wasQueued = false; i < jobs.length; i++) {
+    for (let i = 0; i < jobs.length; i++) {
       const job = jobs[i];
       // It was cancelled on its way here, or held back and put back by a shutdown.
       if (!job.isNew) continue;
@@ -68,13 +68,29 @@ export class Intake {
       else {
         this.#decisions.dispatcher.introduce(job.definition);
         if (workers !== undefined) workers[i].pin(job);
-        else if (!(wasQueued ? admission.tryAdmitNext(job) : admission.tryAdmit(job))) this.#reject(job, policy);
-        wasQueued = job.isQueued && job.submission.bucket === undefined && !backlog.shared.hasAhead;
+        else if (!admission.tryAdmit(job)) this.#reject(job, policy);
         // The jobs of a large batch lie side by side.
         if (jobs.length < LARGE_BATCH && job.isWaiting) backlog.saveMemory(job);
+        if (job.isQueued && job.submission.bucket === undefined) i = this.#queueAfter(jobs, i, time);
       }
     }
+    time.at = now(); // Only now, so that a thread that was handed a job has not waited for the clock.
     this.#limit(jobs, elapsed);
+  }
+
+  /** Right after a job that was queued, only room is in doubt for those like it. Returns the index of the last. */
+  #queueAfter(jobs: ReadonlyArray<Job>, index: number, time: { readonly at: number }): number {
+    const { backlog } = this.#parts, { definition } = jobs[index];
+    if (backlog.shared.hasAhead) return index;
+    for (; index + 1 < jobs.length; index++) {
+      const job = jobs[index + 1];
+      if (job.definition !== definition || !job.isPlain) break;
+      job.submit(this.#submissions, time);
+      if (!backlog.offer(job)) break;
+      this.#submissions++;
+      if (jobs.length < LARGE_BATCH) backlog.saveMemory(job);
+    }
+    return index;
   }
 
   /** Deals with a job that found no room. */

@@ -47,6 +47,8 @@ export interface JobSubmission extends Submission {
 export interface Owner {
   /** The job has its exit. If it `mayBeRunning`, `released` follows. */
   settled(job: Job): void;
+  /** During the decision: the job has succeeded, and is done. True if that is all, and `settled` need not follow. */
+  succeeded?(): boolean;
   /** In place of `settled`: the pool did not take the job, and the error is the submitter's. */
   refused?(job: Job): void;
   /** The job is queued, or has a thread. */
@@ -103,7 +105,8 @@ export class Job implements QueuedTask {
   #input: Kept;
   #state: Place | Stopping | TaskExit = "new";
   #limits: Limits | undefined = undefined;
-  #submittedAt = NaN;
+  /** A number of its own would be boxed for each job. */
+  #submitted: { readonly at: number } | undefined = undefined;
   #order = 0;
 
   constructor(definition: Definition, input: Payload, submission: JobSubmission, owner: Owner, task?: Task) {
@@ -126,6 +129,12 @@ export class Job implements QueuedTask {
 
   get isNew(): boolean {
     return this.#state === "new";
+  }
+
+  /** True for a first submission with nothing but bytes for an input, and no `affinity`. */
+  get isPlain(): boolean {
+    return this.#state === "new" && this.#submitted === undefined && this.submission.bucket === undefined &&
+      (this.#input as Payload).attachments === undefined && this.refusal === undefined;
   }
 
   get isSubtask(): boolean {
@@ -184,11 +193,11 @@ export class Job implements QueuedTask {
   }
 
   get wasSubmitted(): boolean {
-    return !Number.isNaN(this.#submittedAt);
+    return this.#submitted !== undefined;
   }
 
   get submittedAt(): number {
-    return this.#submittedAt;
+    return this.#submitted!.at;
   }
 
   get limits(): Limits | undefined {
@@ -210,9 +219,9 @@ export class Job implements QueuedTask {
     this.#input = keep(this.payload);
   }
 
-  submit(order: number, time: number): void {
+  submit(order: number, time: { readonly at: number }): void {
     this.#order = order;
-    this.#submittedAt = time;
+    this.#submitted = time;
   }
 
   limit(limits: Limits | undefined): void {

@@ -69,6 +69,16 @@ export class Outcomes {
     this.settle(job, exit, tallyOf(exit, kind));
   }
 
+  /** The same for the value of a job that has not settled, and neither is nor has a subtask. */
+  concludeRoutine(job: Job, { payload }: Message): void {
+    const exit = decodeExit(job, Kind.Value, payload);
+    if (exit._tag === "Failure") return this.settle(job, exit, "failed");
+    job.finish(exit);
+    this.#parts.sharedInputs.release(job);
+    this.#parts.telemetry.count("succeeded");
+    if (!job.owner.succeeded?.()) this.#parts.actions.later(job);
+  }
+
   /** Acts on a message from a job's run that does not end it. False if it is not about the job's outcome or output. */
   hear(job: Job | undefined, thread: string, message: Message): boolean {
     const { kind, payload } = message, { subtasks, telemetry } = this.#parts;
@@ -99,9 +109,7 @@ export class Outcomes {
 
   /** Settles a job that no thread has. False if one does. */
   abortWaiting(job: Job, earlyExit: EarlyExit, tally: Tally): boolean {
-    const { state } = job, { backlog, workers } = this.#parts;
-    if (state === "pinned") workers.pinning(job).unpin(job);
-    else if (state !== "forked" && (!job.isWaiting || !backlog.takeBack(job))) return false;
+    if (!this.#takeBack(job)) return false;
     this.settle(job, earlyExit(job, false), tally);
     return true;
   }
@@ -114,13 +122,13 @@ export class Outcomes {
   }
 
   #abortAlone(job: Job, earlyExit: EarlyExit, tally: Tally, interrupt: boolean): boolean {
-    const { state } = job, { backlog, workers, caller } = this.#parts;
+    const { state } = job, { backlog, batches, workers, caller } = this.#parts;
     if (state === "done") return false;
     if (this.abortWaiting(job, earlyExit, tally)) return true;
     // One that neither has was claimed by a thread, and is interrupted once that is reported.
     const worker = workers.running(job);
     const neverBegins = interrupt && (worker?.interrupt(worker.slots.holding(job)!) ?? caller.interrupt(job));
-    if (state === "queued") backlog.lineOf(job).forget(job);
+    if (state === "queued") (job.isSubtask ? batches.lineHolding(job) : backlog.lineOf(job)).forget(job);
     job.settleEarly(job.exit ?? earlyExit(job, !neverBegins), interrupt || job.isInterrupted);
     if (state === "stopping") return false;
     this.#announce(job, tally);
@@ -165,6 +173,14 @@ export class Outcomes {
       thread,
     });
     this.#parts.telemetry.log(entry, kind === Kind.TaskLog ? job?.submission.context : undefined);
+  }
+
+  /** False if a thread has the job. */
+  #takeBack(job: Job): boolean {
+    const { state } = job, { backlog, batches, workers } = this.#parts;
+    if (state === "pinned") workers.pinning(job).unpin(job);
+    if (!job.isWaiting) return state === "pinned" || state === "forked";
+    return job.isSubtask ? state === "new" || batches.lineHolding(job).takeBack(job) : backlog.takeBack(job);
   }
 
   #finish(job: Job, exit: TaskExit): void {
@@ -227,7 +243,10 @@ function tooDeep(name: string): EarlyExit {
 
 /** The exit of a job whose run ended with this message. A subtask's goes on to its parent as it is. */
 function exitFrom(job: Job, kind: Kind, payload: Payload): TaskExit {
-  if (job.isSubtask) return Exit.succeed({ kind, payload: payload.forwarded() });
+  return job.isSubtask ? Exit.succeed({ kind, payload: payload.forwarded() }) : decodeExit(job, kind, payload);
+}
+
+function decodeExit(job: Job, kind: Kind, payload: Payload): TaskExit {
   const { definition } = job, { weight } = payload;
   let content: unknown;
   try {

@@ -6,6 +6,7 @@ import { ClockTimers } from "../platform/clock_timers.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";
 import type { ThreadKind } from "../thread/thread.ts";
 import { Backlog } from "./backlog.ts";
+import { Batches } from "./batches.ts";
 import { Caller } from "./caller.ts";
 import type { Settings } from "./settings.ts";
 import { SharedInputs } from "./shared_inputs.ts";
@@ -23,6 +24,7 @@ export interface Parts extends WorkerSetup {
   readonly workers: Workers;
   readonly sharedInputs: SharedInputs;
   readonly subtasks: Subtasks;
+  readonly batches: Batches;
   readonly caller: Caller;
   readonly unseen: UnseenFailures;
   readonly telemetry: Telemetry;
@@ -48,6 +50,7 @@ export function makeParts(
     workers,
     sharedInputs: new SharedInputs(workers),
     subtasks: new Subtasks(),
+    batches: new Batches(),
     caller: new Caller(setup),
     unseen: new UnseenFailures(),
     telemetry,

@@ -121,7 +121,8 @@ export class Recovery {
 
   /** Empties the slots of a thread that is lost. A job fails with its `errorOf`, or with none goes to the replacement. */
   #takeJobs(worker: Worker, errorOf: (slot: Slot) => unknown): void {
-    const claimed = this.#parts.backlog.claimedBy(worker);
+    const { backlog, batches } = this.#parts,
+      claimed = backlog.claimedBy(worker) ?? batches.lineOf(worker)?.claimedBy(worker.id);
     if (claimed !== undefined) this.#dispatcher.putBack(claimed);
     // The latest first, since each is pinned ahead of the others.
     for (const slot of worker.slots.inUse().sort((a, b) => b.job!.order - a.job!.order)) {

@@ -67,6 +67,12 @@ export class Slot {
     return this.#isRevoked;
   }
 
+  /** True while there is nothing to do when the job ends but settle it: no alarm to clear, and no hold on it. */
+  get isRoutine(): boolean {
+    const job = this.#job;
+    return !this.#isTimed && job !== undefined && !job.isSettled && job.submission.call === "bulk";
+  }
+
   take(job: Job): void {
     this.#job = job;
     job.position = this.index;

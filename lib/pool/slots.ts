@@ -57,6 +57,10 @@ export class Slots {
     return this.#stuck.size > 0;
   }
 
+  get hasPaused(): boolean {
+    return this.#paused.size > 0;
+  }
+
   get isLent(): boolean {
     return this.#lentLimit > 0;
   }
@@ -114,11 +118,12 @@ export class Slots {
   /** Takes its job from a slot. One that was never sent it is parked again. */
   drop(slot: Slot): Job {
     this.#jobCount--;
-    if (slot === this.#reserved) [this.#parked, this.#reserved] = [slot, undefined];
-    if (this.#stuck.size + this.#paused.size > 0) {
-      this.markUnstuck(slot);
-      this.markResumed(slot);
+    if (slot === this.#reserved) {
+      this.#parked = slot;
+      this.#reserved = undefined;
     }
+    this.markUnstuck(slot);
+    this.markResumed(slot);
     return slot.drop();
   }
 
@@ -136,7 +141,7 @@ export class Slots {
   }
 
   markUnstuck(slot: Slot): void {
-    if (this.#stuck.delete(slot)) this.#updateLimit();
+    if (this.#stuck.size > 0 && this.#stuck.delete(slot)) this.#updateLimit();
   }
 
   /** True if a job is here that is in neither this slot nor a stuck one. */
@@ -149,7 +154,7 @@ export class Slots {
   }
 
   markResumed(slot: Slot): void {
-    if (!this.#paused.delete(slot)) return;
+    if (this.#paused.size === 0 || !this.#paused.delete(slot)) return;
     this.#lentLimit = 0;
     this.#updateLimit();
   }

@@ -1,3 +1,4 @@
+import { Claim } from "../channel/protocol.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import type { Parts } from "./parts.ts";
@@ -16,20 +17,53 @@ export class Stealing {
 
   /** Finds a subtask for each thread that could run one, and watches for more on behalf of those that are left. */
   balance(): void {
-    const { workers, subtasks, ctl, settings } = this.#parts, thieves: Array<Worker> = [];
+    const { workers, subtasks, ctl, settings } = this.#parts;
     for (const source of subtasks.sources()) if (source.isLeaving) subtasks.removeSource(source);
-    const sharing = workers.sharing().filter((worker) => this.#wantsSubtask(worker));
-    for (const worker of sharing) this.#run(worker, subtasks.takeNewest(worker));
-    for (let job; workers.hasIdle && (job = this.#steal(undefined, () => true));) this.#run(workers.takeIdle()!, job);
-    for (const worker of sharing) {
-      if (!worker.isParked || worker.slots.hasStuck || workers.isOnItsWayOut(worker)) continue;
-      if (!this.#run(worker, this.#steal(worker, this.#filterFor(worker)))) thieves.push(worker);
-    }
+    let thieves = this.#handOut();
+    if (this.#closeBatches()) thieves = this.#handOut();
+    this.#stockBatches();
 
     const isBelowCore = ctl.workers < settings.current.coreSize;
     if (isBelowCore) this.#startThreads();
     for (const source of subtasks.sources()) {
       if (isBelowCore || workers.hasIdle || thieves.some((thief) => thief !== source)) this.#watch(source);
+    }
+  }
+
+  /** Gives a subtask to each thread that wants one. Returns those that are not idle and have got none. */
+  #handOut(): Array<Worker> {
+    const { workers, subtasks } = this.#parts, sharing = workers.sharing().filter((it) => this.#wantsSubtask(it));
+    for (const worker of sharing) this.#run(worker, subtasks.takeNewest(worker));
+    for (let job; workers.hasIdle && (job = this.#steal(undefined, () => true));) this.#run(workers.takeIdle()!, job);
+    return sharing.filter((worker) =>
+      worker.isParked && !worker.slots.hasStuck && !workers.isOnItsWayOut(worker) &&
+      !this.#run(worker, this.#steal(worker, this.#filterFor(worker)))
+    );
+  }
+
+  /** Ends the batches of the thieves that have moved on. True if that has left subtasks over. */
+  #closeBatches(): boolean {
+    const { batches, subtasks } = this.#parts;
+    const left = batches.all().flatMap(([thief, { root, size }]) => {
+      const isAtIt = thief.slots.jobs().some((job) => job.isSubtask && rootOf(job).order === root);
+      return isAtIt && size > 0 && !thief.isLeaving && !thief.slots.hasStuck ? [] : batches.close(thief);
+    });
+    for (const job of left) subtasks.offer(job);
+    return left.length > 0;
+  }
+
+  /** Steals ahead for the thieves whose subtasks are short: up to half of what there is. */
+  #stockBatches(): void {
+    const { batches, subtasks } = this.#parts;
+    for (const [thief, batch] of batches.all()) {
+      const { line, size, root } = batch, isOfRoot = (job: Job): boolean => rootOf(job).order === root;
+      thief.permit(thief.connect(Claim.Stolen, line.window));
+      if (line.size > size / 2) continue;
+      const spare = subtasks.sources().reduce((sum, source) => sum + (source === thief ? 0 : this.#spareIn(source)), 0);
+      let wanted = Math.min(size, (spare + line.size) >> 1) - line.size;
+      for (let job; wanted-- > 0 && (job = this.#stealFromThreads(thief, isOfRoot));) batches.add(batch, job);
+      line.mirror();
+      this.#dispatcher.watch(thief);
     }
   }
 
@@ -53,6 +87,14 @@ export class Stealing {
   }
 
   #steal(thief: Worker | undefined, accepts: (job: Job) => boolean): Job | undefined {
+    let job = this.#stealFromThreads(thief, accepts);
+    for (const [, { line }] of this.#parts.batches.all()) {
+      job ??= line.head && accepts(line.head) ? line.poll() : undefined;
+    }
+    return job;
+  }
+
+  #stealFromThreads(thief: Worker | undefined, accepts: (job: Job) => boolean): Job | undefined {
     const { subtasks } = this.#parts;
     for (const source of subtasks.sources()) {
       if (source === thief) continue;
@@ -77,11 +119,9 @@ export class Stealing {
   /** A thread that takes each subtask back at once would wake the host for nothing each time, so that looks twice. */
   #watch(source: Worker): void {
     if (source.looksAgainSoon) return;
-    if (!source.takeHasJustForked() && this.#spareIn(source) === 0) {
-      source.subtasks!.want();
-      if (this.#spareIn(source) === 0) return this.#parts.subtasks.removeSource(source);
-    }
-    source.lookAgainSoon();
+    const isDry = !source.takeHasJustForked() && this.#spareIn(source) === 0 && source.subtasks!.want();
+    if (isDry) this.#parts.subtasks.removeSource(source);
+    else source.lookAgainSoon();
   }
 
   #spareIn(worker: Worker): number {

@@ -5,6 +5,7 @@ import {
   Claim,
   type Fault,
   type Message,
+  type OwnWindow,
   type Report,
   type SubtaskSource,
   type WindowAccess,
@@ -70,7 +71,7 @@ export class Worker {
   #thread: Thread | undefined;
   /** True while the parked slot is held back until the hooks have run. It has a job if the last is `beforeExecute`. */
   #isInHooks = false;
-  #knowsLane = false;
+  #knownWindows: number = Claim.None;
   #wasReady = false;
   #tasksRun = 0;
   /** What the thread said as it crashed. */
@@ -267,11 +268,14 @@ export class Worker {
     this.slots.markSent();
   }
 
-  /** Tells the thread of its lane's window, once. False if there is none that it can claim from. */
-  connect(lane: { accessFor(threadId: number): WindowAccess | undefined } | undefined): boolean {
-    const access = this.#knowsLane ? undefined : lane?.accessFor(this.id);
-    if (access !== undefined) this.#thread!.connect(access);
-    return this.#knowsLane ||= access !== undefined;
+  /** Tells the thread of a window that it has to itself, once. Returns its bit, or none if it cannot claim from it. */
+  connect(which: OwnWindow, window: { accessFor(threadId: number): WindowAccess | undefined } | undefined): number {
+    const access = this.#knownWindows & which ? undefined : window?.accessFor(this.id);
+    if (access !== undefined) {
+      this.#thread!.connect(which, access);
+      this.#knownWindows |= which;
+    }
+    return this.#knownWindows & which;
   }
 
   countTask(): void {
@@ -327,6 +331,10 @@ export class Worker {
   /** Keeps the thread from claiming until its next hand-off, but from the windows in `spared`. */
   recall(spared: number = Claim.None): void {
     this.#thread?.recall(spared);
+  }
+
+  permit(claims: number): void {
+    this.#thread!.permit(claims);
   }
 
   forget(input: SharedInput): void {

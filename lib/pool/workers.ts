@@ -27,6 +27,7 @@ export class Workers {
   readonly #starts = new BackOff(LONGEST_BACK_OFF_MILLIS);
   /** Abandoned threads that are still running, and how many of them still take up a place in the pool. */
   readonly #abandoned = { running: 0, counted: 0 };
+  #havePaused = false;
   #largest = 0;
   #added = 0;
 
@@ -78,10 +79,9 @@ export class Workers {
     return this.#sharing.size > 0;
   }
 
-  /** True if all that some thread holds are streams that wait for their consumers. */
+  /** True if some thread has a stream that waits for its consumer. */
   get havePaused(): boolean {
-    for (const worker of this.#all) if (worker.slots.areAllPaused) return true;
-    return false;
+    return this.#havePaused &&= this.#all.some((worker) => worker.slots.hasPaused);
   }
 
   get largest(): number {
@@ -99,7 +99,7 @@ export class Workers {
 
   /** The worker that has this job in a slot. */
   running(job: Job): Worker | undefined {
-    for (const worker of this.#all) if (worker.slots.holding(job) !== undefined) return worker;
+    for (let i = 0; i < this.#all.length; i++) if (this.#all[i].slots.holding(job) !== undefined) return this.#all[i];
     return undefined;
   }
 
@@ -157,6 +157,13 @@ export class Workers {
     const index = this.#idle.lastIndexOf(worker);
     if (index >= 0) this.#idle.splice(index, 1);
     return index >= 0;
+  }
+
+  /** Notes that a streaming job waits for its consumer. */
+  markPaused(job: Job): void {
+    const slots = this.running(job)?.slots;
+    slots?.markPaused(slots.holding(job)!);
+    this.#havePaused = true;
   }
 
   /** Notes that a worker has a slot parked beside its jobs. */

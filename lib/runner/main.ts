@@ -2,21 +2,20 @@
 import process from "node:process";
 import { setImmediate } from "node:timers";
 import type { ThreadMailbox } from "../channel/mailbox.ts";
-import { type Connection, DEPTH_SHIFT, Kind, type Message, Next, type Signal } from "../channel/protocol.ts";
-import { FLOWING_MILLIS, Spinner } from "../channel/spinner.ts";
+import { type Connection, Kind, type Message, type Signal } from "../channel/protocol.ts";
 import type { Outlet } from "../channel/outlet.ts";
-import { type SlotEnd, ThreadEnd } from "../channel/thread_end.ts";
+import { ThreadEnd } from "../channel/thread_end.ts";
 import { nothing } from "../codec/encode.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
 import { countIdsFrom } from "../codec/shared_input.ts";
 import { inCleanContext } from "../platform/async_context.ts";
-import { now, TURN_MILLIS } from "../platform/clock.ts";
+import { now } from "../platform/clock.ts";
 import { checkBeforeNativeCalls, holdWebLock } from "../platform/stoppable.ts";
 import { deferToHost } from "../platform/thread_process.ts";
-import { turnIsOver } from "../platform/turns.ts";
-import { fault, interrupted, relayable, summary } from "./outcome.ts";
-import { type Family, Run, type RunChannel } from "./run.ts";
+import { giveWay } from "../platform/turns.ts";
+import { fault, summary } from "./outcome.ts";
 import { Runner } from "./runner.ts";
+import { type SlotHome, SlotLoop } from "./slot_loop.ts";
 import { isSubtaskCancellation } from "./subtask_promise.ts";
 import { type Branch, Subtasks } from "./subtasks.ts";
 import { importModule } from "./top_level.ts";
@@ -26,8 +25,8 @@ export const MAIN_URL: string = import.meta.url;
 
 /** Long enough for a stop that is on its way to arrive. */
 const STANDSTILL_MILLIS = 50;
-/** How long a thread keeps its event loop still for another task with a large input. */
-const STANDBY_MILLIS = 2;
+/** How long subtasks may follow one another before the event loop gets a turn, which costs as much as twenty do. */
+const SUBTASK_TURN_MILLIS = 4;
 
 /** What a thread is started with. */
 export interface ThreadStart {
@@ -52,12 +51,8 @@ export async function main(start: ThreadStart): Promise<void> {
   thread.start();
 }
 
-function giveWay(): Promise<void> {
-  return new Promise((resolve) => setImmediate(resolve));
-}
-
 /** The thread as a whole: its life, its signals, and when it takes another slot into use. */
-class ThreadMain {
+class ThreadMain implements SlotHome {
   readonly name: string;
   readonly end: ThreadEnd;
   readonly runner: Runner;
@@ -101,12 +96,15 @@ class ThreadMain {
   get subtasks(): Subtasks {
     if (this.#subtasks !== undefined) return this.#subtasks;
     const mailbox = this.#mailbox;
+    let turnStarted = now();
     return this.#subtasks = new Subtasks(this.runner, {
       waiting: this.#outlet = this.end.openOutlet(),
       get limit(): number {
         return mailbox.limit;
       },
-      mustGiveWay: turnIsOver,
+      giveWay: () => {
+        if (now() - turnStarted > SUBTASK_TURN_MILLIS) return giveWay().then(() => turnStarted = now());
+      },
       setLoading: (loading) => this.setLoading(loading),
       onHungry: () => this.#saidHungry || this.#scheduleRoomCheck(),
     });
@@ -120,7 +118,6 @@ class ThreadMain {
     this.#saidHungry = false;
   }
 
-  /** False if condemned. */
   setLoading(loading: boolean): boolean {
     if (!loading) this.#scheduleRoomCheck();
     return this.#mailbox.setLoading(loading);
@@ -134,7 +131,6 @@ class ThreadMain {
     if (this.isServing && !this.#mailbox.condemned) this.end.send(slot, message);
   }
 
-  /** Takes another task, if there is room for one, once the event loop turns: all that it holds then awaits. */
   offerRoom(): void {
     if (this.#roomCheckIsDue) return;
     if ((this.end.hasRoom && this.end.canOpen) || this.#subtasks?.isHungry) this.#scheduleRoomCheck();
@@ -177,14 +173,13 @@ class ThreadMain {
         return this.end.forget(signal.sharedInput);
       case "room":
         return this.#loops.length > 0 ? this.offerRoom() : undefined;
-      case "answer": {
-        const subtask = this.#outlet!.takeAnswered(signal.ticket);
-        if (subtask !== undefined) {
-          this.subtasks.answer(subtask, { kind: signal.kind, payload: Payload.fromPort(signal) });
+      case "answers":
+        for (const answer of signal.answers) {
+          const subtask = this.#outlet!.takeAnswered(answer.ticket);
+          if (subtask) this.subtasks.answer(subtask, { kind: answer.kind, payload: Payload.fromPort(answer) });
         }
         this.#saidHungry = false;
         return this.offerRoom();
-      }
       case "grant":
         return this.#loops[signal.slot].grant(signal.run, signal.elements);
       case "interrupt":
@@ -212,147 +207,5 @@ class ThreadMain {
     this.#life = "exiting";
     process.exit();
     this.#life = "exited";
-  }
-}
-
-/** Runs the tasks of one slot, one after another, for as long as the slot is in use. */
-class SlotLoop implements RunChannel {
-  readonly threadName: string;
-  readonly #thread: ThreadMain;
-  readonly #end: ThreadEnd;
-  readonly #slot: SlotEnd;
-  readonly #spinner = new Spinner();
-  #run: Run | undefined;
-  #isStarting = false;
-  /** The id of the last task, if it began and had a large input. */
-  #largeTask: number | undefined;
-  /** The latest reading of the clock. One serves as a run's end and as the next one's start. */
-  #time = 0;
-  /** When the event loop is last known to have turned. */
-  #turnStarted = 0;
-
-  constructor(thread: ThreadMain, slot: SlotEnd) {
-    this.threadName = thread.name;
-    this.#thread = thread;
-    this.#end = thread.end;
-    this.#slot = slot;
-  }
-
-  get hasRun(): boolean {
-    return this.#run !== undefined;
-  }
-
-  get isStarting(): boolean {
-    return this.#isStarting;
-  }
-
-  get interrupted(): boolean {
-    return this.#slot.words.interrupted;
-  }
-
-  send(message: Message): void {
-    this.#thread.send(this.#slot.index, message);
-  }
-
-  setLoading(loading: boolean): boolean {
-    const mayGoOn = this.#thread.setLoading(loading);
-    if (loading && !mayGoOn) return false;
-    const hasChanged = this.#slot.words.setLoading(loading);
-    if (loading && !hasChanged) this.#thread.setLoading(false);
-    return mayGoOn && hasChanged;
-  }
-
-  begin(): void {
-    this.#slot.words.begin();
-    this.#largeTask = this.#slot.largeTask;
-  }
-
-  listen(): void {
-    this.#slot.words.listen();
-  }
-
-  family(run: Run): Family {
-    return this.#thread.subtasks.plant(run, this, this.#slot.index, this.#slot.flags);
-  }
-
-  grant(run: number, elements: number): void {
-    if (run === this.#slot.words.run) this.#run?.grant(elements);
-  }
-
-  answerInterrupt(): void {
-    if (!this.interrupted) return;
-    this.#slot.words.answer();
-    this.#run?.abort();
-  }
-
-  async serve(first: Next): Promise<void> {
-    const end = this.#end, { mailbox } = end, isPosted = (): boolean => mailbox.posted;
-    let next: Next | undefined | Promise<Message> = first, flowing = false;
-    this.#turnStarted = this.#time = now();
-    while (next !== undefined && next !== Next.Freed) {
-      let isCommitted = false;
-      // A thread that has emptied the window is ahead of the host, and spinning would only take the host's core.
-      if (next !== Next.Parked) flowing = false;
-      else {
-        // Beside other runs, a slot must leave the event loop free while it waits.
-        const parkedAt = this.#time, isAlone = end.usesOneSlot, largeTask = isAlone ? this.#largeTask : undefined;
-        // Large inputs tend to come in runs, and the host can send the next without waiting to be asked.
-        if (largeTask !== undefined) {
-          if (parkedAt - this.#turnStarted > TURN_MILLIS) this.#turnStarted = await giveWay().then(now);
-          mailbox.standBy(largeTask);
-        }
-        const wasPosted = flowing && isAlone && this.#spinner.spin(isPosted);
-        if (largeTask !== undefined) isCommitted = mailbox.awaitCommit(STANDBY_MILLIS);
-        const sleeps = !wasPosted && !mailbox.posted;
-        if (sleeps) { do await mailbox.sleep(); while (!mailbox.posted); }
-        this.#time = now();
-        flowing = this.#time - parkedAt < FLOWING_MILLIS;
-        if (sleeps && !flowing) this.#turnStarted = this.#time; // The event loop has had all that time.
-        end.take(this.#slot);
-        this.#thread.markHandedOff();
-      }
-      if (this.#time - this.#turnStarted > TURN_MILLIS && !isCommitted && end.usesOneSlot) {
-        this.#isStarting = true;
-        await giveWay();
-        this.#isStarting = false;
-        this.#turnStarted = this.#time = now();
-      }
-      next = this.#runTask();
-      while (typeof next === "object") {
-        this.#thread.offerRoom();
-        // With no microtask between a claim and its start, the tasks of several slots start in the order of their claims.
-        next = this.#finish(await next);
-      }
-    }
-    if (next === Next.Freed) this.#thread.offerRoom();
-    else if (this.#thread.isServing) this.#thread.giveUp();
-  }
-
-  /** A method of its own, since the variables of `serve` would keep the last result while the thread idles. */
-  #runTask(): Next | undefined | Promise<Message> {
-    const thread = this.#thread, slot = this.#slot;
-    this.#largeTask = undefined;
-    if (!thread.isServing || this.#end.isCondemnedForAnother) return undefined;
-    if (!slot.words.accept()) return this.#finish(interrupted());
-    const isSubtask = slot.flags >> DEPTH_SHIFT > 0, run = this.#run = new Run(this);
-    if (!isSubtask) thread.countTask();
-    const outcome = thread.runner.run(slot, run);
-    if (!(outcome instanceof Promise)) return this.#finish(outcome);
-    if (isSubtask) run.joinFamily();
-    return outcome;
-  }
-
-  #finish(outcome: Message): Next | undefined | Promise<Message> {
-    const began = this.#time, wasAccepted = this.#run !== undefined, thread = this.#thread, end = this.#end;
-    const report = this.#run?.end(this.#slot.flags >> DEPTH_SHIFT > 0 ? relayable(outcome) : outcome) ?? outcome;
-    if (report instanceof Promise) return report;
-    this.#run = undefined;
-    if (!thread.isServing) return undefined;
-    const ended = this.#time = now();
-    // A task that goes back to the host may have to start before those in the window. And beside other runs, a slot
-    // whose turn is over claims nothing: the task would wait behind whichever of them computes next.
-    const mayClaim = wasAccepted && thread.hasTasksLeft && outcome.kind !== Kind.StillNotLoaded &&
-      (end.usesOneSlot || ended - this.#turnStarted <= TURN_MILLIS);
-    return end.finish(this.#slot, report, began, ended, mayClaim);
   }
 }

@@ -14,7 +14,6 @@ import type { Payload, Uncloneable } from "../codec/payload.ts";
 import { Call, type Definition, NO_CLASSES } from "../definition.ts";
 import { inCleanContext } from "../platform/async_context.ts";
 import { realTimer } from "../platform/timers.ts";
-import { nextTurn } from "../platform/turns.ts";
 import { isPoolFault, poolError, refuseKeys, relayable, summary } from "./outcome.ts";
 import { type Family, type Receiver, Run, type RunChannel } from "./run.ts";
 import type { Runner } from "./runner.ts";
@@ -28,7 +27,8 @@ export interface SubtaskHome {
   readonly limit: number;
   /** Those that have not started. */
   readonly waiting: Pick<Outlet<Branch>, "hasAny" | "push" | "pop" | "withdraw" | "clear">;
-  mustGiveWay(): boolean;
+  /** If the event loop is due for a turn, a promise for when it has had it. */
+  giveWay(): Promise<unknown> | undefined;
   /** As for a run, but for the thread as a whole. */
   setLoading(loading: boolean): boolean;
   /** Called when `isHungry` may have turned true. */
@@ -241,7 +241,7 @@ export class Subtasks {
   async #serve(): Promise<never> {
     for (;;) {
       await new Promise<void>((resolve) => this.#wake = resolve);
-      while (!this.#startSome()) await new Promise<void>((resolve) => nextTurn(resolve));
+      for (let turn; (turn = this.#startSome());) await turn;
       if (!this.#expectsMore) this.#allowance = 0;
       else if (this.#hasRoom) this.home.onHungry();
       else this.#watchForStandstill();
@@ -254,16 +254,17 @@ export class Subtasks {
     wake?.();
   }
 
-  /** False if it stopped to let the event loop have its turn. */
-  #startSome(): boolean {
+  /** Returns the event loop's turn, if it stopped for that. */
+  #startSome(): Promise<unknown> | undefined {
     const { home } = this;
     while (this.#hasRoom && home.waiting.hasAny) {
-      if (home.mustGiveWay()) return false;
+      const turn = home.giveWay();
+      if (turn !== undefined) return turn;
       const subtask = home.waiting.pop();
       if (subtask === undefined) break;
       this.#start(subtask);
     }
-    return true;
+    return undefined;
   }
 
   #start(subtask: Branch): void {

@@ -62,7 +62,7 @@ export function hostSubtasks(runner: Runner, context: Context.Context<never>): S
     clear: dropCancelled,
   };
   const home = { waiting, limit: SUBTASKS_AT_ONCE, setLoading: () => true, onHungry() {} };
-  return new Subtasks(runner, { ...home, mustGiveWay: () => mustGiveWay(clock) });
+  return new Subtasks(runner, { ...home, giveWay: () => mustGiveWay(clock) ? new Promise<void>(nextTurn) : undefined });
 }
 
 class InlineThread implements Thread {
@@ -170,6 +170,7 @@ class InlineThread implements Thread {
   forget(): void {}
   watch(): void {}
   recall(): void {}
+  permit(): void {}
   stop(): void {}
   close(): void {}
 

@@ -1,6 +1,6 @@
 import type * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type { Connection, Report, SubtaskSource, ThreadSlot, WindowAccess } from "../channel/protocol.ts";
+import type { Connection, OwnWindow, Report, SubtaskSource, ThreadSlot, WindowAccess } from "../channel/protocol.ts";
 import type { Payload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
@@ -46,8 +46,8 @@ export interface Thread {
   slot(index: number): ThreadSlot;
   /** Tells the thread of a task's address, before any request names it. */
   introduce(address: Address): void;
-  /** Tells the thread of its lane's window, before a hand-off lets it claim from that. */
-  connect(lane: WindowAccess): void;
+  /** Tells the thread of a window that it has to itself, before it is let claim from that. */
+  connect(which: OwnWindow, window: WindowAccess): void;
   /** The next pending report. Ask until there is none. */
   nextReport(): Report | undefined;
   /** Asks for one `wake`. The thread has `expected` tasks ahead of it; with none, it lets the process exit. */
@@ -56,6 +56,8 @@ export interface Thread {
   awaitBriefly(): boolean;
   /** Keeps the thread from claiming until its next hand-off, but from the windows in `spared`. */
   recall(spared: number): void;
+  /** Lets the thread claim from these windows too, until its next hand-off or recall. */
+  permit(claims: number): void;
   /** Sets how many tasks the thread may hold. At first it is one. */
   setLimit(tasks: number): void;
   /** Has the thread let go of a shared input, if it has that. */

@@ -2,7 +2,7 @@ import process from "node:process";
 import { setImmediate } from "node:timers";
 import * as Effect from "effect/Effect";
 import { HostEnd } from "../channel/host_end.ts";
-import type { Report, Signal, SubtaskSource, ThreadSlot, WindowAccess } from "../channel/protocol.ts";
+import type { OwnWindow, Report, Signal, SubtaskSource, ThreadSlot, WindowAccess } from "../channel/protocol.ts";
 import { Watcher } from "../channel/watcher.ts";
 import { farId, type SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
@@ -90,8 +90,8 @@ class WorkerThread implements Thread {
     return this.#end.slot(index);
   }
 
-  connect(lane: WindowAccess): void {
-    this.#end.connect(lane);
+  connect(which: OwnWindow, window: WindowAccess): void {
+    this.#end.connect(which, window);
   }
 
   nextReport(): Report | undefined {
@@ -109,6 +109,10 @@ class WorkerThread implements Thread {
 
   recall(spared: number): void {
     this.#end.mailbox.recall(spared);
+  }
+
+  permit(claims: number): void {
+    this.#end.mailbox.permit(claims);
   }
 
   setLimit(tasks: number): void {

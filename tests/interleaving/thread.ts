@@ -58,7 +58,7 @@ class Player {
       this.record.claiming[this.stepper.me] = 1;
       return this.goOn(
         slot,
-        end.finish(slot, { kind: Kind.Interrupted, payload: encode(id, NO_CLASSES) }, 0, 0, accepted),
+        end.finish(slot, { kind: Kind.Interrupted, payload: encode(id, NO_CLASSES) }, accepted),
       );
     }
     slot.words.begin();
@@ -87,7 +87,7 @@ class Player {
     this.held.splice(this.held.indexOf(run), 1);
     this.record.inside[id] = 0;
     this.record.claiming[this.stepper.me] = 1;
-    this.goOn(slot, this.end.finish(slot, { kind: Kind.Value, payload: encode(id, NO_CLASSES) }, 0, 0, true));
+    this.goOn(slot, this.end.finish(slot, { kind: Kind.Value, payload: encode(id, NO_CLASSES) }, true));
   };
 
   fork = ({ slot, id: parent }: Held) => {

@@ -80,6 +80,12 @@ class Item<In, T extends MapTask> implements MapTaskOwner, PendingItem {
     this.mapper.settled(this);
   }
 
+  succeeded(): boolean {
+    if (this.mapper.isAwaited) return false;
+    this.settled();
+    return true;
+  }
+
   weighed(bytes: number): void {
     this.resultBytes = bytes;
     this.mapper.weighed(this);
@@ -98,6 +104,10 @@ class KeyedItem<In, T extends MapTask> extends Item<In, T> {
 
   get awaitsStop(): boolean {
     return this.successor !== undefined;
+  }
+
+  override succeeded(): boolean {
+    return false;
   }
 
   override settled(): void {
@@ -142,6 +152,11 @@ class Mapper<In, T extends MapTask> {
     this.#request = request;
     this.#clock = clock;
     this.#pending = new Pending(check.boolean("ordered", ordered), window);
+  }
+
+  /** True while a result could wake the consumer. */
+  get isAwaited(): boolean {
+    return this.#consumer !== "away" && this.#consumer !== "waking";
   }
 
   /** The signal ends a `map` even while it has no task to cancel. */

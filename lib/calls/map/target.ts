@@ -11,6 +11,8 @@ export interface MapTask {
 /** Hears what becomes of one task. */
 export interface MapTaskOwner {
   settled(): void;
+  /** May come first for a task that has succeeded and stopped. It runs no other code. True if `settled` need not follow. */
+  succeeded(): boolean;
   /** Its result has come, and has this many encoded bytes. Small ones may go unweighed. */
   weighed(bytes: number): void;
   /** It settled while it was running, and has now stopped. */

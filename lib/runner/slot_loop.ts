@@ -1,0 +1,188 @@
+import { DEPTH_SHIFT, hasClaimed, Kind, type Message, Next } from "../channel/protocol.ts";
+import { FLOWING_MILLIS, Spinner } from "../channel/spinner.ts";
+import type { SlotEnd, ThreadEnd } from "../channel/thread_end.ts";
+import { now, recently, TURN_MILLIS } from "../platform/clock.ts";
+import { giveWay } from "../platform/turns.ts";
+import { interrupted, relayable } from "./outcome.ts";
+import { type Family, Run, type RunChannel } from "./run.ts";
+import type { Runner } from "./runner.ts";
+import type { Subtasks } from "./subtasks.ts";
+
+/** How long a thread keeps its event loop still for another task with a large input. */
+const STANDBY_MILLIS = 2;
+
+/** The thread, as each of its slots sees it. */
+export interface SlotHome {
+  readonly name: string;
+  readonly end: ThreadEnd;
+  readonly runner: Runner;
+  readonly subtasks: Subtasks;
+  /** False once it is exiting. */
+  readonly isServing: boolean;
+  /** False once it has had `maxTasksPerThread`. */
+  readonly hasTasksLeft: boolean;
+  countTask(): void;
+  markHandedOff(): void;
+  /** False if condemned. */
+  setLoading(loading: boolean): boolean;
+  send(slot: number, message: Message): void;
+  /** Takes another task, if there is room for one, once the event loop turns: all that it holds then awaits. */
+  offerRoom(): void;
+  /** For a condemned thread that has nothing left to do. */
+  giveUp(): void;
+}
+
+/** Where a slot has got to: what it does next, the end of a run to wait for, or undefined if it must do nothing more. */
+type Step = Next | Promise<Message> | undefined;
+
+/** Runs the tasks of one slot, one after another, for as long as the slot is in use. */
+export class SlotLoop implements RunChannel {
+  readonly threadName: string;
+  readonly #thread: SlotHome;
+  readonly #end: ThreadEnd;
+  readonly #slot: SlotEnd;
+  readonly #spinner = new Spinner();
+  #run: Run | undefined;
+  #isStarting = false;
+  /** The id of the last task, if it began and had a large input. */
+  #largeTask: number | undefined;
+  /** When the event loop is last known to have turned. */
+  #turnStarted = 0;
+
+  constructor(thread: SlotHome, slot: SlotEnd) {
+    this.threadName = thread.name;
+    this.#thread = thread;
+    this.#end = thread.end;
+    this.#slot = slot;
+  }
+
+  get hasRun(): boolean {
+    return this.#run !== undefined;
+  }
+
+  get isStarting(): boolean {
+    return this.#isStarting;
+  }
+
+  get interrupted(): boolean {
+    return this.#slot.words.interrupted;
+  }
+
+  send(message: Message): void {
+    this.#thread.send(this.#slot.index, message);
+  }
+
+  setLoading(loading: boolean): boolean {
+    const mayGoOn = this.#thread.setLoading(loading);
+    if (loading && !mayGoOn) return false;
+    const hasChanged = this.#slot.words.setLoading(loading);
+    if (loading && !hasChanged) this.#thread.setLoading(false);
+    return mayGoOn && hasChanged;
+  }
+
+  begin(): void {
+    this.#slot.words.begin();
+    this.#largeTask = this.#slot.largeTask;
+  }
+
+  listen(): void {
+    this.#slot.words.listen();
+  }
+
+  family(run: Run): Family {
+    return this.#thread.subtasks.plant(run, this, this.#slot.index, this.#slot.flags);
+  }
+
+  grant(run: number, elements: number): void {
+    if (run === this.#slot.words.run) this.#run?.grant(elements);
+  }
+
+  answerInterrupt(): void {
+    if (!this.interrupted) return;
+    this.#slot.words.answer();
+    this.#run?.abort();
+  }
+
+  async serve(first: Next): Promise<void> {
+    const end = this.#end, { mailbox } = end, { stopwatch } = this.#slot, isPosted = (): boolean => mailbox.posted;
+    let next: Step = first, flowing = false;
+    this.#turnStarted = stopwatch.time;
+    while (next !== undefined && next !== Next.Freed) {
+      let isCommitted = false;
+      // A thread that has emptied the window is ahead of the host, and spinning would only take the host's core.
+      if (next !== Next.Parked) flowing = false;
+      else {
+        // Beside other runs, a slot must leave the event loop free while it waits.
+        const parkedAt = stopwatch.time, isAlone = end.usesOneSlot, largeTask = isAlone ? this.#largeTask : undefined;
+        // Large inputs tend to come in runs, and the host can send the next without waiting to be asked.
+        if (largeTask !== undefined) {
+          if (parkedAt - this.#turnStarted > TURN_MILLIS) this.#turnStarted = await giveWay().then(now);
+          mailbox.standBy(largeTask);
+        }
+        const wasPosted: boolean = flowing && isAlone && this.#spinner.spin(isPosted);
+        if (largeTask !== undefined) isCommitted = mailbox.awaitCommit(STANDBY_MILLIS);
+        const sleeps = !wasPosted && !mailbox.posted;
+        if (sleeps) { do await mailbox.sleep(); while (!mailbox.posted); }
+        // A spin has only just read the clock.
+        flowing = stopwatch.restart(wasPosted ? recently() : now()) - parkedAt < FLOWING_MILLIS;
+        if (sleeps && !flowing) this.#turnStarted = stopwatch.time; // The event loop has had all that time.
+        end.take(this.#slot);
+        this.#thread.markHandedOff();
+      }
+      if (this.#turnIsOver && !isCommitted && end.usesOneSlot) {
+        this.#isStarting = true;
+        await giveWay();
+        this.#isStarting = false;
+        this.#turnStarted = stopwatch.restart();
+      }
+      next = this.#runTasks();
+      while (typeof next === "object") {
+        this.#thread.offerRoom();
+        stopwatch.distrust();
+        // With no microtask between a claim and its start, the tasks of several slots start in the order of their claims.
+        next = this.#finish(await next);
+      }
+    }
+    if (next === Next.Freed) this.#thread.offerRoom();
+    else if (this.#thread.isServing) this.#thread.giveUp();
+  }
+
+  get #turnIsOver(): boolean {
+    return this.#slot.stopwatch.time - this.#turnStarted > TURN_MILLIS;
+  }
+
+  /** Runs tasks for as long as each ends at once and claims another, or until the event loop is due for a turn. */
+  #runTasks(): Step {
+    let next;
+    do next = this.#runTask(); while (
+      typeof next === "number" && hasClaimed(next) && !this.#turnIsOver
+    );
+    return next;
+  }
+
+  #runTask(): Step {
+    const thread = this.#thread, slot = this.#slot;
+    this.#largeTask = undefined;
+    if (!thread.isServing || this.#end.isCondemnedForAnother) return undefined;
+    if (!slot.words.accept()) return this.#finish(interrupted());
+    const isSubtask = slot.flags >> DEPTH_SHIFT > 0, run = this.#run = new Run(this);
+    if (!isSubtask) thread.countTask();
+    const outcome = thread.runner.run(slot, run);
+    if (!(outcome instanceof Promise)) return this.#finish(outcome);
+    if (isSubtask) run.joinFamily();
+    return outcome;
+  }
+
+  #finish(outcome: Message): Step {
+    const wasAccepted = this.#run !== undefined, thread = this.#thread, end = this.#end;
+    const report = this.#run?.end(this.#slot.flags >> DEPTH_SHIFT > 0 ? relayable(outcome) : outcome) ?? outcome;
+    if (report !== outcome && report instanceof Promise) return report;
+    this.#run = undefined;
+    if (!thread.isServing) return undefined;
+    // A task that goes back to the host may have to start before those in the window. And beside other runs, a slot
+    // whose turn is over claims nothing: the task would wait behind whichever of them computes next.
+    const mayClaim = wasAccepted && thread.hasTasksLeft && outcome.kind !== Kind.StillNotLoaded &&
+      (end.usesOneSlot || now() - this.#turnStarted <= TURN_MILLIS);
+    return end.finish(this.#slot, report as Message, mayClaim);
+  }
+}
