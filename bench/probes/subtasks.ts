@@ -6,8 +6,7 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { ManagedRuntime } from "effect";
 import { Executors, type Task, ThreadPool } from "@spindle/executor";
-import { tasks as sorting } from "../../examples/merge_sort/tasks.ts";
-import type { BARE } from "../contenders/bare_trees.ts";
+import { type BARE, sortOf } from "../contenders/bare_trees.ts";
 import { THREADS } from "../contenders/contender.ts";
 import { answer, median, millisOf } from "../measure.ts";
 import { trees } from "../trees.ts";
@@ -54,18 +53,16 @@ const fibFor = (micros: number): number =>
 
 const leaves = { count: Math.round(TREE_MICROS / leafMicros), rounds: Math.round(leafMicros * Number(Deno.args[0])) };
 const random = Float64Array.from({ length: SORTED }, Math.random);
-const arrays = workers.map(() => {
-  const [numbers, spare] = [0, 1].map(() => new Float64Array(new SharedArrayBuffer(8 * SORTED)));
-  return { numbers, spare };
-});
+const buffers = workers.map(() => [0, 1].map(() => new SharedArrayBuffer(8 * SORTED)));
+const numbers = buffers.map(([buffer]) => new Float64Array(buffer));
 
 const figures = {
   fib: await shareOf("fib", trees.fib, () => ({ n: fibFor(TREE_MICROS), leaf: fibFor(leafMicros) })),
   lopsided: await shareOf("leaves", trees.lopsided, () => leaves),
   flat: await shareOf("leaves", trees.flat, () => leaves),
-  sort: await shareOf("sort", sorting.sort, (i) => (arrays[i].numbers.set(random), arrays[i]), 3),
+  sort: await shareOf("sort", sortOf, (i) => (numbers[i].set(random), buffers[i]), 5),
 };
-if (!arrays[0].numbers.every((number, i) => number === arrays[1].numbers[i])) throw new Error("Wrong result for sort");
+if (!numbers[0].every((number, i) => number === numbers[1][i])) throw new Error("Wrong result for sort");
 
 const nanos: Array<number> = [];
 for (let round = 0; round < 5; round++) nanos.push(5 * await millisOf(() => run(trees.oneByOne(200_000))));

@@ -17,12 +17,14 @@ const PAUSE_MILLIS = 1;
 export function stream(pool: Pool, task: AnyTask, options?: SubmitOptions): Stream.Stream<unknown, unknown> {
   return Stream.unwrap(Effect.gen(function* () {
     const { executor } = pool, wakeup = new Wakeup(), elements: Array<unknown> = [];
-    let consumed = 0, cancelPause: Cancel | undefined;
+    let consumed = 0, hasLent = false, cancelPause: Cancel | undefined;
     const owner: Owner = {
       settled: wakeup.signal,
       element(value): (() => void) | undefined {
         if (consumed + elements.push(value) === STREAM_LEAD) {
-          cancelPause = realTimer(PAUSE_MILLIS, () => executor.pause(job));
+          // A consumer that needed the thread for the last chunk will need it again.
+          if (hasLent) executor.pause(job);
+          else cancelPause = realTimer(PAUSE_MILLIS, () => executor.pause(job));
         }
         return elements.length === 1 ? wakeup.signal : undefined;
       },
@@ -37,7 +39,7 @@ export function stream(pool: Pool, task: AnyTask, options?: SubmitOptions): Stre
       // Coming back for more shows that the last chunk has been dealt with.
       if (consumed > 0 && !job.isSettled) {
         cancelPause?.();
-        executor.grant(job, consumed);
+        hasLent = executor.grant(job, consumed);
       }
       consumed = elements.length;
       if (consumed > 0) return Effect.succeed(elements.splice(0) as NonEmptyArray<unknown>);

@@ -76,12 +76,15 @@ export class Executor {
     return this.#decisions.decide(() => ctl.state === "RUNNING" ? backlog.holdBack(jobs) : []);
   }
 
-  /** Lets a streaming job send more elements. */
-  grant(job: Job, elements: number): void {
-    const slots = this.#parts.workers.running(job)?.slots, slot = slots?.holding(job);
-    if (slot === undefined) return this.#parts.caller.grant(job, elements);
-    slots!.markResumed(slot);
-    slot.grant(elements);
+  /** Lets a streaming job send more elements. True if it had lent its thread meanwhile. */
+  grant(job: Job, elements: number): boolean {
+    const slots = this.#parts.workers.running(job)?.slots, slot = slots?.holding(job), wasLent = slots?.isLent ?? false;
+    if (slot === undefined) this.#parts.caller.grant(job, elements);
+    else {
+      slots!.markResumed(slot);
+      slot.grant(elements);
+    }
+    return wasLent;
   }
 
   /** Notes that a streaming job waits for its consumer, until the next `grant`. */
