@@ -3,7 +3,7 @@ import { assert, assertEquals } from "@std/assert";
 import { finished, pathOf, temporaryFolder } from "../support/process.ts";
 import { serveRegistry } from "./registry.ts";
 
-const EXPECTED = "42 true 3 4 1";
+const EXPECTED = "2,65536 42 true 3 4 1";
 const { imports: { effect } } = JSON.parse(Deno.readTextFileSync(pathOf("deno.json")));
 
 /** A scratch app in a folder of its own, and the way to run commands there. */

@@ -11,7 +11,9 @@ const program = Effect.gen(function* () {
   const error = yield* Effect.flip(pool.run(tasks.halve(3)));
   yield* Effect.flip(pool.run(tasks.spin(), { timeout: 100 }));
   const later = yield* (yield* scheduler.schedule(tasks.halve(8), "10 millis")).await;
-  console.log(doubled, error instanceof Odd, error.n, later, (yield* pool.stats).stoppedThreads);
+  yield* pool.reconfigure({ coreSize: 2, maxSize: 2, concurrency: 2 });
+  const split = yield* Effect.all([pool.run(tasks.quarter(8), { affinity: "a" }), pool.run(tasks.count(16))]);
+  console.log(split.join(), doubled, error instanceof Odd, error.n, later, (yield* pool.stats).stoppedThreads);
 });
 await Effect.runPromise(
   program.pipe(Effect.provide(Executors.scheduled(1, { interruptGrace: 100 })), Effect.provide(Logger.layer([]))),
