@@ -1,12 +1,29 @@
 /** What `defineTasks` and `transfer` record, for the rest of the library to read. */
 
-/** A constructor whose instances keep their prototype between threads. */
-export type Class = abstract new (...args: never) => unknown;
+/** A class. Its constructor may be private, so this does not ask for one. */
+export interface Class {
+  readonly name: string;
+  readonly prototype: unknown;
+}
 
-/** The `classes` of a task set. They cross threads by name. */
+/** Turns the instances of one class into values that can cross, and back. */
+export interface TypeCodec {
+  readonly name: string;
+  readonly prototype: object;
+  // deno-lint-ignore no-explicit-any
+  encode(value: any): unknown;
+  // deno-lint-ignore no-explicit-any
+  decode(encoded: any): unknown;
+}
+
+/** What a task set says of instances: its `classes` and those of its `codecs`, which cross threads by name. */
 export interface Classes {
   readonly names: ReadonlyMap<object, string>;
   readonly prototypes: ReadonlyMap<string, object>;
+  /** By prototype. */
+  readonly codecs: ReadonlyMap<object, TypeCodec>;
+  /** True if other instances cross as plain objects. */
+  readonly arePlain: boolean;
 }
 
 /** What the tasks of one `defineTasks` call share. */
@@ -14,6 +31,8 @@ export interface TaskSet {
   readonly classes: Classes;
   /** A Layer, or a function from `threadData` to one. Opaque here, since this file loads no Effect. */
   readonly layer: unknown;
+  /** Effect's references, of which only the keys matter here. */
+  readonly inherit: ReadonlyArray<{ readonly key: string }>;
 }
 
 /** How a thread finds a handler. */
@@ -96,7 +115,7 @@ export function findDefinition(url: string, name: string): Definition | undefine
 export function definitionAt(url: string, name: string): Definition {
   const key = keyOf(url, name), found = definitions.get(key) ?? strangers.get(key);
   if (found !== undefined) return found;
-  const set = { classes: NO_CLASSES, layer: undefined };
+  const set = { classes: NO_CLASSES, layer: undefined, inherit: [] };
   return strangers.set(key, { id: ids++, url, name, isMain: false, handler: () => {}, set }).get(key)!;
 }
 
@@ -111,17 +130,24 @@ export function makerOf(definition: Definition): (input: unknown) => Call {
 }
 
 /** Indexes classes by name, which must be unique. */
-export function listClasses(list: ReadonlyArray<Class>): Classes {
-  const names = new Map<object, string>();
-  const prototypes = new Map<string, object>();
-  for (const { name, prototype } of new Set(list)) {
-    if (prototypes.has(name)) {
-      throw new TypeError(`Cannot define tasks as 'classes' must have distinct names: ${JSON.stringify(name)} repeats`);
-    }
+export function listClasses(
+  list: ReadonlyArray<Class>,
+  codecs: ReadonlyArray<TypeCodec> = [],
+  arePlain = false,
+): Classes {
+  const names = new Map<object, string>(), prototypes = new Map<string, object>();
+  for (const { name, prototype } of [...new Set<Class>(list), ...new Set(codecs)] as Array<TypeCodec>) {
+    const refuse = (rule: string): never => {
+      throw new TypeError(
+        `Cannot define tasks as 'classes' and 'codecs' must ${rule}: ${JSON.stringify(name)} repeats`,
+      );
+    };
+    if (names.has(prototype)) refuse("have each class once");
+    if (prototypes.has(name)) refuse("have distinct names");
     names.set(prototype, name);
     prototypes.set(name, prototype);
   }
-  return { names, prototypes };
+  return { names, prototypes, codecs: new Map(codecs.map((codec) => [codec.prototype, codec])), arePlain };
 }
 
 /** For values that belong to no task set. */

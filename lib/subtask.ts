@@ -22,9 +22,11 @@
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { Kind } from "./channel/protocol.ts";
+import { trailerOf } from "./codec/trailer.ts";
 import type { PoolError } from "./errors.ts";
 import { suspend } from "./platform/fibers.ts";
 import { exitOf } from "./runner/exit.ts";
+import { idsOf } from "./runner/host_link.ts";
 import { Origin } from "./runner/origin.ts";
 import { isPoolFault } from "./runner/outcome.ts";
 import type { InTask, Task } from "./task.ts";
@@ -44,9 +46,11 @@ export type { InTask };
  */
 export function subtask<A, E>(task: Task<A, E>): Effect.Effect<A, E | PoolError, InTask> {
   return suspend<unknown, unknown>((resume, fiber) => {
-    const origin = fiber.getRef(Origin), span = fiber.cache.span;
+    const origin = fiber.getRef(Origin), { span } = fiber.cache;
     if (origin?.kind !== Kind.TaskLog) throw new Error("Cannot start a subtask as this fiber belongs to no handler");
-    const child = origin.run.fork(task, span && [span.traceId, span.spanId, span.sampled], {
+    origin.link.flush(); // The host must know the span before another thread names it.
+    const child = origin.run.fork(task, {
+      trailerFor: (set) => trailerOf(set, span && idsOf(span), (reference) => fiber.getRef(reference)),
       receive: (kind, content) => resume(isPoolFault(kind) ? Exit.fail(content) : exitOf(task.name, kind, content)),
     });
     return Effect.sync(() => child.cancel());

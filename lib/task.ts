@@ -12,11 +12,12 @@
  * @module
  */
 // deno-lint-ignore-file no-explicit-any
+import type * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
-import { define, listClasses, makerOf, type Movable, transfers } from "./definition.ts";
+import { define, listClasses, makerOf, type Movable, type TaskSet, transfers, type TypeCodec } from "./definition.ts";
 import { type Shared, SharedValue } from "./shared.ts";
 
 export type { Movable, Shared };
@@ -84,10 +85,22 @@ export type Tasks<H extends Record<string, Handler>> = {
   readonly [Name in keyof H]: (input: Input<Parameters<H[Name]>[0]>) => TaskOf<ReturnType<H[Name]>>;
 };
 
+/** What {@linkcode codec} makes. */
+export interface Codec {
+  /** Tells the type from others. It does not exist at run time. */
+  readonly "~codec": true;
+}
+
 /** The third argument of {@linkcode defineTasks}. */
 export interface TaskSetOptions<R> {
   /** Classes, error classes too, whose instances keep their prototype between threads. */
-  readonly classes?: ReadonlyArray<abstract new (...args: any) => unknown>;
+  readonly classes?: ReadonlyArray<{ readonly name: string; readonly prototype: unknown }>;
+  /** For classes that their fields do not describe. See {@linkcode codec}. */
+  readonly codecs?: ReadonlyArray<Codec>;
+  /** An instance of any other class is refused (the default), or crosses as a plain object of its data fields. */
+  readonly instances?: "refuse" | "plain";
+  /** References whose value at submission the set's Effect handlers see. */
+  readonly inherit?: ReadonlyArray<Context.Reference<any>>;
   /** Built once in each thread before its first task of this set; released when the thread leaves. */
   readonly layer?: Layer.Layer<R, unknown> | ((threadData: any) => Layer.Layer<R, unknown>);
 }
@@ -119,7 +132,7 @@ export function defineTasks<H extends Record<string, Handler>>(
   if (typeof meta?.url !== "string") {
     throw new TypeError("Cannot define tasks as the first argument must be 'import.meta'");
   }
-  const set = { classes: listClasses(options[0]?.classes ?? []), layer: options[0]?.layer };
+  const set = taskSetOf(options[0] ?? {});
   const entries = Object.entries(handlers).map(([name, handler]) => {
     if (typeof handler !== "function") {
       throw new TypeError(
@@ -130,6 +143,71 @@ export function defineTasks<H extends Record<string, Handler>>(
     return [name, makerOf(definition)];
   });
   return Object.fromEntries(entries);
+}
+
+const codecs = new WeakSet<object>();
+
+function taskSetOf(
+  { classes = [], codecs: coded = [], instances = "refuse", inherit = [], layer }: TaskSetOptions<any>,
+): TaskSet {
+  const check = (option: string, list: unknown, what: string, isOne: (item: any) => boolean): void => {
+    const index = Array.isArray(list) ? list.findIndex((item) => !isOne(item)) : 0;
+    if (index < 0) return;
+    const found = Array.isArray(list) ? `item ${index} is ${typeof list[index]}` : `current value is ${typeof list}`;
+    throw new TypeError(`Cannot define tasks as '${option}' must be an array of ${what}: ${found}`);
+  };
+  check("classes", classes, "classes", isClass);
+  check("codecs", coded, "results of 'codec'", (item) => codecs.has(item));
+  check("inherit", inherit, "results of 'Context.Reference'", (item) => typeof item?.defaultValue === "function");
+  if (instances !== "refuse" && instances !== "plain") {
+    throw new TypeError(
+      `Cannot define tasks as 'instances' must be "refuse" or "plain": current value is ${String(instances)}`,
+    );
+  }
+  return { classes: listClasses(classes, coded as unknown as Array<TypeCodec>, instances === "plain"), layer, inherit };
+}
+
+function isClass(type: any): boolean {
+  return typeof type === "function" && typeof type.prototype === "object";
+}
+
+/**
+ * Teaches a task set a class that its fields do not describe. `encode` gives any value that can cross, and `decode`
+ * makes an instance of that again. It serves subclasses too, as long as `decode` gives the right one.
+ *
+ * @example
+ * ```ts
+ * import { codec, defineTasks } from "@spindle/executor/task";
+ *
+ * class Money {
+ *   #cents: number;
+ *   constructor(cents: number) {
+ *     this.#cents = cents;
+ *   }
+ *   get cents(): number {
+ *     return this.#cents;
+ *   }
+ * }
+ *
+ * export const tasks = defineTasks(import.meta, { double: (money: Money) => new Money(2 * money.cents) }, {
+ *   codecs: [codec(Money, (money) => money.cents, (cents) => new Money(cents))],
+ * });
+ * ```
+ */
+export function codec<A, B>(
+  type: (abstract new (...args: any) => A) | { readonly name: string; readonly prototype: A },
+  encode: (value: A) => B,
+  decode: (encoded: B) => A,
+): Codec {
+  if (!isClass(type) || typeof encode !== "function" || typeof decode !== "function") {
+    throw new TypeError("Cannot make a codec as it takes a class, a function that encodes and one that decodes");
+  }
+  if (type.prototype === Object.prototype || type.prototype === Array.prototype) {
+    throw new TypeError(`Cannot make a codec for ${type.name} as that is plain data`);
+  }
+  const made: TypeCodec = { name: type.name, prototype: type.prototype, encode, decode };
+  codecs.add(made);
+  return made as unknown as Codec;
 }
 
 /**

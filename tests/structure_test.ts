@@ -39,7 +39,7 @@ const LEVELS = {
     "worker line",
     "slots",
     "slot",
-    "job hooks settings telemetry",
+    "job hooks settings telemetry handler_services",
     "types",
   ],
   "bullmq/lib": ["client", "server", "link", "settings", "address cron every format", "errors options"],

@@ -6,15 +6,17 @@ import type { StoredExit, StoredValue, TaskCodec } from "@spindle/executor/remot
 import * as Exit from "effect/Exit";
 import { JobFailed, type JobFailure } from "./errors.ts";
 
-/** The version of jobs and results. */
-export const VERSION = 1;
+/** The versions of jobs and results. The second adds values that need a codec, and only those are stored under it. */
+const VERSIONS = [1, 2] as const;
+
+type Version = typeof VERSIONS[number];
 
 /** The first part of every Redis key. */
 export const KEY_PREFIX = "spindle";
 
 /** A job's `data`. */
 export interface StoredJob {
-  readonly version: typeof VERSION;
+  readonly version: Version;
   readonly task: string;
   readonly input: StoredValue;
   /** The limit on running time, in milliseconds. */
@@ -24,7 +26,18 @@ export interface StoredJob {
 }
 
 /** A job's `returnvalue`. */
-export type StoredResult = { readonly version: typeof VERSION } & StoredExit;
+export type StoredResult = { readonly version: Version } & StoredExit;
+
+/** The lowest version that can hold an input. */
+export function versionOf(value: StoredValue): Version {
+  return value.version ?? 1;
+}
+
+/** An exit under the lowest version that can hold it. */
+export function resultOf(exit: StoredExit): StoredResult {
+  const values = "success" in exit ? [exit.success] : exit.failure.map(({ value }) => value);
+  return { version: Math.max(...values.map(versionOf)) as Version, ...exit };
+}
 
 /** Checks the shape of a job, short of decoding its input. Throws `JobFailed`. */
 export function readJob(data: unknown): StoredJob {
@@ -61,9 +74,9 @@ export function malformed(what: "job" | "result", problem: string): JobFailed {
 
 function versionRefusal(what: "job" | "result", data: unknown): JobFailed | undefined {
   const { version } = Object(data);
-  if (version === VERSION) return undefined;
+  if (VERSIONS.includes(version)) return undefined;
   if (typeof version !== "number") return malformed(what, "it is not a JSON object with a 'version'");
   const message = `Cannot read the ${what} as its format has version ${version}, and this ` +
-    `${what === "job" ? "server" : "client"} reads only version ${VERSION}; upgrade @spindle/bullmq`;
+    `${what === "job" ? "server" : "client"} reads only versions ${VERSIONS.join(" and ")}; upgrade @spindle/bullmq`;
   return new JobFailed({ reason: "unknownVersion", message });
 }

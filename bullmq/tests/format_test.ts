@@ -28,7 +28,7 @@ scenario("a server runs a stored job of version 1", function* (world) {
 
 scenario("a client opens stored results of version 1, and refuses those that it cannot read", function* (world) {
   const { success, failure, threw } = fixture("results");
-  const results = [success, failure, threw, { ...success, version: 2 }, "text", {
+  const results = [success, failure, threw, { ...success, version: 3 }, "text", {
     version: 1,
     success: { bytes: "/w==" },
   }];
@@ -50,7 +50,7 @@ scenario("a job that a server cannot read fails alone, at its first attempt", fu
   const client = yield* world.client(), job = fixture("job"), cases = [];
   for (
     const [data, reason, message] of [
-      [JSON.stringify({ ...job, version: 2 }), "unknownVersion", "has version 2, and this server reads only version 1"],
+      [JSON.stringify({ ...job, version: 3 }), "unknownVersion", "has version 3, and this server reads only versions 1 and 2"],
       ["{not json", "malformed", "not a JSON object"],
       ["[]", "malformed", "not a JSON object"],
       [JSON.stringify({ version: 1 }), "malformed", "names no task"],

@@ -11,7 +11,7 @@ import { giveWay, Wakeup } from "../platform/fibers.ts";
 import { Job, type Owner } from "../pool/job.ts";
 import type { Task } from "../task.ts";
 import { Validator } from "../validate.ts";
-import { makeJob, type Pool, submissionOf } from "./pool.ts";
+import { makeJob, type Pool, submissionOf, withTrailer } from "./pool.ts";
 
 /** Tasks are read and submitted this many at a time, or this many bytes. The event loop may have a turn in between. */
 const SLICE_TASKS = 1024, SLICE_BYTES = 1024 * 1024;
@@ -110,7 +110,7 @@ export function broadcast(pool: Pool, task: Task, options?: SubmitOptions): Effe
   return Effect.withFiber(({ context }) => {
     const submission = submissionOf(context, options, "broadcast"),
       definition = definitionOf(task),
-      input = copyInput(task, definition, submission.span);
+      input = copyInput(task, definition, submission);
     if (!(input instanceof Payload)) return Effect.fail(input);
     if (submission.bucket !== undefined) {
       new Validator("broadcast").refuse("affinity", "be left out", options!.affinity);
@@ -122,7 +122,8 @@ export function broadcast(pool: Pool, task: Task, options?: SubmitOptions): Effe
       return Effect.fail(new NotCloneable({ message }));
     }
     const batch = new Batch(pool, Exit.isFailure);
-    const nextJob = (): Job => batch.add(new Job(definition, input.fork(), submission, batch, task));
+    const forTask = definition.set.inherit.length > 0 ? withTrailer(submission) : submission;
+    const nextJob = (): Job => batch.add(new Job(definition, input.fork(), forTask, batch, task));
     const values = (): Array<unknown> => batch.exits.map((exit) => (exit as Exit.Success<unknown>).value);
     return Effect.flatMap(
       batch.run(Effect.sync(() => pool.executor.submitToEach(nextJob))),

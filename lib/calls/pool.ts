@@ -2,10 +2,11 @@
 import * as Context from "effect/Context";
 import * as LogLevel from "effect/LogLevel";
 import * as Option from "effect/Option";
-import { MinimumLogLevel } from "effect/References";
-import { ParentSpan } from "effect/Tracer";
-import { Flag, LOG_LEVEL_SHIFT, type SpanIds } from "../channel/protocol.ts";
+import { MinimumLogLevel, TracerEnabled } from "effect/References";
+import { nativeTracer, ParentSpan, Tracer } from "effect/Tracer";
+import { Flag, LOG_LEVEL_SHIFT } from "../channel/protocol.ts";
 import { Payload } from "../codec/payload.ts";
+import type { SpanIds } from "../codec/trailer.ts";
 import { type AnyTask, copyInput, definitionOf, ReadTask, taskOf } from "../lifecycle/input.ts";
 import { checkSubmitOptions, type SubmitOptions } from "../lifecycle/submission.ts";
 import type { UnseenFailures } from "../lifecycle/unseen.ts";
@@ -68,17 +69,28 @@ export function submissionOf(
 
   const parent = Option.getOrUndefined(Context.getOption(context, ParentSpan));
   const span: SpanIds | undefined = parent && [parent.traceId, parent.spanId, parent.sampled];
+  const hasTracer = Context.get(context, Tracer) !== nativeTracer && Context.get(context, TracerEnabled);
   const flags = (call === "stream" ? Flag.Stream : 0) | (options.timeout < Infinity ? Flag.Timed : 0) |
-    (span ? Flag.Traced : 0) | LogLevel.values.indexOf(Context.get(context, MinimumLogLevel)) << LOG_LEVEL_SHIFT;
+    (span ? Flag.Trailed : 0) | (hasTracer ? Flag.Spans : 0) |
+    LogLevel.values.indexOf(Context.get(context, MinimumLogLevel)) << LOG_LEVEL_SHIFT;
   const bucket = options.affinity === undefined ? undefined : bucketOf(options.affinity);
   const submission = { options, context, call, flags, span, bucket };
   lastSubmissions.set(context, submission);
   return submission;
 }
 
+const trailed = new WeakMap<JobSubmission, JobSubmission>();
+
+/** The same submission for a task that has a trailer even without a span, as its set has `inherit`. */
+export function withTrailer(submission: JobSubmission): JobSubmission {
+  if (!trailed.has(submission)) trailed.set(submission, { ...submission, flags: submission.flags | Flag.Trailed });
+  return trailed.get(submission)!;
+}
+
 /** Makes a job, reading its input. That can run users' getters, so it is no part of a decision. */
 export function makeJob({ executor, showsTasks }: Pool, task: AnyTask, submission: JobSubmission, owner: Owner): Job {
-  const definition = definitionOf(task), input = copyInput(task, definition, submission.span);
+  const definition = definitionOf(task), input = copyInput(task, definition, submission);
+  if (definition.set.inherit.length > 0) submission = withTrailer(submission);
   if (!(input instanceof Payload)) return new UnreadableJob(definition, input, submission, owner);
   // A bulk call never meets the rejection policy.
   if (!showsTasks && (submission.call === "bulk" || !executor.hasCustomPolicy)) {

@@ -19,21 +19,20 @@ export const Flag = {
   Stream: 1,
   /** Report when the handler starts, since it has a time limit. */
   Timed: 2,
-  /** The caller's span follows the input in the payload. */
-  Traced: 4,
+  /** A trailer follows the input in the payload. */
+  Trailed: 4,
+  /** The caller has a tracer, which wants the handler's spans. */
+  Spans: 8,
 } as const;
 
 /** These bits of the flags hold the caller's minimum log level, as an index into `LogLevel.values`. */
-export const LOG_LEVEL_SHIFT = 3, LOG_LEVEL_MASK: number = 7 << LOG_LEVEL_SHIFT;
+export const LOG_LEVEL_SHIFT = 4, LOG_LEVEL_MASK: number = 7 << LOG_LEVEL_SHIFT;
 
 /** The flags from this bit up hold how far a subtask is below the task that a user submitted, which has 0. */
-export const DEPTH_SHIFT = 6;
+export const DEPTH_SHIFT = 7;
 
 /** A subtask that is deeper than this fails the task at the top. */
 export const MAX_SUBTASK_DEPTH = 100_000;
-
-/** The trailer of a traced request. */
-export type SpanIds = readonly [traceId: string, spanId: string, sampled: boolean];
 
 /** What a report says. */
 export const Kind = {
@@ -91,6 +90,10 @@ export const Kind = {
   SubtaskCount: 25,
   /** A {@linkcode PoolFault}: the outcome of a subtask that the pool has failed. */
   PoolError: 26,
+  /** A `ConfigRequest`, which a `reply` signal answers. */
+  NeedsConfig: 27,
+  /** `Observations`: spans, and updates of metrics. */
+  Observed: 28,
   /** Added to a kind that ends a run: the run has that outcome, and goes on until its cancelled subtasks have ended. */
   Early: 32,
 } as const;
@@ -183,6 +186,8 @@ export interface LogEntry {
   readonly message: ReadonlyArray<unknown>;
   readonly reasons: Reasons;
   readonly annotations: Record<string, unknown>;
+  /** The id of the handler's own span that it was logged in. */
+  readonly span?: string;
 }
 
 /** Something for the host to know. */
@@ -238,6 +243,7 @@ export interface Answer extends PortPayload {
 export type Signal =
   | { readonly type: "interrupt"; readonly slot: number }
   | { readonly type: "room" }
+  | { readonly type: "reply"; readonly id: number } & PortPayload
   | { readonly type: "answers"; readonly answers: ReadonlyArray<Answer> }
   | { readonly type: "grant"; readonly slot: number; readonly run: number; readonly elements: number }
   | { readonly type: "forget"; readonly sharedInput: number }

@@ -1,13 +1,13 @@
-import { Buffer } from "node:buffer";
 import type { Classes } from "../definition.ts";
 import type { EffectKind } from "../platform/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
-import { ERROR_CLASSES, Tag, VIEW_CLASSES, YIELDABLE } from "./format.ts";
+import { addGlobals, BUILT_IN, builtInNamed, checked, NeedsEffect, viewOf } from "./built_in.ts";
+import { ERROR_CLASSES, Tag, YIELDABLE } from "./format.ts";
 import { Memory } from "./memory.ts";
 import { type Attachments, attachmentsOf, Payload } from "./payload.ts";
 import { Reader } from "./reader.ts";
 import type { SharedContent } from "./shared_input.ts";
-import { readShape } from "./shapes.ts";
+import { isFarIndex, type ReadShape, readShape } from "./shapes.ts";
 
 /** Builds Effect's data types. */
 export interface EffectValues {
@@ -16,15 +16,16 @@ export interface EffectValues {
   build(kind: EffectKind, content: () => unknown, keep: (value: unknown) => void): void;
 }
 
+const HIGHEST_INDEX = 2 ** 32 - 2;
+/** Hashing an array visits its holes, which take no bytes. A value with more than this many has nothing hashed. */
+const MOST_HASHED_HOLES = 2 ** 16;
+
 let effectValues: EffectValues | undefined;
 
 /** Lets this thread decode Effect's data types. */
 export function installEffectValues(values: EffectValues): void {
   effectValues = values;
 }
-
-/** Thrown for one of Effect's data types in a thread that has not loaded Effect. Load it and decode again. */
-export class NeedsEffect extends Error {}
 
 /** The first value of a payload. */
 export function decode(payload: Payload, classes: Classes): unknown {
@@ -40,7 +41,8 @@ export class Decoder extends Reader {
   readonly #classes: Classes;
   readonly #attachments: Attachments | undefined;
   #objects: Array<unknown> | undefined;
-  #shapes: Array<ReadonlyArray<string>> | undefined;
+  #shapes: Array<ReadShape> | undefined;
+  #holes = 0;
 
   constructor(payload: Payload, classes: Classes) {
     super(payload);
@@ -60,9 +62,9 @@ export class Decoder extends Reader {
       case Tag.Utf16:
         return this.text(tag);
       case Tag.NewShape: {
-        const keys = readShape(this);
-        this.#shapes = append(this.#shapes, keys);
-        return this.#record(keys);
+        const shape = readShape(this);
+        this.#shapes = append(this.#shapes, shape);
+        return this.#record(shape);
       }
       case Tag.SameShape:
         return this.#record(item(this.#shapes, this.size()));
@@ -92,8 +94,13 @@ export class Decoder extends Reader {
       }
       case Tag.Ref:
         return item(this.#objects, this.size());
-      case Tag.SparseArray:
-        return this.#fields(this.#keep(new Array(this.size())));
+      case Tag.SparseArray: {
+        const length = this.size();
+        this.#holes += length;
+        return this.#fields(this.#keep(length < 64 ? new Array(length) : Object.assign(sparse([]), { length })));
+      }
+      case Tag.Coded:
+        return this.#coded(this.text(), this.text());
       case Tag.Dictionary:
         return this.#fields(this.#keep({}));
       case Tag.NullPrototype:
@@ -113,7 +120,7 @@ export class Decoder extends Reader {
         return this.#fields(set);
       }
       case Tag.Date:
-        return this.#fields(this.#keep(new Date(this.value() as number)));
+        return this.#fields(this.#keep(new Date(checked("number", this.value()))));
       case Tag.RegExp: {
         const pattern = this.#keep(new RegExp(this.text(), this.text()));
         pattern.lastIndex = this.value() as number;
@@ -131,7 +138,7 @@ export class Decoder extends Reader {
         return this.#fields(exception);
       }
       case Tag.ArrayBuffer:
-        return this.#keep(bufferOf(this.value() as number | undefined, this.raw()));
+        return this.#keep(bufferOf(this.value(), this.raw()));
       case Tag.View: {
         const name = this.text(), bytes = this.raw();
         return this.#keep(name === "Uint8Array" ? bytes : viewOf(name, bytes.buffer, 0, bytes.length));
@@ -183,15 +190,42 @@ export class Decoder extends Reader {
     return item(this.#attachments?.values, this.size());
   }
 
-  #record(keys: ReadonlyArray<string>): object {
-    const record = this.#keep<Record<string, unknown>>({});
+  #coded(name: string, className: string): unknown {
+    const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
+    if (!name.startsWith(BUILT_IN)) return objects[number] = this.#codedByUser(name, className);
+    addGlobals();
+    const codec = builtInNamed(name);
+    // A list that was read before could be handed to any number of codecs, each of which would copy it.
+    if (this.peek() !== Tag.Array) throw new RangeError("The encoded value has a codec without its parts");
+    const parts = this.value();
+    if (this.#holes > MOST_HASHED_HOLES && name.includes("Hash")) {
+      throw new RangeError("The encoded value has too many holes in its arrays to be hashed");
+    }
+    return objects[number] = codec.decode(parts);
+  }
+
+  #codedByUser(name: string, className: string): unknown {
+    const codec = this.#classes.codecs.get(this.#classes.prototypes.get(name)!), label = JSON.stringify(name);
+    if (codec === undefined) throw new RangeError(`The class ${label} is not in the task's 'codecs'`);
+    const value = codec.decode(this.value()), made = Object(value).constructor?.name;
+    if (className === "" || made === className) return value;
+    throw new RangeError(`The codec for ${label} made a ${made} of a ${className}; add a codec for that class`);
+  }
+
+  #record({ keys, hasFarIndex }: ReadShape): object {
+    const record = this.#keep<Record<string, unknown>>(hasFarIndex ? sparse({}) : {});
     for (let i = 0; i < keys.length; i++) record[keys[i]] = this.value();
     return record;
   }
 
   #fields(target: object, enumerable = true): object {
-    for (let left = this.size(); left > 0; left--) {
+    for (let count = this.count(), left = count, isSparse = false; left > 0; left--) {
       const key = this.text(), value = this.value();
+      if (!isSparse && isFarIndex(key, count)) isSparse = Boolean(sparse(target));
+      // Assigning to the length of an array would convert any value, however long that takes.
+      if (key === "length" && Array.isArray(target)) {
+        throw new RangeError("The encoded value has an array with two lengths");
+      }
       // Assigning to an inherited key could reach a setter, such as that of __proto__.
       if (enumerable && !(key in target)) (target as Record<string, unknown>)[key] = value;
       else Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
@@ -238,16 +272,19 @@ function found(prototypes: ReadonlyMap<string, object>, name: string): object {
   return prototype;
 }
 
-function bufferOf(maxByteLength: number | undefined, bytes: Uint8Array<ArrayBuffer>): ArrayBuffer {
+function bufferOf(maxByteLength: unknown, bytes: Uint8Array<ArrayBuffer>): ArrayBuffer {
   if (maxByteLength === undefined) return bytes.buffer;
-  const buffer = new ArrayBuffer(bytes.length, { maxByteLength });
+  const buffer = new ArrayBuffer(bytes.length, { maxByteLength: checked("number", maxByteLength) });
   new Uint8Array(buffer).set(bytes);
   return buffer;
 }
 
-function viewOf(name: string, buffer: ArrayBuffer, offset: number, byteLength: number): ArrayBufferView {
-  if (name === "Buffer") return Buffer.from(buffer, offset, byteLength);
-  if (!VIEW_CLASSES.includes(name)) throw new RangeError(`The encoded value has the unknown view ${name}`);
-  const View = (globalThis as unknown as Record<string, Uint8ArrayConstructor>)[name];
-  return new View(buffer, offset, byteLength / (View.BYTES_PER_ELEMENT ?? 1));
+/** Keeps an object from making room for every index below its highest, which would let a few bytes take megabytes. */
+function sparse<T extends object>(target: T): T {
+  const length = Array.isArray(target) ? target.length : undefined;
+  // An index as high as this makes the engine keep the elements in a table from now on.
+  if (!Object.hasOwn(target, HIGHEST_INDEX) && Reflect.set(target, HIGHEST_INDEX, 0)) {
+    delete (target as Array<0>)[HIGHEST_INDEX];
+  }
+  return length === undefined ? target : Object.assign(target, { length });
 }

@@ -13,20 +13,26 @@ let spare: Encoder | undefined = new Encoder(encodeInstance);
 
 /** Reads `value` once into a payload. Throws `Uncloneable` for a value that would not arrive equal. */
 export function encode(value: unknown, classes: Classes): Payload {
-  return write(value, classes, false, undefined);
+  return write(value, classes, "output", undefined);
+}
+
+/** The same for what was thrown. A part that cannot cross arrives as a description, so it throws only for Effect. */
+export function encodeThrown(value: unknown, classes: Classes): Payload {
+  return write(value, classes, "thrown", undefined);
 }
 
 /** The same for a task's input, followed by `trailer` if there is one. */
 export function encodeInput(input: unknown, classes: Classes, trailer: unknown): Payload {
-  return write(input, classes, true, trailer);
+  return write(input, classes, "input", trailer);
 }
 
-function write(value: unknown, classes: Classes, isInput: boolean, trailer: unknown): Payload {
+function write(value: unknown, classes: Classes, role: "input" | "output" | "thrown", trailer: unknown): Payload {
   const encoder = spare ?? new Encoder(encodeInstance);
   spare = undefined;
   try {
     encoder.classes = classes;
-    encoder.isInput = isInput;
+    encoder.isInput = role === "input";
+    encoder.isLenient = role === "thrown";
     encoder.value(value);
     if (trailer !== undefined) encoder.value(trailer);
     return encoder.end();

@@ -1,4 +1,5 @@
 /** Writes buffers and their views: into the payload if they are short, else as attachments. */
+import { trackingView } from "./built_in.ts";
 import type { Encoder } from "./encoder.ts";
 import { Tag } from "./format.ts";
 import { Uncloneable } from "./payload.ts";
@@ -37,8 +38,33 @@ export function writeBuffer(encoder: Encoder, buffer: ArrayBuffer): void {
   encoder.raw(bytes);
 }
 
+/** True if a view of a resizable buffer was made with no length, which only resizing a copy shows. */
+function followsLength(view: ArrayBufferView): boolean {
+  const cloneOf = (view: ArrayBufferView): ArrayBufferView | undefined => {
+    try {
+      return structuredClone(view);
+    } catch {
+      return undefined;
+    }
+  };
+  const copy = cloneOf(view), buffer = copy?.buffer as ArrayBuffer;
+  if (copy === undefined) {
+    throw new Uncloneable(
+      "is out of the bounds of its buffer, which has shrunk or was transferred; make the view anew",
+    );
+  }
+  const isEmpty = copy.byteLength === 0;
+  buffer.resize(isEmpty ? buffer.maxByteLength : copy.byteOffset);
+  return isEmpty ? copy.byteLength > 0 : cloneOf(copy) !== undefined;
+}
+
 /** Writes a view of the class `name`. Only the viewed bytes are copied. */
-export function writeView(encoder: Encoder, name: string, { buffer, byteOffset, byteLength }: ArrayBufferView): void {
+export function writeView(encoder: Encoder, name: string, view: ArrayBufferView): void {
+  const { buffer } = view;
+  // Nothing shows whether a view follows a shared buffer's growth, but the port keeps that.
+  if ((buffer as SharedArrayBuffer).growable) return writeShared(encoder, view);
+  if ((buffer as ArrayBuffer).resizable && followsLength(view)) return encoder.coded(trackingView, view);
+  const { byteOffset, byteLength } = view;
   if (encoder.isInput && buffer instanceof SharedArrayBuffer) {
     encoder.byte(Tag.SharedView);
     encoder.text(name);

@@ -1,21 +1,23 @@
 /** Writes the objects that are not plain data, or refuses those that would arrive changed. */
 import { Buffer } from "node:buffer";
+import type { Classes, TypeCodec } from "../definition.ts";
 import { isUncopyableKey } from "../platform/crypto_key.ts";
-import { effectContent, EffectId, isEffectId } from "../platform/effect_ids.ts";
-import { portableFields } from "../platform/schema_issue.ts";
+import { effectContent } from "../platform/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
+import { builtInFor } from "./built_in.ts";
 import { writeAttachment, writeBuffer, writeShared, writeView } from "./encode_bytes.ts";
+import { writeError } from "./encode_error.ts";
 import { writeSharedBuffer, writeSharedValue } from "./encode_shared.ts";
 import { type Encoder, within } from "./encoder.ts";
-import { ERROR_CLASSES, Tag, VIEW_CLASSES, YIELDABLE } from "./format.ts";
+import { Tag, VIEW_CLASSES } from "./format.ts";
+import { baseOf, isOfRuntime, lineage, refuseHiddenState } from "./hidden_state.ts";
 import { Uncloneable } from "./payload.ts";
-import { describeRefusal } from "./remedies.ts";
+import { describeEffect, describeRefusal } from "./remedies.ts";
 
 // deno-lint-ignore no-explicit-any
 type Write = (encoder: Encoder, value: any) => void;
 
 const globals = globalThis as unknown as Record<string, { readonly prototype: object } | undefined>;
-const errorNames = new Map([...ERROR_CLASSES].map(([name, type]) => [type.prototype, name]));
 
 /** The built-in classes that a listed class may extend. */
 const extensible = new Map<object, Write>([
@@ -29,16 +31,16 @@ const extensible = new Map<object, Write>([
 
 const builtIn = new Map<object | undefined, Write>([
   ...extensible,
-  ...[Number, String, Boolean, BigInt].map(({ prototype }): [object, Write] => [prototype, writeBoxed]),
+  ...[Number, String, Boolean, BigInt].map(({ prototype }): [object, Write] => [prototype, withoutFields(writeBoxed)]),
   ...VIEW_CLASSES.map((name): [object | undefined, Write] => [
     globals[name]?.prototype,
-    (encoder, view) => writeView(encoder, name, view),
+    name === "DataView" ? withoutFields(viewWriter(name)) : viewWriter(name),
   ]),
-  [Buffer.prototype, (encoder, view) => writeView(encoder, "Buffer", view)],
-  [ArrayBuffer.prototype, writeBuffer],
+  [Buffer.prototype, viewWriter("Buffer")],
+  [ArrayBuffer.prototype, withoutFields(writeBuffer)],
   [
     SharedArrayBuffer.prototype,
-    (encoder, buffer) => (encoder.isInput ? writeSharedBuffer : writeShared)(encoder, buffer),
+    withoutFields((encoder, buffer) => (encoder.isInput ? writeSharedBuffer : writeShared)(encoder, buffer)),
   ],
   [SharedValue.prototype, writeSharedValue],
 ]);
@@ -47,33 +49,76 @@ const builtIn = new Map<object | undefined, Write>([
 export function encodeInstance(encoder: Encoder, value: object): void {
   const attachment = encoder.attachmentOf(value);
   if (attachment !== undefined) return writeAttachment(encoder, attachment);
-  const prototype = Object.getPrototypeOf(value);
+  const prototype = Object.getPrototypeOf(value), { classes } = encoder;
   if (prototype === null) {
     encoder.byte(Tag.NullPrototype);
     return encoder.fields(value, encoder.keysOf(value));
   }
-  const write = builtIn.get(prototype);
-  if (write !== undefined) return write(encoder, value);
-  if (value instanceof Error) return writeError(encoder, value);
-  if (encoder.classes.names.has(prototype)) {
-    nameClass(encoder, prototype);
-    return extensible.get(lineage(prototype).find((base) => extensible.has(base))!)!(encoder, value);
+  let write = builtIn.get(prototype);
+  if (write === undefined || classes.codecs.size > 0) {
+    const known = writersOf.get(classes) ?? writersOf.set(classes, new WeakMap()).get(classes)!;
+    write = known.get(prototype) ?? known.set(prototype, writerFor(value, prototype, classes)).get(prototype)!;
   }
-  const effect = effectContent(value);
-  if (effect !== undefined) {
-    encoder.byte(Tag.Effect);
-    encoder.text(effect[0]);
-    return encoder.value(effect[1]);
+  write(encoder, value);
+}
+
+const writersOf = new WeakMap<Classes, WeakMap<object, Write>>();
+
+/** How a task set's values with this prototype are written, judging by the first. Throws `Uncloneable`. */
+function writerFor(first: object, prototype: object, classes: Classes): Write {
+  const viaCodec = (codec: TypeCodec): Write => (encoder, value) => encoder.coded(codec, value);
+  const own = classes.codecs.get(prototype);
+  if (own !== undefined) return viaCodec(own);
+  if (builtIn.has(prototype)) return builtIn.get(prototype)!;
+  if (first instanceof Error) return writeError;
+  const writeBase = extensible.get(baseOf(prototype))!;
+  if (classes.names.has(prototype)) {
+    refuseHiddenState(first, prototype);
+    return (encoder, value) => (encoder.instance(prototype), writeBase(encoder, value));
   }
-  if (prototype === URL.prototype) {
-    encoder.byte(Tag.Url);
-    return encoder.text(String(value));
-  }
+  if (effectContent(first) !== undefined) return writeEffectValue;
+  if (prototype === URL.prototype) return withoutFields(writeUrl);
+  if (isClonedByPort(first)) return withoutFields(writeCloned);
+  const codec = builtInFor(first, prototype);
+  if (codec !== undefined) return codec.prototype === prototype ? withoutFields(viaCodec(codec)) : viaCodec(codec);
+  const inherited = lineage(prototype).find((base) => classes.codecs.has(base));
+  if (inherited !== undefined) return viaCodec(classes.codecs.get(inherited)!);
+  const effect = describeEffect(first);
+  if (effect === undefined && classes.arePlain && !isOfRuntime(prototype)) return writeBase;
+  throw new Uncloneable(effect ?? describeRefusal(first, classes));
+}
+
+/** For a type whose encoding has no room for fields that were added to the value. */
+function withoutFields(write: Write): Write {
+  return (encoder, value) => {
+    const key = Object.keys(value)[value instanceof String ? value.length : 0];
+    if (key === undefined || encoder.isLenient) return write(encoder, value);
+    throw new Uncloneable(`has the field ${JSON.stringify(key)} added to it, which would be lost; send that beside it`);
+  };
+}
+
+function viewWriter(name: string): Write {
+  return (encoder, view) => writeView(encoder, name, view);
+}
+
+function writeEffectValue(encoder: Encoder, value: object): void {
+  const [kind, content] = effectContent(value)!;
+  encoder.byte(Tag.Effect);
+  encoder.text(kind);
+  encoder.value(content);
+}
+
+function writeUrl(encoder: Encoder, url: URL): void {
+  encoder.byte(Tag.Url);
+  encoder.text(url.href);
+}
+
+function writeCloned(encoder: Encoder, value: object): void {
   if (isUncopyableKey(value)) {
     throw new Uncloneable("is a CryptoKey from another thread, which Deno cannot copy again; export it instead");
   }
-  if (isClonedByPort(value)) return writeShared(encoder, value);
-  throw new Uncloneable(describeRefusal(value));
+  if (!isClonedByPort(value)) throw new Uncloneable(describeRefusal(value, encoder.classes));
+  writeShared(encoder, value);
 }
 
 /** Objects that cannot change or are shared, so posting them later is as good as copying them now. */
@@ -82,61 +127,6 @@ function isClonedByPort(value: object): boolean {
   const prototype = Object.getPrototypeOf(value);
   return value instanceof WebAssembly.Module ||
     ["Blob", "File", "CryptoKey"].some((name) => globals[name]?.prototype === prototype);
-}
-
-function lineage(prototype: object | null): Array<object> {
-  return prototype === null ? [] : [prototype, ...lineage(Object.getPrototypeOf(prototype))];
-}
-
-const transparent = new WeakSet<object>();
-
-/** Starts an instance of a listed class, unless it has state that its properties do not show. */
-function nameClass(encoder: Encoder, prototype: object): void {
-  if (!transparent.has(prototype)) {
-    for (const base of lineage(prototype)) {
-      if (extensible.has(base) || errorNames.has(base)) break;
-      if (/\.#[\p{ID_Start}_$]|\[native code\]/u.test(Function.prototype.toString.call(base.constructor))) {
-        throw new Uncloneable(
-          `has private state, from ${base.constructor.name}; use public fields, or send plain data`,
-        );
-      }
-    }
-    transparent.add(prototype);
-  }
-  encoder.instance(prototype);
-}
-
-function writeError(encoder: Encoder, error: Error): void {
-  if (error instanceof DOMException) {
-    encoder.byte(Tag.DomException);
-    for (const part of [error.name, error.message, error.stack]) encoder.value(part);
-    return encoder.fields(error, Object.keys(error));
-  }
-  const bases = lineage(Object.getPrototypeOf(error));
-  const listed = bases.find((base) => encoder.classes.names.has(base));
-  if (listed !== undefined) nameClass(encoder, listed);
-  const known = bases.find((base) => errorNames.has(base))!;
-  encoder.byte(Tag.Error);
-  encoder.text(listed === undefined && EffectId.Effect in error ? YIELDABLE : errorNames.get(known)!);
-  const shown = Object.keys(error);
-  const hidden = new Set(Object.getOwnPropertyNames(error));
-  // The receiver lacks this class, and with it whatever the prototype says about the error.
-  for (const base of bases.slice(0, bases.indexOf(listed ?? known))) {
-    for (const key of Object.getOwnPropertyNames(base)) if (isInheritedFact(error, key)) hidden.add(key);
-  }
-  for (const key of shown) hidden.delete(key);
-  encoder.fields(error, [...hidden]);
-  encoder.fields(portableFields(error), shown);
-}
-
-/** True for a primitive such as `name`, `_tag` or a `code` getter, as against a method or one of Effect's type ids. */
-function isInheritedFact(error: Error, key: string): boolean {
-  try {
-    const value = Reflect.get(error, key);
-    return !isEffectId(key) && ["string", "number", "boolean", "bigint"].includes(typeof value);
-  } catch {
-    return false;
-  }
 }
 
 function writeMap(encoder: Encoder, map: Map<unknown, unknown>): void {

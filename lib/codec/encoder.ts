@@ -1,4 +1,6 @@
-import { type Classes, type Movable, NO_CLASSES, transfers } from "../definition.ts";
+import { type Classes, type Movable, NO_CLASSES, transfers, type TypeCodec } from "../definition.ts";
+import { BUILT_IN, type EffectPart, NeedsEffect } from "./built_in.ts";
+import { describe } from "./describe.ts";
 import { MAX_DEPTH, Tag } from "./format.ts";
 import { type Attachments, attachmentsOf, movedAway, type Payload, SPENT, Uncloneable } from "./payload.ts";
 import type { SharedInput } from "./shared_input.ts";
@@ -15,6 +17,8 @@ export class Encoder extends Writer {
   classes: Classes = NO_CLASSES;
   /** True for a task's input, which names shared things by number. */
   isInput = false;
+  /** True for what was thrown, which must arrive: a part that cannot cross is replaced by a description. */
+  isLenient = false;
   readonly #instance: (encoder: Encoder, value: object) => void;
   readonly #few: Array<object | undefined> = new Array(FEW_OBJECTS).fill(undefined);
   #many: Map<object, number> | undefined;
@@ -25,6 +29,8 @@ export class Encoder extends Writer {
   #attachments: Attachments | undefined;
   #attached: Map<unknown, number> | undefined;
   #shared: Attachments["shared"];
+  /** The objects that a codec is taking apart. They will not exist until their parts have been read. */
+  readonly #unbuilt: Array<object> = [];
   #classesSeen: Set<object> | undefined;
 
   constructor(instance: (encoder: Encoder, value: object) => void) {
@@ -40,6 +46,7 @@ export class Encoder extends Writer {
     for (let i = Math.min(this.#objects, FEW_OBJECTS) - 1; i >= 0; i--) this.#few[i] = undefined;
     this.#many = this.#attachments = undefined;
     this.#attached = this.#shared = undefined;
+    if (this.#depth > 0) this.#unbuilt.length = 0;
     this.#objects = this.#shapes = this.#depth = 0;
     this.#payload = ++payloads;
     return payload;
@@ -48,10 +55,12 @@ export class Encoder extends Writer {
   value(value: unknown): void {
     if (typeof value === "number") return this.number(value);
     if (typeof value === "string") return this.text(value);
-    if (typeof value === "object") return value === null ? this.byte(Tag.Null) : this.#object(value);
+    if (typeof value === "object") {
+      return value === null ? this.byte(Tag.Null) : this.isLenient ? this.#leniently(value) : this.#object(value);
+    }
     if (typeof value === "boolean") return this.byte(value ? Tag.True : Tag.False);
     if (value === undefined) return this.byte(Tag.Undefined);
-    if (typeof value !== "bigint") throw new Uncloneable(`is a ${typeof value}; send plain data in its place`);
+    if (typeof value !== "bigint") return this.#code(value);
     this.byte(Tag.BigInt);
     this.text(value.toString(16));
   }
@@ -71,7 +80,9 @@ export class Encoder extends Writer {
 
   /** The keys that make up an object. Throws if a symbol is among them. */
   keysOf(value: object): Array<string> {
+    if (this.classes.arePlain) return Object.keys(value).filter((key) => typeof value[key as never] !== "function");
     for (const symbol of Object.getOwnPropertySymbols(value)) {
+      if (this.isLenient) break;
       if (!Object.prototype.propertyIsEnumerable.call(value, symbol)) continue;
       throw new Uncloneable(`has the key ${symbol.toString()}, which cannot be sent; use a string key`);
     }
@@ -126,6 +137,24 @@ export class Encoder extends Writer {
     }
   }
 
+  /** Writes what a codec makes of a value. */
+  coded(codec: TypeCodec, value: object): void {
+    const isBuiltIn = codec.name.startsWith(BUILT_IN), prototype = Object.getPrototypeOf(value);
+    if (!isBuiltIn) this.#classesSeen?.add(codec.prototype);
+    this.byte(Tag.Coded);
+    this.text(codec.name);
+    this.text(isBuiltIn || prototype === codec.prototype ? "" : String(prototype.constructor.name));
+    this.#unbuilt.push(value);
+    try {
+      this.value(codec.encode(value));
+    } catch (error) {
+      // The path and the reason could quote the secret.
+      if (codec.name !== `${BUILT_IN}Redacted` || needsEffect(error)) throw within(`.<${codec.name}>`, error);
+      throw new Uncloneable("is Redacted, and holds what cannot cross or has been wiped; redact plain data");
+    }
+    this.#unbuilt.pop();
+  }
+
   /** Makes `value` an attachment, and returns its number. */
   attach(value: unknown, how: "shared" | "moved"): number {
     const attachments = this.#attachments ??= { values: [], moved: [], marked: [], state: "owned", shared: undefined };
@@ -175,6 +204,9 @@ export class Encoder extends Writer {
   #object(value: object): void {
     const number = this.#numberOf(value);
     if (number >= 0) {
+      if (this.#unbuilt.length > 0 && this.#unbuilt.includes(value)) {
+        throw new Uncloneable("refers back to a value that its codec can only rebuild afterwards; leave the cycle out");
+      }
       this.byte(Tag.Ref);
       return this.size(number);
     }
@@ -185,6 +217,33 @@ export class Encoder extends Writer {
     else if (prototype === Array.prototype) this.array(value as Array<unknown>);
     else this.#instance(this, value);
     this.#depth--;
+  }
+
+  /** Writes an object, or takes back what it has written of it and describes it instead. */
+  #leniently(value: object): void {
+    const { length } = this, objects = this.#objects, shapes = this.#shapes, depth = this.#depth;
+    const unbuilt = this.#unbuilt.length;
+    try {
+      this.#object(value);
+    } catch (error) {
+      if (needsEffect(error) && this.classes !== NO_CLASSES) throw error;
+      this.truncate(length);
+      if (this.#objects > objects + 1) {
+        for (const [object, number] of this.#many ?? []) if (number >= objects) this.#many!.delete(object);
+      } else if (this.#objects > objects) this.#many?.delete(value);
+      if (objects < FEW_OBJECTS) this.#many = undefined;
+      this.#few.fill(undefined, objects);
+      [this.#objects, this.#shapes, this.#depth, this.#unbuilt.length] = [objects, shapes, depth, unbuilt];
+      this.#payload = ++payloads; // Shapes are spelt out anew.
+      this.text(describe(value));
+    }
+  }
+
+  /** For a function or a symbol. A plain tree drops a function, which in a list leaves `undefined`. */
+  #code(value: unknown): void {
+    if (this.isLenient) this.text(describe(value));
+    else if (this.classes.arePlain && typeof value === "function" && this.#depth > 0) this.byte(Tag.Undefined);
+    else throw new Uncloneable(`is a ${typeof value}; send plain data in its place`);
   }
 
   /** The number of an object that was written before. A new one gets the next number, and -1 is returned. */
@@ -222,6 +281,12 @@ export function within(step: string, error: unknown): Uncloneable {
     : new Uncloneable(`cannot be read (${reason})`, { cause: error });
   refusal.path.push(step);
   return refusal;
+}
+
+/** If an error of encoding or decoding says that a part of Effect must be loaded first: that part. */
+export function needsEffect(error: unknown): EffectPart | undefined {
+  const cause = error instanceof Uncloneable ? error.cause : error;
+  return cause instanceof NeedsEffect ? cause.part : undefined;
 }
 
 function stepTo(key: string): string {

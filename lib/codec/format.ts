@@ -74,6 +74,11 @@ export const Tag = {
   SharedView: 33,
   /** the value of a `share` */
   SharedCopy: 34,
+  /**
+   * the name of a codec as text; the name of the value's class as text, or an empty one if that is the codec's own;
+   * and what the codec made of the value. A stored value that has this tag is of version 2.
+   */
+  Coded: 35,
 } as const;
 
 /** The base class named for errors that an Effect generator can yield. */
@@ -81,6 +86,9 @@ export const YIELDABLE = "Effect.Yieldable";
 
 /** How deep a value may nest. Both directions recurse, and this leaves the stack room to spare. */
 export const MAX_DEPTH = 1000;
+
+/** The most bytes of one encoded value, its long buffers apart. The runtime reads no string from further in. */
+export const MAX_BYTES: number = 2 ** 31 - 64;
 
 const denoErrors = Object.entries(globalThis.Deno?.errors ?? {}).map(([name, type]) => [`Deno.${name}`, type]);
 const standardErrors = [Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, AggregateError];

@@ -6,12 +6,14 @@ import type { SharedInput } from "./shared_input.ts";
 export class Uncloneable extends Error {
   /** The steps from the root to the value, innermost first. */
   readonly path: Array<string> = [];
+  /** What the path starts from, if not from the value that was given. */
+  root: string | undefined;
 
   /** The reason with the path in front, starting from `root`. */
   describe(root: string): string {
     const steps = this.path.toReversed();
     if (steps.length > 24) steps.splice(12, steps.length - 24, "…");
-    return `${root}${steps.join("")} ${this.message}`;
+    return `${this.root ?? root}${steps.join("")} ${this.message}`;
   }
 }
 

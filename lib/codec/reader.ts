@@ -8,12 +8,14 @@ export class Reader {
   readonly bytes: Uint8Array;
   readonly #end: number;
   #at: number;
+  #uncounted: number;
 
   constructor(payload: Payload) {
     this.memory = payload.memory;
     this.bytes = payload.memory.bytes;
     this.#at = payload.start;
     this.#end = payload.end;
+    this.#uncounted = payload.length;
   }
 
   /** Passes over `length` bytes, and returns where they start. */
@@ -27,16 +29,20 @@ export class Reader {
     return this.bytes[this.skip(1)];
   }
 
+  peek(): number {
+    return this.bytes[this.#at];
+  }
+
   size(): number {
     let byte = this.byte(), size = byte & 127;
     for (let scale = 128; byte > 127; scale *= 128) size += ((byte = this.byte()) & 127) * scale;
     return size;
   }
 
-  /** A size that counts values. Each takes a byte at least, so a damaged one cannot ask for much memory. */
+  /** A size that counts values. Each has a byte of its own, so damaged ones cannot ask for much memory in all. */
   count(): number {
     const count = this.size();
-    if (count > this.#end - this.#at) this.skip(count);
+    if (!((this.#uncounted -= count) >= 0)) throw new RangeError("The encoded value is cut short");
     return count;
   }
 

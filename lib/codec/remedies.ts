@@ -1,30 +1,41 @@
+/** What to tell a user whose value cannot cross. A test follows each of these remedies. */
+import { type Classes, NO_CLASSES } from "../definition.ts";
 import { EffectId } from "../platform/effect_ids.ts";
+import { hiddenStateOf, isOfRuntime } from "./hidden_state.ts";
 
 const STREAM_IT = "collect it into an array, or run its handler with 'stream'";
+const PLAIN = `set 'instances: "plain"' to send only its data fields`;
 
-/** For Effect's types that do not cross. They have no class that could be listed. */
-const EFFECT_REMEDIES = Object.entries({
-  Effect: "an Effect or an Exit; a handler may return one, but not inside a promise or another value",
-  Stream: `a Stream; ${STREAM_IT}`,
-  Chunk: "a Chunk; send an array",
-  HashMap: "a HashMap; send a Map",
-  HashSet: "a HashSet; send a Set",
-  Redacted: "Redacted; send its value",
-});
-
-/** Says what an instance that cannot cross is, and what to do instead. */
-export function describeRefusal(value: object): string {
-  const effect = EFFECT_REMEDIES.find(([type]) => EffectId[type as keyof typeof EffectId] in value);
-  if (effect !== undefined) return `is ${effect[1]}`;
-  return `is an instance of ${Object.getPrototypeOf(value).constructor?.name || "a class"}; ${remedyFor(value)}`;
+/** For an Effect or a Stream, which is code: what it is, and what to do instead. */
+export function describeEffect(value: object): string | undefined {
+  if (EffectId.Effect in value) {
+    return "is an Effect; a handler may return one, but not inside a promise or another value";
+  }
+  return EffectId.Stream in value ? `is a Stream; ${STREAM_IT}` : undefined;
 }
 
-function remedyFor(value: object): string {
-  if (value instanceof MessagePort || value instanceof ReadableStream || value instanceof WritableStream) {
-    return "move it with 'transfer'";
-  }
+/** Says what an instance that cannot cross is, and what to do instead. */
+export function describeRefusal(value: object, classes: Classes): string {
+  const prototype = Object.getPrototypeOf(value);
+  return `is an instance of ${prototype.constructor?.name || "a class"}; ${remedyFor(value, prototype, classes)}`;
+}
+
+function remedyFor(value: object, prototype: object, classes: Classes): string {
+  const isMovable = [MessagePort, ReadableStream, WritableStream, TransformStream].some((type) =>
+    value instanceof type
+  );
+  if (isMovable) return "move it with 'transfer'";
   if (value instanceof Promise) return "await it first";
-  if ("next" in value) return STREAM_IT;
-  if (value.constructor === Object) return "send plain data";
-  return "list the class in the task set's 'classes', or send plain data";
+  if (isOfRuntime(prototype)) return "next" in value ? STREAM_IT : "send what you need of it as plain data";
+  if (classes === NO_CLASSES) return "send plain data";
+  if (!Object.hasOwn(prototype, "constructor") || prototype.constructor.name === "") return PLAIN;
+  const codec = "add a 'codec' for its class to the task set's 'codecs'";
+  if (hiddenStateOf(value, prototype) !== undefined) return codec;
+  const hasCode = Reflect.ownKeys(value).some((key) => {
+    const { enumerable, value: field } = Object.getOwnPropertyDescriptor(value, key)!;
+    return enumerable && (typeof key === "symbol" || typeof field === "function");
+  });
+  const canBeListed = !hasCode && !classes.prototypes.has(prototype.constructor.name);
+  if (canBeListed) return `list the class in the task set's 'classes', or ${PLAIN}`;
+  return hasCode && !classes.prototypes.has(prototype.constructor.name) ? `${codec}, or ${PLAIN}` : PLAIN;
 }

@@ -21,8 +21,15 @@ export interface Shape {
   number: number;
 }
 
+/** A shape on the reading side. */
+export interface ReadShape {
+  readonly keys: ReadonlyArray<string>;
+  readonly words: Int32Array;
+  readonly hasFarIndex: boolean;
+}
+
 const written = new Map<string, Array<Shape>>();
-const read = new Map<number, { readonly words: Int32Array; readonly keys: ReadonlyArray<string> }>();
+const read = new Map<number, ReadShape>();
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
@@ -60,19 +67,27 @@ function wordsOf(bytes: Uint8Array): Int32Array {
 }
 
 /** Reads what follows the `NewShape` tag. */
-export function readShape(reader: Reader): ReadonlyArray<string> {
+export function readShape(reader: Reader): ReadShape {
   const hash = reader.int32(), length = reader.size(), at = reader.skip(length);
   const known = read.get(hash);
   if (known !== undefined && known.words.length * 4 === length) {
     const { view } = reader.memory, { words } = known;
     let i = 0;
     while (i < words.length && words[i] === view.getInt32(at + 4 * i, true)) i++;
-    if (i === words.length) return known.keys;
+    if (i === words.length) return known;
   }
   const json = reader.bytes.slice(at, at + length);
-  const keys: Array<string> = Array.from(JSON.parse(decoder.decode(json)), String);
-  if (keys.includes("__proto__")) throw new RangeError("The encoded value has a shape with the key __proto__");
+  const keys: Array<string> = JSON.parse(decoder.decode(json));
+  if (!Array.isArray(keys) || keys.some((key) => typeof key !== "string" || key === "__proto__")) {
+    throw new RangeError("The encoded value has a shape that is no list of keys");
+  }
+  const shape = { keys, words: wordsOf(json), hasFarIndex: keys.some((key) => isFarIndex(key, keys.length)) };
   if (read.size === MAX_REMEMBERED) read.clear();
-  read.set(hash, { words: wordsOf(json), keys });
-  return keys;
+  read.set(hash, shape);
+  return shape;
+}
+
+/** True for a key that is an index far above the number of keys. */
+export function isFarIndex(key: string, keyCount: number): boolean {
+  return key.charCodeAt(0) <= 57 && Number(key) > 8 * keyCount + 16;
 }

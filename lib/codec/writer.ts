@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
-import { Tag } from "./format.ts";
+import { MAX_BYTES, Tag } from "./format.ts";
 import { align, Memory } from "./memory.ts";
-import { type Attachments, Payload } from "./payload.ts";
+import { type Attachments, Payload, Uncloneable } from "./payload.ts";
 
 /**
  * Payloads are cut from slabs, since a buffer each would cost more than the task. A payload keeps its
@@ -31,6 +31,16 @@ export class Writer {
   /** Reuses the memory of the latest payload, which nothing may read afterwards. */
   reclaim(payload: Payload): void {
     if (payload.memory === this.#memory && align(payload.end) === this.#at) this.#start = this.#at = payload.start;
+  }
+
+  /** The bytes of the payload so far. */
+  protected get length(): number {
+    return this.#at - this.#start;
+  }
+
+  /** Takes back all but so many of them. */
+  protected truncate(length: number): void {
+    this.#at = this.#start + length;
   }
 
   byte(value: number): void {
@@ -118,7 +128,8 @@ export class Writer {
   #reserve(size: number): void {
     if (this.#at + size <= this.#bytes.length) return;
     const used = this.#at - this.#start;
-    this.#moveTo(Math.max(SLAB_BYTES, used * 2 + size + 64));
+    if (used + size > MAX_BYTES) throw new Uncloneable("passes the limit of 2 GiB for one value; send it in parts");
+    this.#moveTo(Math.min(Math.max(SLAB_BYTES, used * 2 + size + 64), MAX_BYTES));
   }
 
   #moveTo(size: number): void {

@@ -1,8 +1,11 @@
 /** A task's input, from being read until a thread has it. */
+import * as Context from "effect/Context";
 import { decode } from "../codec/decode.ts";
+import "../codec/config_error.ts";
 import "../codec/effect_values.ts";
 import { encodeInput, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
 import { Payload, SPENT, Uncloneable } from "../codec/payload.ts";
+import { type SpanIds, trailerOf } from "../codec/trailer.ts";
 import { Call, type Definition } from "../definition.ts";
 import { NotCloneable } from "../errors.ts";
 import { type Task, transfer } from "../task.ts";
@@ -15,13 +18,24 @@ export function definitionOf(task: AnyTask): Definition {
   return task instanceof Call || !(task instanceof ReadTask) ? Call.definitionOf(task) : task.definition;
 }
 
-/** Reads a task's input once, followed by `trailer` if there is one. */
-export function copyInput(task: AnyTask, { set }: Definition, trailer?: unknown): Payload | NotCloneable {
+/** Reads a task's input once, followed by what its handler is to know of the submitter, if there is one. */
+export function copyInput(
+  task: AnyTask,
+  { set }: Definition,
+  submitter?: { readonly span: SpanIds | undefined; readonly context: Context.Context<never> },
+): Payload | NotCloneable {
   try {
+    const trailer = submitter !== undefined && (submitter.span !== undefined || set.inherit.length > 0)
+      ? trailerOf(set, submitter.span, getFrom(submitter.context))
+      : undefined;
     return task instanceof Call ? encodeInput(task.input, set.classes, trailer) : (task as ReadTask).payload(trailer);
   } catch (refusal) {
     return inputRefused(task.name, refusal as Uncloneable);
   }
+}
+
+function getFrom(context: Context.Context<never>): (reference: Context.Reference<unknown>) => unknown {
+  return (reference) => Context.get(context, reference);
 }
 
 /** Takes what the submitter marked with `transfer` away from them. Returns the error, if that fails. */

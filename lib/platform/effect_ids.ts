@@ -15,7 +15,10 @@ export const EffectId = {
   Chunk: "~effect/Chunk",
   HashMap: "~effect/HashMap",
   HashSet: "~effect/HashSet",
+  BigDecimal: "~effect/BigDecimal",
   Redacted: "~effect/Redacted",
+  Exit: "~effect/Exit",
+  Cause: "~effect/Cause",
   SchemaError: "~effect/Schema/SchemaError",
   SchemaIssue: "~effect/SchemaIssue/Issue",
 } as const;
@@ -23,6 +26,21 @@ export const EffectId = {
 /** True for a key that Effect uses to mark a type. */
 export function isEffectId(key: string): boolean {
   return key.startsWith("~");
+}
+
+/** The keys of two references whose modules are too large to load for their sake. */
+export const ReferenceKey = {
+  ConfigProvider: "effect/ConfigProvider",
+  MetricRegistry: "effect/Metric/MetricRegistry",
+} as const;
+
+const CODED = ["Chunk", "HashMap", "HashSet", "BigDecimal", "Redacted", "Exit", "Cause"] as const;
+
+/** The name of the built-in codec for one of Effect's data types. */
+export function effectCodecName(value: any): string | undefined {
+  // A `ConfigError` has no id, and is no `Error`.
+  if (value._tag === "ConfigError" && value.constructor?.name === "ConfigError") return "ConfigError";
+  return CODED.find((name) => EffectId[name] in value);
 }
 
 /** The kinds of Effect's data that {@linkcode effectContent} knows. Stored jobs hold these names. */

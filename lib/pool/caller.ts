@@ -1,4 +1,5 @@
 import type { Message } from "../channel/protocol.ts";
+import type { Payload } from "../codec/payload.ts";
 import { Run, type RunChannel } from "../runner/run.ts";
 import type { Runner } from "../runner/runner.ts";
 import type { Subtasks } from "../runner/subtasks.ts";
@@ -6,11 +7,10 @@ import { hostRunner, hostSubtasks } from "../thread/inline_thread.ts";
 import type { Job } from "./job.ts";
 import type { WorkerSetup } from "./worker.ts";
 
-/** The thread's name under `callerRuns`. */
-export const CALLER = "caller";
-
 /** The jobs that run on the host under `callerRuns`, through the same code as in a thread. */
 export class Caller {
+  /** The thread's name under `callerRuns`. */
+  readonly name = "caller";
   readonly #setup: WorkerSetup;
   readonly #runs = new Map<Job, Run>();
   #runner: Runner | undefined;
@@ -26,7 +26,7 @@ export class Caller {
     const { settings, context, actions } = this.#setup,
       runner = this.#runner ??= hostRunner(settings.threadData, context);
     const channel: RunChannel = {
-      threadName: CALLER,
+      threadName: this.name,
       interrupted: false,
       send,
       setLoading: () => true,
@@ -50,6 +50,10 @@ export class Caller {
     const run = this.#runs.get(job);
     if (run !== undefined) this.#setup.actions.later(() => run.abort());
     return false;
+  }
+
+  reply(id: number, payload: Payload): void {
+    this.#runner!.reply(id, payload);
   }
 
   grant(job: Job, elements: number): void {

@@ -252,7 +252,7 @@ export class Dispatcher {
     const { kind } = report, slot = worker.slot(report.slot), { workers, subtasks, telemetry } = this.#parts;
     if (kind === Kind.Hungry) worker.markHungry();
     if (kind === Kind.Room || kind === Kind.Hungry) return this.#goOn(worker, slot, report);
-    if (this.#outcomes.hear(slot.job, worker.name, report) || worker.isLeaving) return;
+    if (this.#outcomes.hear(slot.job, worker, report) || worker.isLeaving) return;
     switch (kind) {
       case Kind.Ready:
         workers.markReady(worker);

@@ -9,7 +9,6 @@ import { fork } from "../platform/fibers.ts";
 import type { Cancel } from "../platform/timers.ts";
 import { Validator } from "../validate.ts";
 import type { Admission } from "./admission.ts";
-import { CALLER } from "./caller.ts";
 import type { Decisions } from "./decisions.ts";
 import { type Job, Limits } from "./job.ts";
 import { cancelled, type Outcomes, timedOut } from "./outcomes.ts";
@@ -139,7 +138,7 @@ export class Intake {
     const timeOut = (): boolean => this.#decisions.decide(() => outcomes.abort(job, timedOut("timeout"), "failed"));
     const receive = (message: Message): void => {
       const { kind } = message;
-      if (outcomes.hear(job, CALLER, message)) return;
+      if (outcomes.hear(job, caller, message)) return;
       cancelTimeout?.();
       if (kind === Kind.Started) cancelTimeout = timers.after(job.submission.options.timeout, timeOut);
       if (!endsRun(kind)) return;

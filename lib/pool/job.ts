@@ -1,6 +1,7 @@
-import { DEPTH_SHIFT, type SpanIds } from "../channel/protocol.ts";
+import { DEPTH_SHIFT } from "../channel/protocol.ts";
 import { keep, type Kept, nothing, restore } from "../codec/encode.ts";
 import type { Attachments, Payload } from "../codec/payload.ts";
+import type { SpanIds } from "../codec/trailer.ts";
 import type { Definition } from "../definition.ts";
 import type { NotCloneable } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";

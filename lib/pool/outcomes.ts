@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import type { ConfigRequest, Observations } from "../channel/observations.ts";
 import { Kind, type LogEntry, MAX_SUBTASK_DEPTH, type Message } from "../channel/protocol.ts";
 import { causeOf } from "../codec/cause.ts";
 import { decode } from "../codec/decode.ts";
@@ -13,6 +14,7 @@ import type { Job, Limits } from "./job.ts";
 import type { Parts } from "./parts.ts";
 import { rootOf } from "./subtasks.ts";
 import type { Tally } from "./telemetry.ts";
+import type { Worker } from "./worker.ts";
 
 /** The exit of a job that ends early. It depends on whether the job's handler may have been called. */
 export type EarlyExit = (job: Job, mayHaveBegun: boolean) => TaskExit;
@@ -80,11 +82,17 @@ export class Outcomes {
   }
 
   /** Acts on a message from a job's run that does not end it. False if it is not about the job's outcome or output. */
-  hear(job: Job | undefined, thread: string, message: Message): boolean {
-    const { kind, payload } = message, { subtasks, telemetry } = this.#parts;
+  hear(job: Job | undefined, thread: Pick<Worker, "name" | "reply">, message: Message): boolean {
+    const { kind, payload } = message, { subtasks, telemetry, services, actions } = this.#parts;
     if (kind === Kind.Element) this.#passElement(job!, message);
-    else if (kind === Kind.TaskLog || kind === Kind.ThreadLog) this.#passLog(job, thread, message);
-    else if (kind === Kind.SubtaskCount) telemetry.countSubtasks("subtasks", decode(payload, NO_CLASSES) as number);
+    else if (kind === Kind.TaskLog || kind === Kind.ThreadLog) this.#passLog(job, thread.name, message);
+    else if (kind === Kind.Observed) {
+      const observations = decode(payload, NO_CLASSES) as Observations;
+      actions.later(() => services.observe(job?.submission.context, thread.name, observations));
+    } else if (kind === Kind.NeedsConfig) {
+      const request = decode(payload, NO_CLASSES) as ConfigRequest;
+      actions.later(() => services.loadConfig(job?.submission.context, request, (id, exit) => thread.reply(id, exit)));
+    } else if (kind === Kind.SubtaskCount) telemetry.countSubtasks("subtasks", decode(payload, NO_CLASSES) as number);
     else if (kind === Kind.TooDeep) this.abort(rootOf(job!), tooDeep(decode(payload, NO_CLASSES) as string), "failed");
     else if (kind === Kind.Withdrawn) {
       const child = subtasks.child(job!, decode(payload, NO_CLASSES) as number);
@@ -167,12 +175,16 @@ export class Outcomes {
 
   /** Writes what a thread logged. A task's entries go through its submitter's loggers, with its annotations. */
   #passLog(job: Job | undefined, thread: string, { kind, payload }: Message): void {
-    const { level, message, reasons, annotations } = decode(payload, NO_CLASSES) as LogEntry;
+    const { level, message, reasons, annotations, span } = decode(payload, NO_CLASSES) as LogEntry;
     const entry = Effect.annotateLogs(Effect.logWithLevel(level)(...message, causeOf(reasons)), {
       ...annotations,
       thread,
     });
-    this.#parts.telemetry.log(entry, kind === Kind.TaskLog ? job?.submission.context : undefined);
+    const inItsSpan = Effect.suspend(() => {
+      const parent = this.#parts.services.spanFor(span);
+      return parent === undefined ? entry : Effect.withParentSpan(entry, parent);
+    });
+    this.#parts.telemetry.log(inItsSpan, kind === Kind.TaskLog ? job?.submission.context : undefined);
   }
 
   /** False if a thread has the job. */

@@ -8,6 +8,7 @@ import type { ThreadKind } from "../thread/thread.ts";
 import { Backlog } from "./backlog.ts";
 import { Batches } from "./batches.ts";
 import { Caller } from "./caller.ts";
+import { HandlerServices } from "./handler_services.ts";
 import type { Settings } from "./settings.ts";
 import { SharedInputs } from "./shared_inputs.ts";
 import { Subtasks } from "./subtasks.ts";
@@ -25,6 +26,7 @@ export interface Parts extends WorkerSetup {
   readonly sharedInputs: SharedInputs;
   readonly subtasks: Subtasks;
   readonly batches: Batches;
+  readonly services: HandlerServices;
   readonly caller: Caller;
   readonly unseen: UnseenFailures;
   readonly telemetry: Telemetry;
@@ -51,6 +53,7 @@ export function makeParts(
     sharedInputs: new SharedInputs(workers),
     subtasks: new Subtasks(),
     batches: new Batches(),
+    services: new HandlerServices(context),
     caller: new Caller(setup),
     unseen: new UnseenFailures(),
     telemetry,

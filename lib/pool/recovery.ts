@@ -76,6 +76,7 @@ export class Recovery {
     const { workers, telemetry } = this.#parts, thread = worker.name;
     worker.endStart();
     worker.detach();
+    this.#parts.actions.later(() => this.#parts.services.threadEnded(thread));
     this.#takeJobs(worker, (slot) => {
       const job = slot.job!, mayHaveBegun = exit === "abandoned" ? !slot.preventBeginning() : slot.hasBegun;
       const message = `Thread ${worker.label} was stopped while it held task ${job.label}, as ${worker.blame}`;

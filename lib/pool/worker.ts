@@ -10,6 +10,7 @@ import {
   type SubtaskSource,
   type WindowAccess,
 } from "../channel/protocol.ts";
+import type { Payload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import type { StartFailed } from "../errors.ts";
@@ -335,6 +336,10 @@ export class Worker {
 
   permit(claims: number): void {
     this.#thread!.permit(claims);
+  }
+
+  reply(id: number, payload: Payload): void {
+    this.#thread?.reply(id, payload);
   }
 
   forget(input: SharedInput): void {

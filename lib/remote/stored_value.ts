@@ -1,11 +1,12 @@
 /** Values as JSON, in the encoding that they have between threads. */
 import { Buffer } from "node:buffer";
 import { decode } from "../codec/decode.ts";
+import "../codec/config_error.ts";
 import "../codec/effect_values.ts";
 import { encodeInstance } from "../codec/encode_instance.ts";
 import { Encoder, within } from "../codec/encoder.ts";
 import { Payload, Uncloneable } from "../codec/payload.ts";
-import { type Classes, transfers } from "../definition.ts";
+import { type Classes, transfers, type TypeCodec } from "../definition.ts";
 import { SharedValue } from "../shared.ts";
 
 /** A value that can be kept outside the process. */
@@ -14,23 +15,37 @@ export interface StoredValue {
   readonly bytes: string;
   /** The long byte arrays that `bytes` refers to by number, in base64. */
   readonly buffers?: ReadonlyArray<string>;
+  /** Set if a reader of version 1 could not decode it. */
+  readonly version?: 2;
 }
 
 const PROCESS_BOUND = [MessagePort, ReadableStream, WritableStream, TransformStream];
 
 /** Refuses what only a port can carry, during the walk, so that the error has the path to it. */
 class StoringEncoder extends Encoder {
-  override value(value: unknown): void {
-    if (typeof value === "object" && value !== null) {
-      if (transfers.marks?.has(value)) {
-        throw new Uncloneable("uses 'transfer', which cannot leave the process; let it be copied");
-      }
+  /** The first version of the format that has all that was written. */
+  version: StoredValue["version"];
+
+  constructor() {
+    super((encoder, value) => {
       if (value instanceof SharedValue) {
         throw new Uncloneable("is a 'share', which cannot leave the process; send its 'value'");
       }
       if (PROCESS_BOUND.some((type) => value instanceof type)) throw cannotLeave(value);
+      encodeInstance(encoder, value);
+    });
+  }
+
+  override value(value: unknown): void {
+    if (typeof value === "object" && value !== null && transfers.marks?.has(value)) {
+      throw new Uncloneable("uses 'transfer', which cannot leave the process; let it be copied");
     }
     super.value(value);
+  }
+
+  override coded(codec: TypeCodec, value: object): void {
+    super.coded(codec, value);
+    this.version = 2;
   }
 
   override attach(value: unknown, how: "shared" | "moved"): number {
@@ -43,9 +58,10 @@ function cannotLeave(value: object): Uncloneable {
   return new Uncloneable(`holds a ${value.constructor.name}, which cannot leave the process; send its content`);
 }
 
-/** Throws `Uncloneable` for a value that would not arrive equal, or whose encoding is longer than `maxBytes`. */
-export function storeValue(value: unknown, classes: Classes, maxBytes: number): StoredValue {
-  const encoder = new StoringEncoder(encodeInstance);
+/** Throws `Uncloneable` for a value that is longer than `maxBytes`, or that would not arrive equal and was not thrown. */
+export function storeValue(value: unknown, classes: Classes, maxBytes: number, wasThrown = false): StoredValue {
+  const encoder = new StoringEncoder();
+  encoder.isLenient = wasThrown;
   encoder.classes = classes;
   try {
     encoder.value(value);
@@ -59,7 +75,8 @@ export function storeValue(value: unknown, classes: Classes, maxBytes: number): 
     );
   }
   const { bytes, values } = payload.toPort();
-  return { bytes: toBase64(bytes), ...values && { buffers: (values as Array<ArrayBuffer>).map(toBase64) } };
+  const buffers = (values as Array<ArrayBuffer> | undefined)?.map(toBase64), { version } = encoder;
+  return { bytes: toBase64(bytes), ...buffers && { buffers }, ...version && { version } };
 }
 
 /** Throws if `stored` is damaged, or names a class that is not in `classes`. */

@@ -84,13 +84,14 @@ export class TaskCodec {
 
   /** Never throws: an exit that cannot be stored becomes a failure with `NotCloneable`. */
   storeExit(exit: Exit.Exit<unknown, unknown>, maxBytes: number): StoredExit {
-    const store = (value: unknown): StoredValue => storeValue(value, this.#definition.set.classes, maxBytes);
+    const store = (value: unknown, wasThrown = false): StoredValue =>
+      storeValue(value, this.#definition.set.classes, maxBytes, wasThrown);
     try {
       if (Exit.isSuccess(exit)) return { success: store(exit.value) };
       return {
         failure: reasonsOf(exit.cause, interruption).map(partsOf).map(([kind, value]) => ({
           kind,
-          value: store(value),
+          value: store(value, kind !== "Fail"),
         })),
       };
     } catch (refusal) {

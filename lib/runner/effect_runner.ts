@@ -13,27 +13,24 @@ import * as Tracer from "effect/Tracer";
 import { reasonsOf } from "../codec/cause.ts";
 import "../codec/effect_values.ts";
 import { encode } from "../codec/encode.ts";
-import { Uncloneable } from "../codec/payload.ts";
-import {
-  Kind,
-  LOG_LEVEL_MASK,
-  LOG_LEVEL_SHIFT,
-  type LogEntry,
-  type Message,
-  type SpanIds,
-} from "../channel/protocol.ts";
-import { NO_CLASSES, type TaskSet } from "../definition.ts";
+import { type Payload, Uncloneable } from "../codec/payload.ts";
+import { Flag, Kind, LOG_LEVEL_MASK, LOG_LEVEL_SHIFT, type LogEntry, type Message } from "../channel/protocol.ts";
+import type { Trailer } from "../codec/trailer.ts";
+import type { TaskSet } from "../definition.ts";
 import { roundEnder } from "../platform/fibers.ts";
 import { errorOf } from "./exit.ts";
+import { HostLink, sendableValues } from "./host_link.ts";
 import { Origin } from "./origin.ts";
 import type { Run } from "./run.ts";
-import { interrupted, notCloneable, outgoing, returned, sendable } from "./outcome.ts";
+import { encodeNews, interrupted, notCloneable, outgoing, returned, sendable, threw } from "./outcome.ts";
 
 /** What is known about a task once its handler has been called. */
 export interface Invocation {
   readonly set: TaskSet;
   readonly flags: number;
-  readonly span: SpanIds | undefined;
+  readonly trailer: Trailer | undefined;
+  /** By the keys of their references. */
+  readonly inherited: Record<string, unknown> | undefined;
   readonly run: Run;
 }
 
@@ -41,15 +38,16 @@ export interface Invocation {
 type StreamModule = Pick<typeof Stream, "runForEach">;
 
 const forwarder = Logger.make(({ fiber, logLevel, message, cause }) => {
-  const { run, kind } = fiber.getRef(Origin)!;
-  const annotations = Object.entries(fiber.getRef(References.CurrentLogAnnotations));
+  const { run, kind, link } = fiber.getRef(Origin)!, { span } = fiber.cache;
   const entry: LogEntry = {
     level: logLevel as LogEntry["level"],
     message: (Array.isArray(message) ? message : [message]).map(sendable),
     reasons: reasonsOf(cause).map(([tag, value]) => [tag, sendable(value)]),
-    annotations: Object.fromEntries(annotations.map(([key, value]) => [key, sendable(value)])),
+    annotations: sendableValues(Object.entries(fiber.getRef(References.CurrentLogAnnotations))),
+    span: span?.spanId,
   };
-  run.send(run.hasEnded ? Kind.ThreadLog : kind, encode(entry, NO_CLASSES));
+  link.flush();
+  run.send(run.hasEnded ? Kind.ThreadLog : kind, encodeNews(entry));
 });
 
 /** Runs Effect and Stream handlers, and owns the layers of their task sets. */
@@ -61,10 +59,11 @@ export class EffectRunner {
   readonly #layers = Layer.makeMemoMapUnsafe();
   readonly #building = new Map<TaskSet, Promise<void>>();
   readonly #services = new Map<TaskSet, Context.Context<never>>();
+  readonly #link = new HostLink();
   #streams: StreamModule | undefined;
 
   constructor(base: Context.Context<never> = Context.empty(), streams?: StreamModule) {
-    this.#base = Context.add(base, Logger.CurrentLoggers, new Set([forwarder]));
+    this.#base = Context.add(Context.merge(base, this.#link.services), Logger.CurrentLoggers, new Set([forwarder]));
     this.#streams = streams;
   }
 
@@ -74,15 +73,15 @@ export class EffectRunner {
   }
 
   /** Builds a task set's layer, once. After a failure, the next task tries again. */
-  provide(set: TaskSet, threadData: unknown, run: Run): Promise<void> {
-    const building = this.#building.get(set) ?? this.#build(set, threadData, run);
+  provide(set: TaskSet, threadData: unknown, run: Run, flags: number): Promise<void> {
+    const building = this.#building.get(set) ?? this.#build(set, threadData, run, flags);
     this.#building.set(set, building);
     building.catch(() => this.#building.delete(set));
     return building;
   }
 
   /** Runs what a handler returned, in a Scope of its own. */
-  async run(output: unknown, { set, flags, span, run }: Invocation): Promise<Message> {
+  async run(output: unknown, { set, flags, trailer, inherited, run }: Invocation): Promise<Message> {
     let effect = output as Effect.Effect<unknown, unknown, Scope.Scope>;
     if (!Effect.isEffect(output)) {
       this.#streams ??= await import("effect/Stream");
@@ -94,28 +93,48 @@ export class EffectRunner {
         return credit ? Effect.andThen(Effect.promise(() => credit), endRound()) : endRound();
       });
     }
-    let context = Context.add(this.#services.get(set) ?? this.#base, Origin, { run, kind: Kind.TaskLog });
+    let context = this.#contextOf(this.#services.get(set) ?? this.#base, run, flags, Kind.TaskLog);
     const level = LogLevel.values[(flags & LOG_LEVEL_MASK) >> LOG_LEVEL_SHIFT];
     if (level !== "Info") context = Context.add(context, References.MinimumLogLevel, level);
-    if (span !== undefined) {
-      const [traceId, spanId, sampled] = span;
+    if (trailer?.[0] !== undefined) {
+      const [traceId, spanId, sampled] = trailer[0];
       context = Context.add(context, Tracer.ParentSpan, Tracer.externalSpan({ traceId, spanId, sampled }));
+    }
+    for (const reference of set.inherit as ReadonlyArray<Context.Reference<unknown>>) {
+      if (inherited && reference.key in inherited) context = Context.add(context, reference, inherited[reference.key]);
     }
     const fiber = Effect.runForkWith(context)(Effect.scoped(effect));
     if (fiber.pollUnsafe() === undefined) run.onAbort(() => fiber.interruptUnsafe());
-    return await new Promise((resolve) => fiber.addObserver((exit) => resolve(outcomeOf(exit, set))));
+    return await new Promise((resolve) =>
+      fiber.addObserver((exit) => {
+        this.#link.flush();
+        resolve(outcomeOf(exit, set));
+      })
+    );
+  }
+
+  /** Takes the host's answer to a handler's question. */
+  reply(id: number, payload: Payload): void {
+    this.#link.reply(id, payload);
   }
 
   /** Releases the layers. A finalizer's failure is logged. */
   async close(): Promise<void> {
     await Effect.runPromise(Scope.close(this.#scope, Exit.void));
+    this.#link.flush();
   }
 
-  async #build(set: TaskSet, threadData: unknown, run: Run): Promise<void> {
+  #contextOf(services: Context.Context<never>, run: Run, flags: number, kind: Kind): Context.Context<never> {
+    const context = Context.add(services, Origin, { run, kind, link: this.#link });
+    const sendsSpans = flags & Flag.Spans && Context.get(services, Tracer.Tracer) === Tracer.nativeTracer;
+    return sendsSpans ? Context.add(context, Tracer.Tracer, this.#link.tracerFor(run)) : context;
+  }
+
+  async #build(set: TaskSet, threadData: unknown, run: Run, flags: number): Promise<void> {
     const layer: Layer.Layer<never, unknown> = typeof set.layer === "function" && !Layer.isLayer(set.layer)
       ? set.layer(threadData)
       : set.layer;
-    const context = Context.add(this.#base, Origin, { run, kind: Kind.ThreadLog });
+    const context = this.#contextOf(this.#base, run, flags, Kind.ThreadLog);
     const scope = Scope.makeUnsafe();
     const release = Scope.close(scope, Exit.void).pipe(
       Effect.catchCause((cause) => Effect.logError("Failed to release a thread's layer", cause)),
@@ -124,8 +143,10 @@ export class EffectRunner {
     const services = await Layer.buildWithMemoMap(layer, this.#layers, scope).pipe(
       Effect.onExit((exit) => Exit.isSuccess(exit) ? Scope.addFinalizer(this.#scope, release) : release),
       Effect.runPromiseWith(context),
-    );
-    this.#services.set(set, Context.merge(this.#base, services));
+    ).finally(() => this.#link.flush());
+    // What the layer was built with may be among its services, and belongs to the task that caused that.
+    const isLent = Context.get(services, Tracer.Tracer) === Context.get(context, Tracer.Tracer);
+    this.#services.set(set, Context.merge(this.#base, isLent ? Context.omit(Tracer.Tracer)(services) : services));
   }
 }
 
@@ -136,7 +157,10 @@ function outcomeOf(exit: Exit.Exit<unknown, unknown>, { classes }: TaskSet): Mes
   const error = Cause.squash(exit.cause);
   if (error instanceof Uncloneable) return notCloneable(error, "element");
   try {
-    return { kind: Kind.Failed, payload: outgoing(reasons, classes) };
+    if (reasons.every(([tag]) => tag === "Fail")) return { kind: Kind.Failed, payload: outgoing(reasons, classes) };
+    // A defect always arrives. A typed failure beside it must still be whole, or its type would lie.
+    encode(reasons.filter(([tag]) => tag === "Fail"), classes);
+    return threw(reasons, classes, Kind.Failed);
   } catch (refusal) {
     // The last steps lead through the list of reasons, which the user never saw.
     if (refusal instanceof Uncloneable) refusal.path.splice(-3);

@@ -180,6 +180,8 @@ class ThreadMain implements SlotHome {
         }
         this.#saidHungry = false;
         return this.offerRoom();
+      case "reply":
+        return this.runner.reply(signal.id, Payload.fromPort(signal));
       case "grant":
         return this.#loops[signal.slot].grant(signal.run, signal.elements);
       case "interrupt":

@@ -6,6 +6,8 @@ interface TaskOrigin {
   readonly run: Run;
   /** The kind of its log entries. */
   readonly kind: Kind;
+  /** Sends the spans and metrics that are waiting. */
+  readonly link: { flush(): void };
 }
 
 /** The task that a fiber belongs to, or that caused its layer to be built. */

@@ -1,5 +1,6 @@
-/** Turns the ways in which a task can end into messages. None of these functions throws. */
-import { encode, nothing } from "../codec/encode.ts";
+/** Turns the ways in which a task can end into messages. These throw only for want of a part of Effect. */
+import { encode, encodeThrown, nothing } from "../codec/encode.ts";
+import { needsEffect } from "../codec/encoder.ts";
 import { type Payload, Uncloneable } from "../codec/payload.ts";
 import { type Fault, Kind, type Message, type PoolFault } from "../channel/protocol.ts";
 import { type Classes, NO_CLASSES } from "../definition.ts";
@@ -21,14 +22,27 @@ export function returned(value: unknown, classes: Classes): Message {
   try {
     return { kind: Kind.Value, payload: outgoing(value, classes) };
   } catch (refusal) {
+    if (needsEffect(refusal)) throw refusal;
     return notCloneable(refusal, "result");
   }
 }
 
-/** The outcome of a plain or async handler that threw. */
-export function threw(error: unknown, classes: Classes): Message {
+/** One element of a streaming task, or the outcome that ends it if that cannot cross. */
+export function element(value: unknown, classes: Classes): Message {
   try {
-    return { kind: Kind.Threw, payload: outgoing(error, classes) };
+    return { kind: Kind.Element, payload: outgoing(value, classes) };
+  } catch (refusal) {
+    if (needsEffect(refusal)) throw refusal;
+    return notCloneable(refusal, "element");
+  }
+}
+
+/** The outcome of a plain or async handler that threw, or with `Failed` of an Effect that died. */
+export function threw(error: unknown, classes: Classes, kind: Kind = Kind.Threw): Message {
+  const payload = encodeThrown(error, classes);
+  try {
+    payload.own();
+    return { kind, payload };
   } catch (refusal) {
     return notCloneable(refusal, "error", error);
   }
@@ -43,16 +57,20 @@ export function notCloneable(refusal: unknown, root: string, cause?: unknown): M
 /** A {@linkcode Fault}, whose cause loses its details if they cannot cross. */
 export function fault(kind: Kind, message: string, cause: unknown): Message {
   const content: Fault = { message, cause: sendable(cause) };
-  return { kind, payload: encode(content, NO_CLASSES) };
+  return { kind, payload: encodeNews(content) };
 }
 
-/** `value` if it can cross without classes, else the most telling stand-in that can. */
+/** Encodes what is told of a task rather than returned by it. It belongs to no task set, and never throws. */
+export function encodeNews(news: unknown): Payload {
+  return encodeThrown(news, NO_CLASSES);
+}
+
+/** `value` if it is an error or can cross without classes, else a line about it. */
 export function sendable(value: unknown): unknown {
   try {
-    if (!encode(value, NO_CLASSES).isLent) return value;
-  } catch { /* The stand-in follows. */ }
-  if (!(value instanceof Error)) return summary(value);
-  return Object.assign(new Error(String(value.message)), { name: String(value.name), stack: String(value.stack) });
+    if (value instanceof Error || !encode(value, NO_CLASSES).isLent) return value;
+  } catch { /* The line follows. */ }
+  return summary(value);
 }
 
 /** One line about a thrown value, whatever it is. */
@@ -68,7 +86,7 @@ export function summary(thrown: unknown): string {
 /** The outcome of a subtask that fails with one of the pool's errors. */
 export function poolError(tag: PoolFault["tag"], message: string, cause: unknown): Message {
   const content: PoolFault = { tag, message, cause: sendable(cause) };
-  return { kind: Kind.PoolError, payload: encode(content, NO_CLASSES) };
+  return { kind: Kind.PoolError, payload: encodeNews(content) };
 }
 
 /** True for the kinds of outcome whose content is a {@linkcode Fault}. */

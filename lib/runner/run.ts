@@ -1,9 +1,9 @@
-import { encode } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
-import { Kind, type LogEntry, type Message, type SpanIds, STREAM_LEAD } from "../channel/protocol.ts";
-import { NO_CLASSES } from "../definition.ts";
+import { Kind, type LogEntry, type Message, STREAM_LEAD } from "../channel/protocol.ts";
+import type { Trailer } from "../codec/trailer.ts";
+import type { TaskSet } from "../definition.ts";
 import type { TaskContext } from "../task.ts";
-import { sendable } from "./outcome.ts";
+import { encodeNews, sendable } from "./outcome.ts";
 import { SubtaskPromise, type UnseenFailure } from "./subtask_promise.ts";
 
 /** A run's way to its pool: through shared memory from a thread, or by plain calls on the host. */
@@ -23,15 +23,18 @@ export interface RunChannel {
   family(run: Run): Family;
 }
 
-/** Is told how a subtask ended. For a fault, `content` is the pool's error. */
+/** The parent of one subtask. */
 export interface Receiver {
+  /** What the subtask is to know of its submitter. Throws `Uncloneable`. */
+  trailerFor(set: TaskSet): Trailer | undefined;
+  /** Is told how it ended. For a fault, `content` is the pool's error. */
   receive(kind: Kind, content: unknown): void;
 }
 
 /** A run's subtasks. */
 export interface Family {
   /** Throws a `TypeError` for what is no task. */
-  fork(task: unknown, span: SpanIds | undefined, receiver: Receiver): { cancel(): void };
+  fork(task: unknown, receiver: Receiver): { cancel(): void };
   cancelChildren(): void;
   /** What to report of a run that has ended. It may have to wait for subtasks to stop. */
   conclude(outcome: Message): Message | Promise<Message>;
@@ -41,9 +44,10 @@ export interface Family {
 export class Run implements TaskContext {
   readonly #channel: RunChannel;
   #threadData: unknown;
-  #span: SpanIds | undefined;
+  #trailer: Trailer | undefined;
   #family: Family | undefined;
   #unseen: Array<UnseenFailure> | undefined;
+  #begun = false;
   #aborted = false;
   #ended = false;
   #controller: AbortController | undefined;
@@ -78,9 +82,9 @@ export class Run implements TaskContext {
 
   get subtask(): TaskContext["subtask"] {
     return (task) => {
-      const receiver = new SubtaskPromise(this);
+      const receiver = new SubtaskPromise(this, this.#trailer);
       try {
-        this.fork(task, this.#span, receiver);
+        this.fork(task, receiver);
       } catch (error) {
         return Promise.reject(error);
       }
@@ -92,12 +96,17 @@ export class Run implements TaskContext {
     return this.#aborted || (!this.#ended && this.#channel.interrupted);
   }
 
+  get hasBegun(): boolean {
+    return this.#begun;
+  }
+
   get hasEnded(): boolean {
     return this.#ended;
   }
 
-  begin(threadData: unknown, span: SpanIds | undefined): void {
-    this.#span = span;
+  begin(threadData: unknown, trailer: Trailer | undefined): void {
+    this.#begun = true;
+    this.#trailer = trailer;
     this.#threadData = threadData;
     this.#channel.begin();
   }
@@ -127,9 +136,9 @@ export class Run implements TaskContext {
   }
 
   /** Throws if the run has ended, or is given what is no task. */
-  fork(task: unknown, span: SpanIds | undefined, receiver: Receiver): { cancel(): void } {
+  fork(task: unknown, receiver: Receiver): { cancel(): void } {
     if (this.#ended) throw new Error("Cannot start a subtask as its parent task has ended; await it in the handler");
-    return this.joinFamily().fork(task, span, receiver);
+    return this.joinFamily().fork(task, receiver);
   }
 
   joinFamily(): Family {
@@ -175,6 +184,6 @@ export class Run implements TaskContext {
   #logUnseen(error: unknown): void {
     const message = ["A subtask failed, and nothing awaited it"];
     const entry: LogEntry = { level: "Error", message, reasons: [["Fail", sendable(error)]], annotations: {} };
-    this.send(Kind.TaskLog, encode(entry, NO_CLASSES));
+    this.send(Kind.TaskLog, encodeNews(entry));
   }
 }

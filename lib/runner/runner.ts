@@ -1,12 +1,15 @@
-import { decode, Decoder, NeedsEffect } from "../codec/decode.ts";
+import { type EffectPart, NeedsEffect } from "../codec/built_in.ts";
+import { decode, Decoder } from "../codec/decode.ts";
 import { nothing } from "../codec/encode.ts";
+import { needsEffect } from "../codec/encoder.ts";
 import type { Payload } from "../codec/payload.ts";
-import { Flag, Kind, type Message, type Request, type SpanIds } from "../channel/protocol.ts";
+import { inheritedIn, type Trailer } from "../codec/trailer.ts";
+import { Flag, Kind, type Message, type Request } from "../channel/protocol.ts";
 import { type Address, type Classes, type Definition, findDefinition, NO_CLASSES } from "../definition.ts";
 import { EffectId } from "../platform/effect_ids.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
 import type { Run } from "./run.ts";
-import { fault, interrupted, notCloneable, outgoing, returned, summary, threw } from "./outcome.ts";
+import { element, fault, interrupted, notCloneable, returned, summary, threw } from "./outcome.ts";
 
 type Outcome = Message | Promise<Message>;
 
@@ -50,9 +53,15 @@ export class Runner {
     return this.#effects.errorOf(name, kind, content);
   }
 
-  async loadEffects(): Promise<EffectRunner> {
+  async loadEffects(part: EffectPart = "values"): Promise<EffectRunner> {
+    if (part === "config") await import("../codec/config_error.ts");
     const module = this.#effects ? undefined : await import("./effect_runner.ts");
     return this.#effects ??= new module!.EffectRunner();
+  }
+
+  /** Takes the host's answer to a handler's question. */
+  reply(id: number, payload: Payload): void {
+    this.#effects!.reply(id, payload);
   }
 
   /** Releases the layers. */
@@ -62,28 +71,32 @@ export class Runner {
 
   #call(definition: Definition, request: Request, run: Run): Outcome {
     if (run.isInterrupted) return interrupted();
-    const { flags, payload } = request, classes = definition.set.classes;
-    let input: unknown, span: SpanIds | undefined;
+    const { flags, payload } = request, { set } = definition, { classes } = set;
+    let input: unknown, trailer: Trailer | undefined, inherited: Invocation["inherited"];
     try {
-      if (flags & Flag.Traced) {
+      if (flags & Flag.Trailed) {
         const decoder = new Decoder(payload, classes);
         input = decoder.value();
-        span = decoder.value() as SpanIds;
+        trailer = decoder.value() as Trailer;
+        if (set.inherit.length > 0) inherited = inheritedIn(trailer, classes);
       } else input = decode(payload, classes);
     } catch (error) {
-      if (!(error instanceof NeedsEffect)) return notCloneable(error, "input");
-      return this.#withEffects(run, () => this.#call(definition, request, run), startFailure("load Effect"));
+      return needsEffect(error) ? this.#callWithEffect(error, definition, request, run) : notCloneable(error, "input");
     }
 
     if (flags & Flag.Timed) run.send(Kind.Started, nothing());
-    run.begin(this.#threadData, span);
+    run.begin(this.#threadData, trailer);
     try {
       const output = definition.handler(input, run);
       if (typeof output !== "object" && !(flags & Flag.Stream)) return returned(output, classes);
-      return this.#conclude(output, { set: definition.set, flags, span, run });
+      return this.#conclude(output, { set, flags, trailer, inherited, run });
     } catch (error) {
-      return threw(error, classes);
+      return this.#end(threw, error, classes, run);
     }
+  }
+
+  #callWithEffect(need: unknown, definition: Definition, request: Request, run: Run): Outcome {
+    return this.#withEffect(needsEffect(need), run, () => this.#call(definition, request, run));
   }
 
   #conclude(output: unknown, invocation: Invocation): Outcome {
@@ -92,27 +105,62 @@ export class Runner {
     const shape = output as any;
     const streams = (invocation.flags & Flag.Stream) !== 0;
     if (shape?.[streams ? EffectId.Stream : EffectId.Effect] !== undefined) {
-      return this.#withEffects(
-        run,
-        (effects) => effects.run(output, invocation),
-        (error) => () => threw(error, classes),
-      );
+      const next = (effects: EffectRunner): Outcome => effects.run(output, invocation);
+      return this.#effects ? next(this.#effects) : this.#withEffect("values", run, next);
     }
-    if (streams) return sendElements(shape, run, classes);
-    if (typeof shape?.then !== "function") return returned(output, classes);
-    return Promise.resolve(output).then((value) => returned(value, classes), (error) => threw(error, classes));
+    if (streams) return this.#sendElements(shape, run, classes);
+    if (typeof shape?.then !== "function") return this.#end(returned, output, classes, run);
+    return Promise.resolve(output).then(
+      (value) => this.#end(returned, value, classes, run),
+      (error) => this.#end(threw, error, classes, run),
+    );
   }
 
-  #withEffects(
+  /** Encodes what a handler returned or threw, which may take Effect. */
+  #end(encode: (value: unknown, classes: Classes) => Message, value: unknown, classes: Classes, run: Run): Outcome {
+    try {
+      return encode(value, classes);
+    } catch (need) {
+      return this.#endWithEffect(need, encode.bind(undefined, value, classes), run);
+    }
+  }
+
+  #endWithEffect(need: unknown, encode: () => Message, run: Run): Outcome {
+    return needsEffect(need) ? this.#withEffect(needsEffect(need), run, encode) : notCloneable(need, "error");
+  }
+
+  /** Sends what a generator yields. Leaving the loop early runs the generator's `finally` blocks. */
+  async #sendElements(
+    elements: Iterable<unknown> | AsyncIterable<unknown>,
     run: Run,
-    next: (effects: EffectRunner) => Outcome,
-    onFailure: (error: unknown) => () => Message,
-  ): Outcome {
-    if (this.#effects !== undefined) return next(this.#effects);
-    return this.#afterLoading(
-      run,
-      () => this.loadEffects().then((effects) => () => next(effects), onFailure),
-    );
+    classes: Classes,
+  ): Promise<Message> {
+    try {
+      const boxed = Object(elements);
+      // An Effect is iterable too, for the sake of `yield*`.
+      if (!(Symbol.iterator in boxed || Symbol.asyncIterator in boxed) || EffectId.Effect in boxed) {
+        throw new TypeError("Cannot stream as the handler is no generator and returns no Stream; use 'run'");
+      }
+      for await (const value of elements) {
+        const encoded = this.#end(element, value, classes, run),
+          message = encoded instanceof Promise ? await encoded : encoded;
+        if (message.kind !== Kind.Element) return message;
+        run.send(Kind.Element, message.payload);
+        await run.spend();
+        if (!run.isInterrupted) continue;
+        run.listen();
+        return interrupted();
+      }
+      return returned(undefined, classes);
+    } catch (error) {
+      return this.#end(threw, error, classes, run);
+    }
+  }
+
+  #withEffect(part: EffectPart | undefined, run: Run, next: (effects: EffectRunner) => Outcome): Outcome {
+    // Once the handler has run, the task must not be said to have failed to start.
+    const onFailure = run.hasBegun ? (error: unknown) => () => threw(error, NO_CLASSES) : startFailure("load Effect");
+    return this.#afterLoading(run, () => this.loadEffects(part).then((effects) => () => next(effects), onFailure));
   }
 
   /** `load` gives what to do next. A condemned thread loads nothing, since the stop on its way could panic Deno. */
@@ -158,7 +206,7 @@ export class Runner {
   async #provide(definition: Definition, request: Request, run: Run): Promise<() => Outcome> {
     const { set } = definition;
     try {
-      if (set.layer !== undefined) await (await this.loadEffects()).provide(set, this.#threadData, run);
+      if (set.layer !== undefined) await (await this.loadEffects()).provide(set, this.#threadData, run, request.flags);
       return () => this.#call(definition, request, run);
     } catch (error) {
       return startFailure("build its layer")(error);
@@ -172,8 +220,8 @@ export class Runner {
       this.#threadData = decode(payload, NO_CLASSES);
       this.#encodedThreadData = undefined;
     } catch (error) {
-      if (!(error instanceof NeedsEffect)) throw error;
-      await this.loadEffects();
+      if (!needsEffect(error)) throw error;
+      await this.loadEffects(needsEffect(error));
       await this.#decodeThreadData();
     }
   }
@@ -181,33 +229,4 @@ export class Runner {
 
 function startFailure(action: string, kind: Kind = Kind.StartFailed): (error: unknown) => () => Message {
   return (error) => () => fault(kind, `failed to ${action}: ${summary(error)}`, error);
-}
-
-/** Sends what a generator yields. Leaving the loop early runs the generator's `finally` blocks. */
-async function sendElements(
-  elements: Iterable<unknown> | AsyncIterable<unknown>,
-  run: Run,
-  classes: Classes,
-): Promise<Message> {
-  try {
-    const boxed = Object(elements);
-    // An Effect is iterable too, for the sake of `yield*`.
-    if (!(Symbol.iterator in boxed || Symbol.asyncIterator in boxed) || EffectId.Effect in boxed) {
-      throw new TypeError("Cannot stream as the handler is no generator and returns no Stream; use 'run'");
-    }
-    for await (const element of elements) {
-      try {
-        run.send(Kind.Element, outgoing(element, classes));
-      } catch (refusal) {
-        return notCloneable(refusal, "element");
-      }
-      await run.spend();
-      if (!run.isInterrupted) continue;
-      run.listen();
-      return interrupted();
-    }
-    return returned(undefined, classes);
-  } catch (error) {
-    return threw(error, classes);
-  }
 }

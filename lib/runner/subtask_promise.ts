@@ -1,6 +1,7 @@
 /** What `context.subtask` gives an async handler. */
 import { Kind } from "../channel/protocol.ts";
 import type { Reasons } from "../codec/cause.ts";
+import type { Trailer } from "../codec/trailer.ts";
 
 let cancellation: DOMException | undefined;
 
@@ -32,15 +33,21 @@ export interface UnseenFailure {
 export class SubtaskPromise {
   readonly promise: WatchedPromise;
   readonly #parent: { noteUnseen(failure: UnseenFailure): void };
+  readonly #trailer: Trailer | undefined;
   #resolve!: (value: unknown) => void;
   #reject!: (error: unknown) => void;
 
-  constructor(parent: { noteUnseen(failure: UnseenFailure): void }) {
+  constructor(parent: { noteUnseen(failure: UnseenFailure): void }, trailer: Trailer | undefined) {
+    this.#trailer = trailer;
     this.#parent = parent;
     this.promise = new WatchedPromise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
     });
+  }
+
+  trailerFor(): Trailer | undefined {
+    return this.#trailer;
   }
 
   receive(kind: Kind, content: unknown): void {

@@ -1,14 +1,7 @@
 import type { Outlet, Waiting } from "../channel/outlet.ts";
-import {
-  DEPTH_SHIFT,
-  Flag,
-  Kind,
-  LOG_LEVEL_MASK,
-  MAX_SUBTASK_DEPTH,
-  type Message,
-  type SpanIds,
-} from "../channel/protocol.ts";
-import { decode, NeedsEffect } from "../codec/decode.ts";
+import { DEPTH_SHIFT, Flag, Kind, LOG_LEVEL_MASK, MAX_SUBTASK_DEPTH, type Message } from "../channel/protocol.ts";
+import { decode } from "../codec/decode.ts";
+import { needsEffect } from "../codec/encoder.ts";
 import { encode, encodeInput, keep, nothing, reclaim, restore } from "../codec/encode.ts";
 import type { Payload, Uncloneable } from "../codec/payload.ts";
 import { Call, type Definition, NO_CLASSES } from "../definition.ts";
@@ -51,7 +44,7 @@ export class Branch implements Waiting, RunChannel, Family {
   readonly owner: Subtasks;
   readonly tree: Tree;
   readonly definition: Definition;
-  readonly flags: number;
+  flags: number;
   payload: Payload;
   ticket = 0;
   sharedSet = 0;
@@ -110,8 +103,8 @@ export class Branch implements Waiting, RunChannel, Family {
     return this;
   }
 
-  fork(task: unknown, span: SpanIds | undefined, receiver: Receiver): Branch {
-    return this.owner.fork(this, task, span, receiver);
+  fork(task: unknown, receiver: Receiver): Branch {
+    return this.owner.fork(this, task, receiver);
   }
 
   cancel(): void {
@@ -174,9 +167,9 @@ export class Subtasks {
   }
 
   /** Throws a `TypeError` for what is no task. */
-  fork(parent: Branch, task: unknown, span: SpanIds | undefined, receiver: Receiver): Branch {
+  fork(parent: Branch, task: unknown, receiver: Receiver): Branch {
     const definition = Call.definitionOf(task), { tree } = parent, depth = (parent.flags >> DEPTH_SHIFT) + 1;
-    const flags = depth << DEPTH_SHIFT | parent.flags & LOG_LEVEL_MASK | (span === undefined ? 0 : Flag.Traced);
+    const flags = depth << DEPTH_SHIFT | parent.flags & (LOG_LEVEL_MASK | Flag.Spans);
     const child = new Branch(this, tree, definition, flags, NO_INPUT);
     child.receiver = receiver;
     child.state = "ending";
@@ -186,13 +179,7 @@ export class Subtasks {
       tree.top!.run!.abort();
     }
     if (parent.run!.isInterrupted) this.cancel(child);
-    else if (this.#readInput(child, task as Call, span)) {
-      child.state = "waiting";
-      tree.forks++;
-      this.home.waiting.push(child);
-      child.payload = NO_INPUT;
-      this.#wakeUp();
-    }
+    else this.#submit(child, task as Call);
     return child;
   }
 
@@ -291,18 +278,28 @@ export class Subtasks {
     if (this.#hasRoom) this.#wakeUp();
   }
 
-  /** False if the input cannot cross, which the parent is then told. */
-  #readInput(subtask: Branch, { input, name }: Call, span: SpanIds | undefined): boolean {
+  /** Reads a subtask's input, and has it wait for its turn. If that cannot cross, the parent is told. */
+  #submit(subtask: Branch, task: Call): void {
+    const { set } = subtask.definition;
     try {
-      const payload = subtask.payload = encodeInput(input, subtask.definition.set.classes, span);
-      refuseKeys(payload);
-      payload.own();
-      return true;
+      const trailer = subtask.receiver!.trailerFor(set);
+      if (trailer !== undefined) subtask.flags |= Flag.Trailed;
+      refuseKeys(subtask.payload = encodeInput(task.input, set.classes, trailer));
+      subtask.payload.own();
     } catch (refusal) {
-      const message = `Cannot submit task ${JSON.stringify(name)} as ${(refusal as Uncloneable).describe("input")}`;
-      this.#deliver(subtask, poolError("NotCloneable", message, (refusal as Uncloneable).cause));
-      return false;
+      if (needsEffect(refusal)) {
+        return void this.#withEffect(refusal, () => subtask.receiver && this.#submit(subtask, task));
+      }
+      const message = `Cannot submit task ${JSON.stringify(task.name)} as ${
+        (refusal as Uncloneable).describe("input")
+      }`;
+      return this.#deliver(subtask, poolError("NotCloneable", message, (refusal as Uncloneable).cause));
     }
+    subtask.state = "waiting";
+    subtask.tree.forks++;
+    this.home.waiting.push(subtask);
+    subtask.payload = NO_INPUT;
+    this.#wakeUp();
   }
 
   #deliver(subtask: Branch, outcome: Message): void {
@@ -314,7 +311,7 @@ export class Subtasks {
       content = decode(payload, definition.set.classes);
       if (isPoolFault(kind)) content = this.#runner.errorOf(definition.name, kind, content);
     } catch (cause) {
-      if (cause instanceof NeedsEffect) return void this.#deliverWithEffect(subtask, outcome);
+      if (needsEffect(cause)) return void this.#withEffect(cause, () => this.answer(subtask, outcome));
       const message = `Cannot read the output of task ${JSON.stringify(definition.name)}: ${summary(cause)}`;
       return this.#deliver(subtask, poolError("NotCloneable", message, cause));
     }
@@ -325,10 +322,10 @@ export class Subtasks {
   }
 
   /** The pool's errors, like Effect's data types, need Effect. */
-  async #deliverWithEffect(subtask: Branch, outcome: Message): Promise<void> {
+  async #withEffect(need: unknown, tryAgain: () => void): Promise<void> {
     if (!this.home.setLoading(true)) return;
-    await this.#runner.loadEffects();
-    if (this.home.setLoading(false)) this.answer(subtask, outcome);
+    await this.#runner.loadEffects(needsEffect(need));
+    if (this.home.setLoading(false)) tryAgain();
   }
 
   #link(parent: Branch, child: Branch): void {

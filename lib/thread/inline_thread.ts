@@ -153,6 +153,10 @@ class InlineThread implements Thread {
     this.#isCondemned = true;
   }
 
+  reply(id: number, payload: Payload): void {
+    this.runner.reply(id, payload);
+  }
+
   leave(): void {
     this.runner.close().finally(() => {
       this.#ended = {};

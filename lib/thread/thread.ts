@@ -62,6 +62,8 @@ export interface Thread {
   setLimit(tasks: number): void;
   /** Has the thread let go of a shared input, if it has that. */
   forget(input: SharedInput): void;
+  /** Answers a handler's question. */
+  reply(id: number, payload: Payload): void;
   /** Asks the thread to release its layers and end. */
   leave(): void;
   /** Stops the thread by force. This can miss: watch `ended`. */

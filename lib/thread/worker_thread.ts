@@ -2,8 +2,17 @@ import process from "node:process";
 import { setImmediate } from "node:timers";
 import * as Effect from "effect/Effect";
 import { HostEnd } from "../channel/host_end.ts";
-import type { OwnWindow, Report, Signal, SubtaskSource, ThreadSlot, WindowAccess } from "../channel/protocol.ts";
+import type {
+  OwnWindow,
+  Report,
+  Signal,
+  SignalPort,
+  SubtaskSource,
+  ThreadSlot,
+  WindowAccess,
+} from "../channel/protocol.ts";
 import { Watcher } from "../channel/watcher.ts";
+import type { Payload } from "../codec/payload.ts";
 import { farId, type SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import type { Spawn, Spawned } from "../platform/spawn.ts";
@@ -30,6 +39,8 @@ class WorkerThread implements Thread {
   readonly #end: HostEnd;
   readonly #watcher: Watcher;
   readonly #signals: MessagePort;
+  /** The same, for as long as the thread lives. */
+  readonly #port: SignalPort = { postMessage: (signal, moved) => this.#signal(signal, moved) };
   readonly #worker: Spawned;
   readonly #hold: ProcessHold;
   #ended: Thread["ended"];
@@ -38,7 +49,7 @@ class WorkerThread implements Thread {
   /** Throws what `spawn` throws. */
   constructor({ name, threadData, window, taskLimit, wake }: ThreadSpec, spawn: Spawn) {
     this.#name = name;
-    this.#end = new HostEnd(window, { postMessage: (signal, moved) => this.#signal(signal, moved) }, wake);
+    this.#end = new HostEnd(window, this.#port, wake);
     this.#watcher = new Watcher(this.#end.reports, wake);
     const { host, thread: signals } = threadPort(() => onEnd({}));
     this.#signals = host;
@@ -122,6 +133,10 @@ class WorkerThread implements Thread {
 
   forget(input: SharedInput): void {
     this.#end.forget(input);
+  }
+
+  reply(id: number, payload: Payload): void {
+    payload.post(this.#port, { type: "reply", id });
   }
 
   leave(): void {

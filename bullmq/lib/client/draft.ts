@@ -3,7 +3,7 @@ import type { SubmitOptions, Task } from "@spindle/executor";
 import { type CheckedOptions, checkSubmitOptions, TaskCodec, type Validator } from "@spindle/executor/remote";
 import { type JobSchedulerTemplateOptions, PRIORITY_LIMIT } from "bullmq";
 import type * as Duration from "effect/Duration";
-import { type StoredJob, VERSION } from "../format.ts";
+import { type StoredJob, versionOf } from "../format.ts";
 
 /** The server sets the real limit, and the pause. */
 const RETRIES = { attempts: 2 ** 31 - 1, backoff: { type: "server" } };
@@ -45,6 +45,6 @@ export function draft(task: Task, options: CheckedOptions, maxBytes: number, aud
     { priority } = options,
     timeout = options.timeout < Infinity ? options.timeout : undefined;
   const input = codec.storeInput(task.input, maxBytes), unattended = audience === "none" || undefined;
-  const data: StoredJob = { version: VERSION, task: codec.name, input, timeout, unattended };
+  const data: StoredJob = { version: versionOf(input), task: codec.name, input, timeout, unattended };
   return { codec, data, options: { ...RETRIES, priority }, limits: options };
 }

@@ -6,7 +6,7 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { JobFailed } from "../errors.ts";
-import { malformed, readJob, type StoredJob, type StoredResult, VERSION, writeFailure } from "../format.ts";
+import { malformed, readJob, resultOf, type StoredJob, type StoredResult, writeFailure } from "../format.ts";
 import type { ServerSettings } from "./settings.ts";
 
 /** These say something about this machine and nothing about the task. */
@@ -34,7 +34,7 @@ export const attempt: (pool: ThreadPool, settings: ServerSettings, job: Job) => 
       const { cause } = codec.loadExit(result) as Exit.Failure<never, unknown>;
       logUnseen({ task: codec.name, context: yield* Effect.context<never>() }, cause);
     }
-    return { version: VERSION, ...result };
+    return resultOf(result);
   });
 
 function open(

@@ -1,0 +1,64 @@
+/** Writes errors, which keep more than other objects do: their hidden fields, and what their class says of them. */
+import { EffectId, isEffectId } from "../platform/effect_ids.ts";
+import { portableFields } from "../platform/schema_issue.ts";
+import { causedException } from "./built_in.ts";
+import { describe } from "./describe.ts";
+import type { Encoder } from "./encoder.ts";
+import { ERROR_CLASSES, Tag, YIELDABLE } from "./format.ts";
+import { hiddenStateOf, lineage, refuseHiddenState } from "./hidden_state.ts";
+
+const errorNames = new Map([...ERROR_CLASSES].map(([name, type]) => [type.prototype, name]));
+
+/** What stood in for one of these would be called. */
+const CALLED = ["toString", "toJSON", "valueOf", "constructor", "then"];
+
+export function writeError(encoder: Encoder, error: Error): void {
+  if (error instanceof DOMException) return writeException(encoder, error);
+  const bases = lineage(Object.getPrototypeOf(error)), known = bases.find((base) => errorNames.has(base))!;
+  let listed = bases.find((base) => encoder.classes.names.has(base) && !encoder.classes.codecs.has(base));
+  if (listed !== undefined && encoder.isLenient && hiddenStateOf(error, listed) !== undefined) listed = undefined;
+  if (listed !== undefined) {
+    refuseHiddenState(error, listed);
+    encoder.instance(listed);
+  }
+  encoder.byte(Tag.Error);
+  encoder.text(listed === undefined && EffectId.Effect in error ? YIELDABLE : errorNames.get(known)!);
+
+  const shown = new Set(encoder.isLenient ? Object.keys(error) : encoder.keysOf(error));
+  const keys = new Set(Object.getOwnPropertyNames(error)), own = new Set(keys);
+  // The receiver lacks this class, and with it whatever the prototype says about the error.
+  for (const base of bases.slice(0, bases.indexOf(listed ?? known))) {
+    for (const key of Object.getOwnPropertyNames(base)) if (!isEffectId(key)) keys.add(key);
+  }
+  const portable = portableFields(error), [hidden, visible] = [0, 1].map(() => Object.create(null));
+  for (const key of keys) {
+    const value = read(encoder, shown.has(key) ? portable : error, key, own.has(key));
+    const isMethod = typeof value === "function" && (!shown.has(key) || CALLED.includes(key));
+    if (!isMethod && (own.has(key) || value !== undefined)) (shown.has(key) ? visible : hidden)[key] = value;
+  }
+  for (const symbol of encoder.isLenient ? Object.getOwnPropertySymbols(error) : []) {
+    if (Object.prototype.propertyIsEnumerable.call(error, symbol)) {
+      visible[String(symbol)] = read(encoder, error, symbol, true);
+    }
+  }
+  for (const fields of [hidden, visible]) encoder.fields(fields, Object.keys(fields));
+}
+
+/** A getter of the class may not apply to this error, and says so by throwing. */
+function read(encoder: Encoder, error: object, key: PropertyKey, isOwn: boolean): unknown {
+  try {
+    return Reflect.get(error, key);
+  } catch (thrown) {
+    if (isOwn && !encoder.isLenient) throw thrown;
+    return isOwn ? describe(thrown) : undefined;
+  }
+}
+
+function writeException(encoder: Encoder, error: DOMException): void {
+  if (Object.hasOwn(error, "cause") && !Object.keys(error).includes("cause")) {
+    return encoder.coded(causedException, error);
+  }
+  encoder.byte(Tag.DomException);
+  for (const part of [error.name, error.message, error.stack]) encoder.value(part);
+  encoder.fields(error, Object.keys(error));
+}
