@@ -18,6 +18,7 @@ import {
   assertStats,
   defectOf,
   failsWith,
+  onlyOneThread,
   range,
   start,
   test,
@@ -153,10 +154,27 @@ test("order holds across recycled and expired threads", function* ({ makePool })
   assertInOrder(yield* Stream.runCollect(mapNotes(pool, 100, 10)));
 });
 
+const mapSizes = (pool: ThreadPool, inputs: Array<{ value: unknown; n: number; size: number; gate?: number }>) =>
+  pool.map(inputs, awaiting.noteOfSize, { affinity: ({ value }) => value }).pipe(
+    Stream.mapEffect(([note]) => Effect.as(Effect.yieldNow, note)),
+    Stream.runCollect,
+  );
+
 test("order holds while large results make a map hold its tasks back", function* ({ makePool }) {
-  const pool = yield* makePool({ coreSize: 2 }), inputs = range(2000).map((n) => ({ value: n % 3, n }));
-  const notes = pool.map(inputs, awaiting.noteAtLength, { affinity: ({ value }) => value });
-  assertInOrder(yield* Stream.runCollect(Stream.mapEffect(notes, ([note]) => Effect.as(Effect.yieldNow, note))));
+  const pool = yield* makePool({ coreSize: 2 });
+  assertInOrder(yield* mapSizes(pool, range(2000).map((n) => ({ value: n % 3, n, size: n < 1000 ? 0 : 100_000 }))));
+  const spikes = range(4000).map((n) => ({ value: n % 50 === 0, n, size: n > 500 && n % 400 === 0 ? 5e6 : 0 }));
+  for (const _ of range(5)) assertInOrder(yield* mapSizes(pool, spikes.map((it) => ({ ...it, value: +it.value }))));
+});
+
+test("and when a shutdown lets those tasks go", function* ({ board, makePool }) {
+  const pool = yield* makePool({ coreSize: 2 });
+  const inputs = range(12).map((n) => ({ n, value: +(n === 2), size: n === 2 ? 5e6 : 0, gate: n ? undefined : 0 }));
+  const notes = yield* start(mapSizes(pool, inputs));
+  yield* Effect.andThen(wait(board.entered(0)), untilStats(pool, { succeeded: 1 }));
+  yield* pool.shutdown;
+  board.open(0);
+  assertInOrder(yield* Fiber.join(notes));
 });
 
 test("a pool that keeps no threads starts some for them, and shutdown lets them run", function* ({ makePool }) {
@@ -175,6 +193,13 @@ test("when no thread can start, they fail", function* ({ makePool }) {
   const pool = yield* makePool({ coreSize: 2, factory: Layer.succeed(ThreadFactory, { spawn }) });
   const futures = yield* Effect.forEach(range(6), (n) => pool.submit(tasks.double(n), { affinity: n % 3 }));
   for (const future of futures) yield* failsWith(future.await, StartFailed);
+});
+
+test("while starts fail, a new value goes to a thread that works", function* ({ board, makePool }) {
+  const pool = yield* makePool({ coreSize: 2, concurrency: 4, factory: onlyOneThread() });
+  yield* Effect.andThen(pool.submit(awaiting.gated(0), { affinity: "a" }), wait(board.entered(0)));
+  assertEquals(yield* pool.run(tasks.double(1), { affinity: "b" }), 2);
+  board.open(0);
 });
 
 test("invokeAll, stream and the scheduler take it too", function* ({ makePool }) {

@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { Effect, Fiber, Stream } from "effect";
+import { Deferred, Effect, Fiber, Stream } from "effect";
 import {
   type Future,
   InvalidConfig,
@@ -274,4 +274,43 @@ testPaths("maxTasksPerThread counts the tasks of all slots", function* ({ logs, 
   const notes = yield* Stream.runCollect(pool.map(range(21), (n) => awaiting.note({ value: 0, n, pause: true })));
   assertEquals(Object.values(Object.groupBy(notes, (it) => it.thread)).map((its) => its!.length), [7, 7, 7]);
   assertEquals(logsWith(logs, "Stopping"), []);
+});
+
+test("cancelling a task interrupts its own beforeExecute, and no other hook", function* ({ board, makePool }) {
+  const [inBefore, ranAfter] = yield* Effect.all([Deferred.make<void>(), Deferred.make<void>()]);
+  const pool = yield* makePool({
+    concurrency: 2,
+    beforeExecute: ({ input }) =>
+      input === 1 ? Effect.andThen(Deferred.succeed(inBefore, undefined), Effect.never) : Effect.void,
+    afterExecute: ({ input }) =>
+      input === 0 ? Effect.andThen(Effect.yieldNow, Deferred.succeed(ranAfter, undefined)) : Effect.void,
+  });
+  const first = yield* hold(pool, board, [0]), second = yield* pool.submit(awaiting.gated(1));
+  yield* Deferred.await(inBefore);
+  yield* release(board, [0], first);
+  yield* second.cancel();
+  yield* Deferred.await(ranAfter);
+  assertEquals([yield* pool.run(tasks.double(5)), board.entries(1)], [10, 0]);
+});
+
+test("a task whose beforeExecute has run leaves a thread that computes for long", function* ({ board, makePool }) {
+  const pool = yield* makePool({ coreSize: 2, concurrency: 4, beforeExecute: () => Effect.void });
+  yield* Effect.andThen(pool.submit(awaiting.thenCompute(0)), wait(board.entered(0)));
+  yield* hold(pool, board, [2]);
+  board.open(0);
+  yield* wait(board.entered(1));
+  const doubled = yield* Effect.forEach(range(4), (n) => pool.run(tasks.double(n)), { concurrency: 4 });
+  assertEquals(doubled, [0, 2, 4, 6]);
+  [1, 2].forEach((id) => board.open(id));
+});
+
+test("a thread that has had its share of tasks has no room, whatever its slots", function* ({ board, makePool }) {
+  const deaf = yield* makePool({ concurrency: 3, maxTasksPerThread: 2, interruptGrace: 100 });
+  yield* failsWith(deaf.run(tasks.neverSettles(2), { timeout: 1 }), TaskTimedOut);
+  assertEquals(yield* Effect.forEach([1, 2], (n) => deaf.run(tasks.double(n))), [2, 4]);
+
+  const pool = yield* makePool({ concurrency: 8, maxSize: 2, maxTasksPerThread: 2, queue: WorkQueue.synchronous() });
+  const held = yield* hold(pool, board, [0]);
+  assertEquals(yield* Effect.forEach([1, 2], (n) => pool.run(tasks.double(n))), [2, 4]);
+  yield* release(board, [0], held);
 });

@@ -1,12 +1,13 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { Effect, Fiber, Stream } from "effect";
-import { NotCloneable, TaskThrew, TaskTimedOut, ThreadFactory, WorkQueue } from "@spindle/executor";
+import { Effect, Exit, Fiber, Logger, Stream } from "effect";
+import { NotCloneable, TaskThrew, TaskTimedOut, ThreadCrashed, ThreadFactory, WorkQueue } from "@spindle/executor";
 import { awaiting } from "./support/awaiting.ts";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import {
   assertStats,
   failsWith,
   occupy,
+  onlyOneThread,
   range,
   start,
   test,
@@ -113,4 +114,30 @@ test("a thread that was lent holds one task again once its stream goes on", func
   yield* wait(board.entered(0));
   yield* failsWith(pool.run(tasks.mark(1), { queueTimeout: 50 }), TaskTimedOut);
   board.open(0);
+});
+
+test("a stream lends its thread when no other can be started", function* ({ makePool }) {
+  const pool = yield* makePool({ coreSize: 2, factory: onlyOneThread() });
+  assertEquals(yield* Stream.runCount(pool.map(pool.stream(tasks.count(100)), tasks.double)), 100);
+});
+
+test("a task that never settles does not take down the stream that lent it a thread", function* ({ makePool }) {
+  const pool = yield* makePool({ interruptGrace: 100, cleanupGrace: 100 });
+  const toTask = (n: number) => n === 3 ? tasks.neverSettles(0) : tasks.double(n);
+  const exits = yield* Stream.runCollect(pool.mapExit(pool.stream(tasks.count(500)), toTask, { timeout: 50 }));
+  assertEquals([exits.length, Exit.isFailure(exits[3][1])], [500, true]);
+});
+
+test("a stream whose thread is stopped for another task is whole, or fails", function* ({ board, makePool }) {
+  const openOnStop = Logger.layer([
+    Logger.make(({ message }) => String(message).includes("Stopping") && board.open(1)),
+  ]);
+  const pool = yield* Effect.provide(makePool({ concurrency: 2, interruptGrace: 100, cleanupGrace: 200 }), openOnStop);
+  const reading = yield* start(Effect.exit(Stream.runCollect(pool.stream(awaiting.aroundGate(1)))));
+  yield* wait(board.entered(1));
+  yield* failsWith(pool.run(tasks.neverSettles(2), { timeout: 1 }), TaskTimedOut);
+  yield* pool.shutdown;
+  const exit = yield* Fiber.join(reading);
+  if (Exit.isSuccess(exit)) assertEquals(exit.value, [0, 1, 2]);
+  else yield* failsWith(exit, ThreadCrashed);
 });

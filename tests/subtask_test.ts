@@ -289,3 +289,45 @@ test("a task that runs on the caller has subtasks too", function* ({ board, make
   assertInstanceOf((yield* failsWith(pool.run(splitting.endless(1)), TaskThrew)).cause, RangeError);
   board.open(0);
 });
+
+test("a subtask whose layer is not ready in time fails to start", function* ({ makePool }) {
+  const pool = yield* makePool({ startTimeout: 3000 });
+  const { error, type } = yield* pool.run(splitting.one({ child: ["effect_splitting", "unreachable"] }));
+  assertEquals(type, "StartFailed");
+  assertStringIncludes(error.message, "startTimeout of 3000 ms");
+});
+
+test("cancelling a parent on the host leaves no rejection unhandled", function* ({ board, makePool }) {
+  const pool = yield* makePool({ factory: ThreadFactory.inline() }), future = yield* pool.submit(splitting.inTurn());
+  yield* wait(Promise.all([0, 1].map(board.entered)));
+  yield* Effect.andThen(future.cancel(), future.stopped());
+  assertEquals(yield* pool.run(tasks.double(1)), 2);
+  [0, 1].forEach((id) => board.open(id));
+});
+
+test("a deep chain that the host knows of is cancelled within its grace", function* ({ board, makePool }) {
+  const pool = yield* makePool({ cleanupGrace: 10_000 });
+  const future = yield* pool.submit(splitting.movedChain({ depth: 16_000 }));
+  yield* wait(board.entered(0));
+  yield* Effect.andThen(future.cancel(), future.stopped());
+  yield* assertStats(pool, { stoppedThreads: 0 });
+});
+
+test("siblings that wait for one another are not stranded in a thief's batch", function* ({ board, makePool }) {
+  const pool = yield* makePool({ coreSize: 2, maxTasksPerThread: 1 });
+  yield* pool.prestartAllCoreThreads;
+  const children = range(68).map((i): Child =>
+    i >= 20 && i < 28 ? ["splitting", "meet", { id: 1, count: 8 }] : ["tasks", "double", i]
+  );
+  const future = yield* pool.submit(splitting.computeMeanwhile({ id: 0, children }));
+  yield* wait(board.entered(1));
+  board.open(0);
+  yield* future.await;
+  assertEquals(board.entries(1), 8);
+});
+
+test("a key in a share does not go to a subtask", function* ({ makePool }) {
+  const key = yield* wait(crypto.subtle.generateKey({ name: "HMAC", hash: "SHA-256" }, true, ["sign"]));
+  const { type } = yield* (yield* makePool()).run(splitting.one({ child: ["tasks", "classOf", share({ key })] }));
+  assertEquals(type, "NotCloneable");
+});

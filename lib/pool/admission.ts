@@ -84,7 +84,8 @@ export class Admission {
       const isNew = worker.state === "starting" && worker.pinned.length === 0;
       if (isNew || worker.state === "idle" || isOnlyInHooks(worker)) return worker;
     }
-    const hasSlot = (): boolean => line.size < (worker?.freeSlots ?? 0) && this.#hasFreeSlot();
+    const hasSlot = (): boolean =>
+      worker !== undefined && line.size < this.#parts.workers.freeSlotsOf(worker) && this.#hasFreeSlot();
     if (this.#parts.backlog.room <= 0 && !hasPlace && !hasSlot()) return undefined;
     line.offer(job);
     worker?.recall(Claim.Own);

@@ -65,7 +65,7 @@ export class Affinity {
     const load = (worker: Worker): number =>
       (lanes.ofWorker(worker)?.buckets.size ?? 0) + (worker.state === "idle" ? 0 : 0.5);
     let best: Worker | undefined;
-    for (const worker of workers.usable) if (best === undefined || load(worker) < load(best)) best = worker;
+    for (const worker of workers.reliable()) if (best === undefined || load(worker) < load(best)) best = worker;
     return best !== undefined && load(best) === 0 ? best : this.#addWorker() ?? best;
   }
 

@@ -135,9 +135,9 @@ export class Backlog {
     if (this.#held.size > 0) this.#held.delete(job);
   }
 
-  /** The accepted jobs that are held back, which are so no longer. */
+  /** The accepted jobs that are held back, in order, which are so no longer. */
   takeHeld(): Array<Job> {
-    const jobs = [...this.#held];
+    const jobs = [...this.#held].sort(byOrder);
     this.#held.clear();
     return jobs;
   }

@@ -32,7 +32,8 @@ export class Caller {
       setLoading: () => true,
       begin() {},
       listen() {},
-      family: (run) => (this.#subtasks ??= hostSubtasks(runner, context)).plant(run, channel, 0, job.flags),
+      family: (run) =>
+        (this.#subtasks ??= hostSubtasks(runner, context, settings.startTimeout)).plant(run, channel, 0, job.flags),
     };
     const run = new Run(channel);
     this.#runs.set(job, run);

@@ -83,8 +83,8 @@ export class Dispatcher {
       const { slots } = worker;
       return slots.areAllPaused && (slots.jobCount >= slots.limit || (!slots.isLent && workers.isOnItsWayOut(worker)));
     };
-    const held = [...workers.usable].filter(isHeld);
-    const isPoolHeld = held.length === workers.usable.size && !backlog.shared.isEmpty;
+    const reliable = workers.reliable(), held = reliable.filter(isHeld);
+    const isPoolHeld = held.length === reliable.length && !backlog.shared.isEmpty;
     for (const worker of held) {
       const hasOwnJobs = worker.pinned.length > 0 || backlog.lanes.ofWorker(worker)?.line.isEmpty === false;
       if (isPoolHeld || hasOwnJobs) worker.slots.lend();
@@ -96,8 +96,9 @@ export class Dispatcher {
     const { beforeExecute } = this.#parts.settings;
     worker.reserve(job);
     if (beforeExecute === undefined || job.isSubtask) return this.#handOff(worker);
-    worker.awaitHooks();
-    this.#addHook(worker, "beforeExecute", () => job.isSettled ? Effect.void : beforeExecute(job.task, worker.name));
+    worker.awaitHooks(
+      this.#guard("beforeExecute", () => job.isSettled ? Effect.void : beforeExecute(job.task, worker.name)),
+    );
   }
 
   /** Sends no job until `admit` has filled the window, or each thread would wake for one task and park again. */
@@ -149,7 +150,7 @@ export class Dispatcher {
     const job = worker.slots.drop(slot), { afterExecute } = this.#parts.settings;
     this.#outcomes.release(job);
     if (afterExecute === undefined || job.isSubtask) return;
-    this.#addHook(worker, "afterExecute", () => afterExecute(job.task, job.exit!));
+    worker.addHook(this.#guard("afterExecute", () => afterExecute(job.task, job.exit!)));
   }
 
   /** Puts a job that lost its thread before it began ahead of the queue. */
@@ -181,8 +182,8 @@ export class Dispatcher {
     this.watch(worker);
   }
 
-  #addHook(worker: Worker, name: string, hook: () => Effect.Effect<void>): void {
-    worker.addHook(guardHook(name, hook, this.#parts.telemetry.annotations));
+  #guard(name: string, hook: () => Effect.Effect<void>): Effect.Effect<void> {
+    return guardHook(name, hook, this.#parts.telemetry.annotations);
   }
 
   /** The commonest report by far, "this value; next I run n", where the slot only changes one job for another. */

@@ -162,7 +162,10 @@ export class Executor {
     const { backlog, workers } = this.#parts;
     this.#decisions.decide(() => {
       this.#decisions.advance(event);
-      for (const job of backlog.takeHeld()) this.#dispatcher.putBack(job);
+      for (const job of backlog.takeHeld()) {
+        backlog.lineOf(job).overfill(job);
+        workers.recallAll();
+      }
       for (const job of backlog.waiters()) if (backlog.takeBack(job)) this.#outcomes.reject(job, "shutdown");
       // Those that stayed only to serve a moved stream now go.
       for (const worker of workers.all) if (worker.isLeaving) worker.wake();

@@ -14,6 +14,7 @@ export class Hooks {
   readonly #context: Context.Context<never>;
   readonly #wakeup: Wakeup;
   readonly #pending: Array<Effect.Effect<void>> = [];
+  #current: Effect.Effect<void> | undefined;
   #running: Fiber.Fiber<unknown, unknown> | undefined;
   /** How long each may run. There is a limit after `shutdownNow`, and none of it is left once one has passed it. */
   #grace = Infinity;
@@ -36,9 +37,9 @@ export class Hooks {
     return this.#running !== undefined;
   }
 
-  /** The fiber of the hook that was added last, while it runs. */
-  get last(): Fiber.Fiber<unknown, unknown> | undefined {
-    return this.#pending.length === 0 ? this.#running : undefined;
+  /** The fiber of a hook, while it runs. */
+  fiberOf(hook: Effect.Effect<void> | undefined): Fiber.Fiber<unknown, unknown> | undefined {
+    return hook === this.#current ? this.#running : undefined;
   }
 
   /** True if it is the only one that waits to start. */
@@ -67,11 +68,11 @@ export class Hooks {
   // The hook may cancel its own task before `fork` returns, and its fiber must be known by then.
   readonly #next = Effect.withFiber((fiber) => {
     this.#running = fiber;
-    return this.#pending.shift()!;
+    return this.#current = this.#pending.shift()!;
   });
 
   readonly #onEnd = (): void => {
-    this.#running = undefined;
+    this.#running = this.#current = undefined;
     this.#wakeup.signal();
   };
 

@@ -90,9 +90,10 @@ export class Line {
     return true;
   }
 
-  /** Accepts a job although the queue is full, since a slot is free for the one at its head. */
+  /** Accepts a job whether or not the queue is full, as when a slot is free for the one at its head. */
   overfill(job: Job): void {
     const { capacity } = this.#queue;
+    if (this.offer(job)) return;
     if (this.#window !== undefined) {
       this.#queue.capacity = this.#queue.size + 1;
       const wasTaken = this.offer(job);

@@ -140,8 +140,6 @@ export class Recovery {
         return this.startFailed(worker, "stalled", this.#notReady);
       case "keepAlive":
         return this.#parts.workers.checkKeepAlive(worker);
-      case "othersGrace":
-        return worker.endOthersGrace();
       case "pickUp": {
         const slot = worker.checkPickUp();
         return slot && this.#notPickedUp(worker, slot);
@@ -173,7 +171,7 @@ export class Recovery {
   #loadingTimedOut(worker: Worker, slot: Slot): void {
     if (!slot.markLoadingTooLong()) return;
     const job = slot.job!, message = `Task ${job.label} failed to load ${job.definition.url}: ${this.#notReady}`;
-    if (worker.condemn(slot, "loading")) {
+    if (worker.slots.condemn(slot, "loading")) {
       this.#parts.workers.retire(worker, "stalled", `task ${job.label} did not finish loading`);
     }
     // A thread loads its part of Effect only when a handler has returned an Effect, and so has run.
@@ -183,11 +181,11 @@ export class Recovery {
 
   #gracePassed(worker: Worker, slot: Slot, grace: Grace): void {
     const { ctl, backlog, settings, workers, telemetry } = this.#parts;
-    const isFull = worker.slots.jobCount >= settings.current.concurrency;
+    const isFull = worker.slots.jobCount >= settings.current.concurrency || workers.isOnItsWayOut(worker);
     const isWanted = isFull && (!backlog.isEmpty || worker.isWanted || worker.pinned.length > 0);
     const phase = slot.checkGrace(grace, ctl.state !== "RUNNING" ? "shutdown" : isWanted ? "task" : "none");
     if (phase === undefined) return worker.slots.markUnstuck(slot);
-    if (!worker.condemn(slot, phase)) return;
+    if (!worker.slots.condemn(slot, phase)) return;
     const what = slot.job ? `task ${slot.job.label} was still running` : "what a task left behind still blocked it";
     const blame = `${what} after its ${grace} of ${settings[grace]} ms`;
     workers.retire(worker, phase === "loading" ? "stalled" : "condemned", blame);

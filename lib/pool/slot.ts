@@ -58,6 +58,11 @@ export class Slot {
     return this.#end.begun;
   }
 
+  /** True if the thread's event loop has seen the interruption. */
+  get hasAnswered(): boolean {
+    return this.#end.answered;
+  }
+
   get isInterrupted(): boolean {
     return this.#isInterrupted;
   }

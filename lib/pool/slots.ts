@@ -1,6 +1,8 @@
+import { type Cancel, graceTimer } from "../platform/timers.ts";
 import type { Thread } from "../thread/thread.ts";
 import type { Job } from "./job.ts";
-import type { Slot } from "./slot.ts";
+import type { Settings } from "./settings.ts";
+import type { Slot, StuckPhase } from "./slot.ts";
 
 /** One worker's slots: which hold jobs, which is parked, and how many the thread may use. */
 export class Slots {
@@ -14,13 +16,15 @@ export class Slots {
   #reserved: Slot | undefined;
   #latest: Slot | undefined;
   #jobCount = 0;
-  #concurrency: number;
+  readonly #settings: Settings;
+  #othersHadTheirTime = false;
+  #cancelOthersGrace: Cancel | undefined;
   /** The limit for as long as a paused stream lends the thread, and otherwise zero. */
   #lentLimit = 0;
   #limit = 1;
 
-  constructor(concurrency: number) {
-    this.#concurrency = concurrency;
+  constructor(settings: Settings) {
+    this.#settings = settings;
     this.#updateLimit();
   }
 
@@ -127,26 +131,41 @@ export class Slots {
     return slot.drop();
   }
 
-  setConcurrency(concurrency: number): void {
-    this.#concurrency = concurrency;
+  /** Follows a change of `concurrency`. */
+  reconfigure(): void {
     this.#updateLimit();
   }
 
-  /** True if that is news. */
-  markStuck(slot: Slot): boolean {
-    if (this.#stuck.has(slot)) return false;
+  /**
+   * For a slot whose grace has passed: true if the thread is now condemned. One that may hold other jobs takes no
+   * more from here on, and is condemned only when those have ended or had `cleanupGrace` to.
+   */
+  condemn(slot: Slot, phase: StuckPhase): boolean {
+    if (this.#limit <= 1 && this.#jobCount <= 1 && this.#stuck.size === 0) return slot.condemn(phase);
+    if (phase === "running" && slot.hasAnswered && this.#sparesForStream(slot)) return false;
+    if (this.#stuck.size === 0) {
+      this.#othersHadTheirTime = false;
+      this.#cancelOthersGrace = graceTimer(this.#settings.cleanupGrace, () => this.#othersHadTheirTime = true);
+    }
+    // Waiting for the next check lets the report of a last claim arrive.
+    const isNews = !this.#stuck.has(slot);
     this.#stuck.add(slot);
     this.#updateLimit();
-    return true;
+    const hasOthers =
+      this.#jobCount > this.#stuck.size - Number(this.#latest?.isRevoked && this.#stuck.has(this.#latest));
+    return !isNews && (this.#othersHadTheirTime || !hasOthers) && slot.condemn(phase);
   }
 
   markUnstuck(slot: Slot): void {
-    if (this.#stuck.size > 0 && this.#stuck.delete(slot)) this.#updateLimit();
+    if (this.#stuck.size === 0 || !this.#stuck.delete(slot)) return;
+    if (this.#stuck.size === 0) this.#cancelOthersGrace?.();
+    this.#updateLimit();
   }
 
-  /** True if a job is here that is in neither this slot nor a stuck one. */
-  hasOthersThanStuck(slot: Slot): boolean {
-    return this.inUse().some((other) => other !== slot && !this.#stuck.has(other));
+  /** For a worker that is leaving. */
+  clearTimers(): void {
+    this.#cancelOthersGrace?.();
+    for (const slot of this.#all) slot.clearAlarms();
   }
 
   markPaused(slot: Slot): void {
@@ -165,8 +184,23 @@ export class Slots {
     this.#updateLimit();
   }
 
+  /**
+   * A stream that lends its thread cannot end unless that goes on taking tasks. So beside one, a run that only awaits
+   * is left to it, and counts as paused.
+   */
+  #sparesForStream(slot: Slot): boolean {
+    const isStream = (other: Slot): boolean => other.job?.submission.call === "stream" && !other.job.isSettled;
+    const spares = (this.#paused.has(slot) ? this.#all : [...this.#paused]).some(isStream);
+    if (!spares) this.markResumed(slot);
+    else {
+      this.markUnstuck(slot);
+      this.markPaused(slot);
+    }
+    return spares;
+  }
+
   #updateLimit(): void {
-    const limit = this.#stuck.size > 0 ? 0 : Math.max(this.#concurrency, this.#lentLimit);
+    const limit = this.#stuck.size > 0 ? 0 : Math.max(this.#settings.current.concurrency, this.#lentLimit);
     if (limit !== this.#limit) this.#thread?.setLimit(limit);
     this.#limit = limit;
   }

@@ -46,7 +46,8 @@ export class Stealing {
     const { batches, subtasks } = this.#parts;
     const left = batches.all().flatMap(([thief, { root, size }]) => {
       const isAtIt = thief.slots.jobs().some((job) => job.isSubtask && rootOf(job).order === root);
-      return isAtIt && size > 0 && !thief.isLeaving && !thief.slots.hasStuck ? [] : batches.close(thief);
+      const willGoOn = isAtIt && !thief.isLeaving && !thief.slots.hasStuck && !thief.isHungry;
+      return willGoOn && size > 0 ? [] : batches.close(thief);
     });
     for (const job of left) subtasks.offer(job);
     return left.length > 0;
@@ -61,7 +62,9 @@ export class Stealing {
       if (line.size > size / 2) continue;
       const spare = subtasks.sources().reduce((sum, source) => sum + (source === thief ? 0 : this.#spareIn(source)), 0);
       let wanted = Math.min(size, (spare + line.size) >> 1) - line.size;
-      for (let job; wanted-- > 0 && (job = this.#stealFromThreads(thief, isOfRoot));) batches.add(batch, job);
+      // A thread that has said that it is hungry would not say so again when it found its own subtasks gone.
+      const spares = (source: Worker): boolean => source === thief || source.isHungry;
+      for (let job; wanted-- > 0 && (job = this.#stealFromThreads(spares, isOfRoot));) batches.add(batch, job);
       line.mirror();
       this.#dispatcher.watch(thief);
     }
@@ -87,17 +90,17 @@ export class Stealing {
   }
 
   #steal(thief: Worker | undefined, accepts: (job: Job) => boolean): Job | undefined {
-    let job = this.#stealFromThreads(thief, accepts);
+    let job = this.#stealFromThreads((source) => source === thief, accepts);
     for (const [, { line }] of this.#parts.batches.all()) {
       job ??= line.head && accepts(line.head) ? line.poll() : undefined;
     }
     return job;
   }
 
-  #stealFromThreads(thief: Worker | undefined, accepts: (job: Job) => boolean): Job | undefined {
+  #stealFromThreads(spares: (source: Worker) => boolean, accepts: (job: Job) => boolean): Job | undefined {
     const { subtasks } = this.#parts;
     for (const source of subtasks.sources()) {
-      if (source === thief) continue;
+      if (spares(source)) continue;
       const waiting = subtasks.takeOldest(source, accepts);
       if (waiting !== undefined) return waiting;
       const stolen = source.subtasks!.steal((slot) => {

@@ -115,10 +115,12 @@ export class Subtasks {
     return this.#children.get(parent)?.get(ticket);
   }
 
-  /** Each comes before its own. */
+  /** Each comes before its own. Those below one that has been interrupted were interrupted with it, and are left out. */
   descendants(job: Job): Set<Job> {
     const found = new Set(this.#children.get(job)?.values());
-    for (const parent of found) this.#children.get(parent)?.forEach((child) => found.add(child));
+    for (const parent of found) {
+      if (!parent.isInterrupted) this.#children.get(parent)?.forEach((child) => found.add(child));
+    }
     return found;
   }
 

@@ -23,7 +23,7 @@ import type { Thread } from "../thread/thread.ts";
 import { Hooks } from "./hooks.ts";
 import type { Job } from "./job.ts";
 import type { Settings } from "./settings.ts";
-import { CHECK_MILLIS, Slot, type StuckPhase } from "./slot.ts";
+import { CHECK_MILLIS, Slot } from "./slot.ts";
 import { Slots } from "./slots.ts";
 
 /** How long a job that was handed to a thread with other jobs may wait behind one of them that has begun to compute. */
@@ -41,8 +41,8 @@ export type Leaving = "retired" | "stalled" | "condemned" | "dead";
 
 export type WorkerState = "starting" | "idle" | "busy" | Leaving;
 
-/** A time that has come for a worker. `othersGrace` ends the wait for jobs that share the thread with a stuck one. */
-export type WorkerAlarm = "startTimeout" | "keepAlive" | "pickUp" | "othersGrace" | "lookAgain";
+/** A time that has come for a worker. */
+export type WorkerAlarm = "startTimeout" | "keepAlive" | "pickUp" | "lookAgain";
 
 /** What all of a pool's workers are made with. */
 export interface WorkerSetup {
@@ -72,6 +72,7 @@ export class Worker {
   #thread: Thread | undefined;
   /** True while the parked slot is held back until the hooks have run. It has a job if the last is `beforeExecute`. */
   #isInHooks = false;
+  #beforeExecute: Effect.Effect<void> | undefined;
   #knownWindows: number = Claim.None;
   #wasReady = false;
   #tasksRun = 0;
@@ -81,7 +82,6 @@ export class Worker {
   #blame: string | undefined;
   /** True if a task has been turned away since the last interruption. */
   #isWanted = false;
-  #othersHadTheirTime = false;
   #isHungry = false;
   #hasJustForked = false;
   /** What the last `pickUp` alarm found, and the period of the one that is set. */
@@ -94,7 +94,7 @@ export class Worker {
     this.id = id;
     this.#setup = setup;
     this.hooks = new Hooks(setup.context, this.wakeup);
-    this.slots = new Slots(setup.settings.current.concurrency);
+    this.slots = new Slots(setup.settings);
   }
 
   get state(): WorkerState {
@@ -121,12 +121,6 @@ export class Worker {
 
   get pinned(): ReadonlyArray<Job> {
     return this.#pinned;
-  }
-
-  /** How many more jobs it could hold beside the ones that it has. */
-  get freeSlots(): number {
-    const { limit, jobCount } = this.slots;
-    return limit <= 1 || this.#isLeaving ? 0 : Math.max(0, limit - jobCount - this.#pinned.length);
   }
 
   get wasReady(): boolean {
@@ -192,7 +186,7 @@ export class Worker {
     this.#isLeaving = true;
     this.#blame = blame;
     this.#alarms.clearAll();
-    for (const slot of this.slots.all) slot.clearAlarms();
+    this.slots.clearTimers();
     this.recall();
     this.wake();
   }
@@ -265,6 +259,7 @@ export class Worker {
   /** Sends the reserved job. The thread then claims from the windows in `claims`, the pool's from `cursor`. */
   handOff(cursor: number, claims: number): void {
     this.#isInHooks = this.#isHungry = false;
+    this.#beforeExecute = undefined;
     this.slots.reserved!.handOff(cursor, this.#pinned.length > 0 ? Claim.None : claims);
     this.slots.markSent();
   }
@@ -287,7 +282,9 @@ export class Worker {
     if (this.hooks.add(hook)) this.wake();
   }
 
-  awaitHooks(): void {
+  /** With `beforeExecute`, that hook is added first, for the reserved job. */
+  awaitHooks(beforeExecute?: Effect.Effect<void>): void {
+    if (beforeExecute !== undefined) this.addHook(this.#beforeExecute = beforeExecute);
     this.#isInHooks = true;
   }
 
@@ -314,9 +311,9 @@ export class Worker {
     const { latest, jobCount } = this.slots;
     if (this.#state !== "busy" || latest === undefined) return;
     if (latest.job === undefined) return latest.isRevoked && jobCount === 0 ? latest.awaitComingRound() : undefined;
-    // `beforeExecute` has been told the thread's name, so the job stays with that thread unless it is blocked.
+    // `beforeExecute` has been told the thread's name, so the job leaves that thread only if it is blocked for long.
     const stays = this.#setup.settings.beforeExecute !== undefined && !latest.job.isSubtask;
-    const millis = jobCount === 1 ? CHECK_MILLIS : stays ? Infinity : BUSY_CHECK_MILLIS;
+    const millis = jobCount === 1 || stays ? CHECK_MILLIS : BUSY_CHECK_MILLIS;
     const checked = this.#checked;
     if (millis >= this.#checkMillis || (!checked.isPending && checked.slot === latest && checked.run === latest.run)) {
       return;
@@ -408,7 +405,7 @@ export class Worker {
   /** Interrupts a slot's job, or it and all that the slot claims. True if its handler will never be called. */
   interrupt(slot: Slot, which: "current" | "all" = "current"): boolean {
     if (slot === this.slots.reserved) {
-      const hook = this.hooks.last;
+      const hook = this.hooks.fiberOf(this.#beforeExecute);
       this.#setup.actions.later(() => hook?.interruptUnsafe());
       return true;
     }
@@ -434,26 +431,6 @@ export class Worker {
     if (!isPending || before.slot !== slot || before.run !== run) return undefined;
     this.recall(); // The job may have to start before those in a window.
     return slot.revoke() ? slot : undefined;
-  }
-
-  /**
-   * True if the thread is now condemned for a slot that is stuck. One that may hold other jobs takes no more from
-   * here on, and is condemned only when those have ended or had `cleanupGrace` to.
-   */
-  condemn(slot: Slot, phase: StuckPhase): boolean {
-    const { slots } = this, isShared = slots.limit > 1 || slots.jobCount > 1;
-    if (!slots.hasStuck) {
-      this.#othersHadTheirTime = false;
-      if (isShared) this.#alarms.set("othersGrace", (ring) => graceTimer(this.#setup.settings.cleanupGrace, ring));
-    }
-    // Waiting for the next check lets the report of a last claim arrive.
-    if (isShared && slots.markStuck(slot)) return false;
-    return (this.#othersHadTheirTime || !slots.hasOthersThanStuck(slot)) && slot.condemn(phase);
-  }
-
-  /** For the `othersGrace` alarm. */
-  endOthersGrace(): void {
-    this.#othersHadTheirTime = true;
   }
 
   #addSlot(index: number): Slot {

@@ -93,6 +93,7 @@ class WorkerLoop {
           threadData: settings.threadData,
           window: backlog.shared.window?.accessFor(threadId),
           taskLimit: settings.maxTasksPerThread,
+          startTimeout: settings.startTimeout,
           context,
           wake: worker.wakeup.signal,
         });

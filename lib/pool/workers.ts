@@ -70,7 +70,7 @@ export class Workers {
   /** How many more jobs the threads could hold beside the ones that they have. */
   get freeSlots(): number {
     let count = 0;
-    for (const worker of this.#all) count += worker.freeSlots;
+    for (const worker of this.#all) count += this.freeSlotsOf(worker);
     return count;
   }
 
@@ -95,6 +95,19 @@ export class Workers {
   /** The failed starts since the last good one, and how long the next must wait. */
   get starts(): Pick<BackOff, "failures" | "remaining"> {
     return this.#starts;
+  }
+
+  /** Those that are usable, less the ones that are yet to start while starts fail and others work. */
+  reliable(): Array<Worker> {
+    const isFailing = this.#starts.failures > 0 && this.areWorking;
+    return [...this.#counted].filter((worker) => worker.wasReady || !isFailing);
+  }
+
+  freeSlotsOf(worker: Worker): number {
+    const { limit, jobCount, isLent } = worker.slots, taken = jobCount + worker.pinned.length;
+    if (limit <= 1 || worker.isLeaving || (!isLent && this.isOnItsWayOut(worker))) return 0;
+    const left = isLent ? Infinity : this.#setup.settings.maxTasksPerThread - worker.tasksRun;
+    return Math.max(0, Math.min(limit, left) - taken);
   }
 
   /** The worker that has this job in a slot. */
@@ -198,8 +211,8 @@ export class Workers {
 
   /** Follows a change of the settings, as Java's setters do. */
   resize(before: Changeable, coreWasSet: boolean): void {
-    const { coreSize, maxSize, keepAlive, allowCoreTimeout, growth, concurrency } = this.#setup.settings.current;
-    for (const worker of this.#all) worker.slots.setConcurrency(concurrency);
+    const { coreSize, maxSize, keepAlive, allowCoreTimeout, growth } = this.#setup.settings.current;
+    for (const worker of this.#all) worker.slots.reconfigure();
     while (this.isAboveMax && this.hasIdle) this.retire(this.#idle[0], "retired");
     // Whichever thread ends its task first must leave, so none may claim another.
     if (this.isAboveMax) this.recallAll();

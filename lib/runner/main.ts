@@ -37,6 +37,7 @@ export interface ThreadStart {
   readonly threadData: PortPayload;
   /** After this many tasks the thread claims no more. */
   readonly taskLimit: number;
+  readonly startTimeout: number;
   readonly argv: ReadonlyArray<string>;
   /** Where the thread starts to number its own shared inputs. */
   readonly firstId: number;
@@ -59,6 +60,7 @@ class ThreadMain implements SlotHome {
   readonly #mailbox: ThreadMailbox;
   readonly #signals: MessagePort;
   readonly #loops: Array<SlotLoop> = [];
+  readonly #startTimeout: number;
   #tasksLeft: number;
   #roomCheckIsDue = false;
   /** Both are absent until the first subtask. */
@@ -69,13 +71,14 @@ class ThreadMain implements SlotHome {
   /** `process.exit` runs listeners, and may return before the thread stops. */
   #life: "serving" | "exiting" | "exited" = "serving";
 
-  constructor({ name, connection, signals, threadData, taskLimit }: ThreadStart) {
+  constructor({ name, connection, signals, threadData, taskLimit, startTimeout }: ThreadStart) {
     this.name = name;
     this.end = new ThreadEnd(connection);
     this.#mailbox = this.end.mailbox;
     const isIdle = (): boolean => !this.#loops.some((loop) => loop.hasRun);
     this.runner = new Runner(Payload.fromPort(threadData), (address) => importModule(address, isIdle));
     this.#tasksLeft = taskLimit;
+    this.#startTimeout = startTimeout;
     this.#signals = signals;
     // Caught here, an error keeps its stack and stays off stderr.
     process.on("uncaughtException", (error) => this.#crash(error));
@@ -99,6 +102,7 @@ class ThreadMain implements SlotHome {
     let turnStarted = now();
     return this.#subtasks = new Subtasks(this.runner, {
       waiting: this.#outlet = this.end.openOutlet(),
+      startTimeout: this.#startTimeout,
       get limit(): number {
         return mailbox.limit;
       },

@@ -7,6 +7,7 @@ import { inheritedIn, type Trailer } from "../codec/trailer.ts";
 import { Flag, Kind, type Message, type Request } from "../channel/protocol.ts";
 import { type Address, type Classes, type Definition, findDefinition, NO_CLASSES } from "../definition.ts";
 import { EffectId } from "../platform/effect_ids.ts";
+import { graceTimer } from "../platform/timers.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
 import type { Run } from "./run.ts";
 import { element, fault, interrupted, notCloneable, returned, summary, threw } from "./outcome.ts";
@@ -40,11 +41,16 @@ export class Runner {
     return this.#call(definition, request, run);
   }
 
-  /** The same for a subtask that this thread has made, and whose module it therefore has. */
-  runHere(request: Request & { readonly definition: Definition }, run: Run): Outcome {
+  /** The same for a subtask that this thread has made, and whose module it has. The host does not watch it start. */
+  runHere(request: Request & { readonly definition: Definition }, run: Run, startTimeout: number): Outcome {
     const { definition } = request;
     if (this.#hasServices(definition)) return this.#call(definition, request, run);
-    return this.#afterLoading(run, () => this.#provide(definition, request, run));
+    return this.#afterLoading(run, () =>
+      new Promise((resolve) => {
+        const late = `it was not ready within the startTimeout of ${startTimeout} ms`;
+        const cancel = graceTimer(startTimeout, () => resolve(startFailure("build its layer")(new Error(late))));
+        this.#provide(definition, request, run).then(resolve).finally(cancel);
+      }));
   }
 
   /** The pool's error for a fault. Throws `NeedsEffect` until Effect has been loaded. */

@@ -178,7 +178,8 @@ export class SlotLoop implements RunChannel {
     const report = this.#run?.end(this.#slot.flags >> DEPTH_SHIFT > 0 ? relayable(outcome) : outcome) ?? outcome;
     if (report !== outcome && report instanceof Promise) return report;
     this.#run = undefined;
-    if (!thread.isServing) return undefined;
+    // A condemned thread has dropped what this run sent, so its outcome would say too much.
+    if (!thread.isServing || end.isCondemnedForAnother) return undefined;
     // A task that goes back to the host may have to start before those in the window. And beside other runs, a slot
     // whose turn is over claims nothing: the task would wait behind whichever of them computes next.
     const mayClaim = wasAccepted && thread.hasTasksLeft && outcome.kind !== Kind.StillNotLoaded &&

@@ -18,6 +18,8 @@ const STANDSTILL_MILLIS = 1;
 export interface SubtaskHome {
   /** How many may await at once without further ado. */
   readonly limit: number;
+  /** How long a subtask's layer may take to build. */
+  readonly startTimeout: number;
   /** Those that have not started. */
   readonly waiting: Pick<Outlet<Branch>, "hasAny" | "push" | "pop" | "withdraw" | "clear">;
   /** If the event loop is due for a turn, a promise for when it has had it. */
@@ -178,7 +180,7 @@ export class Subtasks {
       tree.channel.send({ kind: Kind.TooDeep, payload: encode(definition.name, NO_CLASSES) });
       tree.top!.run!.abort();
     }
-    if (parent.run!.isInterrupted) this.cancel(child);
+    if (this.#abortIfInterrupted(parent)) this.cancel(child);
     else this.#submit(child, task as Call);
     return child;
   }
@@ -259,7 +261,7 @@ export class Subtasks {
     subtask.tree.running++;
     this.#progress++;
     this.#recount(subtask);
-    const outcome = this.#runner.runHere(subtask, subtask.run = new Run(subtask));
+    const outcome = this.#runner.runHere(subtask, subtask.run = new Run(subtask), this.home.startTimeout);
     if (!(outcome instanceof Promise)) return this.#end(subtask, outcome);
     // It waits for code to load, and meanwhile its input would be overwritten.
     if (subtask.payload !== NO_INPUT) subtask.payload = restore(keep(subtask.payload));
@@ -303,8 +305,9 @@ export class Subtasks {
   }
 
   #deliver(subtask: Branch, outcome: Message): void {
-    const { receiver, definition } = subtask, { kind, payload } = outcome;
     subtask.state = "ending";
+    if (outcome.kind === Kind.Interrupted && subtask.parent !== undefined) this.#abortIfInterrupted(subtask.parent);
+    const { receiver, definition } = subtask, { kind, payload } = outcome;
     if (receiver === undefined) return;
     let content: unknown;
     try {
@@ -353,6 +356,12 @@ export class Subtasks {
     const isActive = branch.state === "running" && branch.firstChild === undefined;
     if (isActive !== branch.isActive) this.#active += isActive ? 1 : -1;
     branch.isActive = isActive;
+  }
+
+  /** The flag can be seen before the signal comes. A parent must hear of that before it hears of its subtask's. */
+  #abortIfInterrupted({ run }: Branch): boolean {
+    if (run?.isInterrupted) run.abort();
+    return run?.isInterrupted === true;
   }
 
   #abort(run: Run): void {

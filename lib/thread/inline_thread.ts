@@ -16,14 +16,18 @@ import { keep, type Kept, nothing, restore } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { now } from "../platform/clock.ts";
 import { mustGiveWay } from "../platform/fibers.ts";
+import { ignoreUnhandled } from "../platform/rejections.ts";
 import { nextTurn, soon } from "../platform/turns.ts";
 import { EffectRunner } from "../runner/effect_runner.ts";
 import { type Family, Run, type RunChannel } from "../runner/run.ts";
 import { Runner } from "../runner/runner.ts";
+import { isSubtaskCancellation } from "../runner/subtask_promise.ts";
 import { type Branch, type SubtaskHome, Subtasks } from "../runner/subtasks.ts";
 import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
 
-const SUBTASKS_AT_ONCE = 256;
+const SUBTASKS_AT_ONCE = 10_000;
+
+let ignoresCancellations = false;
 
 /** Threads in name only: they run their tasks on the host. */
 export const inlineThreads: ThreadKind = {
@@ -43,7 +47,9 @@ export function hostRunner(threadData: Payload, context: Context.Context<never>)
 }
 
 /** The subtasks of a runner on the host. No thread could steal them, so many may await at once from the start. */
-export function hostSubtasks(runner: Runner, context: Context.Context<never>): Subtasks {
+export function hostSubtasks(runner: Runner, context: Context.Context<never>, startTimeout: number): Subtasks {
+  if (!ignoresCancellations) ignoreUnhandled(isSubtaskCancellation);
+  ignoresCancellations = true;
   const clock = Context.get(context, Clock.Clock), stack: Array<[Branch, Kept]> = [];
   const dropCancelled = (): void => {
     while (stack.length > 0 && stack.at(-1)![0].state !== "waiting") stack.pop();
@@ -61,7 +67,7 @@ export function hostSubtasks(runner: Runner, context: Context.Context<never>): S
     withdraw() {},
     clear: dropCancelled,
   };
-  const home = { waiting, limit: SUBTASKS_AT_ONCE, setLoading: () => true, onHungry() {} };
+  const home = { waiting, limit: SUBTASKS_AT_ONCE, startTimeout, setLoading: () => true, onHungry() {} };
   return new Subtasks(runner, { ...home, giveWay: () => mustGiveWay(clock) ? new Promise<void>(nextTurn) : undefined });
 }
 
@@ -74,6 +80,7 @@ class InlineThread implements Thread {
   readonly subtasks = undefined;
   readonly #context: Context.Context<never>;
   readonly #clock: Clock.Clock;
+  readonly #startTimeout: number;
   readonly #wake: () => void;
   readonly #reports: Array<Report> = [];
   readonly #slots: Array<InlineSlot> = [];
@@ -85,8 +92,9 @@ class InlineThread implements Thread {
   #ended: Thread["ended"];
   #isCondemned = false;
 
-  constructor({ name, threadData, context, wake }: ThreadSpec) {
+  constructor({ name, threadData, context, startTimeout, wake }: ThreadSpec) {
     this.name = name;
+    this.#startTimeout = startTimeout;
     this.#wake = wake;
     this.#context = context;
     this.#clock = Context.get(context, Clock.Clock);
@@ -99,7 +107,7 @@ class InlineThread implements Thread {
   }
 
   get ownSubtasks(): Subtasks {
-    return this.#ownSubtasks ??= hostSubtasks(this.runner, this.#context);
+    return this.#ownSubtasks ??= hostSubtasks(this.runner, this.#context, this.#startTimeout);
   }
 
   slot(index: number): InlineSlot {

@@ -23,6 +23,7 @@ export interface ThreadSpec {
   readonly threadData: Payload;
   readonly window: Connection["window"];
   readonly taskLimit: number;
+  readonly startTimeout: number;
   /** The pool's services. */
   readonly context: Context.Context<never>;
   /** Called, never from within a method of the thread, when it has reports to read, or `ended` or `isServing` changes. */

@@ -47,7 +47,7 @@ class WorkerThread implements Thread {
   #isClosed = false;
 
   /** Throws what `spawn` throws. */
-  constructor({ name, threadData, window, taskLimit, wake }: ThreadSpec, spawn: Spawn) {
+  constructor({ name, threadData, window, taskLimit, startTimeout, wake }: ThreadSpec, spawn: Spawn) {
     this.#name = name;
     this.#end = new HostEnd(window, this.#port, wake);
     this.#watcher = new Watcher(this.#end.reports, wake);
@@ -61,7 +61,16 @@ class WorkerThread implements Thread {
     };
 
     const { connection } = this.#end, { argv } = process, firstId = farId();
-    const data: ThreadStart = { name, connection, signals, threadData: threadData.toPort(), taskLimit, argv, firstId };
+    const data: ThreadStart = {
+      name,
+      connection,
+      signals,
+      threadData: threadData.toPort(),
+      taskLimit,
+      startTimeout,
+      argv,
+      firstId,
+    };
     try {
       const transfer = [connection.port, signals];
       this.#worker = spawn({ name, url: MAIN_URL, data, transfer, onError: (cause) => onEnd({ cause }) });

@@ -19,7 +19,7 @@ export const awaiting = defineTasks(import.meta, {
   async gated(id: number, context) {
     const board = Board.of(context), { signal, threadName } = context, heldAtStart = ++held;
     board.enter(id);
-    await new Promise((resolve) => (board.opened(id).then(resolve), signal.onabort = resolve));
+    if (!signal.aborted) await new Promise((resolve) => (board.opened(id).then(resolve), signal.onabort = resolve));
     held--;
     board.exit(id);
     return { threadName, heldAtStart, wasInterrupted: signal.aborted || context.interrupted() };
@@ -47,7 +47,16 @@ export const awaiting = defineTasks(import.meta, {
     const result = note(input, context);
     return input.pause ? new Promise<typeof result>((resolve) => setTimeout(resolve, input.n % 3, result)) : result;
   },
-  /** The same, with a large result from the thousandth on. */
-  noteAtLength: (input: Noted, context) =>
-    [note(input, context), new Uint8Array(input.n < 1000 ? 0 : 100_000)] as const,
+  /** The same, with a result of `size` bytes, once its gate has opened if it has one. */
+  noteOfSize(input: Noted & { size: number; gate?: number }, context) {
+    const result = note(input, context), { gate } = input;
+    if (gate !== undefined) Board.of(context).enter(gate), Board.of(context).block(gate);
+    return [result, new Uint8Array(input.size)] as const;
+  },
+  async *aroundGate(id: number, context) {
+    yield 0;
+    Board.of(context).enter(id);
+    await Board.of(context).opened(id);
+    yield* [1, 2];
+  },
 });

@@ -14,6 +14,10 @@ export const layered = defineTasks(import.meta, {
   scale: (n: number) => Effect.map(Factor, (factor) => Option.some(n * factor)),
 }, { layer: Layer.succeed(Factor, 10) });
 
+export const neverReady = defineTasks(import.meta, { unreachable: () => 1 }, {
+  layer: Layer.effectDiscard(Effect.never),
+});
+
 export const forking = defineTasks(import.meta, {
   fib(n: number): Effect.Effect<number, PoolError, InTask> {
     if (n < 2) return Effect.succeed(n);

@@ -4,6 +4,7 @@ import { Cause, Effect, Exit, Layer, Logger, References, type Scope } from "effe
 import {
   type PoolOptions,
   type PoolStats,
+  type Spawn,
   type SubmitOptions,
   type Task,
   ThreadFactory,
@@ -66,6 +67,16 @@ export function testPaths(name: string, body: Body, kinds: Array<keyof typeof FA
     test(`${name} (${kind}, window)`, body, { factory: FACTORIES[kind] });
     test(`${name} (${kind}, hand-off)`, body, { factory: FACTORIES[kind], queue: WorkQueue.priority() });
   }
+}
+
+/** A factory whose starts fail after the first. */
+export function onlyOneThread() {
+  let starts = 0;
+  const spawn: Spawn = (spec) => {
+    if (starts++ > 0) throw new Error("no more threads");
+    return (ThreadFactory.defaultValue().spawn as Spawn)(spec);
+  };
+  return Layer.succeed(ThreadFactory, { spawn });
 }
 
 export const start = <A, E>(effect: Effect.Effect<A, E>) => Effect.forkChild(effect, { startImmediately: true });

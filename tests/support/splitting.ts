@@ -47,6 +47,24 @@ export const splitting = defineTasks(import.meta, {
   async largeChain({ depth, bytes }: { depth: number; bytes: Uint8Array }, { subtask }): Promise<number> {
     return depth === 0 ? 0 : 1 + await subtask(splitting.largeChain({ depth: depth - 1, bytes }));
   },
+  /** Its inputs pass through the host. The deepest marks the board and awaits its interruption. */
+  async movedChain({ depth }: { depth: number }, context): Promise<unknown> {
+    const buffer = new ArrayBuffer(8);
+    if (depth === 0) return await context.subtask(awaiting.gated(0));
+    return await context.subtask(splitting.movedChain(transfer({ depth: depth - 1, buffer }, [buffer])));
+  },
+  /** Leaves the second of two derived promises unawaited while it waits for the first. */
+  async inTurn(_: void, { subtask }) {
+    const [a, b] = [0, 1].map((id) => subtask(awaiting.gated(id)).then(() => id));
+    return await a + await b;
+  },
+  /** Ends when `count` of them have begun. */
+  async meet({ id, count }: { id: number; count: number }, context) {
+    const board = Board.of(context);
+    board.enter(id);
+    if (board.entries(id) === count) board.open(id);
+    await board.opened(id);
+  },
   open: (id: number, context) => Board.of(context).open(id),
 
   all: async (children: Array<Child>, { subtask }) =>

@@ -136,6 +136,9 @@ class Mapper<In, T extends MapTask> {
   #cancelGathering: Cancel | undefined;
   #stopListening: Cancel | undefined;
   #stopped = false;
+  /** How many calls of `submit` are under way, and whether a result was weighed during them. */
+  #submitting = 0;
+  #wasWeighed = false;
   /** True once the consumer has been given the end. */
   #hasEnded = false;
   /** The first failure of a task, which ends a `map` at once. */
@@ -210,6 +213,13 @@ class Mapper<In, T extends MapTask> {
   /** When results turn large, the tasks that were submitted on the strength of small ones must wait. */
   weighed(item: Item<In, T>): void {
     this.#pending.weigh(item);
+    // In the middle of a batch, the rest of that would overtake what is held back.
+    if (this.#submitting === 0) this.#holdBackSurplus();
+    else this.#wasWeighed = true;
+  }
+
+  #holdBackSurplus(): void {
+    this.#wasWeighed = false;
     if (!this.#pending.isOverweight) return;
     const surplus = this.#pending.surplus(this.#target.parallelism());
     const heldBack = new Set(this.#target.holdBack(surplus.map(({ task }) => task)));
@@ -248,7 +258,10 @@ class Mapper<In, T extends MapTask> {
   }
 
   #submit(tasks: Array<T>): void {
-    if (tasks.length > 0 && !this.#stopped) this.#target.submit(tasks);
+    if (tasks.length === 0 || this.#stopped) return;
+    this.#submitting++;
+    this.#target.submit(tasks);
+    if (--this.#submitting === 0 && this.#wasWeighed) this.#holdBackSurplus();
   }
 
   #resubmit(): void {

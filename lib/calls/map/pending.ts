@@ -69,6 +69,7 @@ export class Pending<Item extends PendingItem> {
   hasRoom(parallelism: number): boolean {
     const { size } = this;
     if (this.#limit !== undefined) return size < this.#limit;
+    if (this.#heldBack.size > 0) return false;
     return size < 2 * parallelism ||
       (size < this.#mostByCount && (size + 1) * this.#weight <= MOST_BYTES && !this.isOverweight);
   }
