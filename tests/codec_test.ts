@@ -10,103 +10,69 @@ import { decode } from "../lib/codec/decode.ts";
 import { encode } from "../lib/codec/encode.ts";
 import { Payload, Uncloneable } from "../lib/codec/payload.ts";
 import { listClasses, NO_CLASSES } from "../lib/definition.ts";
+import { runProgram } from "./support/process.ts";
 import { Random } from "./support/random.ts";
+import { CLASSES, describe, generate } from "./support/random_values.ts";
 
 const copy = <T>(value: T, classes = NO_CLASSES) => decode(encode(value, classes), classes) as T;
 
-const NUMBERS = [0, -0, 1, -1, 2 ** 31 - 1, 2 ** 31, -(2 ** 31), -(2 ** 31) - 1, 0.1, NaN, Infinity, -Infinity, 5e-324];
-const PIECES = [
-  "",
-  "a",
-  "key",
-  "0",
-  "12",
-  "é",
-  "\0",
-  "\ufeff",
-  "😀",
-  "\ud800",
-  "\udc00",
-  '"',
-  "\\",
-  "__proto__",
-  "length",
-];
-
-function generate(random: Random, depth: number, made: Array<object>): unknown {
-  const text = () =>
-    Array.from({ length: random.below(4) }, () => random.pick(PIECES)).join("").repeat(random.pick([1, 1, 1, 9, 900]));
-  const key = () => random.chance(0.8) ? random.pick(PIECES) : text();
-  const child = () => generate(random, depth - 1, made);
-  const some = (each: () => void) => Array.from({ length: random.pick([0, 1, 2, 3, 3, depth === 1 ? 60 : 4]) }, each);
-  const keep = <T extends object>(object: T) => (made.push(object), object);
-  const define = (target: object, name: string) =>
-    Object.defineProperty(target, name, { value: child(), enumerable: true, writable: true, configurable: true });
-  const bytes = () => Uint8Array.from({ length: 8 * random.pick([0, 1, 5, 2100]) }, (_, i) => i * 7 & 63).buffer;
-  const leaves = [
-    () => random.pick(NUMBERS),
-    () => random.next() * 1e12,
-    text,
-    text,
-    () => random.pick([true, false, null, undefined]),
-    () => BigInt(random.below(2 ** 30) - 2 ** 29) ** BigInt(random.below(6)),
-    () => keep(new Date(random.below(2 ** 40))),
-    () => keep(new RegExp(random.pick(["a+", "\\/", "😀"]), random.pick(["", "gi", "u"]))),
-    () => keep(Object(random.pick([1, "ab", true, 5n]))),
-    () =>
-      keep(
-        new (random.pick<new (buffer: ArrayBuffer) => object>([
-          Uint8Array,
-          Int16Array,
-          Float64Array,
-          BigInt64Array,
-          DataView,
-        ]))(keep(bytes())),
-      ),
-    () => made.length > 0 ? random.pick(made) : 0,
-  ];
-  const containers = [
-    (record = keep({})) => (some(() => define(record, key())), record),
-    (array = keep<Array<unknown>>([])) => (some(() => array.push(child())), array),
-    (
-      array = keep(new Array(random.below(5))),
-    ) => (some(() => define(array, random.pick(["0", "3", "7", "extra"]))), array),
-    (map = keep(new Map())) => (some(() => map.set(child(), child())), map),
-    (set = keep(new Set())) => (some(() => set.add(child())), set),
-    () => keep(new (random.pick([Error, TypeError, RangeError]))(text(), { cause: random.pick(NUMBERS) })),
-  ];
-  return random.pick<() => unknown>(depth > 0 && random.chance(0.7) ? containers : leaves)();
-}
-
-/** A value as a flat list, in which the order of keys and the sharing of objects show. */
-function describe(value: unknown, seen = new Map<object, number>(), out: Array<unknown> = []) {
-  if (typeof value !== "object" || value === null) out.push(value);
-  else if (seen.has(value)) out.push(`#${seen.get(value)}`);
-  else {
-    seen.set(value, seen.size);
-    out.push(Object.getPrototypeOf(value).constructor.name);
-    const parts = ArrayBuffer.isView(value)
-      ? [value.byteOffset, value.byteLength, value.buffer]
-      : value instanceof ArrayBuffer
-      ? [value.byteLength, new Uint8Array(value).reduce((sum, byte) => sum * 31 + byte | 0, 0)]
-      : value instanceof Map || value instanceof Set
-      ? [...value.entries()].flat()
-      : value instanceof Error
-      ? [value.name, value.message, value.stack, value.cause, Object.keys(value).length]
-      : value instanceof RegExp
-      ? [String(value)]
-      : [Date, Number, String, Boolean, BigInt].some((type) => value instanceof type)
-      ? [value.valueOf()]
-      : [Array.isArray(value) && value.length, ...Object.entries(value).flat()];
-    for (const part of parts) describe(part, seen, out);
-  }
-  return out;
-}
-
 Deno.test("the codec agrees with structured clone", () => {
   for (let seed = 0; seed < 3000; seed++) {
-    const value = generate(new Random(seed), 3, []);
+    const value = generate(new Random(seed), "cloneable");
     assertEquals(describe(copy(value)), describe(structuredClone(value)), `seed ${seed}`);
+  }
+});
+
+Deno.test("every other type arrives as it was sent", () => {
+  for (let seed = 0; seed < 3000; seed++) {
+    const value = generate(new Random(seed), "all");
+    assertEquals(describe(copy(value, CLASSES)), describe(value), `seed ${seed}`);
+  }
+});
+
+Deno.test("a damaged stored value decodes or is refused, in memory proportional to its size", async () => {
+  const flags = ["--allow-read", "--v8-flags=--expose-gc,--max-old-space-size=256"];
+  const { stdout, stderr } = await runProgram("tests/programs/damage.ts", [], flags);
+  assertEquals(stderr, "");
+  const { decoded, refused, mostBytesPerByte } = JSON.parse(stdout);
+  assert(decoded > 1000 && refused > 1000 && mostBytesPerByte < 500, stdout);
+});
+
+Deno.test("a view that follows its buffer's length goes on doing so, and one out of bounds is refused", () => {
+  const buffer = new ArrayBuffer(8, { maxByteLength: 32 }), fixed = new Uint16Array(buffer, 4, 2);
+  const [tracking, still] = copy([new Uint16Array(buffer, 2), new Uint16Array(buffer, 0, 4)]);
+  (tracking.buffer as ArrayBuffer).resize(16);
+  assertEquals([tracking.length, tracking.byteOffset, still.length], [7, 2, 4]);
+  buffer.resize(2);
+  assertThrows(() => copy(fixed), Uncloneable, "out of the bounds");
+});
+
+Deno.test("a value above 2 GiB is refused", () => {
+  const text = "x".repeat(2 ** 28);
+  assertThrows(() => encode(Array(9).fill(text), NO_CLASSES), Uncloneable, "2 GiB");
+});
+
+Deno.test("state that a copy of the fields would lose arrives, or is refused", () => {
+  const amounts = new WeakMap<object, number>(), CODE = Symbol("code");
+  class Compiled {
+    constructor() {
+      amounts.set(this, 5);
+    }
+    get amount() {
+      return amounts.get(this);
+    }
+  }
+  class Detailed extends Error {
+    get details() {
+      return { line: 3 };
+    }
+  }
+  assertThrows(() => copy(new Compiled(), listClasses([Compiled])), Uncloneable, "private state");
+  assertEquals(copy(new Detailed()).details, { line: 3 });
+  assertThrows(() => copy(Object.assign(new Error(), { [CODE]: 1 })), Uncloneable, "Symbol(code)");
+  assertEquals(copy(new DOMException("late", { name: "TimeoutError", cause: [1] } as never)).cause, [1]);
+  for (const value of [new URL("https://example.com"), new ArrayBuffer(1), new Headers()]) {
+    assertThrows(() => copy(Object.assign(value, { note: 1 })), Uncloneable, `the field "note"`);
   }
 });
 

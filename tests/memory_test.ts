@@ -55,6 +55,11 @@ Deno.test("threads let go of a share that is disposed of or dropped, and of shar
   assert(inUse >= 50 && Object.values(left).every((size) => size < 10) && buffers < 100, JSON.stringify(sizes));
 });
 
+Deno.test("shared and copied buffers are freed when nothing forces a collection", async () => {
+  const { process } = await measure("unforced");
+  assert(process < 800, `6,000 MB of inputs left the process ${process} MB larger`);
+});
+
 Deno.test("a failure that nobody awaits is logged when its future is collected", async () => {
   assertEquals(await measure("unseen"), { logged: 1 });
 });

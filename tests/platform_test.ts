@@ -1,13 +1,18 @@
 // Each workaround in lib/platform is still needed. Where no other test shows that it works, one here does.
 import { assert, assertEquals } from "@std/assert";
 import {
+  BigDecimal,
+  Cause,
   Chunk,
+  ConfigProvider,
   Cron,
   DateTime,
   Duration,
   Effect,
+  Exit,
   HashMap,
   HashSet,
+  Metric,
   Option,
   Redacted,
   Result,
@@ -16,12 +21,14 @@ import {
 } from "effect";
 import { cronFields } from "../lib/platform/cron_fields.ts";
 import { millisOf } from "../lib/platform/durations.ts";
-import { EffectId } from "../lib/platform/effect_ids.ts";
+import { EffectId, ReferenceKey } from "../lib/platform/effect_ids.ts";
+import { optionsOf } from "../lib/platform/metric_options.ts";
 import { graceTimer, realTimer } from "../lib/platform/timers.ts";
 import { runProgram } from "./support/process.ts";
 
 const NEEDS = {
   chain: "async_context.ts: a fiber keeps memory for each suspension",
+  ballast: "ballast.ts: shared buffers that nothing needs pile up",
   lock: "stoppable.ts, thread_port.ts: a thread with no Web Lock runs on, though terminate says otherwise",
   swallowed: "stoppable.ts: a stop can be swallowed by a call that fails",
   argv: "thread_process.ts: a thread has an argv of its own",
@@ -65,11 +72,32 @@ Deno.test("effect_ids.ts: each id marks its type", () => {
     Chunk: Chunk.empty(),
     HashMap: HashMap.empty(),
     HashSet: HashSet.empty(),
+    BigDecimal: BigDecimal.fromBigInt(1n),
     Redacted: Redacted.make(1),
+    Exit: Exit.void,
+    Cause: Cause.empty,
     SchemaError: error,
     SchemaIssue: error.issue,
   };
   assertEquals(Object.entries(EffectId).filter(([type, id]) => !(id in samples[type as "Effect"])), []);
+});
+
+Deno.test("effect_ids.ts: each key is its reference's", () => {
+  assertEquals(ReferenceKey, {
+    ConfigProvider: ConfigProvider.ConfigProvider.key,
+    MetricRegistry: Metric.MetricRegistry.key,
+  });
+});
+
+Deno.test("metric_options.ts: a summary's limits are not in the registry, and are found", () => {
+  for (const [maxSize, maxAge] of [[1, 1], [50, 3_600_000], [1000, 10], [7, Infinity]]) {
+    const registry = new Map(), summary = Metric.summary("waits", { maxSize, maxAge, quantiles: [0.5] });
+    Effect.runSync(Effect.provideService(Metric.value(summary), Metric.MetricRegistry, registry));
+    const [entry] = registry.values();
+    assert(!("maxSize" in entry || "options" in entry));
+    const options = optionsOf(entry);
+    assertEquals([options.maxSize, options.maxAge, options.quantiles], [maxSize, maxAge, [0.5]]);
+  }
 });
 
 Deno.test("still needed, schema_issue.ts: an issue holds code", () => {

@@ -1,6 +1,22 @@
 import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
 import { Buffer } from "node:buffer";
-import { Chunk, DateTime, Duration, Effect, Equal, HashSet, Option, Result, Schema, SchemaIssue } from "effect";
+import {
+  BigDecimal,
+  Cause,
+  Chunk,
+  DateTime,
+  Duration,
+  Effect,
+  Equal,
+  Exit,
+  HashMap,
+  HashSet,
+  Option,
+  Redacted,
+  Result,
+  Schema,
+  SchemaIssue,
+} from "effect";
 import { NotCloneable, TaskThrew, transfer } from "@spindle/executor";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import {
@@ -32,6 +48,19 @@ testPaths("values arrive equal", function* ({ board, makePool }) {
   for (const value of values) assertEquals(yield* runQueued(pool, board, tasks.echo(value)), value);
 });
 
+test("so do Headers, URLSearchParams and Temporal's types", function* ({ makePool }) {
+  const values = [
+    new Headers([["set-cookie", "a=1"], ["set-cookie", "b=2"], ["accept", "text/plain"]]),
+    new URLSearchParams("a=1&a=%20&b"),
+    Temporal.Instant.from("2026-03-01T10:00:00.123456789Z"),
+    Temporal.ZonedDateTime.from("2026-11-01T01:30-05:00[America/New_York]"),
+    Temporal.PlainDate.from("2026-03-01[u-ca=hebrew]"),
+    Temporal.Duration.from({ days: -1, milliseconds: -1500 }),
+  ];
+  const show = (value) => [value.constructor, value.entries ? [...value] : String(value), value.milliseconds];
+  assertEquals((yield* (yield* makePool()).run(tasks.echo(values))).map(show), values.map(show));
+});
+
 testFactories("what only a port can carry arrives too", function* ({ makePool }) {
   const pool = yield* makePool();
   const key = yield* wait(crypto.subtle.generateKey({ name: "HMAC", hash: "SHA-256" }, true, ["sign"]));
@@ -59,6 +88,13 @@ testPaths("Effect's data types cross, even to a module that loads no Effect", fu
     DateTime.makeUnsafe(5),
     DateTime.makeZonedUnsafe(5, { timeZone: "Asia/Tokyo" }),
     DateTime.makeZonedUnsafe(5, { timeZone: 3_600_000 }),
+    Chunk.make(1, Option.some(2)),
+    HashSet.make(Chunk.of("a"), 1),
+    HashMap.make([Option.some("key"), BigDecimal.fromStringUnsafe("-0.10")]),
+    Redacted.make("secret"),
+    Exit.succeed(1),
+    Exit.failCause(Cause.combine(Cause.fail("a"), Cause.die("b"))),
+    Cause.interrupt(5),
   ];
   const back = (yield* runQueued(pool, board, tasks.echo(values))) as Array<unknown>;
   values.forEach((value, i) => assert(Equal.equals(back[i], value), `${back[i]} is not ${value}`));
@@ -96,9 +132,6 @@ testPaths("an output that cannot cross fails its task, naming the path", functio
   assertStringIncludes((yield* refusal(tasks.returnUncloneable())).message, "result.rows[1].format is a function");
   assertStringIncludes((yield* refusal(effects.failUncloneable())).message, "as error.retry is a function");
   assertStringIncludes((yield* refusal(tasks.count(1) as never)).message, "'stream'");
-  const error = yield* refusal(tasks.throwUncloneable());
-  assertStringIncludes(error.message, "error.retry is a function");
-  assertEquals((error.cause as Error).message, "the real problem");
   assertStringIncludes((yield* refusal(tasks.returnDeep(5000))).message, "nested more than 1000 deep");
   assertEquals(((yield* pool.run(tasks.bytes(50_000))) as Uint8Array).length, 50_000);
   assertEquals(JSON.stringify(yield* pool.run(tasks.returnDeep(1000))).length, 2001);
@@ -122,17 +155,15 @@ test("a SchemaError arrives with its message, and issues that Effect formats ali
 test("an input that would arrive changed is refused, with the path and the remedy", function* ({ makePool }) {
   const pool = yield* makePool();
   const refusals: Array<[unknown, string]> = [
-    [{ a: [new Headers()] }, "input.a[0] is an instance of Headers; list the class in the task set's 'classes'"],
+    [{ a: [new Response()] }, "input.a[0] is an instance of Response; send what you need of it as plain data"],
     [{ "a b": new (class Secret {})() }, `input["a b"] is an instance of Secret`],
     [new (class Point3 extends Point {})(1, 2), "input is an instance of Point3"],
     [new Map([["k", Symbol()]]), `input.get("k") is a symbol`],
     [{ [Symbol("id")]: 1 }, "input has the key Symbol(id)"],
     [{ signal: AbortSignal.abort() }, "input.signal is an instance of AbortSignal"],
     [[Promise.resolve()], "await it first"],
-    [[Effect.succeed(1)], "input[0] is an Effect or an Exit; a handler may return one"],
-    [Chunk.of(1), "input is a Chunk; send an array"],
-    [HashSet.empty(), "input is a HashSet; send a Set"],
-    [Object.create({ inherited: 1 }), "input is an instance of Object; send plain data"],
+    [[Effect.sync(() => 1)], "input[0] is an Effect; a handler may return one"],
+    [Object.create({ inherited: 1 }), `input is an instance of Object; set 'instances: "plain"'`],
     [Object.defineProperty({}, "x", { enumerable: true, get: () => JSON.parse("{") }), "input.x cannot be read"],
     [transfer({}, [new Uint8Array(1) as never]), "list the view's 'buffer'"],
     [transfer({}, [{} as never]), "cannot be moved"],

@@ -50,7 +50,11 @@ scenario("a job that a server cannot read fails alone, at its first attempt", fu
   const client = yield* world.client(), job = fixture("job"), cases = [];
   for (
     const [data, reason, message] of [
-      [JSON.stringify({ ...job, version: 3 }), "unknownVersion", "has version 3, and this server reads only versions 1 and 2"],
+      [
+        JSON.stringify({ ...job, version: 3 }),
+        "unknownVersion",
+        "has version 3, and this server reads only versions 1 and 2",
+      ],
       ["{not json", "malformed", "not a JSON object"],
       ["[]", "malformed", "not a JSON object"],
       [JSON.stringify({ version: 1 }), "malformed", "names no task"],

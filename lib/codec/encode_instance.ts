@@ -10,12 +10,14 @@ import { writeError } from "./encode_error.ts";
 import { writeSharedBuffer, writeSharedValue } from "./encode_shared.ts";
 import { type Encoder, within } from "./encoder.ts";
 import { Tag, VIEW_CLASSES } from "./format.ts";
-import { baseOf, isOfRuntime, lineage, refuseHiddenState } from "./hidden_state.ts";
+import { baseOf, hiddenStateOf, isOfRuntime, lineage, refuseHiddenState } from "./hidden_state.ts";
 import { Uncloneable } from "./payload.ts";
 import { describeEffect, describeRefusal } from "./remedies.ts";
 
 // deno-lint-ignore no-explicit-any
 type Write = (encoder: Encoder, value: any) => void;
+
+const MOST_FLAT_FIELDS = 8;
 
 const globals = globalThis as unknown as Record<string, { readonly prototype: object } | undefined>;
 
@@ -84,8 +86,19 @@ function writerFor(first: object, prototype: object, classes: Classes): Write {
   const inherited = lineage(prototype).find((base) => classes.codecs.has(base));
   if (inherited !== undefined) return viaCodec(classes.codecs.get(inherited)!);
   const effect = describeEffect(first);
-  if (effect === undefined && classes.arePlain && !isOfRuntime(prototype)) return writeBase;
-  throw new Uncloneable(effect ?? describeRefusal(first, classes));
+  if (effect !== undefined) throw new Uncloneable(effect);
+  if (classes.arePlain && !isOfRuntime(prototype)) return writeBase;
+  return (encoder, value) => {
+    if (!encoder.isLenient || !isFlat(value, prototype)) throw new Uncloneable(describeRefusal(value, classes));
+    encoder.record(value);
+  };
+}
+
+/** True for the like of a position in a parser's error, whose fields say more than a description would. */
+function isFlat(value: object, prototype: object): boolean {
+  const fields = Object.values(value);
+  return fields.length > 0 && fields.length <= MOST_FLAT_FIELDS && fields.every((it) => Object(it) !== it) &&
+    baseOf(prototype) === Object.prototype && hiddenStateOf(value, prototype) === undefined;
 }
 
 /** For a type whose encoding has no room for fields that were added to the value. */

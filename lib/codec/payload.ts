@@ -1,4 +1,5 @@
 import type { Movable } from "../definition.ts";
+import { countReceived } from "../platform/ballast.ts";
 import { Memory } from "./memory.ts";
 import type { SharedInput } from "./shared_input.ts";
 
@@ -65,6 +66,7 @@ export class Payload {
 
   /** The receiving side of {@linkcode Payload.post}. */
   static fromPort({ bytes, values }: PortPayload, shared?: Attachments["shared"]): Payload {
+    countReceived(bytes.byteLength + bytesIn(values));
     const attachments = values && attachmentsOf(values, shared);
     return new Payload(new Memory(bytes), 0, bytes.byteLength, attachments);
   }
@@ -90,10 +92,7 @@ export class Payload {
 
   /** The bytes that holding this payload costs. */
   get weight(): number {
-    let weight = this.length;
-    if (this.attachments === undefined) return weight;
-    for (const item of this.attachments.values) if (item instanceof ArrayBuffer) weight += item.byteLength;
-    return weight;
+    return this.attachments === undefined ? this.length : this.length + bytesIn(this.attachments.values);
   }
 
   /** Takes what the user marked with `transfer` away from them. Throws {@linkcode Uncloneable}. */
@@ -157,4 +156,10 @@ function isMovable(value: unknown): value is Movable {
 
 function copyOf(item: Movable): Movable {
   return item instanceof ArrayBuffer && item.byteLength > 0 ? structuredClone(item) : item;
+}
+
+function bytesIn(values: ReadonlyArray<unknown> = NONE): number {
+  let bytes = 0;
+  for (const item of values) if (item instanceof ArrayBuffer) bytes += item.byteLength;
+  return bytes;
 }

@@ -3,6 +3,7 @@
  * window: a `SharedArrayBuffer`, and the value of a `share`.
  */
 import type { Classes } from "../definition.ts";
+import { ballastFor } from "../platform/ballast.ts";
 
 /** A shared input as a port carries it. A value's bytes are in shared memory, so that sending it copies nothing. */
 export interface SharedContent {
@@ -47,6 +48,7 @@ export class SharedInput {
   readonly content: SharedContent;
   /** The shared inputs of a payload that has no other, as most have not. */
   readonly alone: ReadonlyMap<number, SharedInput>;
+  readonly ballast: unknown;
   #opened: object | undefined;
   /** Absent once only its tasks need it, as is always so for a buffer. */
   #onUnwanted: Set<() => void> | undefined;
@@ -54,6 +56,8 @@ export class SharedInput {
   constructor(content: SharedContent) {
     this.content = content;
     this.alone = new Map([[content.id, this]]);
+    const buffers = [content.buffer, ...content.encoded?.values ?? []].filter((it) => it instanceof SharedArrayBuffer);
+    this.ballast = ballastFor(buffers.reduce((sum, buffer) => sum + buffer.byteLength, 0));
     if (content.encoded !== undefined) this.#onUnwanted = new Set();
   }
 

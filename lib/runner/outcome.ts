@@ -51,7 +51,8 @@ export function threw(error: unknown, classes: Classes, kind: Kind = Kind.Threw)
 /** The outcome of a task whose value at `root` cannot cross. `cause` is the error that it stands in for. */
 export function notCloneable(refusal: unknown, root: string, cause?: unknown): Message {
   const reason = refusal instanceof Uncloneable ? refusal.describe(root) : `${root} cannot be read (${refusal})`;
-  return fault(Kind.NotCloneable, cause === undefined ? reason : `${reason}. The error was ${summary(cause)}`, cause);
+  if (cause !== undefined) return fault(Kind.NotCloneable, `${reason}. The error was ${summary(cause)}`, cause);
+  return fault(Kind.NotCloneable, reason, refusal instanceof Uncloneable ? refusal.cause : refusal);
 }
 
 /** A {@linkcode Fault}, whose cause loses its details if they cannot cross. */
@@ -96,7 +97,9 @@ export function isPoolFault(kind: Kind): boolean {
 
 /** A subtask's values may pass through the host, and Deno cannot copy a key twice. Throws `Uncloneable`. */
 export function refuseKeys({ attachments }: Payload): void {
-  if (!attachments?.values.some((value) => value instanceof CryptoKey)) return;
+  if (attachments === undefined) return;
+  const inShares = [...attachments.shared?.values() ?? []].flatMap(({ content }) => content.encoded?.values ?? []);
+  if (![...attachments.values, ...inShares].some((value) => value instanceof CryptoKey)) return;
   throw new Uncloneable("holds a CryptoKey, which cannot go to or from a subtask; export it instead");
 }
 

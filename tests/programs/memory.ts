@@ -229,6 +229,18 @@ const shares = Effect.gen(function* () {
   };
 });
 
+/** By how much the process grows over six gigabytes of inputs, when nothing forces a collection. */
+const unforced = Effect.gen(function* () {
+  const pool = yield* ThreadPool, before = Deno.memoryUsage().rss;
+  for (let i = 0; i < 250; i++) {
+    using shared = share(new Uint8Array(4e6).fill(1));
+    yield* pool.run(tasks.touch(shared));
+    yield* pool.run(tasks.size(new Uint8Array(new SharedArrayBuffer(4e6)).fill(1)));
+  }
+  for (let i = 0; i < 1000; i++) yield* pool.run(tasks.size(new Uint8Array(4e6).fill(1)));
+  return { process: (Deno.memoryUsage().rss - before) / 1e6 };
+});
+
 /** By how much the threads' heaps are larger in the middle of a tree than in a small one. */
 const treeOf = (task: typeof tasks.tree | typeof tasks.effectTree, leaves: number) =>
   Effect.gen(function* () {
@@ -251,6 +263,6 @@ const unseen = Effect.gen(function* () {
 
 if (import.meta.main) {
   const program: Effect.Effect<object, unknown, ThreadPool | TaskScheduler> =
-    { periodic, inputs, slabs, idle, shares, unseen, tree, effectTree }[Deno.args[0]] ?? measure;
+    { periodic, inputs, slabs, idle, shares, unforced, unseen, tree, effectTree }[Deno.args[0]] ?? measure;
   console.log(JSON.stringify(await Effect.runPromise(Effect.provide(program, Executors.scheduled(2)))));
 }

@@ -37,6 +37,11 @@ const programs: Record<string, () => unknown> = {
     const after = await Effect.runPromise(Effect.map(Effect.repeat(suspend, { times: 50_000 }), heap));
     return after - before > 5e6;
   },
+  async ballast() {
+    const before = Deno.memoryUsage().rss, held = [];
+    for (let i = 0; i < 150; i++) held[i % 2] = new Uint8Array(new SharedArrayBuffer(4e6)).fill(1), await delay(0);
+    return Deno.memoryUsage().rss - before > 500e6;
+  },
   lock: async () => (await thread(`say(); for (;;) Atomics.add(words, 0, 1);`)).survives(),
   async swallowed() {
     const loop = `${LOCK} say(); for (;;) try { Atomics.add(words, 0, 1); Deno.readTextFileSync("missing"); } catch {}`;

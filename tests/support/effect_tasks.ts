@@ -20,6 +20,7 @@ export const effects = defineTasks(import.meta, {
   failUnlisted: (key: string) => Effect.fail(new Forgotten({ key })),
   failUncloneable: () => Effect.fail({ retry() {} }),
   die: () => Effect.die(new RangeError("a bug")),
+  dieUncloneable: () => Effect.die({ code: 1, retry() {} }),
   /** Sleeps on the Clock, and gives the time at which it started. */
   sleep: (millis: number) => Effect.tap(Clock.currentTimeMillis, () => Effect.sleep(millis)),
   hold,

@@ -107,9 +107,6 @@ export const tasks = defineTasks(import.meta, {
     const causes = new AggregateError([new Unlisted("first"), new SyntaxError("second")], "both");
     throw new QuotaError("over quota", 11, { cause: causes });
   },
-  throwUncloneable: () => {
-    throw Object.assign(new Error("the real problem"), { retry() {} });
-  },
   readMissingFile: () => Deno.readTextFileSync(new URL("./missing", import.meta.url)),
   returnUncloneable: () => ({ rows: [{ ok: 1 }, { format() {} }] }),
   makeKey: () => crypto.subtle.generateKey({ name: "AES-GCM", length: 128 }, true, ["encrypt"]),

@@ -1,0 +1,72 @@
+// One set of handlers under each of the options for classes. The module loads no Effect.
+import { Buffer } from "node:buffer";
+import path from "node:path";
+import { codec, defineTasks } from "@spindle/executor/task";
+
+export class Open {
+  constructor(readonly size: number) {}
+}
+
+export class Money {
+  #cents: number;
+  constructor(cents: number) {
+    this.#cents = cents;
+  }
+  get cents() {
+    return this.#cents;
+  }
+}
+
+export class Euros extends Money {}
+
+export class WithCallback {
+  size = 1;
+  onChange = () => {};
+}
+
+export class Fragile {
+  constructor(readonly breaks: "encode" | "decode") {}
+}
+
+const fail = (message: string) => {
+  throw new RangeError(message);
+};
+
+const money = codec(Money, (money) => money.cents, (cents) => new Money(cents));
+const euros = codec(Euros, (money) => money.cents, (cents) => new Euros(cents));
+const callback = codec(WithCallback, ({ size }) => size, (size) => Object.assign(new WithCallback(), { size }));
+const fragile = codec(Fragile, ({ breaks }) => breaks === "encode" ? fail("no way out") : 0, () => fail("no way in"));
+
+export const THROWERS = {
+  path: () => path.join(5 as never),
+  buffer: () => Buffer.alloc(-1),
+  cluttered() {
+    const error = Object.assign(new TypeError("cluttered", { cause: new Response() }), {
+      code: "E_CLUTTER",
+      retry() {},
+      at: new Open(3),
+      watcher: new WithCallback(),
+      nested: { kept: [1], socket: new AbortController() },
+      [Symbol("hint")]: 1,
+    });
+    throw Object.assign(error, { self: error });
+  },
+};
+
+export const bare = defineTasks(import.meta, {
+  echo: (value: unknown) => value,
+  raise: (name: keyof typeof THROWERS) => THROWERS[name](),
+  raiseFunction() {
+    throw function oops() {};
+  },
+  *count(to: number) {
+    for (let i = 0; i < to; i++) yield i;
+  },
+});
+export const listing = defineTasks(import.meta, { listed: (value: unknown) => value }, { classes: [Open, Money] });
+export const plain = defineTasks(import.meta, { plain: (value: unknown) => value }, { instances: "plain" });
+export const coding = defineTasks(import.meta, {
+  coded: (value: unknown) => value,
+  makeFragile: (breaks: "encode" | "decode") => new Fragile(breaks),
+}, { codecs: [money, callback, fragile] });
+export const codingAll = defineTasks(import.meta, { allCoded: (value: unknown) => value }, { codecs: [money, euros] });
