@@ -94,7 +94,9 @@ test("each refusal's remedy works", function* ({ makePool }) {
     size = 5;
   })();
   const bytes = new Uint8Array(2), noted = Object.assign(new URL("https://example.com/"), { note: 1 });
-  const stream = ReadableStream.from([1]), cyclic: Array<unknown> = [], response = new Response("text");
+  const { port1, port2 } = new MessageChannel();
+  yield* Effect.addFinalizer(() => Effect.sync(() => port1.close()));
+  const cyclic: Array<unknown> = [], response = new Response("text");
   cyclic.push(new Money(cyclic as never));
   const buffer = new ArrayBuffer(8, { maxByteLength: 8 }), outOfBounds = new Uint8Array(buffer, 4, 4);
   buffer.resize(2);
@@ -125,11 +127,11 @@ test("each refusal's remedy works", function* ({ makePool }) {
         [1],
       ],
       [
-        bare.echo(new ReadableStream()),
+        bare.echo(port1),
         "move it with 'transfer'",
-        tasks.classOf(transfer(stream, [stream])),
+        tasks.classOf(transfer(port2, [port2])),
         same,
-        "ReadableStream",
+        "MessagePort",
       ],
       [bare.echo({ [Symbol("id")]: 1 }), "use a string key", bare.echo({ id: 1 }), same, { id: 1 }],
       [

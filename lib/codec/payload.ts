@@ -101,10 +101,12 @@ export class Payload {
     if (attachments?.state !== "lent") return;
     const { values, moved, marked } = attachments;
     try {
-      Object.assign(
-        attachments,
-        structuredClone({ values, moved, marked }, { transfer: moved as Array<Transferable> }),
-      );
+      if (marked.length === 1 && isQuickToMove(marked[0])) {
+        this.replaceMoved((item) => item === marked[0] ? (item as ArrayBuffer).transfer() : item);
+      } else {
+        const taken = structuredClone({ values, moved, marked }, { transfer: moved as Array<Transferable> });
+        Object.assign(attachments, taken);
+      }
     } catch (cause) {
       throw new Uncloneable(`has a transfer list that cannot be moved (${cause})`, { cause });
     }
@@ -152,6 +154,11 @@ function isMovable(value: unknown): value is Movable {
   return [ArrayBuffer, MessagePort, ReadableStream, WritableStream, TransformStream].some((type) =>
     value instanceof type
   );
+}
+
+/** Node 20 has no such method, and Node's small buffers may be a pool that other code still uses. */
+function isQuickToMove(item: Movable): boolean {
+  return item instanceof ArrayBuffer && item.byteLength > 2 ** 16 && item.transfer !== undefined;
 }
 
 function copyOf(item: Movable): Movable {

@@ -75,10 +75,29 @@ export class Reader {
 
 /** A string with a character per byte. */
 export function latin1(memory: Memory, at: number, length: number): string {
-  const { bytes } = memory, end = at + length;
-  if (length > 12) return memory.text.toString("latin1", at, end);
-  let text = "";
-  for (; at + 4 <= end; at += 4) text += String.fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]);
-  if (at + 2 <= end) text += String.fromCharCode(bytes[at++], bytes[at++]);
-  return at < end ? text + String.fromCharCode(bytes[at]) : text;
+  if (length > 12) return memory.text.toString("latin1", at, at + length);
+  const b = memory.bytes, text = String.fromCharCode;
+  // One call with a fixed number of arguments is three times as fast as a loop.
+  switch (length) {
+    case 0:
+      return "";
+    case 1:
+      return text(b[at]);
+    case 2:
+      return text(b[at], b[at + 1]);
+    case 3:
+      return text(b[at], b[at + 1], b[at + 2]);
+    case 4:
+      return text(b[at], b[at + 1], b[at + 2], b[at + 3]);
+    case 5:
+      return text(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4]);
+    case 6:
+      return text(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5]);
+    case 7:
+      return text(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6]);
+    case 8:
+      return text(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6], b[at + 7]);
+    default:
+      return latin1(memory, at, 8) + latin1(memory, at + 8, length - 8);
+  }
 }
