@@ -166,7 +166,10 @@ export class SlotEnd implements Request {
 
   /** Reading it may take the input from the host for good, so only a run that is about to begin does. */
   get payload(): Payload {
-    return this.#inbox.payloadOf(this.index, this.request, this.words);
+    const payload = this.#inbox.payloadOf(this.index, this.request, this.words);
+    // Were this counted as running, the host would not expect the next such task to be short.
+    if (this.request.onPort) this.stopwatch.restart();
+    return payload;
   }
 
   /** The id of the current task, if its input took the port. */
