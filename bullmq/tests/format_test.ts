@@ -1,4 +1,4 @@
-/** The fixtures were written by version 1. Every later version must still open them. */
+/** The fixtures were written by the version in their names. Every later one must still open them. */
 import { assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
 import { Queue, Worker } from "bullmq";
 import { Effect } from "effect";
@@ -6,10 +6,10 @@ import { defineTasks, TaskThrew } from "@spindle/executor";
 import { TaskCodec } from "@spindle/executor/remote";
 import { readResult } from "../lib/format.ts";
 import { path, scenario, waitFor } from "./support/harness.ts";
-import { rich } from "./support/rich.ts";
+import { coded, rich, shown } from "./support/rich.ts";
 import { OutOfStock, Point, tasks } from "./support/tasks.ts";
 
-const fixture = (name) => JSON.parse(Deno.readTextFileSync(path(`../fixtures/${name}.v1.json`)));
+const fixture = (name, version = 1) => JSON.parse(Deno.readTextFileSync(path(`../fixtures/${name}.v${version}.json`)));
 const stranger = defineTasks(import.meta, { stranger: () => 1 });
 
 const bullmq = (world, make) =>
@@ -24,6 +24,29 @@ scenario("a server runs a stored job of version 1", function* (world) {
   yield* world.server();
   const result = yield* waitFor("it has run", async () => (await queue.getJob(id)).returnvalue);
   assertEquals(readResult(TaskCodec.of(tasks.echo()), result).value, rich());
+});
+
+scenario("a value is stored as release 0.1.0 stored it, unless it needs version 2", function* (world) {
+  const queue = yield* bullmq(world, (options) => new Queue("work", options)), client = yield* world.client();
+  const futures = yield* Effect.forEach([rich(), coded()], (input) => client.submit(tasks.echo(input)));
+  yield* world.server();
+  assertEquals(shown((yield* Effect.forEach(futures, (future) => future.await))[1]), shown(coded()));
+  const jobs = yield* Effect.promise(() => queue.getCompleted());
+  const [first, second] = jobs.sort((a, b) => a.data.version - b.data.version);
+  const value = { ...fixture("job").input, bytes: fixture("bytes") };
+  assertEquals([first.data.version, first.data.input], [1, value]);
+  assertEquals(first.returnvalue, { version: 1, success: value });
+  assertEquals([second.data.version, second.returnvalue.version], [2, 2]);
+});
+
+scenario("a stored job and result of version 2 open", function* (world) {
+  const queue = yield* bullmq(world, (options) => new Queue("work", options));
+  const { id } = yield* Effect.promise(() => queue.add("echo", fixture("job", 2)));
+  yield* world.server();
+  const result = yield* waitFor("it has run", async () => (await queue.getJob(id)).returnvalue);
+  for (const stored of [result, fixture("result", 2)]) {
+    assertEquals(shown(readResult(TaskCodec.of(tasks.echo()), stored).value), shown(coded()));
+  }
 });
 
 scenario("a client opens stored results of version 1, and refuses those that it cannot read", function* (world) {

@@ -34,6 +34,8 @@ export interface Invocation {
   readonly run: Run;
 }
 
+type HandlerEffect = Effect.Effect<unknown, unknown, Scope.Scope>;
+
 /** Runs Streams. The module is large, so a thread loads it only once a handler, which has loaded it, returns one. */
 type StreamModule = Pick<typeof Stream, "runForEach">;
 
@@ -80,37 +82,10 @@ export class EffectRunner {
     return building;
   }
 
-  /** Runs what a handler returned, in a Scope of its own. */
-  async run(output: unknown, { set, flags, trailer, inherited, run }: Invocation): Promise<Message> {
-    let effect = output as Effect.Effect<unknown, unknown, Scope.Scope>;
-    if (!Effect.isEffect(output)) {
-      this.#streams ??= await import("effect/Stream");
-      const endRound = roundEnder();
-      effect = this.#streams.runForEach(output as Stream.Stream<unknown>, (element) => {
-        run.send(Kind.Element, outgoing(element, set.classes));
-        const credit = run.spend();
-        if (run.isInterrupted) return Effect.interrupt;
-        return credit ? Effect.andThen(Effect.promise(() => credit), endRound()) : endRound();
-      });
-    }
-    let context = this.#contextOf(this.#services.get(set) ?? this.#base, run, flags, Kind.TaskLog);
-    const level = LogLevel.values[(flags & LOG_LEVEL_MASK) >> LOG_LEVEL_SHIFT];
-    if (level !== "Info") context = Context.add(context, References.MinimumLogLevel, level);
-    if (trailer?.[0] !== undefined) {
-      const [traceId, spanId, sampled] = trailer[0];
-      context = Context.add(context, Tracer.ParentSpan, Tracer.externalSpan({ traceId, spanId, sampled }));
-    }
-    for (const reference of set.inherit as ReadonlyArray<Context.Reference<unknown>>) {
-      if (inherited && reference.key in inherited) context = Context.add(context, reference, inherited[reference.key]);
-    }
-    const fiber = Effect.runForkWith(context)(Effect.scoped(effect));
-    if (fiber.pollUnsafe() === undefined) run.onAbort(() => fiber.interruptUnsafe());
-    return await new Promise((resolve) =>
-      fiber.addObserver((exit) => {
-        this.#link.flush();
-        resolve(outcomeOf(exit, set));
-      })
-    );
+  /** Runs what a handler returned, in a Scope of its own. An Effect that never waits gets a synchronous answer. */
+  run(output: unknown, invocation: Invocation): Message | Promise<Message> {
+    if (Effect.isEffect(output)) return this.#runEffect(output as HandlerEffect, invocation);
+    return this.#runStream(output as Stream.Stream<unknown>, invocation);
   }
 
   /** Takes the host's answer to a handler's question. */
@@ -122,6 +97,41 @@ export class EffectRunner {
   async close(): Promise<void> {
     await Effect.runPromise(Scope.close(this.#scope, Exit.void));
     this.#link.flush();
+  }
+
+  async #runStream(stream: Stream.Stream<unknown>, invocation: Invocation): Promise<Message> {
+    this.#streams ??= await import("effect/Stream");
+    const { run, set } = invocation, endRound = roundEnder();
+    const sendAll = this.#streams.runForEach(stream, (element) => {
+      run.send(Kind.Element, outgoing(element, set.classes));
+      const credit = run.spend();
+      if (run.isInterrupted) return Effect.interrupt;
+      return credit ? Effect.andThen(Effect.promise(() => credit), endRound()) : endRound();
+    });
+    return await this.#runEffect(sendAll, invocation);
+  }
+
+  #runEffect(effect: HandlerEffect, { set, flags, trailer, inherited, run }: Invocation): Message | Promise<Message> {
+    let context = this.#contextOf(this.#services.get(set) ?? this.#base, run, flags, Kind.TaskLog);
+    const level = LogLevel.values[(flags & LOG_LEVEL_MASK) >> LOG_LEVEL_SHIFT];
+    if (level !== "Info") context = Context.add(context, References.MinimumLogLevel, level);
+    if (trailer?.[0] !== undefined) {
+      const [traceId, spanId, sampled] = trailer[0];
+      context = Context.add(context, Tracer.ParentSpan, Tracer.externalSpan({ traceId, spanId, sampled }));
+    }
+    for (const reference of set.inherit as ReadonlyArray<Context.Reference<unknown>>) {
+      if (inherited && reference.key in inherited) context = Context.add(context, reference, inherited[reference.key]);
+    }
+    const fiber = Effect.runForkWith(context)(Effect.scoped(effect));
+    const exit = fiber.pollUnsafe();
+    if (exit !== undefined) return this.#conclude(exit, set);
+    run.onAbort(() => fiber.interruptUnsafe());
+    return new Promise((resolve) => fiber.addObserver((exit) => resolve(this.#conclude(exit, set))));
+  }
+
+  #conclude(exit: Exit.Exit<unknown, unknown>, set: TaskSet): Message {
+    this.#link.flush();
+    return outcomeOf(exit, set);
   }
 
   #contextOf(services: Context.Context<never>, run: Run, flags: number, kind: Kind): Context.Context<never> {

@@ -1,7 +1,7 @@
-import { Duration, Option } from "effect";
-import { Point } from "./tasks.ts";
+import { BigDecimal, Cause, Chunk, Duration, Exit, HashMap, HashSet, Option, Redacted } from "effect";
+import { Money, Point } from "./tasks.ts";
 
-/** The value in the fixtures. Add to a copy: the fixtures must stay as they were written. */
+/** The value in the fixtures of version 1. Add to a copy: the fixtures must stay as they were written. */
 export function rich() {
   const value = {
     text: ["plain", "naïve 😀", "lone \ud800"],
@@ -18,3 +18,39 @@ export function rich() {
   };
   return Object.assign(value, { self: value });
 }
+
+/** The same for version 2. */
+export const coded = () => [
+  new Money(250),
+  Chunk.make(1, 2),
+  HashSet.make("a"),
+  HashMap.make(["price", BigDecimal.make(1999n, 2)]),
+  Redacted.make("secret", { label: "token" }),
+  Exit.succeed(1),
+  Exit.fail("no"),
+  Cause.combine(Cause.die("bug"), Cause.interrupt(3)),
+  new Headers({ accept: "text/plain" }),
+  new URLSearchParams("a=1&a=2"),
+  new Uint16Array(new ArrayBuffer(4, { maxByteLength: 8 }), 2),
+  new DOMException("late", { name: "TimeoutError", cause: 5 }),
+  Temporal.Instant.from("2026-03-01T10:00:00.123456789Z"),
+  Temporal.ZonedDateTime.from("2026-11-01T01:30-05:00[America/New_York]"),
+  Temporal.PlainDate.from("2026-03-01"),
+  Temporal.PlainTime.from("10:00:01"),
+  Temporal.PlainDateTime.from("2026-03-01T10:00"),
+  Temporal.PlainYearMonth.from("2026-03"),
+  Temporal.PlainMonthDay.from("03-01"),
+  Temporal.Duration.from({ days: 1, milliseconds: 1500 }),
+];
+
+/** What those values hold, in a form that can be compared. */
+export const shown = (values) =>
+  values.map((value) => [
+    value.constructor,
+    value instanceof Headers ? [...value] : String(value),
+    Redacted.isRedacted(value)
+      ? Redacted.value(value)
+      : value instanceof Error
+      ? value.cause
+      : value.buffer?.maxByteLength,
+  ]);

@@ -1,9 +1,18 @@
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import { defineTasks, transfer } from "@spindle/executor/task";
+import { codec, defineTasks, transfer } from "@spindle/executor/task";
 
 export class Point {
   constructor(public x, public y) {}
+}
+export class Money {
+  #cents;
+  constructor(cents) {
+    this.#cents = cents;
+  }
+  toString() {
+    return `${this.#cents} cents`;
+  }
 }
 export class OutOfStock extends Data.TaggedError("OutOfStock") {}
 
@@ -52,4 +61,7 @@ export const tasks = defineTasks(import.meta, {
   },
   shared: () => ({ counts: new Int32Array(new SharedArrayBuffer(8)) }),
   "odd:name {x}\n": () => "odd",
-}, { classes: [Point, OutOfStock] });
+}, {
+  classes: [Point, OutOfStock],
+  codecs: [codec(Money, (money) => parseInt(`${money}`), (cents) => new Money(cents))],
+});
