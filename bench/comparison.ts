@@ -1,7 +1,7 @@
 /** Spindle beside its peers. */
 import { THREADS } from "./contenders/contender.ts";
 import { aim, figure, printTable, probe } from "./probe.ts";
-import { rowsFor } from "./rows.ts";
+import type { Row } from "./rows.ts";
 
 /** Each peer runs with one task per thread at a time, and with this many sent ahead. Its better figure counts. */
 const AHEAD = 128;
@@ -14,15 +14,20 @@ export interface Result {
   readonly rates: Record<string, number>;
 }
 
-export async function compare(roundsPerMicro: number, keys: Array<string>): Promise<Array<Result>> {
-  const rows = rowsFor(roundsPerMicro), bareKeys = keys.filter((key) => rows[key].ofBare);
+/** `api` names the contender that stands for Spindle. */
+export async function compare(
+  api: "spindle" | "promises",
+  roundsPerMicro: number,
+  rows: Record<string, Row>,
+): Promise<Array<Result>> {
+  const keys = Object.keys(rows), bareKeys = keys.filter((key) => rows[key].ofBare);
   const args = (
     name: string,
     ahead: number,
     which = keys,
   ) => ["throughput", name, THREADS, ahead, roundsPerMicro, ...which];
   const rates = await probe<string>({
-    spindle: args("spindle", 1),
+    spindle: args(api, 1),
     bare: args("bare", 1, bareKeys),
     ...Object.fromEntries(PEERS.flatMap((peer) => [[peer, args(peer, 1)], [`${peer} ahead`, args(peer, AHEAD)]])),
   });
@@ -41,6 +46,11 @@ export async function compare(roundsPerMicro: number, keys: Array<string>): Prom
     ]);
     return { key, label, rates: Object.fromEntries([["Spindle", own], ...PEERS.map((peer, i) => [peer, peers[i]])]) };
   });
-  printTable(`Throughput on ${THREADS} threads. The ratio is to the fastest peer.`, table);
+  printTable(
+    `${
+      api === "promises" ? "One promise per call" : "Throughput"
+    } on ${THREADS} threads. The ratio is to the fastest peer.`,
+    table,
+  );
   return results;
 }

@@ -1,14 +1,16 @@
-/** deno task bench [throughput] [awaiting] [subtasks] [costs] [scheduler] [row…]. With no argument it runs everything. */
+/** deno task bench [throughput] [promises] [awaiting] [subtasks] [costs] [scheduler] [row…]. */
 import { cpus } from "node:os";
-import { compare } from "./comparison.ts";
+import { compare, type Result } from "./comparison.ts";
 import { measurePool, measureScheduler } from "./costs.ts";
 import { millisOf } from "./measure.ts";
 import { ROUNDS } from "./probe.ts";
+import { PROMISE_ROWS } from "./promise_rows.ts";
 import { rowsFor } from "./rows.ts";
 import { measureAwaiting, measureSubtasks } from "./threads.ts";
 import { burn } from "./work.ts";
 
-const SECTIONS = ["throughput", "awaiting", "subtasks", "costs", "scheduler"], ROWS = Object.keys(rowsFor(1));
+const SECTIONS = ["throughput", "promises", "awaiting", "subtasks", "costs", "scheduler"],
+  ROWS = Object.keys({ ...rowsFor(1), ...PROMISE_ROWS });
 
 const unknown = Deno.args.find((arg) => ![...SECTIONS, ...ROWS].includes(arg));
 if (unknown !== undefined) {
@@ -24,12 +26,19 @@ const roundsPerMicro = 5000 / quickest;
 console.log(
   `Deno ${Deno.version.deno} on ${Deno.build.target}, ${cpus().length} cores. Medians of ${ROUNDS} processes.`,
 );
-const rows = ROWS.filter((row) => wanted("throughput") || wanted(row));
-if (rows.length > 0) {
-  const results = await compare(roundsPerMicro, rows);
-  if (wanted("throughput")) {
-    Deno.writeTextFileSync(new URL("./last_run.json", import.meta.url), JSON.stringify(results));
-  }
+const results: Array<Result> = [];
+for (
+  const [section, api, all] of [["throughput", "spindle", rowsFor(roundsPerMicro)], [
+    "promises",
+    "promises",
+    PROMISE_ROWS,
+  ]] as const
+) {
+  const rows = Object.entries(all).filter(([key]) => wanted(section) || wanted(key));
+  if (rows.length > 0) results.push(...await compare(api, roundsPerMicro, Object.fromEntries(rows)));
+}
+if (wanted("throughput") && wanted("promises")) {
+  Deno.writeTextFileSync(new URL("./last_run.json", import.meta.url), JSON.stringify(results));
 }
 if (wanted("awaiting")) await measureAwaiting(roundsPerMicro);
 if (wanted("subtasks")) await measureSubtasks(roundsPerMicro);

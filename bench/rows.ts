@@ -6,7 +6,7 @@ export interface Row {
   /** `map` and `many` keep tasks in flight: a peer 256 of them, or `inFlight`. `one` waits for each. */
   readonly mode: "map" | "many" | "one";
   readonly inFlight?: number;
-  readonly task: "double" | "price" | "burn" | "echo" | "move";
+  readonly task: "double" | "price" | "burn" | "echo" | "fail" | "move";
   /** The least ratio to the fastest peer, or with `ofBare` to threads that have no pool at all. */
   readonly target: number;
   readonly ofBare?: boolean;
@@ -18,7 +18,7 @@ export interface Row {
 }
 
 const item = (id: number): Item => ({ id, name: `item-${id}`, price: 2.5, qty: id & 7, tags: ["a", "b"] });
-const smallObject = {
+export const smallObject = {
   task: "price",
   input: item,
   isRight: (result: { id: number; total: number }, id: number) => result.id === id && result.total === 2.5 * (id & 7),

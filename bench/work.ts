@@ -27,6 +27,10 @@ export function echo<T>(value: T): T {
   return value;
 }
 
+export function fail(n: number): never {
+  throw new RangeError(`Item ${n} is out of stock`);
+}
+
 /** Awaits `millis`, and then computes for so many rounds. */
 export async function pause({ millis, rounds }: { millis: number; rounds: number }): Promise<number> {
   await new Promise((resolve) => setTimeout(resolve, millis));

@@ -6,7 +6,7 @@ import { pathOf, sourceFiles } from "./support/process.ts";
 const LEVELS = {
   "lib": [
     "remote",
-    "executors subtask",
+    "executors promises subtask",
     "scheduler",
     "calls",
     "pool",

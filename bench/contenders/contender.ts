@@ -30,7 +30,8 @@ export async function playWithPromises(
     for (let index; (index = next++) < count;) {
       const input = row.input(index),
         moved = row.task === "move" ? [(input as Uint8Array<ArrayBuffer>).buffer] : undefined;
-      check(row, await run(input, moved), index);
+      const result = run(input, moved);
+      check(row, await (row.task === "fail" ? result.catch((error) => error) : result), index);
     }
   }));
 }

@@ -13,7 +13,7 @@ export function open(threads: number = THREADS): Contender {
   };
 }
 
-function taskMaker(row: Row): (input: unknown) => Task {
+export function taskMaker(row: Row): (input: unknown) => Task {
   if (row.task !== "move") return tasks[row.task] as (input: unknown) => Task;
   return (input) => tasks.move(transfer(input as Uint8Array, [(input as Uint8Array).buffer]));
 }

@@ -1,8 +1,8 @@
 // deno run --allow-read --allow-net --unstable-no-legacy-abort main.ts [port]
 // curl -d sesame localhost:8000/hash
-import { handle, runtime } from "./app.ts";
+import { close, handle } from "./app.ts";
 
 const server = Deno.serve({ hostname: "127.0.0.1", port: Number(Deno.args[0] ?? 8000) }, handle);
 Deno.addSignalListener("SIGTERM", () => server.shutdown());
 await server.finished;
-await runtime.dispose();
+await close();

@@ -2,6 +2,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
+import { ParentSpan } from "effect/Tracer";
 import { InvalidConfig } from "../errors.ts";
 import { close } from "../lifecycle/closing.ts";
 import { Decisions } from "../pool/decisions.ts";
@@ -19,6 +20,7 @@ import { events } from "./events.ts";
 import { map } from "./map/pool_map.ts";
 import { registerMetrics } from "./metrics.ts";
 import type { Pool } from "./pool.ts";
+import { promisedRun, promisedRuns } from "./promised.ts";
 import type { PoolOperations } from "./service.ts";
 import { run, submit } from "./single.ts";
 import { stream } from "./stream.ts";
@@ -44,7 +46,7 @@ const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: Poo
     decisions = new Decisions(parts),
     executor = new Executor(parts, decisions),
     fibers = yield* Scope.make();
-  const pool = serviceOf(parts, executor, decisions.awaitTermination);
+  const pool = serviceOf(parts, executor, decisions.awaitTermination, context);
   const force = Effect.sync(() => {
     const { queued, interrupted } = executor.shutdownNow();
     if (queued.length + interrupted === 0) return;
@@ -87,12 +89,16 @@ function serviceOf(
   { settings, threads, telemetry, timers, unseen, ctl, backlog }: Parts,
   executor: Executor,
   awaitTermination: Effect.Effect<void>,
+  context: Context.Context<never>,
 ): ThreadPool {
   const showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.shared.readsTasks;
   const pool: Pool = { executor, telemetry, timers, unseen, showsTasks, isParallel: threads.isParallel };
   const { name, closeTimeout, interruptGrace } = settings;
+  const runTask: ThreadPool["run"] = (task, options) => run(pool, task, options) as never;
+  // The span in which the pool was made is no parent of its tasks.
+  promisedRuns.set(runTask, promisedRun(pool, Context.omit(ParentSpan)(context)));
   return {
-    run: (task, options) => run(pool, task, options) as never,
+    run: runTask,
     submit: (task, options) => submit(pool, task, options, false) as never,
     execute: (task, options) => Effect.asVoid(submit(pool, task, options, true)) as never,
     invokeAll: (tasks, options) => invokeAll(pool, tasks, options) as never,
