@@ -1,5 +1,6 @@
 import type { Classes } from "../definition.ts";
 import type { EffectKind } from "../platform/effect_ids.ts";
+import { withoutStack } from "../platform/stacks.ts";
 import { SharedValue } from "../shared.ts";
 import { addGlobals, BUILT_IN, builtInNamed, checked, NeedsEffect, viewOf } from "./built_in.ts";
 import { ERROR_CLASSES, Tag, YIELDABLE } from "./format.ts";
@@ -16,6 +17,8 @@ export interface EffectValues {
   build(kind: EffectKind, content: () => unknown, keep: (value: unknown) => void): void;
 }
 
+/** From this length on, the numbers that an array starts with are read by a loop of their own, which boxes none. */
+const MANY = 32;
 const HIGHEST_INDEX = 2 ** 32 - 2;
 /** Hashing an array visits its holes, which take no bytes. A value with more than this many has nothing hashed. */
 const MOST_HASHED_HOLES = 2 ** 16;
@@ -70,7 +73,7 @@ export class Decoder extends Reader {
         return this.#record(item(this.#shapes, this.size()));
       case Tag.Array: {
         const length = this.count(), array = this.#keep(new Array(length));
-        for (let i = 0; i < length; i++) array[i] = this.value();
+        for (let i = length < MANY ? 0 : this.numbers(array); i < length; i++) array[i] = this.value();
         return array;
       }
       case Tag.Undefined:
@@ -219,6 +222,7 @@ export class Decoder extends Reader {
   }
 
   #fields(target: object, enumerable = true): object {
+    const isPlain = Object.getPrototypeOf(target) === Object.prototype;
     for (let count = this.count(), left = count, isSparse = false; left > 0; left--) {
       const key = this.text(), value = this.value();
       if (!isSparse && isFarIndex(key, count)) isSparse = Boolean(sparse(target));
@@ -227,15 +231,16 @@ export class Decoder extends Reader {
         throw new RangeError("The encoded value has an array with two lengths");
       }
       // Assigning to an inherited key could reach a setter, such as that of __proto__.
-      if (enumerable && !(key in target)) (target as Record<string, unknown>)[key] = value;
-      else Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
+      if (enumerable && (isPlain ? key !== "__proto__" : !(key in target))) {
+        (target as Record<string, unknown>)[key] = value;
+      } else Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
     }
     return target;
   }
 
   #error(base: string): object {
     const prototype = base === YIELDABLE ? loadedEffect().yieldable : (ERROR_CLASSES.get(base) ?? Error).prototype;
-    const error = this.#keep(new Error());
+    const error = this.#keep(withoutStack(() => new Error()));
     delete error.stack;
     return Object.setPrototypeOf(this.#fields(this.#fields(error, false)), prototype);
   }

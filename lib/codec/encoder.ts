@@ -131,7 +131,11 @@ export class Encoder extends Writer {
     this.size(length);
     let i = 0;
     try {
-      for (; i < length; i++) this.value(value[i]);
+      for (; i < length; i++) {
+        const item = value[i];
+        if (typeof item === "number") this.number(item);
+        else this.value(item);
+      }
     } catch (error) {
       throw within(`[${i}]`, error);
     }

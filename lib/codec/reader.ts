@@ -54,6 +54,20 @@ export class Reader {
     return this.memory.view.getFloat64(this.skip(8), true);
   }
 
+  /** Fills the start of an array for as long as numbers come, and returns how many did. */
+  numbers(array: Array<unknown>): number {
+    const { bytes, memory: { view } } = this, last = this.#end - 9;
+    let i = 0, at = this.#at;
+    for (; i < array.length && at <= last && bytes[at] === Tag.Int32; at += 5) array[i++] = view.getInt32(at + 1, true);
+    while (i < array.length && at <= last && (bytes[at] === Tag.Float64 || bytes[at] === Tag.Int32)) {
+      const isWhole = bytes[at] === Tag.Int32;
+      array[i++] = isWhole ? view.getInt32(at + 1, true) : view.getFloat64(at + 1, true);
+      at += isWhole ? 5 : 9;
+    }
+    this.#at = at;
+    return i;
+  }
+
   /** A size, then a copy of that many bytes. */
   raw(): Uint8Array<ArrayBuffer> {
     const length = this.size(), at = this.skip(length);

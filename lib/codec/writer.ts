@@ -11,10 +11,17 @@ export const SLAB_BYTES = 32 * 1024;
 /** Below this length a loop writes a string faster than a native call. */
 const SHORT_TEXT = 32;
 
+/** From this length on, text that is not ASCII is copied as the engine holds it, many times faster than as UTF-8. */
+const LONG_TEXT = 256;
+/** The engine answers this at once for a string that it holds in a byte per character. */
+const WIDE = /[^\0-\xff]/;
+
 const utf8 = new TextEncoder();
 
 /** Appends the format's primitives to the payload being built. */
 export class Writer {
+  /** True for a value that is stored, where size counts for more than speed. */
+  protected readonly isCompact: boolean = false;
   #memory = Memory.allocate(SLAB_BYTES);
   #bytes = this.#memory.bytes;
   #start = 0;
@@ -111,18 +118,34 @@ export class Writer {
   }
 
   #longText(value: string): void {
-    if (!value.isWellFormed()) {
-      this.byte(Tag.Utf16);
-      this.size(value.length * 2);
-      return this.raw(Buffer.from(value, "utf16le"));
-    }
+    const { length } = value;
+    if (length >= LONG_TEXT && !this.isCompact) {
+      if (WIDE.test(value) || !this.#utf8(value, length)) this.#utf16(value);
+    } else if (!value.isWellFormed()) this.#utf16(value);
+    else this.#utf8(value, length * 3 < SLAB_BYTES / 4 ? length * 3 : Buffer.byteLength(value));
+  }
+
+  /** False, with nothing written, if it takes more than `room` bytes. */
+  #utf8(value: string, room: number): boolean {
     // The size is known only afterwards, so it is padded to five bytes.
-    this.#reserve(6 + (value.length * 3 < SLAB_BYTES / 4 ? value.length * 3 : Buffer.byteLength(value)));
+    this.#reserve(6 + room);
     const bytes = this.#bytes, at = this.#at;
-    const { written } = utf8.encodeInto(value, bytes.subarray(at + 6));
+    const { read, written } = utf8.encodeInto(value, bytes.subarray(at + 6, at + 6 + room));
+    if (read < value.length) return false;
     bytes[at] = written === value.length ? Tag.Ascii : Tag.Utf8;
     for (let i = 0; i < 5; i++) bytes[at + 1 + i] = (written >>> 7 * i) & 127 | (i < 4 ? 128 : 0);
     this.#at = at + 6 + written;
+    return true;
+  }
+
+  #utf16(value: string): void {
+    this.byte(Tag.Utf16);
+    this.size(value.length * 2);
+    this.#reserve(value.length * 2);
+    // Deno's `Buffer` takes six times as long.
+    const { view } = this.#memory, at = this.#at;
+    for (let i = 0; i < value.length; i++) view.setUint16(at + 2 * i, value.charCodeAt(i), true);
+    this.#at = at + 2 * value.length;
   }
 
   #reserve(size: number): void {
