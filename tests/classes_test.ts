@@ -9,7 +9,9 @@ import {
   bare,
   coding,
   codingAll,
+  Declined,
   Euros,
+  Expired,
   Fragile,
   listing,
   Money,
@@ -50,7 +52,7 @@ test("plain instances keep their data and cycles, and drop their code", function
   const pool = yield* makePool(), node = Object.assign(new WithCallback(), { [Symbol("id")]: 1, open: new Open(2) });
   const back = yield* pool.run(plain.plain(Object.assign(node, { self: node })));
   assertEquals([Reflect.ownKeys(back), back.open, back.self === back], [["size", "open", "self"], { size: 2 }, true]);
-  for (const value of [new Response(), new WeakMap(), new (class extends EventTarget {})()]) {
+  for (const value of [new Response(), new WeakMap(), new Deno.Command("true"), new (class extends EventTarget {})()]) {
     yield* failsWith(pool.run(plain.plain({ value })), NotCloneable);
   }
 });
@@ -76,6 +78,20 @@ testPaths("what a handler throws always arrives as thrown", function* ({ board, 
     cause: "[Response]",
   });
   assertEquals(yield* thrown(bare.raiseFunction()), "[function oops]");
+});
+
+test("even if a codec cannot rebuild a part of it, or its getters have no end", function* ({ makePool }) {
+  const pool = yield* makePool(), { cause } = yield* failsWith(pool.run(coding.raiseWithCoded()), TaskThrew);
+  assertEquals([cause.message, cause.kept.cents, cause.heir, cause.broken], ["unpaid", 1, "[Euros]", "[Fragile]"]);
+  const copying = (yield* failsWith(pool.run(bare.raise("copying")), TaskThrew)).cause;
+  assertEquals([copying.message, copying.forLogs.withoutSecrets.message], ["original", "copy"]);
+});
+
+test("an error keeps a class that is listed or has a codec, or is refused", function* ({ makePool }) {
+  const pool = yield* makePool();
+  assertInstanceOf(yield* pool.run(listing.listed(new Expired("late"))), Expired);
+  assertEquals((yield* pool.run(coding.coded(new Declined(5)))).code(), 5);
+  yield* failsWith(pool.run(coding.coded(new (class Heir extends Declined {})(5))), NotCloneable);
 });
 
 test("so does a defect, but a typed failure arrives whole or not at all", function* ({ makePool }) {

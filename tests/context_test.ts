@@ -104,12 +104,26 @@ test("a missing or bad setting is a ConfigError, and so is a provider's failure"
 });
 
 test("a task that waits for a provider can be interrupted", function* ({ makePool }) {
-  const pool = yield* makePool(), asked = Promise.withResolvers<void>();
-  const silent = ConfigProvider.make(() => Effect.andThen(Effect.sync(asked.resolve), Effect.never));
+  const pool = yield* makePool(), [asked, dropped] = [0, 1].map(() => Promise.withResolvers<void>());
+  const silent = ConfigProvider.make(() =>
+    Effect.andThen(Effect.sync(asked.resolve), Effect.onInterrupt(Effect.never, () => Effect.sync(dropped.resolve)))
+  );
   const future = yield* Effect.provideService(pool.submit(within.rate()), ConfigProvider.ConfigProvider, silent);
   yield* wait(asked.promise);
   yield* Effect.andThen(future.cancel(), future.stopped());
+  yield* wait(dropped.promise);
   assertEquals([yield* pool.run(within.rate()), (yield* pool.stats).stoppedThreads], [0, 0]);
+});
+
+test("a service that kept its layer's context reads the pool's Config, not its first task's", function* (kit) {
+  const pool = yield* kit.makePool().pipe(withConfig({ RATE: 1 }));
+  assertEquals(yield* pool.run(configured.reread()).pipe(withConfig({ RATE: 20 })), 1);
+});
+
+test("a tracer that throws is logged, and harms nothing", function* ({ logs, makePool }) {
+  const broken = Tracer.make({ span: () => JSON.parse("no span") });
+  yield* Effect.withTracer((yield* makePool()).run(within.traced(false)), broken);
+  assertEquals(logsWith(logs, "Failed to pass on a handler's span").length, 2);
 });
 
 test("a secret arrives redacted, and shows in no log or message", function* ({ logs, makePool }) {

@@ -9,7 +9,8 @@ import type { MetricOptions } from "../platform/metric_options.ts";
 export interface ConfigRequest {
   readonly isOwn: boolean;
   readonly id: number;
-  readonly path: ReadonlyArray<string | number>;
+  /** Absent if the question of this id is withdrawn. */
+  readonly path?: ReadonlyArray<string | number>;
 }
 
 /** The ids are the thread's own. The submitter's tracer gives the span others. */

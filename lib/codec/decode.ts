@@ -3,7 +3,7 @@ import type { EffectKind } from "../platform/effect_ids.ts";
 import { withoutStack } from "../platform/stacks.ts";
 import { SharedValue } from "../shared.ts";
 import { addGlobals, BUILT_IN, builtInNamed, checked, NeedsEffect, viewOf } from "./built_in.ts";
-import { ERROR_CLASSES, Tag, YIELDABLE } from "./format.ts";
+import { ERROR_CLASSES, Tag, THROWN, YIELDABLE } from "./format.ts";
 import { Memory } from "./memory.ts";
 import { type Attachments, attachmentsOf, Payload } from "./payload.ts";
 import { Reader } from "./reader.ts";
@@ -195,7 +195,7 @@ export class Decoder extends Reader {
 
   #coded(name: string, className: string): unknown {
     const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
-    if (!name.startsWith(BUILT_IN)) return objects[number] = this.#codedByUser(name, className);
+    if (!name.startsWith(BUILT_IN)) return objects[number] = this.#codedByUser(name, className, this.value());
     addGlobals();
     const codec = builtInNamed(name);
     // A list that was read before could be handed to any number of codecs, each of which would copy it.
@@ -207,10 +207,19 @@ export class Decoder extends Reader {
     return objects[number] = codec.decode(parts);
   }
 
-  #codedByUser(name: string, className: string): unknown {
+  #codedByUser(name: string, className: string, encoded: unknown): unknown {
+    if (!className.startsWith(THROWN)) return this.#rebuild(name, className, encoded);
+    try {
+      return this.#rebuild(name, className.slice(1), encoded);
+    } catch {
+      return `[${className.slice(1) || name}]`;
+    }
+  }
+
+  #rebuild(name: string, className: string, encoded: unknown): unknown {
     const codec = this.#classes.codecs.get(this.#classes.prototypes.get(name)!), label = JSON.stringify(name);
     if (codec === undefined) throw new RangeError(`The class ${label} is not in the task's 'codecs'`);
-    const value = codec.decode(this.value()), made = Object(value).constructor?.name;
+    const value = codec.decode(encoded), made = Object(value).constructor?.name;
     if (className === "" || made === className) return value;
     throw new RangeError(`The codec for ${label} made a ${made} of a ${className}; add a codec for that class`);
   }

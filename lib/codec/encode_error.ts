@@ -12,10 +12,29 @@ const errorNames = new Map([...ERROR_CLASSES].map(([name, type]) => [type.protot
 /** What stood in for one of these would be called. */
 const CALLED = ["toString", "toJSON", "valueOf", "constructor", "then"];
 
+/** A getter may make a new error of its own class each time. Below this many of a class, getters give no objects. */
+const MOST_NESTED = 3;
+/** By prototype, how many errors are being written. */
+const unfinished = new Map<object, number>();
+
 export function writeError(encoder: Encoder, error: Error): void {
-  if (error instanceof DOMException) return writeException(encoder, error);
-  const bases = lineage(Object.getPrototypeOf(error)), known = bases.find((base) => errorNames.has(base))!;
+  const prototype = Object.getPrototypeOf(error), nesting = unfinished.get(prototype) ?? 0;
+  unfinished.set(prototype, nesting + 1);
+  try {
+    write(encoder, error, lineage(prototype), nesting < MOST_NESTED);
+  } finally {
+    if (nesting === 0) unfinished.delete(prototype);
+    else unfinished.set(prototype, nesting);
+  }
+}
+
+function write(encoder: Encoder, error: Error, bases: Array<object>, followsGetters: boolean): void {
   let listed = bases.find((base) => encoder.classes.names.has(base) && !encoder.classes.codecs.has(base));
+  if (error instanceof DOMException) {
+    if (listed !== undefined) encoder.instance(listed);
+    return writeException(encoder, error);
+  }
+  const known = bases.find((base) => errorNames.has(base))!;
   if (listed !== undefined && encoder.isLenient && hiddenStateOf(error, listed) !== undefined) listed = undefined;
   if (listed !== undefined) {
     refuseHiddenState(error, listed);
@@ -34,7 +53,8 @@ export function writeError(encoder: Encoder, error: Error): void {
   for (const key of keys) {
     const value = read(encoder, shown.has(key) ? portable : error, key, own.has(key));
     const isMethod = typeof value === "function" && (!shown.has(key) || CALLED.includes(key));
-    if (!isMethod && (own.has(key) || value !== undefined)) (shown.has(key) ? visible : hidden)[key] = value;
+    const isKept = own.has(key) || (value !== undefined && (followsGetters || Object(value) !== value));
+    if (!isMethod && isKept) (shown.has(key) ? visible : hidden)[key] = value;
   }
   for (const symbol of encoder.isLenient ? Object.getOwnPropertySymbols(error) : []) {
     if (Object.prototype.propertyIsEnumerable.call(error, symbol)) {

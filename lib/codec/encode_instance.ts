@@ -72,7 +72,12 @@ function writerFor(first: object, prototype: object, classes: Classes): Write {
   const own = classes.codecs.get(prototype);
   if (own !== undefined) return viaCodec(own);
   if (builtIn.has(prototype)) return builtIn.get(prototype)!;
-  if (first instanceof Error) return writeError;
+  const inherited = classes.codecs.get(lineage(prototype).find((base) => classes.codecs.has(base))!);
+  if (first instanceof Error) {
+    if (inherited === undefined || classes.names.has(prototype)) return writeError;
+    // What was thrown must arrive, whether or not that codec knows the subclass.
+    return (encoder, error) => encoder.isLenient ? writeError(encoder, error) : encoder.coded(inherited, error);
+  }
   const writeBase = extensible.get(baseOf(prototype))!;
   if (classes.names.has(prototype)) {
     refuseHiddenState(first, prototype);
@@ -83,8 +88,7 @@ function writerFor(first: object, prototype: object, classes: Classes): Write {
   if (isClonedByPort(first)) return withoutFields(writeCloned);
   const codec = builtInFor(first, prototype);
   if (codec !== undefined) return codec.prototype === prototype ? withoutFields(viaCodec(codec)) : viaCodec(codec);
-  const inherited = lineage(prototype).find((base) => classes.codecs.has(base));
-  if (inherited !== undefined) return viaCodec(classes.codecs.get(inherited)!);
+  if (inherited !== undefined) return viaCodec(inherited);
   const effect = describeEffect(first);
   if (effect !== undefined) throw new Uncloneable(effect);
   if (classes.arePlain && !isOfRuntime(prototype)) return writeBase;

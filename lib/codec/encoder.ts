@@ -1,7 +1,7 @@
 import { type Classes, type Movable, NO_CLASSES, transfers, type TypeCodec } from "../definition.ts";
 import { BUILT_IN, type EffectPart, NeedsEffect } from "./built_in.ts";
 import { describe } from "./describe.ts";
-import { MAX_DEPTH, Tag } from "./format.ts";
+import { MAX_DEPTH, Tag, THROWN } from "./format.ts";
 import { type Attachments, attachmentsOf, movedAway, type Payload, SPENT, Uncloneable } from "./payload.ts";
 import type { SharedInput } from "./shared_input.ts";
 import { shapeOf } from "./shapes.ts";
@@ -147,7 +147,8 @@ export class Encoder extends Writer {
     if (!isBuiltIn) this.#classesSeen?.add(codec.prototype);
     this.byte(Tag.Coded);
     this.text(codec.name);
-    this.text(isBuiltIn || prototype === codec.prototype ? "" : String(prototype.constructor.name));
+    const subclass = prototype === codec.prototype ? "" : String(prototype.constructor.name);
+    this.text(isBuiltIn ? "" : this.isLenient ? THROWN + subclass : subclass);
     this.#unbuilt.push(value);
     try {
       this.value(codec.encode(value));

@@ -75,7 +75,8 @@ export const Tag = {
   /** the value of a `share` */
   SharedCopy: 34,
   /**
-   * the name of a codec as text; the name of the value's class as text, or an empty one if that is the codec's own;
+   * the name of a codec as text; the name of the value's class as text, or an empty one if that is the codec's own,
+   * after `THROWN` if the value is part of what was thrown;
    * and what the codec made of the value. A stored value that has this tag is of version 2.
    */
   Coded: 35,
@@ -114,3 +115,6 @@ export const VIEW_CLASSES: ReadonlyArray<string> = [
   "BigInt64Array",
   "DataView",
 ];
+
+/** Marks a codec's value that is to be described if it cannot be rebuilt. No class has a name that starts with this. */
+export const THROWN = "!";

@@ -38,6 +38,7 @@ export function isOfRuntime(prototype: object): boolean {
     const global = Object.getOwnPropertyDescriptor(globalThis, type.name);
     // A program's own globals are enumerable.
     return (global?.enumerable === false && Reflect.get(globalThis, type.name) === type) ||
+      Reflect.get(globalThis, "Deno")?.[type.name as never] === type ||
       /\{\s*\[native code\]\s*\}$/.test(sourceOf(type));
   });
 }

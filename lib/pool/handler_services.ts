@@ -1,8 +1,10 @@
+import * as Cause from "effect/Cause";
 import * as Clock from "effect/Clock";
 import { ConfigProvider } from "effect/ConfigProvider";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import type * as Fiber from "effect/Fiber";
 import * as Metric from "effect/Metric";
 import * as Option from "effect/Option";
 import { TracerSpanAnnotations } from "effect/References";
@@ -27,6 +29,11 @@ const METRICS = {
 
 type Services = Context.Context<never>;
 
+interface Asker {
+  readonly name: string;
+  reply(id: number, exit: Payload): void;
+}
+
 /**
  * Serves Effect handlers with their submitters' `Config`, tracer and metrics, and keeps the spans that stand for
  * theirs. It runs users' code, so call it only outside a decision.
@@ -36,6 +43,8 @@ export class HandlerServices {
   /** By the ids that their threads know them by. */
   readonly #open = new Map<string, { readonly span: Tracer.Span; readonly thread: string }>();
   readonly #ended = new Map<string, Tracer.Span>();
+  /** By thread and question, the providers that have not answered. */
+  readonly #loads = new Map<string, Map<number, Fiber.Fiber<unknown, unknown>>>();
 
   /** `pool` stands in for a submitter that has no provider, or whose task has ended. */
   constructor(pool: Services) {
@@ -47,34 +56,38 @@ export class HandlerServices {
     return id === undefined ? undefined : this.#open.get(id)?.span ?? this.#ended.get(id);
   }
 
-  loadConfig(
-    submitter: Services | undefined,
-    request: ConfigRequest,
-    reply: (id: number, exit: Payload) => void,
-  ): void {
-    const context = request.isOwn ? Context.merge(this.#pool, submitter!) : this.#pool;
-    const load = Effect.suspend(() => Context.get(context, ConfigProvider).load(request.path));
-    fork(context, load).addObserver((exit) => reply(request.id, encodeNews(exit)));
+  loadConfig(submitter: Services | undefined, thread: Asker, { isOwn, id, path }: ConfigRequest): void {
+    const loads = this.#loads.get(thread.name) ?? this.#loads.set(thread.name, new Map()).get(thread.name)!;
+    if (path === undefined) return loads.get(id)?.interruptUnsafe();
+    const context = isOwn ? Context.merge(this.#pool, submitter!) : this.#pool;
+    const fiber = fork(context, Effect.suspend(() => Context.get(context, ConfigProvider).load(path)));
+    loads.set(id, fiber);
+    fiber.addObserver((exit) => loads.delete(id) && thread.reply(id, encodeNews(exit)));
   }
 
   observe(submitter: Services | undefined, thread: string, { isOwn, list }: Observations): void {
     const context = isOwn ? submitter! : this.#pool;
     for (const observation of list) {
-      if (observation.what === "spanStart") this.#startSpan(context, thread, observation);
-      else if (observation.what === "spanEnd") this.#endSpan(observation);
-      else updateMetric(context, observation);
+      guarded(context, () => {
+        if (observation.what === "spanStart") this.#startSpan(context, thread, observation);
+        else if (observation.what === "spanEnd") this.#endSpan(observation);
+        else updateMetric(context, observation);
+      });
     }
   }
 
-  /** Ends the spans that a thread has left open. */
+  /** Ends the spans that a thread has left open, and its reading of `Config`. */
   threadEnded(name: string): void {
+    const loads = this.#loads.get(name), fibers = [...loads?.values() ?? []];
+    this.#loads.delete(name);
+    loads?.clear();
+    for (const fiber of fibers) fiber.interruptUnsafe();
     for (const [id, { span, thread }] of this.#open) {
       if (thread !== name) continue;
-      const exit = Exit.fail(
-        new ThreadCrashed({ message: `Thread ${JSON.stringify(name)} ended before this span did` }),
-      );
+      const crash = new ThreadCrashed({ message: `Thread ${JSON.stringify(name)} ended before this span did` });
+      const time = Context.get(this.#pool, Clock.Clock).currentTimeNanosUnsafe();
       this.#open.delete(id);
-      span.end(Context.get(this.#pool, Clock.Clock).currentTimeNanosUnsafe(), exit);
+      guarded(this.#pool, () => span.end(time, Exit.fail(crash)));
     }
   }
 
@@ -106,6 +119,15 @@ export class HandlerServices {
       span.addLinks(links.map(([ids, attributes]) => ({ span: this.spanFor(ids[1]) ?? external(ids), attributes })));
     }
     span.end(time, exit);
+  }
+}
+
+/** A tracer or a registry that throws is no reason to fail a task, or the host. */
+function guarded(context: Services, step: () => void): void {
+  try {
+    step();
+  } catch (error) {
+    fork(context, Effect.logError("Failed to pass on a handler's span or metric", Cause.die(error)));
   }
 }
 

@@ -91,7 +91,7 @@ export class Outcomes {
       actions.later(() => services.observe(job?.submission.context, thread.name, observations));
     } else if (kind === Kind.NeedsConfig) {
       const request = decode(payload, NO_CLASSES) as ConfigRequest;
-      actions.later(() => services.loadConfig(job?.submission.context, request, (id, exit) => thread.reply(id, exit)));
+      actions.later(() => services.loadConfig(job?.submission.context, thread, request));
     } else if (kind === Kind.SubtaskCount) telemetry.countSubtasks("subtasks", decode(payload, NO_CLASSES) as number);
     else if (kind === Kind.TooDeep) this.abort(rootOf(job!), tooDeep(decode(payload, NO_CLASSES) as string), "failed");
     else if (kind === Kind.Withdrawn) {

@@ -135,7 +135,7 @@ export class EffectRunner {
   }
 
   #contextOf(services: Context.Context<never>, run: Run, flags: number, kind: Kind): Context.Context<never> {
-    const context = Context.add(services, Origin, { run, kind, link: this.#link });
+    const context = Context.add(services, Origin, { run, kind, isBuilt: false, link: this.#link });
     const sendsSpans = flags & Flag.Spans && Context.get(services, Tracer.Tracer) === Tracer.nativeTracer;
     return sendsSpans ? Context.add(context, Tracer.Tracer, this.#link.tracerFor(run)) : context;
   }
@@ -154,6 +154,7 @@ export class EffectRunner {
       Effect.onExit((exit) => Exit.isSuccess(exit) ? Scope.addFinalizer(this.#scope, release) : release),
       Effect.runPromiseWith(context),
     ).finally(() => this.#link.flush());
+    Context.get(context, Origin)!.isBuilt = true;
     // What the layer was built with may be among its services, and belongs to the task that caused that.
     const isLent = Context.get(services, Tracer.Tracer) === Context.get(context, Tracer.Tracer);
     this.#services.set(set, Context.merge(this.#base, isLent ? Context.omit(Tracer.Tracer)(services) : services));

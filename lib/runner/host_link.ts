@@ -94,14 +94,15 @@ export class HostLink {
 
   #load(path: Path): Effect.Effect<unknown, unknown> {
     return suspend((resume, fiber) => {
-      const run = fiber.getRef(Origin)?.run;
-      if (run === undefined) {
+      const origin = fiber.getRef(Origin);
+      if (origin === undefined) {
         throw new Error("Cannot read Config from the host as this fiber belongs to no handler or layer");
       }
-      const request: ConfigRequest = { isOwn: !run.hasEnded, id: ++this.#lastId, path };
-      this.#waiting.set(request.id, resume);
-      run.send(Kind.NeedsConfig, encodeNews(request));
-      return Effect.sync(() => this.#waiting.delete(request.id));
+      const { run } = origin, id = ++this.#lastId;
+      const ask = (request: ConfigRequest): void => run.send(Kind.NeedsConfig, encodeNews(request));
+      this.#waiting.set(id, resume);
+      ask({ isOwn: !run.hasEnded && !origin.isBuilt, id, path });
+      return Effect.sync(() => this.#waiting.delete(id) && ask({ isOwn: false, id }));
     });
   }
 }

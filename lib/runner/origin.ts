@@ -6,6 +6,8 @@ interface TaskOrigin {
   readonly run: Run;
   /** The kind of its log entries. */
   readonly kind: Kind;
+  /** True once its layer has been built. What kept this context then serves every task, not that one. */
+  isBuilt: boolean;
   /** Sends the spans and metrics that are waiting. */
   readonly link: { flush(): void };
 }

@@ -63,11 +63,21 @@ export const within = defineTasks(import.meta, {
       )).pipe(Effect.withSpan(`depth ${depth}`)) as never,
 }, { inherit: [Tenant] });
 
-class Limits extends Context.Service<Limits, { readonly rate: number }>()("Limits") {}
+class Limits
+  extends Context.Service<Limits, { readonly rate: number; readonly reread: Effect.Effect<number> }>()("Limits") {}
 
 export const configured = defineTasks(import.meta, {
   limit: () => Limits.useSync(({ rate }) => rate),
-}, { layer: Layer.effect(Limits, Config.all({ rate: Config.Int("RATE").pipe(Config.withDefault(0)) })) });
+  reread: () => Limits.use(({ reread }) => reread),
+}, {
+  layer: Layer.effect(
+    Limits,
+    Effect.gen(function* () {
+      const read = Effect.orDie(Config.Int("RATE").pipe(Config.withDefault(0)));
+      return { rate: yield* read, reread: Effect.provideContext(read, yield* Effect.context<never>()) };
+    }),
+  ),
+});
 
 let ownSpans = 0;
 

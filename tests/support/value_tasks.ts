@@ -28,6 +28,28 @@ export class Fragile {
   constructor(readonly breaks: "encode" | "decode") {}
 }
 
+export class Declined extends Error {
+  #code: number;
+  constructor(code: number) {
+    super("declined");
+    this.#code = code;
+  }
+  code() {
+    return this.#code;
+  }
+}
+
+export class Expired extends DOMException {}
+
+class Copying extends Error {
+  get withoutSecrets() {
+    return new Copying("copy");
+  }
+  get forLogs() {
+    return new Copying("copy");
+  }
+}
+
 const fail = (message: string) => {
   throw new RangeError(message);
 };
@@ -39,6 +61,9 @@ const fragile = codec(Fragile, ({ breaks }) => breaks === "encode" ? fail("no wa
 
 export const THROWERS = {
   path: () => path.join(5 as never),
+  copying() {
+    throw new Copying("original");
+  },
   buffer: () => Buffer.alloc(-1),
   cluttered() {
     const error = Object.assign(new TypeError("cluttered", { cause: new Response() }), {
@@ -63,10 +88,15 @@ export const bare = defineTasks(import.meta, {
     for (let i = 0; i < to; i++) yield i;
   },
 });
-export const listing = defineTasks(import.meta, { listed: (value: unknown) => value }, { classes: [Open, Money] });
+export const listing = defineTasks(import.meta, { listed: (value: unknown) => value }, {
+  classes: [Open, Money, Expired],
+});
 export const plain = defineTasks(import.meta, { plain: (value: unknown) => value }, { instances: "plain" });
 export const coding = defineTasks(import.meta, {
   coded: (value: unknown) => value,
   makeFragile: (breaks: "encode" | "decode") => new Fragile(breaks),
-}, { codecs: [money, callback, fragile] });
+  raiseWithCoded() {
+    throw Object.assign(new Error("unpaid"), { kept: new Money(1), heir: new Euros(2), broken: new Fragile("decode") });
+  },
+}, { codecs: [money, callback, fragile, codec(Declined, (error) => error.code(), (code) => new Declined(code))] });
 export const codingAll = defineTasks(import.meta, { allCoded: (value: unknown) => value }, { codecs: [money, euros] });
