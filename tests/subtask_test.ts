@@ -152,7 +152,7 @@ for (const way of ["at home", "stolen"]) {
     const pool = yield* makePool({ coreSize: way === "stolen" ? 2 : 1 });
     let gate = 0;
     const one = (...child: Child) => pool.run(splitting.one({ child, stolen: way === "stolen" ? gate++ : undefined }));
-    for (const value of [1, new Map([[1n, new Point(1, 2)]]), "x".repeat(50_000), new Float64Array(9000).fill(1)]) {
+    for (const value of [1, new Map([[1n, new Point(1, 2)]]), "x".repeat(130_000), new Float64Array(9000).fill(1)]) {
       assertEquals(yield* one("tasks", "echo", value), { value });
     }
     assertEquals(yield* one("only_in_threads", "greet", "you"), { value: "hello, you" });

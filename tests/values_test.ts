@@ -43,7 +43,10 @@ testPaths("values arrive equal", function* ({ board, makePool }) {
     [Buffer.from("abc"), new Float64Array([1.5]), new ArrayBuffer(20_000), /a/gi],
     Object.assign(Object.create(null), { a: 1 }),
     JSON.parse(`{ "__proto__": { "polluted": true } }`),
-    "x".repeat(100_000),
+    ...[255, 256, 60_000, 122_870, 130_000].flatMap((n) =>
+      ["x", "é", "語", "\ud800"].map((end) => end.padStart(n, "x"))
+    ),
+    range(14_000).map((n) => n < 50 ? n : n < 13_000 ? n / 7 : n % 2 ? null : n),
   ];
   for (const value of values) assertEquals(yield* runQueued(pool, board, tasks.echo(value)), value);
 });
@@ -206,7 +209,8 @@ test("a 100 MB result and a million-element array arrive whole", function* ({ ma
 });
 
 testPaths("results of every size keep their tasks, as the rings wrap and fill", function* ({ makePool }) {
-  const pool = yield* makePool({ coreSize: 2 }), texts = range(1500).map((n) => String(n).repeat(n * 37 % 9000));
+  const pool = yield* makePool({ coreSize: 2 }),
+    texts = range(1500).map((n) => String(n).repeat(n * 37 % (n % 10 ? 9000 : 45_000)));
   const exits = yield* pool.invokeAll(texts.map((text) => tasks.echo(text)));
   assert(exits.every((exit, i) => exit._tag === "Success" && exit.value === texts[i]));
 });

@@ -257,8 +257,8 @@ export interface SignalPort {
 /** How many elements a streaming task may be ahead of its consumer. */
 export const STREAM_LEAD = 16;
 
-/** The longest payload that goes through shared memory. */
-export const INLINE_LIMIT = 32 * 1024;
+/** The longest payload that goes through shared memory. Four must fit a report ring. */
+export const INLINE_LIMIT = 120 * 1024;
 
 /** True if the payload can go through shared memory; otherwise it takes the port. */
 export function isInline(payload: Payload): boolean {

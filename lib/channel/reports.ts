@@ -20,7 +20,8 @@ import { endsRun, hasClaimed, isInline, type Kind, type Message, Next, type Repo
 
 const WRITTEN = 0, READ = 16, WANTED = 32, BELL = 33;
 const RING_START = 48 * 4;
-const RING_BYTES = 256 * 1024;
+/** A record and what it skips must fit half of this, or the host might not wake a thread that waits for room. */
+const RING_BYTES = 512 * 1024;
 
 const KIND = 0, LENGTH = 1, SLOT_AND_NEXT = 2, CLAIM = 3;
 const BEGAN_BYTE = 16, ENDED_BYTE = 24, HEADER_BYTES = 32;

@@ -1,6 +1,5 @@
 import type { Classes } from "../definition.ts";
 import type { EffectKind } from "../platform/effect_ids.ts";
-import { withoutStack } from "../platform/stacks.ts";
 import { SharedValue } from "../shared.ts";
 import { addGlobals, BUILT_IN, builtInNamed, checked, NeedsEffect, viewOf } from "./built_in.ts";
 import { ERROR_CLASSES, Tag, THROWN, YIELDABLE } from "./format.ts";
@@ -249,7 +248,7 @@ export class Decoder extends Reader {
 
   #error(base: string): object {
     const prototype = base === YIELDABLE ? loadedEffect().yieldable : (ERROR_CLASSES.get(base) ?? Error).prototype;
-    const error = this.#keep(withoutStack(() => new Error()));
+    const error = this.#keep(new Error());
     delete error.stack;
     return Object.setPrototypeOf(this.#fields(this.#fields(error, false)), prototype);
   }

@@ -3,7 +3,6 @@ import * as Exit from "effect/Exit";
 import { type Fault, Kind, type PoolFault } from "../channel/protocol.ts";
 import { causeOf, type Reasons } from "../codec/cause.ts";
 import { NotCloneable, StartFailed, TaskCancelled, TaskThrew, ThreadCrashed } from "../errors.ts";
-import { withoutStack } from "../platform/stacks.ts";
 import { summary } from "./outcome.ts";
 
 const POOL_ERRORS = { NotCloneable, StartFailed, TaskCancelled, ThreadCrashed };
@@ -18,10 +17,7 @@ export function exitOf(name: string, kind: Kind, content: unknown): Exit.Exit<un
 export function errorOf(name: string, kind: Kind, content: unknown): unknown {
   const task = JSON.stringify(name);
   if (kind === Kind.Interrupted) return new TaskCancelled({ message: `Task ${task} was interrupted` });
-  if (kind === Kind.Threw) {
-    // The stack that matters is the cause's.
-    return withoutStack(() => new TaskThrew({ message: `Task ${task} threw ${summary(content)}`, cause: content }));
-  }
+  if (kind === Kind.Threw) return new TaskThrew({ message: `Task ${task} threw ${summary(content)}`, cause: content });
   const { message, cause } = content as Fault;
   if (kind === Kind.PoolError) return new POOL_ERRORS[(content as PoolFault).tag]({ message, cause });
   if (kind === Kind.NotCloneable) {

@@ -34,7 +34,7 @@ function behave(id: number, behaviour: Behaviour, { threadName, signal }: TaskCo
   if (behaviour === "throws") throw new Error(`task ${id}`);
   if (behaviour === "async") return Promise.resolve(id);
   if (behaviour === "sleeps") return new Promise<number>((resolve) => setTimeout(resolve, id % 3, id));
-  if (behaviour === "large") return String(id).padEnd(40_000);
+  if (behaviour === "large") return String(id).padEnd(id % 2 ? 40_000 : 130_000);
   if (behaviour === "quick" || threadName === "caller") return id;
   if (behaviour === "spins") { for (;;); }
   if (behaviour === "exits") Deno.exit(1);
