@@ -2,8 +2,9 @@
 import type { Result } from "./comparison.ts";
 import { figure } from "./probe.ts";
 
-const SHOWN = ["number", "object", "short", "fibers", "single"];
-const WIDTH = 760, LEFT = 90, BAR_WIDTH = 520, BAR_HEIGHT = 16, GROUP_HEIGHT = 104, TOP = 44;
+const WIDTH = 760, LEFT = 330, ROW_HEIGHT = 20, TOP = 44;
+/** The scale is logarithmic: pixels for each doubling, and where a ratio of one lies. */
+const DOUBLING = 44, EVEN = LEFT + 2 * DOUBLING;
 
 const source = new URL("./last_run.json", import.meta.url);
 const results: Array<Result> = await Deno.readTextFile(source).then(JSON.parse, () => {
@@ -11,27 +12,23 @@ const results: Array<Result> = await Deno.readTextFile(source).then(JSON.parse, 
   Deno.exit(1);
 });
 
-function group({ label, rates }: Result, index: number): string {
-  const top = TOP + index * GROUP_HEIGHT, best = Math.max(...Object.values(rates));
-  const { Spindle: own, ...peers } = rates, lead = own / Math.max(...Object.values(peers));
-  const bars = Object.entries(rates).map(([name, rate], i) => {
-    const y = top + 20 + i * (BAR_HEIGHT + 2), width = Math.round(BAR_WIDTH * rate / best), isOwn = name === "Spindle";
-    return `<text x="${LEFT - 8}" y="${y + 12}" text-anchor="end">${name}</text>` +
-      `<rect x="${LEFT}" y="${y}" width="${width}" height="${BAR_HEIGHT}" fill="${isOwn ? "#2563eb" : "#9ca3af"}"/>` +
-      `<text x="${LEFT + width + 6}" y="${y + 12}">${figure(rate)}${isOwn ? ` (${figure(lead)}×)` : ""}</text>`;
-  });
-  return [`<text x="${LEFT}" y="${top + 12}" font-weight="bold">${label.replaceAll("`", "")}</text>`, ...bars].join(
-    "\n",
-  );
+function row({ label, rates: { Spindle: own, ...peers } }: Result, index: number): string {
+  const ratio = own / Math.max(...Object.values(peers)), y = TOP + index * ROW_HEIGHT;
+  const end = Math.round(EVEN + DOUBLING * Math.log2(ratio)),
+    [left, right] = [Math.min(EVEN, end), Math.max(EVEN, end)];
+  return `<text x="${LEFT}" y="${y + 12}" text-anchor="end">${label.replaceAll("`", "")}</text>` +
+    `<rect x="${left}" y="${y}" width="${right - left}" height="16" fill="${ratio < 1 ? "#9ca3af" : "#2563eb"}"/>` +
+    `<text x="${right + 6}" y="${y + 12}">${figure(ratio)}×</text>`;
 }
 
-const groups = results.filter(({ key }) => SHOWN.includes(key)).map(group), height = TOP + groups.length * GROUP_HEIGHT;
+const bottom = TOP + results.length * ROW_HEIGHT, height = bottom + 10;
 await Deno.writeTextFile(
   new URL("../docs/speed.svg", import.meta.url),
   `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" width="${WIDTH}" font-family="sans-serif" font-size="13" fill="#111827">
 <rect width="${WIDTH}" height="${height}" fill="#ffffff"/>
-<text x="${LEFT}" y="26" font-size="15">Tasks per second on two threads. Each group has its own scale.</text>
-${groups.join("\n")}
+<text x="16" y="26" font-size="15">Spindle's speed over the fastest peer's, on two threads. The scale is logarithmic.</text>
+${results.map(row).join("\n")}
+<path d="M${EVEN} ${TOP - 4}V${bottom}" stroke="#111827"/>
 </svg>
 `,
 );
