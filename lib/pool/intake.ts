@@ -74,6 +74,7 @@ export class Intake {
       }
     }
     time.at = now(); // Only now, so that a thread that was handed a job has not waited for the clock.
+    if (jobs.length === 1 && jobs[0].isWaiting) jobs[0].keepOwnTime();
     this.#limit(jobs, elapsed);
   }
 

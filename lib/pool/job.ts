@@ -106,8 +106,8 @@ export class Job implements QueuedTask {
   #input: Kept;
   #state: Place | Stopping | TaskExit = "new";
   #limits: Limits | undefined = undefined;
-  /** A number of its own would be boxed for each job. */
-  #submitted: { readonly at: number } | undefined = undefined;
+  /** The jobs of a batch share one time, since a number would be boxed for each. */
+  #submitted: { readonly at: number } | number | undefined = undefined;
   #order = 0;
 
   constructor(definition: Definition, input: Payload, submission: JobSubmission, owner: Owner, task?: Task) {
@@ -198,7 +198,7 @@ export class Job implements QueuedTask {
   }
 
   get submittedAt(): number {
-    return this.#submitted!.at;
+    return typeof this.#submitted === "number" ? this.#submitted : this.#submitted!.at;
   }
 
   get limits(): Limits | undefined {
@@ -223,6 +223,11 @@ export class Job implements QueuedTask {
   submit(order: number, time: { readonly at: number }): void {
     this.#order = order;
     this.#submitted = time;
+  }
+
+  /** For a job that was submitted alone, and has nothing to gain by keeping that object. */
+  keepOwnTime(): void {
+    if (this.wasSubmitted) this.#submitted = this.submittedAt;
   }
 
   limit(limits: Limits | undefined): void {
