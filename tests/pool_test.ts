@@ -361,7 +361,8 @@ testPaths("shutdownNow amid a full window loses no task and starts none afterwar
   assertEquals(returned.filter((id) => board.entries(id) > 0), []);
   const statuses = yield* Effect.forEach(futures, (future) => future.status);
   const interrupted = statuses.filter((status) => status === "cancelled").length - returned.length;
-  assert(interrupted >= 0 && interrupted <= 2, `${interrupted} tasks were neither run nor handed back`);
+  // A thread that has claimed its next task, and not yet reported the end of the last, has two.
+  assert(interrupted >= 0 && interrupted <= 4, `${interrupted} tasks were neither run nor handed back`);
   assertEquals(ids.filter((id, i) => statuses[i] !== "cancelled" && board.entries(id) !== 1), []);
 });
 
