@@ -14,11 +14,18 @@ export interface Result {
   readonly rates: Record<string, number>;
 }
 
-/** `api` names the contender that stands for Spindle. */
+/** Rows that make one table. */
+export interface Comparison {
+  readonly title: string;
+  /** The contender that stands for Spindle. */
+  readonly api: "spindle" | "promises";
+  readonly rows: Record<string, Row>;
+  readonly showsNoPool?: boolean;
+}
+
 export async function compare(
-  api: "spindle" | "promises",
+  { title, api, rows, showsNoPool }: Comparison,
   roundsPerMicro: number,
-  rows: Record<string, Row>,
 ): Promise<Array<Result>> {
   const keys = Object.keys(rows), bareKeys = keys.filter((key) => rows[key].ofBare);
   const args = (
@@ -28,11 +35,12 @@ export async function compare(
   ) => ["throughput", name, THREADS, ahead, roundsPerMicro, ...which];
   const rates = await probe<string>({
     spindle: args(api, 1),
-    bare: args("bare", 1, bareKeys),
+    ...bareKeys.length > 0 && { bare: args("bare", 1, bareKeys) },
+    ...showsNoPool && { none: args("none", 1) },
     ...Object.fromEntries(PEERS.flatMap((peer) => [[peer, args(peer, 1)], [`${peer} ahead`, args(peer, AHEAD)]])),
   });
 
-  const table = [["Tasks per second", "Spindle", "piscina", "tinypool", "poolifier", "Ratio", "Target"]];
+  const table = [["Tasks per second", "Spindle", ...PEERS, ...showsNoPool ? ["No pool"] : [], "Ratio", "Target"]];
   const results = keys.map((key): Result => {
     const { label, target, ofBare } = rows[key], own = rates.spindle[key];
     const peers = PEERS.map((peer) => Math.max(rates[peer][key], rates[`${peer} ahead`][key]));
@@ -40,17 +48,12 @@ export async function compare(
     const show = (value: number): string => ofBare ? `${figure(value * 100)}% of bare threads` : `${figure(value)}×`;
     table.push([
       label,
-      ...[own, ...peers].map(figure),
+      ...[own, ...peers, ...showsNoPool ? [rates.none[key]] : []].map(figure),
       show(ratio),
       aim(ofBare ? `${target * 100}%` : show(target), ratio >= target),
     ]);
     return { key, label, rates: Object.fromEntries([["Spindle", own], ...PEERS.map((peer, i) => [peer, peers[i]])]) };
   });
-  printTable(
-    `${
-      api === "promises" ? "One promise per call" : "Throughput"
-    } on ${THREADS} threads. The ratio is to the fastest peer.`,
-    table,
-  );
+  printTable(`${title}, on ${THREADS} threads. The ratio is to the fastest peer.`, table);
   return results;
 }

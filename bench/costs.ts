@@ -1,4 +1,5 @@
 /** What a pool costs besides its throughput, and what the scheduler costs. */
+import { FEATURES } from "./features.ts";
 import { aim, figure, printTable, probe } from "./probe.ts";
 
 export async function measurePool(roundsPerMicro: number): Promise<void> {
@@ -58,6 +59,17 @@ export async function measurePool(roundsPerMicro: number): Promise<void> {
     ],
     againstSmallObjects("view", "a view of a shared buffer"),
     againstSmallObjects("share", "a `share` of 50 MB"),
+  ]);
+}
+
+export async function measureFeatures(keys: ReadonlyArray<string>): Promise<void> {
+  const figures = await probe(Object.fromEntries(keys.map((key) => [key, ["feature", key]])));
+  printTable("Options and kinds of handler, with numbers. The share is of a plain `map` in the same process.", [
+    ["Call", "Per second", "Share", "Target"],
+    ...keys.map((key) => {
+      const { label, target } = FEATURES[key], { rate, share } = figures[key];
+      return [label, figure(rate), `${figure(100 * share)}%`, aim(`${100 * target}%`, share >= target)];
+    }),
   ]);
 }
 

@@ -1,16 +1,19 @@
-/** deno task bench [throughput] [promises] [awaiting] [subtasks] [costs] [scheduler] [row…]. */
+/** deno task bench [section…] [row…]. */
 import { cpus } from "node:os";
-import { compare, type Result } from "./comparison.ts";
-import { measurePool, measureScheduler } from "./costs.ts";
+import { withBusyCore } from "./busy_core.ts";
+import { compare, type Comparison, type Result } from "./comparison.ts";
+import { measureFeatures, measurePool, measureScheduler } from "./costs.ts";
+import { FEATURES } from "./features.ts";
 import { millisOf } from "./measure.ts";
 import { ROUNDS } from "./probe.ts";
 import { PROMISE_ROWS } from "./promise_rows.ts";
+import { REAL_ROWS } from "./real_rows.ts";
 import { rowsFor } from "./rows.ts";
 import { measureAwaiting, measureSubtasks } from "./threads.ts";
 import { burn } from "./work.ts";
 
-const SECTIONS = ["throughput", "promises", "awaiting", "subtasks", "costs", "scheduler"],
-  ROWS = Object.keys({ ...rowsFor(1), ...PROMISE_ROWS });
+const SECTIONS = ["throughput", "promises", "real", "busy", "features", "awaiting", "subtasks", "costs", "scheduler"];
+const ROWS = Object.keys({ ...rowsFor(1), ...PROMISE_ROWS, ...REAL_ROWS, ...FEATURES });
 
 const unknown = Deno.args.find((arg) => ![...SECTIONS, ...ROWS].includes(arg));
 if (unknown !== undefined) {
@@ -26,20 +29,27 @@ const roundsPerMicro = 5000 / quickest;
 console.log(
   `Deno ${Deno.version.deno} on ${Deno.build.target}, ${cpus().length} cores. Medians of ${ROUNDS} processes.`,
 );
+const comparisons: Record<string, Comparison> = {
+  throughput: { title: "Throughput", api: "spindle", rows: rowsFor(roundsPerMicro) },
+  promises: { title: "One promise per call", api: "promises", rows: PROMISE_ROWS },
+  real: { title: "Real work", api: "promises", rows: REAL_ROWS, showsNoPool: true },
+};
 const results: Array<Result> = [];
-for (
-  const [section, api, all] of [["throughput", "spindle", rowsFor(roundsPerMicro)], [
-    "promises",
-    "promises",
-    PROMISE_ROWS,
-  ]] as const
-) {
-  const rows = Object.entries(all).filter(([key]) => wanted(section) || wanted(key));
-  if (rows.length > 0) results.push(...await compare(api, roundsPerMicro, Object.fromEntries(rows)));
+for (const [section, comparison] of Object.entries(comparisons)) {
+  const rows = Object.entries(comparison.rows).filter(([key]) => wanted(section) || wanted(key));
+  if (rows.length > 0) {
+    results.push(...await compare({ ...comparison, rows: Object.fromEntries(rows) }, roundsPerMicro));
+  }
 }
-if (wanted("throughput") && wanted("promises")) {
+if (Object.keys(comparisons).every(wanted)) {
   Deno.writeTextFileSync(new URL("./last_run.json", import.meta.url), JSON.stringify(results));
 }
+if (wanted("busy")) {
+  const { single } = rowsFor(roundsPerMicro), title = "While another process keeps a core busy";
+  await withBusyCore(() => compare({ title, api: "spindle", rows: { single } }, roundsPerMicro));
+}
+const features = Object.keys(FEATURES).filter((key) => wanted("features") || wanted(key));
+if (features.length > 0) await measureFeatures(features);
 if (wanted("awaiting")) await measureAwaiting(roundsPerMicro);
 if (wanted("subtasks")) await measureSubtasks(roundsPerMicro);
 if (wanted("costs")) await measurePool(roundsPerMicro);

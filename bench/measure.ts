@@ -18,15 +18,19 @@ export async function millisOf(work: () => unknown): Promise<number> {
   return performance.now() - started;
 }
 
-/** Tasks per second. Ever longer runs warm the pool up and find a count that takes about `millis`. */
+/** Tasks per second, on one row. */
 export async function rateOf(contender: Contender, row: Row, millis = row.ofBare ? 1200 : 500): Promise<number> {
-  const step = row.step ?? 1;
+  return rateOfRuns((count) => contender.play(row, count), millis, await row.prepare?.() ?? row.step);
+}
+
+/** Ever longer runs warm the pool up and find a count, a multiple of `step`, that takes about `millis`. */
+export async function rateOfRuns(play: (count: number) => Promise<void>, millis: number, step = 1): Promise<number> {
   let count = step, took;
   // Some pools take seconds over one task of some rows. Warming up would change nothing there.
-  if ((took = await millisOf(() => contender.play(row, count))) > 2 * millis) return count / took * 1000;
-  while ((took = await millisOf(() => contender.play(row, count))) < WARM_UP_MILLIS / 2) count *= 2;
+  if ((took = await millisOf(() => play(count))) > 2 * millis && step === 1) return 1000 / took;
+  while ((took = await millisOf(() => play(count))) < WARM_UP_MILLIS / 2) count *= 2;
   count = Math.ceil(count * millis / took / step) * step;
-  return count / await millisOf(() => contender.play(row, count)) * 1000;
+  return count / await millisOf(() => play(count)) * 1000;
 }
 
 /** The percentage of one core that the process uses during `work`. */

@@ -1,5 +1,5 @@
 /** Ordinary inputs, with one promise per call, as a server makes them. `SCALE` multiplies their sizes. */
-import { type Row, smallObject } from "./rows.ts";
+import { aNumber, type Row, smallObject } from "./rows.ts";
 
 const SCALE = Number(Deno.env.get("SCALE") ?? 1);
 
@@ -21,14 +21,7 @@ const last = <T>(list: ArrayLike<T>): T => list[list.length - 1];
 const bytesOf = (length: number): Uint8Array => Uint8Array.from(listOf(length, (i) => i % 251));
 
 export const PROMISE_ROWS: Record<string, Row> = {
-  numbers: {
-    label: "A number, 256 in flight",
-    mode: "many",
-    task: "double",
-    target: 25,
-    input: (i) => i,
-    isRight: (n, i) => n === 2 * i,
-  },
+  numbers: { label: "A number, 256 in flight", mode: "many", target: 25, ...aNumber },
   objects: { label: "A small object, 256 in flight", mode: "many", target: 14, ...smallObject },
   inTurn: { label: "A small object, one at a time", mode: "one", target: 8, ...smallObject },
   throws: {

@@ -6,12 +6,14 @@ export interface Row {
   /** `map` and `many` keep tasks in flight: a peer 256 of them, or `inFlight`. `one` waits for each. */
   readonly mode: "map" | "many" | "one";
   readonly inFlight?: number;
-  readonly task: "double" | "price" | "burn" | "echo" | "fail" | "move";
+  readonly task: "double" | "price" | "burn" | "echo" | "fail" | "move" | "render" | "parse";
   /** The least ratio to the fastest peer, or with `ofBare` to threads that have no pool at all. */
   readonly target: number;
   readonly ofBare?: boolean;
   /** Counts of tasks are multiples of this. */
   readonly step?: number;
+  /** Comes before the first `input`, and gives the `step`. */
+  prepare?(): Promise<number>;
   input(index: number): unknown;
   // deno-lint-ignore no-explicit-any
   isRight(result: any, index: number): boolean;
@@ -22,6 +24,12 @@ export const smallObject = {
   task: "price",
   input: item,
   isRight: (result: { id: number; total: number }, id: number) => result.id === id && result.total === 2.5 * (id & 7),
+} as const;
+
+export const aNumber = {
+  task: "double",
+  input: (i: number) => i,
+  isRight: (n: number, i: number) => n === 2 * i,
 } as const;
 
 /** The rows, for a machine that does `roundsPerMicro` rounds of `burn` in a microsecond. */
@@ -42,14 +50,7 @@ export function rowsFor(roundsPerMicro: number): Record<string, Row> {
   let moved = new Uint8Array(2 ** 24).fill(1);
 
   return {
-    number: {
-      label: "`map`, number in and out",
-      mode: "map",
-      task: "double",
-      target: 35,
-      input: (i) => i,
-      isRight: (n, i) => n === 2 * i,
-    },
+    number: { label: "`map`, number in and out", mode: "map", target: 50, ...aNumber },
     object: { label: "`map`, small object", mode: "map", target: 14, ...smallObject },
     short: { label: "`map`, 15 µs tasks", target: 2.3, ...burning(() => 15) },
     fibers: { label: "`run` from 256 fibers, small object", mode: "many", target: 3.5, ...smallObject },

@@ -37,6 +37,17 @@ export async function pause({ millis, rounds }: { millis: number; rounds: number
   return burn(rounds);
 }
 
+type Libraries = typeof import("./libraries.ts");
+let loading: Promise<Libraries> | undefined;
+
+/** Only the rows that need them pay for loading them. */
+export function libraries(): Promise<Libraries> {
+  return loading ??= import(import.meta.resolve("./libraries.ts"));
+}
+
+export const render = async (text: string): Promise<string> => (await libraries()).render(text);
+export const parse = async (source: string): Promise<object> => (await libraries()).parse(source);
+
 export function fib(n: number): number {
   return n < 2 ? n : fib(n - 1) + fib(n - 2);
 }

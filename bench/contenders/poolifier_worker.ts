@@ -1,5 +1,5 @@
 import { ThreadWorker } from "poolifier-web-worker";
-import { burn, double, echo, fail, price } from "../work.ts";
+import { burn, double, echo, fail, parse, price, render } from "../work.ts";
 
 // It can transfer a task's input, but has no way to transfer a result.
-export default new ThreadWorker({ burn, double, echo, fail, price, move: echo } as never);
+export default new ThreadWorker({ burn, double, echo, fail, parse, price, render, move: echo } as never);

@@ -1,12 +1,15 @@
 import { defineTasks, transfer } from "@spindle/executor/task";
-import { burn, double, echo, fail, pause, price } from "../work.ts";
+import { burn, double, echo, fail, parse, pause, price, render } from "../work.ts";
 
-export const tasks = defineTasks(import.meta, {
+const others = defineTasks(import.meta, {
   burn,
   double,
   echo,
   fail,
   pause,
   price,
+  render,
   move: (bytes: Uint8Array) => transfer(bytes, [bytes.buffer]),
 });
+
+export const tasks = { ...others, ...defineTasks(import.meta, { parse }, { instances: "plain" }) };
