@@ -6,7 +6,7 @@ import type { TaskExit } from "../lifecycle/future.ts";
 import type { AnyTask } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { recently } from "../platform/clock.ts";
-import { nextTurn, othersWait, turnIsOver } from "../platform/turns.ts";
+import { nextTurn, othersWait, soon, turnIsOver } from "../platform/turns.ts";
 import type { Job, Owner } from "../pool/job.ts";
 import { makeJob, type Pool, submissionOf } from "./pool.ts";
 
@@ -20,12 +20,25 @@ export interface PromisedRun {
 /** By the `run` that each is equal to. A wrapper that has a `run` of its own is not here, and so is not passed by. */
 export const promisedRuns: WeakMap<object, PromisedRun> = new WeakMap();
 
+/** The most promises that are settled in one go once the event loop has had its turn. */
+const MOST_AT_ONCE = 1024;
+
 export function promisedRun(pool: Pool, context: Context.Context<never>): PromisedRun {
+  const { executor } = pool, plain = submissionOf(context, undefined, "single");
+  /** The only job since the last microtask of ours, or `several`. Waiting for each would make many callers one. */
+  let latest: Job | "several" | undefined;
+  const awaitLatest = (): void => {
+    const job = latest!;
+    latest = undefined;
+    if (job !== "several") executor.awaitBriefly(job);
+  };
   const run: PromisedRun["run"] = (task, options) =>
     new Promise((resolve, reject) => {
-      const job = makeJob(pool, task, submissionOf(context, options, "single"), new WaitingPromise(resolve, reject));
-      pool.executor.submit([job]);
-      pool.executor.awaitBriefly(job);
+      const submission = options === undefined ? plain : submissionOf(context, options, "single");
+      const job = makeJob(pool, task, submission, new WaitingPromise(resolve, reject));
+      if (latest === undefined) soon(awaitLatest);
+      latest = latest === undefined ? job : "several";
+      executor.submit([job]);
     });
   return { context, run };
 }
@@ -38,6 +51,8 @@ export function reasonOf(cause: Cause.Cause<unknown>, signal: AbortSignal | unde
 }
 
 class WaitingPromise implements Owner {
+  /** The latest jobs whose promises wait for the event loop's turn. */
+  static #waiting: Array<Job> = [];
   readonly #resolve: (value: unknown) => void;
   readonly #reject: (reason: unknown) => void;
 
@@ -48,17 +63,23 @@ class WaitingPromise implements Owner {
 
   /** Results and the submissions that they lead to could otherwise follow one another in microtasks for good. */
   settled(job: Job): void {
-    const exit = job.exit!, { signal } = job.submission.options;
-    if (othersWait() || turnIsOver(recently())) this.#settleNextTurn(exit, signal);
-    else this.#settle(exit, signal);
+    if (othersWait() || turnIsOver(recently())) WaitingPromise.#settleNextTurn(job);
+    else this.#settle(job);
   }
 
-  #settleNextTurn(exit: TaskExit, signal: AbortSignal | undefined): void {
-    nextTurn(() => this.#settle(exit, signal));
+  static #settleNextTurn(job: Job): void {
+    const jobs = this.#waiting;
+    if (jobs.push(job) === MOST_AT_ONCE) this.#waiting = [];
+    if (jobs.length > 1) return;
+    nextTurn(() => {
+      if (this.#waiting === jobs) this.#waiting = [];
+      for (const each of jobs) (each.owner as WaitingPromise).#settle(each);
+    });
   }
 
-  #settle(exit: TaskExit, signal: AbortSignal | undefined): void {
+  #settle(job: Job): void {
+    const exit = job.exit!;
     if (exit._tag === "Success") this.#resolve(exit.value);
-    else this.#reject(reasonOf(exit.cause, signal));
+    else this.#reject(reasonOf(exit.cause, job.submission.options.signal));
   }
 }

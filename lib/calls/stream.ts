@@ -17,15 +17,23 @@ const PAUSE_MILLIS = 1;
 export function stream(pool: Pool, task: AnyTask, options?: SubmitOptions): Stream.Stream<unknown, unknown> {
   return Stream.unwrap(Effect.gen(function* () {
     const { executor } = pool, wakeup = new Wakeup(), elements: Array<unknown> = [];
-    let consumed = 0, hasLent = false, cancelPause: Cancel | undefined;
+    let consumed = 0, hasLent = false, grants = 0, cancelPause: Cancel | undefined;
+    const isHeldUp = (): boolean => consumed + elements.length === STREAM_LEAD;
+    // One timer serves many chunks.
+    const watchForPause = (grantsBefore: number): void => {
+      cancelPause ??= realTimer(PAUSE_MILLIS, () => {
+        cancelPause = undefined;
+        if (grants === grantsBefore) executor.pause(job);
+        else if (isHeldUp()) watchForPause(grants);
+      });
+    };
     const owner: Owner = {
       settled: wakeup.signal,
       element(value): (() => void) | undefined {
-        if (consumed + elements.push(value) === STREAM_LEAD) {
-          // A consumer that needed the thread for the last chunk will need it again.
-          if (hasLent) executor.pause(job);
-          else cancelPause = realTimer(PAUSE_MILLIS, () => executor.pause(job));
-        }
+        elements.push(value);
+        // A consumer that needed the thread for the last chunk will need it again.
+        if (isHeldUp() && hasLent) executor.pause(job);
+        else if (isHeldUp()) watchForPause(grants);
         return elements.length === 1 ? wakeup.signal : undefined;
       },
     };
@@ -38,8 +46,10 @@ export function stream(pool: Pool, task: AnyTask, options?: SubmitOptions): Stre
     const take: Effect.Effect<NonEmptyArray<unknown>, unknown> = Effect.suspend(() => {
       // Coming back for more shows that the last chunk has been dealt with.
       if (consumed > 0 && !job.isSettled) {
-        cancelPause?.();
+        grants++;
         hasLent = executor.grant(job, consumed);
+        consumed = 0;
+        if (elements.length === 0) executor.awaitBriefly(job);
       }
       consumed = elements.length;
       if (consumed > 0) return Effect.succeed(elements.splice(0) as NonEmptyArray<unknown>);

@@ -58,7 +58,7 @@ export class HostEnd {
     return this.#slots[index] ??= new HostSlot(
       index,
       new HostSlotWords(this.#pages[Math.floor(index / SLOTS_PER_PAGE)], index),
-      this.mailbox,
+      this,
       this.#outbox,
     );
   }
@@ -148,14 +148,16 @@ class HostSlot implements ThreadSlot {
   readonly #index: number;
   readonly #words: HostSlotWords;
   readonly #mailbox: HostMailbox;
+  readonly #reports: ReportReader;
   readonly #outbox: Outbox;
   /** The current run's input, if it takes the port. */
   #input: Payload | undefined;
 
-  constructor(index: number, words: HostSlotWords, mailbox: HostMailbox, outbox: Outbox) {
+  constructor(index: number, words: HostSlotWords, { mailbox, reports }: HostEnd, outbox: Outbox) {
     this.#index = index;
     this.#words = words;
     this.#mailbox = mailbox;
+    this.#reports = reports;
     this.#outbox = outbox;
   }
 
@@ -173,6 +175,10 @@ class HostSlot implements ThreadSlot {
 
   get begun(): boolean {
     return this.#words.begun;
+  }
+
+  get millisRun(): number {
+    return this.#words.millisRun(this.#reports.threadTime);
   }
 
   get listens(): boolean {
@@ -216,7 +222,7 @@ class HostSlot implements ThreadSlot {
   }
 
   grant(elements: number): void {
-    this.#outbox.signals.postMessage({ type: "grant", slot: this.#index, run: this.run, elements });
+    if (this.#words.grant(elements)) this.#outbox.signals.postMessage({ type: "grant", slot: this.#index });
   }
 
   revoke(): boolean {

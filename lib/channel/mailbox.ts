@@ -7,6 +7,7 @@
  *       1 ENDER      both     who ends a condemned thread: NOBODY yet, the HOST or the THREAD itself
  *       2 LOADS      thread   how many of its runs are loading code
  *       3 LEAVING    thread   1 once its event loop has seen the order to leave
+ *       4 WAITS      thread   the count of hand-offs at which it last began to wait, rather than spin
  *      16 CLAIMS     host     the windows that the thread may claim from, as `Claim` bits
  *      17 LIMIT      host     how many slots it may use
  *      18 CONDEMNED  host     1 once it is to be stopped
@@ -20,7 +21,7 @@ import { Memory } from "../codec/memory.ts";
 import { INLINE_LIMIT, type Request } from "./protocol.ts";
 import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
 
-const STANDBY = 0, ENDER = 1, LOADS = 2, LEAVING = 3;
+const STANDBY = 0, ENDER = 1, LOADS = 2, LEAVING = 3, WAITS = 4;
 const CLAIMS = 16, LIMIT = 17, CONDEMNED = 18, SUPPLIED = 19, POSTED = 32, CURSOR = 33;
 const REQUEST_START = 34 * 4;
 
@@ -58,8 +59,10 @@ export class HostMailbox {
     writeRequest(this.#memory, REQUEST_START, request, request.payload);
     this.#words[CURSOR] = cursor;
     this.#words[CLAIMS] = claims;
-    Atomics.store(this.#words, POSTED, this.#posted = this.#posted + 1 | 0);
-    Atomics.notify(this.#words, POSTED);
+    const before = this.#posted;
+    Atomics.store(this.#words, POSTED, this.#posted = before + 1 | 0);
+    // This takes a lock that all threads share, even with nobody to wake.
+    if (Atomics.load(this.#words, WAITS) === before) Atomics.notify(this.#words, POSTED);
   }
 
   /** Says that the shared inputs that the thread asked for are on the port. */
@@ -127,6 +130,7 @@ export class ThreadMailbox {
 
   /** Settles once a request may have been posted. */
   sleep(): unknown {
+    Atomics.store(this.#words, WAITS, this.#taken);
     return Atomics.waitAsync(this.#words, POSTED, this.#taken).value;
   }
 
@@ -137,6 +141,7 @@ export class ThreadMailbox {
 
   /** Blocks for up to `millis`, and withdraws the offer. True if the host took it up, and has posted. */
   awaitCommit(millis: number): boolean {
+    Atomics.store(this.#words, WAITS, this.#taken);
     Atomics.wait(this.#words, POSTED, this.#taken, millis);
     if (Atomics.exchange(this.#words, STANDBY, NO_TASK) !== COMMITTED) return false;
     while (!this.posted) Atomics.wait(this.#words, POSTED, this.#taken);

@@ -17,7 +17,7 @@ export interface Request {
 export const Flag = {
   /** Report each element of the handler's output. */
   Stream: 1,
-  /** Report when the handler starts, since it has a time limit. */
+  /** Note when the handler is called, since it has a time limit. */
   Timed: 2,
   /** A trailer follows the input in the payload. */
   Trailed: 4,
@@ -58,7 +58,7 @@ export const Kind = {
   Loading: 9,
   /** The thread waits for the input that the host has kept. */
   NeedsInput: 10,
-  /** The handler is starting. */
+  /** The loading is over. */
   Started: 11,
   /** One element of a streaming task. */
   Element: 12,
@@ -202,7 +202,7 @@ export interface Report extends Message {
   readonly next: Next;
   /** The sequence number of the request that the slot has claimed, if it has. */
   readonly claimed: number;
-  /** For the end of a run: when it began, by the host's clock, and its milliseconds. */
+  /** For the end of a run: when it began, by the host's clock, and its milliseconds. An element has the latter too. */
   readonly began: number;
   readonly took: number;
 }
@@ -216,6 +216,8 @@ export interface ThreadSlot {
   readonly answered: boolean;
   /** True if the current run's handler was called. */
   readonly begun: boolean;
+  /** For a run with a time limit: the real time since then, or zero. */
+  readonly millisRun: number;
   /** True if that handler can learn of an interruption. */
   readonly listens: boolean;
 
@@ -245,7 +247,7 @@ export type Signal =
   | { readonly type: "room" }
   | { readonly type: "reply"; readonly id: number } & PortPayload
   | { readonly type: "answers"; readonly answers: ReadonlyArray<Answer> }
-  | { readonly type: "grant"; readonly slot: number; readonly run: number; readonly elements: number }
+  | { readonly type: "grant"; readonly slot: number }
   | { readonly type: "forget"; readonly sharedInput: number }
   | { readonly type: "leave" };
 

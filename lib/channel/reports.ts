@@ -16,7 +16,7 @@
 import { align, Memory } from "../codec/memory.ts";
 import { Payload } from "../codec/payload.ts";
 import { now } from "../platform/clock.ts";
-import { endsRun, hasClaimed, isInline, type Kind, type Message, Next, type Report } from "./protocol.ts";
+import { endsRun, hasClaimed, isInline, Kind, type Message, Next, type Report } from "./protocol.ts";
 
 const WRITTEN = 0, READ = 16, WANTED = 32, BELL = 33;
 const RING_START = 48 * 4;
@@ -112,6 +112,7 @@ export class ReportReader implements Report {
   #isInBatch = false;
   /** The host's clock less the thread's. No report is read before it is written, so the least gap is the best. */
   #skew = Infinity;
+  #elementAt = 0;
 
   kind: Kind = 0;
   payload: Payload = this.#inline;
@@ -127,6 +128,11 @@ export class ReportReader implements Report {
   constructor(receive: () => Payload) {
     this.#receive = receive;
     this.#words[WRITTEN] = this.#words[READ] = FIRST_POSITION;
+  }
+
+  /** The time by the thread's clock, or a little before it. */
+  get threadTime(): number {
+    return now() - this.#skew;
   }
 
   get pending(): boolean {
@@ -191,6 +197,10 @@ export class ReportReader implements Report {
     this.claimed = words[word + CLAIM];
     this.began = began + this.#skew;
     if (endsRun(this.kind)) this.took = ended - began;
+    else if (this.kind === Kind.Element) {
+      this.took = ended - this.#elementAt;
+      this.#elementAt = ended;
+    }
     this.#inline.start = at + HEADER_BYTES;
     this.#inline.end = at + HEADER_BYTES + length;
     this.payload = length === ON_PORT ? this.#receive() : this.#inline;

@@ -7,8 +7,11 @@
  *      2 ANSWERED   thread   the last run whose interruption its event loop saw
  *      3 LISTENS    thread   the last run whose handler can learn of an interruption
  *      4 ASKED      thread   the last run that asked for its input; the host waits here for a moment
- *      5 INTERRUPT  host     the run to interrupt, NONE or ALL
- *      6 DELIVERED  host     the last run whose input is on the port; a thread that has asked waits here
+ *      5 BEGUN_AT   thread   for a run with a time limit: when its handler was called, in whole milliseconds
+ *      6 STARVED    both     1 if a streaming run waits to be signalled of its next grant
+ *      8 INTERRUPT  host     the run to interrupt, NONE or ALL
+ *      9 DELIVERED  host     the last run whose input is on the port; a thread that has asked waits here
+ *     10 GRANTED    host     the low bits of a streaming run's id, then 8 bits that count the elements it was granted
  *
  *            thread           thread                thread
  * PENDING ───────────► RUNNING ◄────► LOADING       RUNNING or REVOKED ───► the next run's PENDING
@@ -22,8 +25,9 @@
  */
 import type { Phase } from "./protocol.ts";
 
-const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, ASKED = 4, INTERRUPT = 5, DELIVERED = 6;
-const SLOT_WORDS = 8;
+const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, ASKED = 4, BEGUN_AT = 5, STARVED = 6;
+const INTERRUPT = 8, DELIVERED = 9, GRANTED = 10;
+const SLOT_WORDS = 16;
 
 export const SLOTS_PER_PAGE = 64;
 
@@ -35,10 +39,16 @@ const NONE = 1, ALL = 2;
 /** Just below the wrap, like the window's sequence numbers. */
 const FIRST_RUN = 2 ** 31 - 4 * RUN_STEP;
 
+const GRANT_MASK = 255;
+const grantWord = (run: number, elements: number): number => run << 5 | elements & GRANT_MASK;
+
 /** The memory of {@linkcode SLOTS_PER_PAGE} slots that have had no run. */
 export function newPage(): SharedArrayBuffer {
   const page = new SharedArrayBuffer(4 * SLOT_WORDS * SLOTS_PER_PAGE), words = new Int32Array(page).fill(NONE);
-  for (let at = STATE; at < words.length; at += SLOT_WORDS) words[at] = FIRST_RUN;
+  for (let at = STATE; at < words.length; at += SLOT_WORDS) {
+    words[at] = FIRST_RUN;
+    words[at + STARVED] = words[at + GRANTED] = 0;
+  }
   return page;
 }
 
@@ -51,6 +61,7 @@ export class HostSlotWords {
   readonly #words: Int32Array;
   #run = FIRST_RUN;
   #interrupt = NONE;
+  #granted = 0;
 
   constructor(page: SharedArrayBuffer, slot: number) {
     this.#words = wordsOf(page, slot);
@@ -79,6 +90,17 @@ export class HostSlotWords {
     return Atomics.load(this.#words, LISTENS) === this.#run;
   }
 
+  /** For a run with a time limit: how long its handler has run by `time` on the thread's clock. Zero if not called. */
+  millisRun(time: number): number {
+    return this.begun ? Math.max(0, time - Atomics.load(this.#words, BEGUN_AT) | 0) : 0;
+  }
+
+  /** Lets the current run send more elements. True if it must be signalled. */
+  grant(elements: number): boolean {
+    Atomics.store(this.#words, GRANTED, grantWord(this.#run, this.#granted += elements));
+    return Atomics.load(this.#words, STARVED) === 1 && Atomics.exchange(this.#words, STARVED, 0) === 1;
+  }
+
   /** Blocks until the thread asks for its input. False if it has not within `millis`. */
   awaitAsking(millis: number): boolean {
     return Atomics.wait(this.#words, ASKED, NONE, millis) !== "timed-out";
@@ -94,6 +116,7 @@ export class HostSlotWords {
   advance(): void {
     // Left in place, the id would interrupt a stranger when the numbers come round.
     if (this.#interrupt === this.#run) Atomics.store(this.#words, INTERRUPT, this.#interrupt = NONE);
+    if (this.#granted > 0) Atomics.store(this.#words, GRANTED, this.#granted = 0);
     this.#run = this.#run + RUN_STEP | 0;
   }
 
@@ -132,6 +155,8 @@ export class ThreadSlotWords {
   readonly #words: Int32Array;
   #run = FIRST_RUN;
   #phase = PENDING;
+  /** The elements of the current run that `takeGrant` has given. */
+  #granted = 0;
 
   constructor(page: SharedArrayBuffer, slot: number) {
     this.#words = wordsOf(page, slot);
@@ -173,6 +198,26 @@ export class ThreadSlotWords {
     this.#words[BEGUN] = this.#run;
   }
 
+  /** The same for a run with a time limit, which the host looks at while the thread is running. */
+  beginAt(time: number): void {
+    this.#words[BEGUN_AT] = Math.ceil(time);
+    Atomics.store(this.#words, BEGUN, this.#run);
+  }
+
+  /** The elements that the host has granted since the last `takeGrant`. */
+  get grant(): number {
+    const word = Atomics.load(this.#words, GRANTED);
+    return (word & ~GRANT_MASK) === grantWord(this.#run, 0) ? word - this.#granted & GRANT_MASK : 0;
+  }
+
+  /** With none to take, it asks to be signalled of the next. */
+  takeGrant(): number {
+    if (this.grant === 0) Atomics.store(this.#words, STARVED, 1);
+    const { grant } = this;
+    this.#granted += grant;
+    return grant;
+  }
+
   listen(): void {
     this.#words[LISTENS] = this.#run;
   }
@@ -188,6 +233,7 @@ export class ThreadSlotWords {
 
   /** Ends the current run. False if condemned: the slot may then neither report nor claim. */
   end(): boolean {
+    this.#granted = 0;
     return this.#swap(this.#run + RUN_STEP | 0, PENDING);
   }
 

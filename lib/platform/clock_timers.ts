@@ -3,7 +3,7 @@ import * as Context from "effect/Context";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { constVoid } from "effect/Function";
-import { now } from "./clock.ts";
+import { now, recently } from "./clock.ts";
 import { fork, liveClock } from "./fibers.ts";
 import { type Cancel, realTimer } from "./timers.ts";
 import { soon } from "./turns.ts";
@@ -18,15 +18,25 @@ export class ClockTimers {
     this.#clock = Context.get(context, Clock.Clock);
   }
 
+  /** False for a test's Clock. */
+  get isReal(): boolean {
+    return this.#clock === liveClock;
+  }
+
   /** Monotonic milliseconds. */
   now(): number {
-    return this.#clock === liveClock ? now() : Number(this.#clock.monotonicTimeNanosUnsafe()) / 1e6;
+    return this.isReal ? now() : Number(this.#clock.monotonicTimeNanosUnsafe()) / 1e6;
+  }
+
+  /** The same, for code that has only just read the real clock. */
+  recently(): number {
+    return this.isReal ? recently() : this.now();
   }
 
   after(millis: number, callback: () => void, holdsProcess = true): Cancel {
     if (millis === Infinity) return constVoid;
     // The live Clock's own timers always hold the process.
-    if (this.#clock === liveClock) return realTimer(millis, callback, holdsProcess);
+    if (this.isReal) return realTimer(millis, callback, holdsProcess);
     return this.sleep(millis, callback);
   }
 

@@ -26,7 +26,7 @@ export class Backlog {
 
   constructor(queue: WorkQueue, allowWindow: boolean) {
     this.shared = new Line(queue, allowWindow);
-    this.lanes = new Lanes(this.shared.window !== undefined);
+    this.lanes = new Lanes(this.shared.window !== undefined && this.shared.isFifo);
   }
 
   /** Accepted jobs. Those that wait for room are not among them. */

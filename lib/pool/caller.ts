@@ -1,4 +1,5 @@
-import type { Message } from "../channel/protocol.ts";
+import { Kind, type Message } from "../channel/protocol.ts";
+import { nothing } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { Run, type RunChannel } from "../runner/run.ts";
 import type { Runner } from "../runner/runner.ts";
@@ -30,7 +31,8 @@ export class Caller {
       interrupted: false,
       send,
       setLoading: () => true,
-      begin() {},
+      begin: () => send({ kind: Kind.Started, payload: nothing() }),
+      takeGrant: () => 0,
       listen() {},
       family: (run) =>
         (this.#subtasks ??= hostSubtasks(runner, context, settings.startTimeout)).plant(run, channel, 0, job.flags),

@@ -3,7 +3,8 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type * as Fiber from "effect/Fiber";
 import { limitHook } from "../lifecycle/hook.ts";
-import { fork, mustGiveWay, type Wakeup } from "../platform/fibers.ts";
+import { inCleanContext } from "../platform/async_context.ts";
+import { mustGiveWay, type Wakeup } from "../platform/fibers.ts";
 import { nextTurn } from "../platform/turns.ts";
 
 /** With this many hooks behind, a thread's reports are left unread, which in time holds the thread back. */
@@ -49,14 +50,7 @@ export class Hooks {
 
   /** Runs hooks until one suspends. A slow hook must delay neither results nor the thread's replacement. */
   run(): void {
-    while (this.#running === undefined && this.#pending.length > 0) {
-      const hook = fork(this.#context, this.#next);
-      this.#limit();
-      hook.addObserver(this.#onEnd);
-      if (this.#pending.length > 0 && mustGiveWay(Context.get(this.#context, Clock.Clock))) {
-        return nextTurn(this.#wakeup.signal);
-      }
-    }
+    if (this.#running === undefined && this.#pending.length > 0) inCleanContext(this.#runSome);
   }
 
   /** From now on, interrupts a hook that outlasts `grace`. */
@@ -64,6 +58,20 @@ export class Hooks {
     this.#grace = Math.min(this.#grace, grace);
     this.#limit();
   }
+
+  readonly #runSome = (): void => {
+    const start = Effect.runForkWith(this.#context), clock = Context.get(this.#context, Clock.Clock);
+    do {
+      const hook = start(this.#next);
+      if (hook.pollUnsafe() === undefined) {
+        this.#limit();
+        return void hook.addObserver(this.#onEnd);
+      }
+      this.#running = this.#current = undefined;
+      if (this.#pending.length > 0 && mustGiveWay(clock)) return nextTurn(this.#wakeup.signal);
+    } while (this.#pending.length > 0);
+    this.#wakeup.signal();
+  };
 
   // The hook may cancel its own task before `fork` returns, and its fiber must be known by then.
   readonly #next = Effect.withFiber((fiber) => {

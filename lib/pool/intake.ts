@@ -10,7 +10,8 @@ import type { Cancel } from "../platform/timers.ts";
 import { Validator } from "../validate.ts";
 import type { Admission } from "./admission.ts";
 import type { Decisions } from "./decisions.ts";
-import { type Job, Limits } from "./job.ts";
+import type { Job } from "./job.ts";
+import { Limits, LimitTimer } from "./limits.ts";
 import { cancelled, type Outcomes, timedOut } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
 import { VERDICTS } from "./settings.ts";
@@ -25,6 +26,7 @@ export class Intake {
   readonly #decisions: Decisions;
   readonly #outcomes: Outcomes;
   readonly #admission: Admission;
+  readonly #timer: LimitTimer;
   #submissions = 0;
 
   constructor(parts: Parts, decisions: Decisions) {
@@ -32,6 +34,7 @@ export class Intake {
     this.#decisions = decisions;
     this.#outcomes = decisions.outcomes;
     this.#admission = decisions.admission;
+    this.#timer = new LimitTimer(parts.timers);
   }
 
   /** How many jobs have been submitted. */
@@ -153,16 +156,19 @@ export class Intake {
   #limit(submitted: ReadonlyArray<Job>, elapsed: number): void {
     const { queueTimeout, deadline, signal } = submitted[0].submission.options;
     if (queueTimeout === Infinity && deadline === Infinity && signal === undefined) return;
-    const { timers } = this.#parts, outcomes = this.#outcomes, limits = new Limits();
+    const timer = this.#timer, outcomes = this.#outcomes, limits = new Limits();
     const jobs = submitted.filter((job) => job.state !== "done" && job.state !== "new");
     if (jobs.length === 0) return;
     for (const job of jobs) job.limit(limits);
     const withJobs = (act: (jobs: Array<Job>) => void) => () =>
       this.#decisions.afterReports(() => act(jobs.filter((job) => job.limits === limits)));
-    limits.add(timers.after(Math.max(0, queueTimeout - elapsed), withJobs((jobs) => outcomes.endWait(limits, jobs))));
-    limits.add(
-      timers.after(deadline - elapsed, withJobs((jobs) => outcomes.abortAll(jobs, timedOut("deadline"), "failed"))),
-    );
+    if (queueTimeout < Infinity) {
+      limits.add(timer.after(Math.max(0, queueTimeout - elapsed), withJobs((jobs) => outcomes.endWait(limits, jobs))));
+    }
+    if (deadline < Infinity) {
+      const miss = withJobs((jobs) => outcomes.abortAll(jobs, timedOut("deadline"), "failed"));
+      limits.add(timer.after(deadline - elapsed, miss));
+    }
     if (signal) limits.add(onAbort(signal, withJobs((jobs) => outcomes.abortAll(jobs, cancelled, "cancelled"))));
   }
 }

@@ -7,9 +7,9 @@ import type { NotCloneable } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
 import { taskOf } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
-import type { Cancel } from "../platform/timers.ts";
 import type { QueuedTask } from "../queue/work_queue.ts";
 import type { Task } from "../task.ts";
+import type { Limits } from "./limits.ts";
 
 /**
  * Where a job that has not settled is.
@@ -62,34 +62,6 @@ export interface Owner {
   weighed?(bytes: number): void;
   /** During the decision: a streaming job gave an element. Returns what to do afterwards, if anything. */
   element?(value: unknown): (() => void) | undefined;
-}
-
-/** The timers and the signal that the jobs of one submission share, until the last of them is done. */
-export class Limits {
-  readonly #cancels: Array<Cancel> = [];
-  #jobs = 0;
-  #waitIsOver = false;
-
-  /** True once `queueTimeout` has passed. */
-  get waitIsOver(): boolean {
-    return this.#waitIsOver;
-  }
-
-  endWait(): void {
-    this.#waitIsOver = true;
-  }
-
-  add(cancel: Cancel): void {
-    this.#cancels.push(cancel);
-  }
-
-  join(): void {
-    this.#jobs++;
-  }
-
-  leave(): void {
-    if (--this.#jobs === 0) this.#cancels.forEach((cancel) => cancel());
-  }
 }
 
 /** One submission of a task. A million of these may be queued, so every field counts. */

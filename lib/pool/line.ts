@@ -59,7 +59,7 @@ export class Line {
   }
 
   get isFifo(): boolean {
-    return this.#cursor !== undefined;
+    return this.#cursor !== undefined && this.#cursor.retreat === undefined;
   }
 
   get readsTasks(): boolean {
@@ -86,6 +86,7 @@ export class Line {
   /** False if the queue has no room. */
   offer(job: Job): boolean {
     if (!this.#queue.offer(job)) return false;
+    this.#cursor?.retreat?.(job, this.#unmirror);
     job.moveTo("queued");
     return true;
   }
@@ -94,7 +95,7 @@ export class Line {
   overfill(job: Job): void {
     const { capacity } = this.#queue;
     if (this.offer(job)) return;
-    if (this.#window !== undefined) {
+    if (this.#window !== undefined && this.isFifo) {
       this.#queue.capacity = this.#queue.size + 1;
       const wasTaken = this.offer(job);
       this.#queue.capacity = capacity;
@@ -133,8 +134,8 @@ export class Line {
   /** Removes the job that `discardOldest` drops for the newcomer, if there is one. */
   evict(newcomer: Job): Job | undefined {
     if (this.#queue.victim === undefined || this.#queue.size === 0) return this.#pollQueue();
-    const victim = this.#queue.victim(newcomer);
-    return victim !== undefined && this.#queue.remove(victim) ? victim as Job : undefined;
+    const victim = this.#queue.victim(newcomer) as Job | undefined;
+    return victim !== undefined && this.takeBack(victim) ? victim : undefined;
   }
 
   /** Removes a job from wherever it waits. False if a thread has claimed it. */
@@ -167,11 +168,14 @@ export class Line {
   mirror(order = Infinity): void {
     const window = this.#window, cursor = this.#cursor!;
     if (window === undefined) return;
-    for (let job; (job = cursor.upcoming()) !== undefined && job.order < order && window.add(job as Job);) {
+    for (let job; cursor.mayAdvance !== false && (job = cursor.upcoming()) !== undefined;) {
+      if (job.order >= order || !window.add(job as Job)) break;
       cursor.advance();
     }
     window.publish();
   }
+
+  readonly #unmirror = (job: QueuedTask): boolean => this.#window!.takeBack((job as Job).sequence!);
 
   #pollQueue(): Job | undefined {
     if (this.#queue.size === 0) return undefined;

@@ -41,12 +41,11 @@ export function makeParts(
 ): Parts {
   const ctl = new Ctl(),
     actions = new Actions(),
-    setup = { settings, context, actions, timers: new ClockTimers(context) };
+    setup = { settings, threads, context, actions, timers: new ClockTimers(context) };
   const backlog = new Backlog(queue, threads.sharesMemory && settings.beforeExecute === undefined);
   const workers = new Workers(ctl, backlog, setup), telemetry = new Telemetry(settings.name, context, actions);
   return {
     ...setup,
-    threads,
     ctl,
     backlog,
     workers,

@@ -148,9 +148,9 @@ export class Recovery {
   }
 
   #slotAlarmRang(worker: Worker, slot: Slot, alarm: SlotAlarm): void {
-    if (alarm === "timeout") this.#outcomes.abort(slot.job!, timedOut("timeout"), "failed");
-    else if (alarm === "startTimeout") this.#loadingTimedOut(worker, slot);
-    else this.#gracePassed(worker, slot, alarm);
+    if (alarm === "startTimeout") this.#loadingTimedOut(worker, slot);
+    else if (alarm !== "timeout") this.#gracePassed(worker, slot, alarm);
+    else if (slot.checkTimeout()) this.#outcomes.abort(slot.job!, timedOut("timeout"), "failed");
   }
 
   get #notReady(): string {

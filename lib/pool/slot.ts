@@ -2,6 +2,7 @@ import type { ThreadSlot } from "../channel/protocol.ts";
 import { Alarms } from "../platform/alarms.ts";
 import type { ClockTimers } from "../platform/clock_timers.ts";
 import { graceTimer } from "../platform/timers.ts";
+import type { ThreadKind } from "../thread/thread.ts";
 import type { Job } from "./job.ts";
 import type { Settings } from "./settings.ts";
 
@@ -19,11 +20,18 @@ export type Demand = "none" | "task" | "shutdown";
 /** The phase of a run that is holding its thread up. */
 export type StuckPhase = Parameters<ThreadSlot["condemn"]>[0];
 
+/** What all of a pool's slots are made with. */
+export interface SlotSetup {
+  readonly settings: Settings;
+  readonly timers: ClockTimers;
+  readonly threads: Pick<ThreadKind, "isParallel">;
+}
+
 /** The pool's record of one of a thread's slots: the job that it holds, and the time that this has left. */
 export class Slot {
   readonly index: number;
   readonly #end: ThreadSlot;
-  readonly #setup: { readonly settings: Settings; readonly timers: ClockTimers };
+  readonly #setup: SlotSetup;
   readonly #alarms: Alarms<SlotAlarm>;
   #job: Job | undefined;
   /** True while the slot has anything but its job to forget when the run ends, as few do. */
@@ -31,9 +39,12 @@ export class Slot {
   #isInterrupted = false;
   #isRevoked = false;
   #loading: "no" | "yes" | "tooLong" = "no";
+  /** The soonest that the job's `timeout` can pass, and when its alarm rings. An earlier job's alarm serves again. */
+  #timesOutAt = Infinity;
+  #timeoutRingsAt = Infinity;
 
   /** `onAlarm` is called when an alarm rings. */
-  constructor(index: number, end: ThreadSlot, setup: { settings: Settings; timers: ClockTimers }, onAlarm: () => void) {
+  constructor(index: number, end: ThreadSlot, setup: SlotSetup, onAlarm: () => void) {
     this.index = index;
     this.#end = end;
     this.#setup = setup;
@@ -75,17 +86,21 @@ export class Slot {
   /** True while there is nothing to do when the job ends but settle it: no alarm to clear, and no hold on it. */
   get isRoutine(): boolean {
     const job = this.#job;
-    return !this.#isTimed && job !== undefined && !job.isSettled && job.submission.call === "bulk";
+    if (this.#isTimed || job === undefined || job.isSettled) return false;
+    const { call } = job.submission;
+    return call === "bulk" || call === "single";
   }
 
   take(job: Job): void {
     this.#job = job;
     job.position = this.index;
     job.moveTo("running");
+    this.#startTimeout();
   }
 
   handOff(cursor: number, claims: number): void {
     this.#end.handOff(this.#job!, cursor, claims);
+    this.#startTimeout();
   }
 
   /** Lets go of the job, and of its limits. */
@@ -100,6 +115,7 @@ export class Slot {
     this.#alarms.clearAll();
     this.#isTimed = this.#isInterrupted = false;
     this.#loading = "no";
+    this.#timeoutRingsAt = Infinity;
   }
 
   takeAlarm(): SlotAlarm | undefined {
@@ -108,7 +124,7 @@ export class Slot {
 
   markLoading(): void {
     this.#loading = "yes";
-    this.#alarms.clear("timeout");
+    this.#timesOutAt = Infinity;
     this.#startGrace("startTimeout");
   }
 
@@ -118,14 +134,23 @@ export class Slot {
     return this.#loading === "tooLong";
   }
 
-  /** Starts the limit on the job's running, from zero. */
   markStarted(): void {
-    const { timeout } = this.#job!.submission.options;
     this.#loading = "no";
     this.#alarms.clear("startTimeout");
-    if (timeout === Infinity) return;
-    this.#isTimed = true;
-    this.#alarms.set("timeout", (ring) => this.#setup.timers.after(timeout, ring));
+    this.#startTimeout();
+  }
+
+  /** For the `timeout` alarm: true if the job has run for all of that time. Otherwise the alarm rings again if need be. */
+  checkTimeout(): boolean {
+    this.#timeoutRingsAt = Infinity;
+    if (this.#job === undefined || this.#timesOutAt === Infinity) return false;
+    const { timers } = this.#setup, { timeout } = this.#job.submission.options, time = timers.now(), end = this.#end;
+    // The thread may have been slow to call the handler.
+    const leftInThread = !end.begun ? timeout : timers.isReal ? timeout - end.millisRun : 0;
+    const left = Math.max(this.#timesOutAt - time, leftInThread);
+    if (left <= 0.001 && end.begun) return true;
+    this.#expectTimeout(time, left);
+    return false;
   }
 
   grant(elements: number): void {
@@ -183,6 +208,25 @@ export class Slot {
   /** Wins the right to stop the thread. If the thread wins instead, its report is on the way. */
   condemn(phase: StuckPhase): boolean {
     return this.#end.condemn(phase);
+  }
+
+  /** Starts the limit on the job's running, from zero. */
+  #startTimeout(): void {
+    const { timeout } = this.#job!.submission.options;
+    if (timeout === Infinity) this.#timesOutAt = Infinity;
+    else this.#expectTimeout(this.#setup.timers.recently(), timeout);
+  }
+
+  #expectTimeout(time: number, left: number): void {
+    if ((this.#timesOutAt = time + left) < this.#timeoutRingsAt) this.#setTimeoutAlarm(left);
+  }
+
+  #setTimeoutAlarm(left: number): void {
+    // A real thread holds the process while it has a job. For any other the alarm does, and so must go with its job.
+    const { timers, threads: { isParallel } } = this.#setup;
+    this.#isTimed ||= !isParallel;
+    this.#timeoutRingsAt = this.#timesOutAt;
+    this.#alarms.set("timeout", (ring) => timers.after(left, ring, !isParallel));
   }
 
   #startGrace(grace: "startTimeout" | Grace, millis: number = this.#setup.settings[grace]): void {

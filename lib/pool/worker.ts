@@ -16,14 +16,12 @@ import type { Address } from "../definition.ts";
 import type { StartFailed } from "../errors.ts";
 import type { Actions } from "../lifecycle/actions.ts";
 import { Alarms } from "../platform/alarms.ts";
-import type { ClockTimers } from "../platform/clock_timers.ts";
 import { Wakeup } from "../platform/fibers.ts";
 import { graceTimer, realTimer } from "../platform/timers.ts";
 import type { Thread } from "../thread/thread.ts";
 import { Hooks } from "./hooks.ts";
 import type { Job } from "./job.ts";
-import type { Settings } from "./settings.ts";
-import { CHECK_MILLIS, Slot } from "./slot.ts";
+import { CHECK_MILLIS, Slot, type SlotSetup } from "./slot.ts";
 import { Slots } from "./slots.ts";
 
 /** How long a job that was handed to a thread with other jobs may wait behind one of them that has begun to compute. */
@@ -45,10 +43,8 @@ export type WorkerState = "starting" | "idle" | "busy" | Leaving;
 export type WorkerAlarm = "startTimeout" | "keepAlive" | "pickUp" | "lookAgain";
 
 /** What all of a pool's workers are made with. */
-export interface WorkerSetup {
-  readonly settings: Settings;
+export interface WorkerSetup extends SlotSetup {
   readonly context: Context.Context<never>;
-  readonly timers: ClockTimers;
   readonly actions: Actions;
 }
 

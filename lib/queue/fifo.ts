@@ -13,6 +13,13 @@ export interface QueueCursor<T> {
   upcoming(): T | undefined;
   /** Passes the item that `upcoming` returned. */
   advance(): void;
+  /** False to have the cursor stay where it is for now. */
+  readonly mayAdvance?: boolean;
+  /**
+   * For a queue in which a newcomer can overtake. After each `offer`, it goes back over the items that the newcomer
+   * comes before, from the last, for as long as `takeBack` is true of them.
+   */
+  retreat?(newcomer: T, takeBack: (item: T) => boolean): void;
 }
 
 /**
@@ -56,6 +63,12 @@ export class Fifo<T extends Positioned> implements QueueCursor<T> {
 
   peek(): T | undefined {
     return this.#slots[this.#head];
+  }
+
+  peekLast(): T | undefined {
+    while (this.#span > 0 && this.#slots[this.#slotAt(this.#span - 1)] === undefined) this.#span--;
+    this.#passed = Math.min(this.#passed, this.#span);
+    return this.#span === 0 ? undefined : this.#slots[this.#slotAt(this.#span - 1)];
   }
 
   poll(): T | undefined {

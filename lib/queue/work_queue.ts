@@ -38,8 +38,8 @@ export interface WorkQueue extends Iterable<QueuedTask> {
   /** Set by a queue that never reads an entry's `task`, so that the pool need not keep the submitter's object. */
   readonly ignoresTasks?: boolean;
   /**
-   * Set by a queue that is strictly first in, first out, which lets the pool mirror its head into shared memory.
-   * The pool then calls `remove` in place of `poll`, and warns if a task has a `priority`.
+   * Lets the pool mirror the queue's head into shared memory. It then calls `remove` in place of `poll`. Unless the
+   * cursor can `retreat`, the queue must be strictly first in, first out, and the pool warns of a `priority`.
    */
   readonly cursor?: QueueCursor<QueuedTask>;
 }

@@ -187,7 +187,7 @@ class ThreadMain implements SlotHome {
       case "reply":
         return this.runner.reply(signal.id, Payload.fromPort(signal));
       case "grant":
-        return this.#loops[signal.slot].grant(signal.run, signal.elements);
+        return this.#loops[signal.slot].collectGrant();
       case "interrupt":
         return this.#loops[signal.slot].answerInterrupt();
     }

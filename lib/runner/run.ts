@@ -19,6 +19,8 @@ export interface RunChannel {
   begin(): void;
   /** Notes that the handler can learn of an interruption, and so deserves time to clean up. */
   listen(): void;
+  /** For a streaming run that may send no more: how many more it now may. If none, the run's `grant` follows. */
+  takeGrant(): number;
   /** Called once at most, for a run that is to have subtasks. */
   family(run: Run): Family;
 }
@@ -171,13 +173,12 @@ export class Run implements TaskContext {
 
   /** Lets a streaming task send more elements. */
   grant(elements: number): void {
-    this.#credit += elements;
-    this.#onCredit?.();
+    if ((this.#credit += elements) > 0) this.#onCredit?.();
   }
 
   /** Uses up the credit for one element. If it was the last, returns a promise for more, or for interruption. */
   spend(): Promise<void> | undefined {
-    if (--this.#credit > 0 || this.isInterrupted) return undefined;
+    if (--this.#credit > 0 || this.isInterrupted || (this.#credit += this.#channel.takeGrant()) > 0) return undefined;
     return new Promise((resolve) => this.#onCredit = resolve);
   }
 

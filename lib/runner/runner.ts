@@ -13,6 +13,8 @@ import type { Run } from "./run.ts";
 import { element, fault, interrupted, notCloneable, returned, summary, threw } from "./outcome.ts";
 
 type Outcome = Message | Promise<Message>;
+/** Undefined, now or later, while a stream goes on. */
+type StreamStep = Message | undefined | Promise<Message | undefined>;
 
 /**
  * Runs tasks: finds the handler, decodes the input, and encodes how it ended. Threads, the inline
@@ -90,7 +92,6 @@ export class Runner {
       return needsEffect(error) ? this.#callWithEffect(error, definition, request, run) : notCloneable(error, "input");
     }
 
-    if (flags & Flag.Timed) run.send(Kind.Started, nothing());
     run.begin(this.#threadData, trailer);
     try {
       const output = definition.handler(input, run);
@@ -115,7 +116,7 @@ export class Runner {
       return this.#effects ? next(this.#effects) : this.#withEffect("values", run, next);
     }
     if (streams) return this.#sendElements(shape, run, classes);
-    if (typeof shape?.then !== "function") return this.#end(returned, output, classes, run);
+    if (!isThenable(output)) return this.#end(returned, output, classes, run);
     return Promise.resolve(output).then(
       (value) => this.#end(returned, value, classes, run),
       (error) => this.#end(threw, error, classes, run),
@@ -147,20 +148,31 @@ export class Runner {
       if (!(Symbol.iterator in boxed || Symbol.asyncIterator in boxed) || EffectId.Effect in boxed) {
         throw new TypeError("Cannot stream as the handler is no generator and returns no Stream; use 'run'");
       }
-      for await (const value of elements) {
-        const encoded = this.#end(element, value, classes, run),
-          message = encoded instanceof Promise ? await encoded : encoded;
-        if (message.kind !== Kind.Element) return message;
-        run.send(Kind.Element, message.payload);
-        await run.spend();
-        if (!run.isInterrupted) continue;
-        run.listen();
-        return interrupted();
+      if (Symbol.asyncIterator in boxed) {
+        for await (const value of elements) {
+          const next = this.#sendElement(value, run, classes), end = next && await next;
+          if (end !== undefined) return end;
+        }
+      } else {
+        // Awaiting each element would take longer than sending it.
+        for (const value of elements as Iterable<unknown>) {
+          const next = this.#sendElement(isThenable(value) ? await value : value, run, classes),
+            end = next && await next;
+          if (end !== undefined) return end;
+        }
       }
       return returned(undefined, classes);
     } catch (error) {
       return this.#end(threw, error, classes, run);
     }
+  }
+
+  /** Gives the outcome, if this element ends the stream. */
+  #sendElement(value: unknown, run: Run, classes: Classes): StreamStep {
+    const encoded = this.#end(element, value, classes, run);
+    return encoded instanceof Promise
+      ? encoded.then((message) => sendEncoded(message, run))
+      : sendEncoded(encoded, run);
   }
 
   #withEffect(part: EffectPart | undefined, run: Run, next: (effects: EffectRunner) => Outcome): Outcome {
@@ -231,6 +243,23 @@ export class Runner {
       await this.#decodeThreadData();
     }
   }
+}
+
+function sendEncoded(message: Message, run: Run): StreamStep {
+  if (message.kind !== Kind.Element) return message;
+  run.send(Kind.Element, message.payload);
+  const credit = run.spend();
+  return credit === undefined ? endIfInterrupted(run) : credit.then(() => endIfInterrupted(run));
+}
+
+function endIfInterrupted(run: Run): Message | undefined {
+  if (!run.isInterrupted) return undefined;
+  run.listen();
+  return interrupted();
+}
+
+function isThenable(value: unknown): boolean {
+  return typeof value === "object" && typeof (value as PromiseLike<unknown> | null)?.then === "function";
 }
 
 function startFailure(action: string, kind: Kind = Kind.StartFailed): (error: unknown) => () => Message {

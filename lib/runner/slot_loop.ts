@@ -1,4 +1,4 @@
-import { DEPTH_SHIFT, hasClaimed, Kind, type Message, Next } from "../channel/protocol.ts";
+import { DEPTH_SHIFT, Flag, hasClaimed, Kind, type Message, Next } from "../channel/protocol.ts";
 import { FLOWING_MILLIS, Spinner } from "../channel/spinner.ts";
 import type { SlotEnd, ThreadEnd } from "../channel/thread_end.ts";
 import { now, recently, TURN_MILLIS } from "../platform/clock.ts";
@@ -81,7 +81,8 @@ export class SlotLoop implements RunChannel {
   }
 
   begin(): void {
-    this.#slot.words.begin();
+    if (this.#slot.flags & Flag.Timed) this.#slot.words.beginAt(now());
+    else this.#slot.words.begin();
     this.#largeTask = this.#slot.largeTask;
   }
 
@@ -93,8 +94,20 @@ export class SlotLoop implements RunChannel {
     return this.#thread.subtasks.plant(run, this, this.#slot.index, this.#slot.flags);
   }
 
-  grant(run: number, elements: number): void {
-    if (run === this.#slot.words.run) this.#run?.grant(elements);
+  takeGrant(): number {
+    // Sending an element has only just read the clock.
+    if (recently() - this.#turnStarted <= TURN_MILLIS) {
+      if (this.#end.usesOneSlot) this.#spinner.spin(this.#hasGrant);
+      return this.#slot.words.takeGrant();
+    }
+    giveWay().then(() => this.collectGrant());
+    return 0;
+  }
+
+  /** For a streaming run that has left the event loop free. */
+  collectGrant(): void {
+    this.#turnStarted = now();
+    this.#run?.grant(this.#slot.words.takeGrant());
   }
 
   answerInterrupt(): void {
@@ -146,6 +159,8 @@ export class SlotLoop implements RunChannel {
     if (next === Next.Freed) this.#thread.offerRoom();
     else if (this.#thread.isServing) this.#thread.giveUp();
   }
+
+  readonly #hasGrant = (): boolean => this.#slot.words.grant > 0;
 
   get #turnIsOver(): boolean {
     return this.#slot.stopwatch.time - this.#turnStarted > TURN_MILLIS;

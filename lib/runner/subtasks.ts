@@ -101,6 +101,11 @@ export class Branch implements Waiting, RunChannel, Family {
     this.tree.channel.listen();
   }
 
+  /** A subtask cannot stream. */
+  takeGrant(): number {
+    return 0;
+  }
+
   family(): Family {
     return this;
   }

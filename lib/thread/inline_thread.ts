@@ -203,6 +203,7 @@ class InlineSlot implements ThreadSlot, RunChannel {
   #run: Run | undefined;
   #runs = 0;
   #flags = 0;
+  #begunAt = 0;
   #current = { interrupted: false, begun: false, listens: false, isCondemned: false };
 
   constructor(thread: InlineThread, index: number) {
@@ -231,6 +232,10 @@ class InlineSlot implements ThreadSlot, RunChannel {
     return this.#current.begun;
   }
 
+  get millisRun(): number {
+    return this.begun ? now() - this.#begunAt : 0;
+  }
+
   get listens(): boolean {
     return this.#current.listens;
   }
@@ -256,6 +261,11 @@ class InlineSlot implements ThreadSlot, RunChannel {
 
   begin(): void {
     this.#current.begun = true;
+    this.#begunAt = now();
+  }
+
+  takeGrant(): number {
+    return 0;
   }
 
   listen(): void {

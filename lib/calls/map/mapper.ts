@@ -130,6 +130,8 @@ class Mapper<In, T extends MapTask> {
   readonly #clock: Clock.Clock;
   readonly #pending: Pending<Item<In, T>>;
   readonly #lastByKey = new Map<Key, KeyedItem<In, T>>();
+  /** Those whose key has become free, and that have yet to be submitted. */
+  #freed: Array<Item<In, T>> = [];
   /** `gathering` is waiting with a result ready, for more to join it. `waking` is about to be woken. */
   #consumer: "away" | "waiting" | "gathering" | "waking" = "away";
   #wokenAt = now();
@@ -228,10 +230,17 @@ class Mapper<In, T extends MapTask> {
 
   keyIsFree(key: Key, next: Item<In, T> | undefined): void {
     if (next === undefined) return void this.#lastByKey.delete(key);
-    if (!this.#pending.isOverweight) return this.#submit([next.task]);
-    this.#pending.holdBack([next]);
-    this.#resubmit();
+    // In a microtask, so that those that one batch of reports frees are submitted together.
+    if (this.#freed.push(next) === 1) soon(this.#submitFreed);
   }
+
+  readonly #submitFreed = (): void => {
+    const items = this.#freed;
+    this.#freed = [];
+    if (!this.#pending.isOverweight) return this.#submit(items.map(({ task }) => task));
+    this.#pending.holdBack(items);
+    this.#resubmit();
+  };
 
   #tasks(): Array<T> {
     return this.#pending.all().map(({ task }) => task);
