@@ -1,7 +1,7 @@
 /** What the pool's options and kinds of handler cost, with numbers for inputs. */
 import { Effect, Stream } from "effect";
 import {
-  Executors,
+  type Executors,
   type MapOptions,
   type SubmitOptions,
   type Task,

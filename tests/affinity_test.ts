@@ -46,7 +46,7 @@ const mapNotes = (pool: ThreadPool, count: number, values: number, seed = 1) => 
     value: `v${random.below(values)}`,
     n,
     pause: random.chance(0.01),
-    ballast: random.chance(0.01) ? new Uint8Array(20_000) : undefined,
+    ballast: random.chance(0.01) ? new Uint8Array(260_000) : undefined,
   }));
   return pool.map(inputs, awaiting.note, { affinity: ({ value }) => value });
 };

@@ -128,3 +128,28 @@ Deno.test("an unlisted error keeps what its getters say, and a DOMException its 
   assert(exception instanceof DOMException);
   assertEquals([exception.name, exception.message, exception.attempt], ["TimeoutError", "late", 2]);
 });
+
+Deno.test("records of a common shape arrive whole, with cycles, and whatever their keys", () => {
+  for (
+    const keys of [["a", "b"], ['"]; throw 1; //', "\u2028\\", "`${a}`"], ["1", "0", "toString"], ["9000000", "x"]]
+  ) {
+    const records = Array.from({ length: 1000 }, (_, n) => {
+      const record: Record<string, unknown> = Object.fromEntries(keys.map((key) => [key, n % 3 ? n / 2 : `text ${n}`]));
+      return Object.assign(record, { self: record });
+    });
+    const back = copy(records);
+    assertEquals([back, back.map(Object.keys)], [records, records.map(Object.keys)]);
+    assert(back.every((record) => record.self === record));
+  }
+});
+
+Deno.test("more shapes than are remembered arrive whole, each time", () => {
+  const records = Array.from({ length: 30_000 }, (_, n) => ({ type: n, [`key${Math.floor(n / 3)}`]: n }));
+  for (let round = 0; round < 2; round++) assertEquals(copy(records), records);
+});
+
+Deno.test("records are read where code cannot be made", async () => {
+  const flags = ["--allow-read", "--v8-flags=--disallow-code-generation-from-strings"];
+  const { stdout, stderr } = await runProgram("tests/programs/records.ts", [], flags);
+  assertEquals(stdout, "999", stderr);
+});

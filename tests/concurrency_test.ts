@@ -62,7 +62,7 @@ for (const [kind, factory] of Object.entries(FACTORIES)) {
 
 testPaths("a thread holds more tasks than a page of slots has, large ones too", function* ({ board, makePool }) {
   const pool = yield* makePool({ concurrency: 1e9 }), ids = range(200);
-  const bytesOf = (id: number) => new Uint8Array([8, 20_000, 40_000][id % 3]).fill(id);
+  const bytesOf = (id: number) => new Uint8Array([8, 20_000, 260_000][id % 3]).fill(id);
   const futures = yield* Effect.forEach(ids, (id) => {
     const bytes = bytesOf(id);
     return pool.submit(awaiting.large(id % 4 === 0 ? transfer({ id, bytes }, [bytes.buffer]) : { id, bytes }));

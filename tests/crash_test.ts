@@ -185,7 +185,7 @@ for (const [name, queue] of Object.entries({ queue: WorkQueue.unbounded(), "hand
 
 testPaths("a module that failed to load gets a fresh try, with back-off", function* ({ makePool }) {
   const flaky = yield* misbehaving("needsFile"), pool = yield* makePool({ name: "p" });
-  const large = new Uint8Array(20_000) as never;
+  const large = new Uint8Array(260_000) as never;
   const exits = yield* pool.invokeAll(range(200).map(() => flaky.double(large)));
   for (const exit of exits) assertStringIncludes((yield* failsWith(exit, StartFailed)).message, "No such file");
   const threads = Number((yield* pool.run(tasks.whoAmI())).replace("p-thread-", ""));
@@ -197,7 +197,7 @@ testPaths("a module that failed to load gets a fresh try, with back-off", functi
 
 testPaths("a task that never began goes to the replacement, whatever its size", function* ({ board, makePool }) {
   const pool = yield* makePool();
-  for (const [id, size] of [1, 20_000, 20_000, 2_000_000, -8, -8].entries()) {
+  for (const [id, size] of [1, 260_000, 260_000, 2_000_000, -8, -8].entries()) {
     yield* pool.run(trouble.markLarge({ id: 9, bytes: new Uint8Array(Math.abs(size)) }));
     const bytes = new Uint8Array(Math.abs(size)).fill(7), input = { id, bytes };
     const task = trouble.markLarge(size < 0 ? transfer(input, [bytes.buffer]) : input);

@@ -7,6 +7,7 @@ import { effects } from "./support/effect_tasks.ts";
 import {
   assertStats,
   failsWith,
+  handOffQueue,
   logsWith,
   occupy,
   range,
@@ -134,7 +135,7 @@ test("threads that cannot be stopped are abandoned, up to a limit", function* ({
   yield* until(Effect.sync(() => releases), (count) => count > before);
 });
 
-for (const [path, queue] of Object.entries({ window: WorkQueue.unbounded(), "hand-off": WorkQueue.priority() })) {
+for (const [path, queue] of Object.entries({ window: WorkQueue.unbounded(), "hand-off": handOffQueue })) {
   test(
     `timeout counts running time alone (${path})`,
     function* ({ board, makePool }) {

@@ -11,11 +11,13 @@ import {
   transfer,
   WorkQueue,
 } from "@spindle/executor";
+import { HostSlotWords, newPage, ThreadSlotWords } from "../lib/channel/slot_words.ts";
 import { effects } from "./support/effect_tasks.ts";
 import {
   assertStats,
   defectOf,
   failsWith,
+  handOffQueue,
   occupy,
   range,
   start,
@@ -27,6 +29,7 @@ import {
 import { misbehaving } from "./support/misbehaving.ts";
 import { makeScheduler, onTestClock, recorder } from "./support/scheduling.ts";
 import { tasks } from "./support/tasks.ts";
+import { trouble } from "./support/trouble.ts";
 
 const testClock = TestClock.layer({ warningDelay: "1 hour" });
 const first = <A>(list: Array<A>) => list[0];
@@ -48,6 +51,7 @@ const CALLS: Record<string, (pool: ThreadPool, id: number, options: SubmitOption
 const POOLS = {
   window: {},
   priority: { queue: WorkQueue.priority() },
+  "hand-off": { queue: handOffQueue },
   waiting: { queue: WorkQueue.synchronous(), rejection: "wait" },
   web: { factory: ThreadFactory.web() },
   inline: { factory: ThreadFactory.inline() },
@@ -227,4 +231,80 @@ test("a future stays whole when a waiter's own call overtakes the news of it", f
   ];
   yield* pool.shutdownNow;
   assertEquals((yield* Fiber.joinAll(askers)).map((answers) => answers[2]), ["cancelled", "cancelled"]);
+});
+
+const withTestClock = TestClock.layer({ warningDelay: "1 hour" });
+
+test(
+  "a timeout leaves out the time before the handler is called",
+  function* ({ board, makePool }) {
+    const pool = yield* makePool({ interruptGrace: "1 minute" });
+    yield* pool.run(tasks.double(1));
+    yield* pool.run(trouble.leaveBlock(0));
+    board.open(0);
+    yield* wait(board.entered(0));
+    const future = yield* pool.submit(tasks.gated(5), { timeout: "10 seconds" });
+    yield* TestClock.adjust("1 minute");
+    yield* assertStats(pool, { failed: 0 });
+    board.open(1);
+    yield* wait(board.entered(5));
+    yield* TestClock.adjust("10 seconds");
+    assertEquals((yield* failsWith(future.await, TaskTimedOut)).phase, "running");
+  },
+  {},
+  withTestClock,
+);
+
+Deno.test("the host knows how long a handler has run, also where the thread's milliseconds wrap", () => {
+  for (const start of [1000.5, 2 ** 31 - 10.5, 2 ** 32 - 10.5]) {
+    const page = newPage(), host = new HostSlotWords(page, 3), thread = new ThreadSlotWords(page, 3);
+    thread.accept();
+    assertEquals(host.millisRun(start), 0);
+    thread.beginAt(start);
+    assertEquals([host.millisRun(start), host.millisRun(start + 50.5)], [0, 50]);
+  }
+});
+
+test(
+  "each task has its own timeout, whatever those before it had",
+  function* ({ board, makePool }) {
+    const pool = yield* makePool();
+    for (const [id, before] of [5, 10, 60].entries()) {
+      yield* pool.run(tasks.double(1), { timeout: before * 1000 });
+      yield* TestClock.adjust("4 seconds");
+      const future = yield* pool.submit(tasks.gated(id), { timeout: "10 seconds" });
+      yield* wait(board.entered(id));
+      yield* TestClock.adjust(9999);
+      assertEquals(yield* future.status, "running");
+      yield* TestClock.adjust(1);
+      yield* failsWith(future.await, TaskTimedOut);
+      yield* future.stopped!();
+    }
+    yield* pool.run(tasks.double(1), { timeout: "1 second" });
+    const unlimited = yield* occupy(pool, board, 9);
+    yield* TestClock.adjust("1 hour");
+    board.open(9);
+    yield* unlimited.await;
+  },
+  {},
+  withTestClock,
+);
+
+testPaths("amid a flood of tasks with a timeout, only the one that hangs passes it", function* ({ makePool }) {
+  const pool = yield* makePool({ coreSize: 2 });
+  const toTask = (n: number) => n === 7000 ? tasks.gated(0) : tasks.double(n) as never;
+  const exits = yield* Stream.runCollect(pool.mapExit(range(10_000), toTask, { timeout: "1 second" }));
+  assertEquals(exits.filter(([, exit]) => Exit.isFailure(exit)).map(([n]) => n), [7000]);
+}, ["stoppable"]);
+
+test("deadlines pass in their own order, whatever that of their submission", function* ({ board, makePool }) {
+  const pool = yield* makePool(), passed: Array<number> = [];
+  yield* occupy(pool, board, 0);
+  const distant = yield* pool.submit(tasks.double(1), { deadline: "1 hour" });
+  const miss = (deadline: number) =>
+    Effect.map(failsWith(pool.run(tasks.double(1), { deadline }), TaskTimedOut), () => passed.push(deadline));
+  yield* Effect.forEach([400, 1, 600, 200], miss, { concurrency: "unbounded" });
+  assertEquals(passed, [1, 200, 400, 600]);
+  board.open(0);
+  assertEquals(yield* distant.await, 2);
 });

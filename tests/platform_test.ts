@@ -1,5 +1,6 @@
 // Each workaround in lib/platform is still needed. Where no other test shows that it works, one here does.
 import { assert, assertEquals } from "@std/assert";
+import { Buffer } from "node:buffer";
 import {
   BigDecimal,
   Cause,
@@ -23,6 +24,8 @@ import { cronFields } from "../lib/platform/cron_fields.ts";
 import { millisOf } from "../lib/platform/durations.ts";
 import { EffectId, ReferenceKey } from "../lib/platform/effect_ids.ts";
 import { optionsOf } from "../lib/platform/metric_options.ts";
+import { rawBytesOf } from "../lib/platform/raw_text.ts";
+import { withStacksAbove } from "../lib/platform/stacks.ts";
 import { graceTimer, realTimer } from "../lib/platform/timers.ts";
 import { runProgram } from "./support/process.ts";
 
@@ -134,4 +137,23 @@ Deno.test("timers.ts: a long timer or grace does not fire at once", async () => 
   await new Promise<void>((resolve) => graceTimer(20, resolve));
   cancels.forEach((cancel) => cancel());
   assertEquals(fired, 0);
+});
+
+Deno.test("raw_text.ts: the serializer's output ends with the string", () => {
+  for (const length of [3000, 3001, 16_383, 16_384, 2 ** 21]) {
+    for (const [character, encoding] of [["é", "latin1"], ["線", "utf16le"]] as const) {
+      const text = "a" + character.repeat(length);
+      assert(Buffer.from(text, encoding).equals(rawBytesOf(text)));
+    }
+  }
+});
+
+Deno.test("stacks.ts: Deno writes a stack when it is first read, and a program's own way is left alone", () => {
+  const [trimmed, whole, own] = [0, 1, 2].map(() => new TypeError("Boom"));
+  assertEquals(withStacksAbove(import.meta.url, () => trimmed.stack), "TypeError: Boom");
+  assert(whole.stack!.includes(import.meta.url));
+  Reflect.set(Error, "prepareStackTrace", () => "own");
+  const stack = withStacksAbove(import.meta.url, () => own.stack);
+  Reflect.deleteProperty(Error, "prepareStackTrace");
+  assertEquals(stack, "own");
 });

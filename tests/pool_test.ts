@@ -43,14 +43,14 @@ testPaths("runs plain, async and Effect handlers", function* ({ board, makePool 
 });
 
 testFactories("names its threads, and copies threadData but for shared memory", function* ({ makePool }) {
-  const threadData = { limit: 3, shared: new Int32Array(new SharedArrayBuffer(4)), big: new Uint8Array(50_000) };
+  const threadData = { limit: 3, shared: new Int32Array(new SharedArrayBuffer(4)), big: new Uint8Array(260_000) };
   const pool = yield* makePool({ name: "io", coreSize: 2, threadData });
   threadData.limit = 4;
   yield* pool.prestartAllCoreThreads;
   assertEquals((yield* pool.broadcast(tasks.whoAmI())).sort(), ["io-thread-1", "io-thread-2"]);
   const seen = (yield* pool.run(tasks.threadData())) as typeof threadData;
   threadData.shared[0] = 9;
-  assertEquals([seen.limit, seen.shared[0], seen.big.length], [3, 9, 50_000]);
+  assertEquals([seen.limit, seen.shared[0], seen.big.length], [3, 9, 260_000]);
 });
 
 testFactories("a thread works through the window while the host is blocked", function* ({ board, makePool }) {
@@ -102,7 +102,7 @@ testPaths("no queued task waits while a thread idles", function* ({ board, makeP
   const pool = yield* makePool({ coreSize: 2 });
   yield* occupy(pool, board, 0);
   const exits = yield* pool.invokeAll(
-    range(10_000).map((n) => n % 999 === 0 ? tasks.echo(new Uint8Array(40_000)) : tasks.double(n)),
+    range(10_000).map((n) => n % 999 === 0 ? tasks.echo(new Uint8Array(260_000)) : tasks.double(n)),
   );
   assert(exits.every(Exit.isSuccess));
   board.open(0);
@@ -120,7 +120,7 @@ testPaths("an input is read once, when it is submitted", function* ({ board, mak
   let reads = 0;
   const input = {
     list: [1],
-    big: new Uint8Array(100_000),
+    big: new Uint8Array(260_000),
     get lazy() {
       return ++reads;
     },
@@ -129,7 +129,7 @@ testPaths("an input is read once, when it is submitted", function* ({ board, mak
   input.list.push(2);
   input.big[0] = 1;
   board.open(0);
-  assertEquals(yield* future.await, { list: [1], big: new Uint8Array(100_000), lazy: 1 });
+  assertEquals(yield* future.await, { list: [1], big: new Uint8Array(260_000), lazy: 1 });
   assertEquals(reads, 1);
 });
 
@@ -281,7 +281,7 @@ test("submitting and awaiting what has settled stay synchronous", function* ({ m
 
 test("a fiber keeps its AsyncLocalStorage values across calls", function* ({ makePool }) {
   const pool = yield* makePool(), storage = new AsyncLocalStorage<number>();
-  const stores = Effect.forEach(range(3), () => Effect.map(pool.run(tasks.bytes(20_000)), () => storage.getStore()));
+  const stores = Effect.forEach(range(3), () => Effect.map(pool.run(tasks.bytes(260_000)), () => storage.getStore()));
   const both = Promise.all([1, 2].map((value) => storage.run(value, () => Effect.runPromise(stores))));
   assertEquals(yield* wait(both), [[1, 1, 1], [2, 2, 2]]);
 });

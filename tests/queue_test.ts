@@ -1,8 +1,12 @@
 import { assertEquals, assertStrictEquals } from "@std/assert";
+import { Effect } from "effect";
+import { WorkQueue } from "@spindle/executor";
 import { Fifo } from "../lib/queue/fifo.ts";
 import { Heap } from "../lib/queue/heap.ts";
 import { PriorityQueue } from "../lib/queue/priority.ts";
+import { occupy, range, test } from "./support/harness.ts";
 import { Random } from "./support/random.ts";
+import { tasks } from "./support/tasks.ts";
 
 const item = (random: Random, order: number) => ({
   priority: random.below(20),
@@ -68,3 +72,38 @@ Deno.test("the ring agrees with a list, and keeps its mark as it is rebuilt", ()
   }
   assertEquals([ring.size, [...ring]], [list.length, list]);
 });
+
+Deno.test("a priority queue's cursor has passed only its first items, and passes few in vain", () => {
+  const random = new Random(2), queue = new PriorityQueue<Item>(Infinity), list: Array<Item> = [];
+  let passed: Array<Item> = [], advances = 0;
+  for (let step = 0; step < 20_000; step++) {
+    if (grows(random, step, 1500)) {
+      const next = item(random, step);
+      queue.offer(next);
+      queue.retreat(next, (last) => last === passed.pop());
+      list.splice(list.findLastIndex((it) => it.priority <= next.priority) + 1, 0, next);
+    } else if (list.length > 0) {
+      const [gone] = list.splice(random.chance(0.8) ? 0 : random.below(list.length), 1);
+      assertEquals([queue.remove(gone), queue.remove(gone)], [true, false]);
+      passed = passed.filter((it) => it !== gone);
+    }
+    for (; queue.mayAdvance && queue.upcoming(); queue.advance(), advances++) passed.push(queue.upcoming()!);
+    assertEquals(passed.findIndex((it, i) => it !== list[i]), -1);
+  }
+  assertEquals([[...queue], advances < 5 * 20_000], [list, true]);
+});
+
+for (const capacity of [Infinity, 6000]) {
+  test(`tasks start by priority, though each overtakes what is in the window (${capacity})`, function* (kit) {
+    const pool = yield* kit.makePool({ queue: WorkQueue.priority({ capacity }) }), random = new Random(3);
+    yield* pool.invokeAll(range(5000).map(() => tasks.double(1)));
+    yield* occupy(pool, kit.board, 0);
+    const priorities = range(6000).map((n) => n < 3000 ? 3000 - n : random.below(3000));
+    const futures = yield* Effect.forEach(priorities, (priority) => pool.submit(tasks.turn(), { priority }));
+    const kept = range(6000).filter(() => random.chance(0.9)), isKept = new Set(kept);
+    yield* Effect.forEach(futures.filter((_, n) => !isKept.has(n)), (future) => future.cancel());
+    kit.board.open(0);
+    const inOrder = kept.toSorted((a, b) => priorities[a] - priorities[b]);
+    assertEquals(yield* Effect.forEach(inOrder, (n) => futures[n].await), range(kept.length));
+  });
+}

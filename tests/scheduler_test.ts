@@ -150,10 +150,10 @@ onTestClock("a series gets a whole copy of its input each run, and so do the hoo
   const sizes: Array<unknown> = [], runs = recorder();
   const afterExecute = ({ input }: { input: unknown }) =>
     Effect.sync(() => void sizes.push((input as Uint8Array).length));
-  const { scheduler } = yield* makeScheduler(kit, { afterExecute }), bytes = new Uint8Array(50_000);
+  const { scheduler } = yield* makeScheduler(kit, { afterExecute }), bytes = new Uint8Array(260_000);
   yield* scheduler.scheduleAtFixedRate(tasks.incrementInPlace(bytes), { period: 10, ...runs });
   yield* TestClock.adjust(10);
-  assertEquals([runs.values.map((it) => (it as { bytes: Uint8Array }).bytes[0]), sizes], [[1, 1], [50_000, 50_000]]);
+  assertEquals([runs.values.map((it) => (it as { bytes: Uint8Array }).bytes[0]), sizes], [[1, 1], [260_000, 260_000]]);
   yield* failsWith(
     scheduler.scheduleAtFixedRate(tasks.echo(transfer(bytes, [bytes.buffer])), { period: 1 }),
     NotCloneable,

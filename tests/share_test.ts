@@ -46,7 +46,7 @@ for (const kind of ["stoppable", "web", "inline"] as const) {
       }
       ((yield* pool.run(look(table, "counter"))).found as Int32Array)[0]++;
       yield* pool.run(sharing.dispose(table));
-      const [back, again] = (yield* pool.run(tasks.echo([table, table, "x".repeat(130_000)]))) as Array<typeof table>;
+      const [back, again] = (yield* pool.run(tasks.echo([table, table, "x".repeat(260_000)]))) as Array<typeof table>;
       assertEquals([back.value.point, back === again], [value.point, true]);
     }
     assertEquals(counter[0], 2);

@@ -40,7 +40,7 @@ const LEVELS = {
     "slots",
     "slot",
     "job hooks settings telemetry handler_services",
-    "types",
+    "types limits",
   ],
   "bullmq/lib": ["client", "server", "link", "settings", "address cron every format", "errors options"],
 };

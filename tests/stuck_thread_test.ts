@@ -30,7 +30,7 @@ const abandon = (pool: ThreadPool, board: Board, id: number) =>
 testPaths("a task moves from a blocked thread to another, with all that it moves", function* ({ board, makePool }) {
   const pool = yield* makePool({ coreSize: 2, interruptGrace: "1 minute" });
   yield* pool.broadcast(trouble.markLarge({ id: 9, bytes: new Uint8Array(1) }));
-  for (const [id, size] of [[0, 1], [2, 40_000], [4, -8]]) {
+  for (const [id, size] of [[0, 1], [2, 260_000], [4, -8]]) {
     const blocked = yield* blockThread(pool, board, id), bytes = new Uint8Array(Math.abs(size)).fill(7);
     const input = { id: 10 + id, bytes }, task = trouble.markLarge(size < 0 ? transfer(input, [bytes.buffer]) : input);
     const [thread, last] = yield* pool.run(task);

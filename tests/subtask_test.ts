@@ -48,7 +48,7 @@ for (const [name, options] of Object.entries(POOLS)) {
       range(5000).map((n) => 2 * n),
     );
     assertEquals(yield* pool.run(splitting.sum(new Uint8Array(2e6).fill(3))), 6e6);
-    assertEquals(yield* pool.run(splitting.largeChain({ depth: 200, bytes: new Uint8Array(20_000) })), 200);
+    assertEquals(yield* pool.run(splitting.largeChain({ depth: 200, bytes: new Uint8Array(260_000) })), 200);
     assertEquals(yield* Stream.runCollect(pool.stream(splitting.squares(30))), range(30));
     assertEquals(logs, []);
   });
@@ -152,7 +152,7 @@ for (const way of ["at home", "stolen"]) {
     const pool = yield* makePool({ coreSize: way === "stolen" ? 2 : 1 });
     let gate = 0;
     const one = (...child: Child) => pool.run(splitting.one({ child, stolen: way === "stolen" ? gate++ : undefined }));
-    for (const value of [1, new Map([[1n, new Point(1, 2)]]), "x".repeat(130_000), new Float64Array(9000).fill(1)]) {
+    for (const value of [1, new Map([[1n, new Point(1, 2)]]), "x".repeat(260_000), new Float64Array(33_000).fill(1)]) {
       assertEquals(yield* one("tasks", "echo", value), { value });
     }
     assertEquals(yield* one("only_in_threads", "greet", "you"), { value: "hello, you" });

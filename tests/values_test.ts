@@ -1,5 +1,6 @@
 import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
 import { Buffer } from "node:buffer";
+import { isDeepStrictEqual } from "node:util";
 import {
   BigDecimal,
   Cause,
@@ -16,6 +17,7 @@ import {
   Result,
   Schema,
   SchemaIssue,
+  Stream,
 } from "effect";
 import { NotCloneable, TaskThrew, transfer } from "@spindle/executor";
 import { effects, NotFound } from "./support/effect_tasks.ts";
@@ -40,7 +42,7 @@ testPaths("values arrive equal", function* ({ board, makePool }) {
     [-0, NaN, 2 ** 53, -(2n ** 80n), "\ufeffé\ud800", undefined, null],
     cyclic,
     new Map<unknown, unknown>([[{ a: 1 }, new Set([1])], ["when", new Date(5)]]),
-    [Buffer.from("abc"), new Float64Array([1.5]), new ArrayBuffer(20_000), /a/gi],
+    [Buffer.from("abc"), new Float64Array([1.5]), new ArrayBuffer(260_000), /a/gi],
     Object.assign(Object.create(null), { a: 1 }),
     JSON.parse(`{ "__proto__": { "polluted": true } }`),
     ...[255, 256, 60_000, 122_870, 130_000].flatMap((n) =>
@@ -136,7 +138,7 @@ testPaths("an output that cannot cross fails its task, naming the path", functio
   assertStringIncludes((yield* refusal(effects.failUncloneable())).message, "as error.retry is a function");
   assertStringIncludes((yield* refusal(tasks.count(1) as never)).message, "'stream'");
   assertStringIncludes((yield* refusal(tasks.returnDeep(5000))).message, "nested more than 1000 deep");
-  assertEquals(((yield* pool.run(tasks.bytes(50_000))) as Uint8Array).length, 50_000);
+  assertEquals(((yield* pool.run(tasks.bytes(260_000))) as Uint8Array).length, 260_000);
   assertEquals(JSON.stringify(yield* pool.run(tasks.returnDeep(1000))).length, 2001);
 });
 
@@ -195,7 +197,7 @@ testFactories("transfer moves a port", function* ({ makePool }) {
 
 testPaths("only the viewed bytes of a large buffer are copied", function* ({ board, makePool }) {
   const pool = yield* makePool(), large = new Uint8Array(1 << 24).fill(3);
-  for (const size of [10, 100_000]) {
+  for (const size of [10, 100_000, 260_000]) {
     const back = (yield* runQueued(pool, board, tasks.echo(large.subarray(5, 5 + size)))) as Uint8Array;
     assertEquals([back.buffer.byteLength, back[size - 1]], [size, 3]);
   }
@@ -213,4 +215,23 @@ testPaths("results of every size keep their tasks, as the rings wrap and fill", 
     texts = range(1500).map((n) => String(n).repeat(n * 37 % (n % 10 ? 9000 : 45_000)));
   const exits = yield* pool.invokeAll(texts.map((text) => tasks.echo(text)));
   assert(exits.every((exit, i) => exit._tag === "Success" && exit.value === texts[i]));
+});
+
+testPaths("text and bytes arrive whole on both sides of each length at which their way changes", function* (kit) {
+  const pool = yield* kit.makePool({ coreSize: 2 });
+  const lengths = [12, 32, 256, 3000, 16_384, 32_768, 128_000, 254_976, 256_000].flatMap((n) => range(3, n - 1));
+  const values = lengths.flatMap((length) => [
+    ...["z", "é", "線", "\ud800"].map((last) => "abc".repeat(length).slice(0, length - 1) + last),
+    "線".concat("é".repeat(length)).slice(1),
+    Uint8Array.from({ length }, (_, i) => i % 251),
+    [length % 2 ? "" : "odd", new Int16Array(length + 2).fill(-2).subarray(1, -1), new RegExp("線".repeat(length))],
+  ]);
+  const results = yield* Stream.runCollect(pool.map(values, tasks.echo));
+  assertEquals(values.findIndex((value, i) => !isDeepStrictEqual(results[i], value)), -1);
+}, ["stoppable"]);
+
+test("the stack of what a handler throws has its frames, and none of the pool's", function* ({ makePool }) {
+  const pool = yield* makePool();
+  const { cause } = yield* failsWith(pool.run(tasks.failOn({ n: 1, bad: 1 })), TaskThrew);
+  assert(/^Error: bad 1\n {4}at Object\.failOn \(.*support.tasks\.ts:\d+:\d+\)$/.test((cause as Error).stack!));
 });

@@ -2,7 +2,6 @@
 import * as Cause from "effect/Cause";
 import type * as Context from "effect/Context";
 import { TaskCancelled, TaskThrew } from "../errors.ts";
-import type { TaskExit } from "../lifecycle/future.ts";
 import type { AnyTask } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { recently } from "../platform/clock.ts";
@@ -35,7 +34,7 @@ export function promisedRun(pool: Pool, context: Context.Context<never>): Promis
   const run: PromisedRun["run"] = (task, options) =>
     new Promise((resolve, reject) => {
       const submission = options === undefined ? plain : submissionOf(context, options, "single");
-      const job = makeJob(pool, task, submission, new WaitingPromise(resolve, reject));
+      const job = makeJob(pool, task, submission, new WaitingPromise(resolve, reject, !pool.showsTasks));
       if (latest === undefined) soon(awaitLatest);
       latest = latest === undefined ? job : "several";
       executor.submit([job]);
@@ -53,10 +52,12 @@ export function reasonOf(cause: Cause.Cause<unknown>, signal: AbortSignal | unde
 class WaitingPromise implements Owner {
   /** The latest jobs whose promises wait for the event loop's turn. */
   static #waiting: Array<Job> = [];
+  readonly unwraps: boolean;
   readonly #resolve: (value: unknown) => void;
   readonly #reject: (reason: unknown) => void;
 
-  constructor(resolve: (value: unknown) => void, reject: (reason: unknown) => void) {
+  constructor(resolve: (value: unknown) => void, reject: (reason: unknown) => void, unwraps: boolean) {
+    this.unwraps = unwraps;
     this.#resolve = resolve;
     this.#reject = reject;
   }

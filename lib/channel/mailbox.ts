@@ -18,7 +18,8 @@
  * ```
  */
 import { Memory } from "../codec/memory.ts";
-import { INLINE_LIMIT, type Request } from "./protocol.ts";
+import { INLINE_LIMIT } from "../codec/payload.ts";
+import type { Request } from "./protocol.ts";
 import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
 
 const STANDBY = 0, ENDER = 1, LOADS = 2, LEAVING = 3, WAITS = 4;

@@ -1,7 +1,7 @@
 /** What the host and a thread say to each other. */
 import { receiveMessageOnPort } from "node:worker_threads";
 import type { Reasons } from "../codec/cause.ts";
-import type { Payload, PortPayload } from "../codec/payload.ts";
+import { INLINE_LIMIT, type Payload, type PortPayload } from "../codec/payload.ts";
 import type { SharedContent } from "../codec/shared_input.ts";
 import type { Address, Definition } from "../definition.ts";
 
@@ -258,9 +258,6 @@ export interface SignalPort {
 
 /** How many elements a streaming task may be ahead of its consumer. */
 export const STREAM_LEAD = 16;
-
-/** The longest payload that goes through shared memory. Four must fit a report ring. */
-export const INLINE_LIMIT = 120 * 1024;
 
 /** True if the payload can go through shared memory; otherwise it takes the port. */
 export function isInline(payload: Payload): boolean {

@@ -1,4 +1,4 @@
-import { reclaim } from "../codec/encode.ts";
+import { recycle } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { now } from "../platform/clock.ts";
 import { isInline, type Message, Next } from "./protocol.ts";
@@ -27,14 +27,14 @@ export class Reporter {
     this.#ring.reserve(payload);
     if (isInline(payload)) return true;
     this.#unreadBytes = (this.#ring.areAllRead ? 0 : this.#unreadBytes) + payload.weight;
-    payload.post(this.#port);
+    payload.postLast(this.#port);
     return this.#unreadBytes < MOST_UNREAD_BYTES;
   }
 
   /** Writes a report that has been prepared. */
   write(slot: number, message: Message, next: Next, claimed: number, began: number, ended: number): void {
     this.#ring.write(slot, message, next, claimed, began, ended);
-    reclaim(message.payload);
+    recycle(message.payload);
   }
 
   send(slot: number, message: Message): void {

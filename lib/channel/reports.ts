@@ -3,6 +3,7 @@
  *
  * ```text
  * word  0 WRITTEN  thread   bytes written, wrapping at 2³²
+ *       1 IS_FULL  thread   1 while it waits for room
  *      16 READ     host     bytes read; a thread with no room waits here
  *      32 WANTED   both     0 while the host is awake, else how many reports it can sleep through, plus 1
  *      33 BELL     thread   counts wake-ups; a sleeping host waits here
@@ -18,10 +19,13 @@ import { Payload } from "../codec/payload.ts";
 import { now } from "../platform/clock.ts";
 import { endsRun, hasClaimed, isInline, Kind, type Message, Next, type Report } from "./protocol.ts";
 
-const WRITTEN = 0, READ = 16, WANTED = 32, BELL = 33;
+const WRITTEN = 0, IS_FULL = 1, READ = 16, WANTED = 32, BELL = 33;
 const RING_START = 48 * 4;
-/** A record and what it skips must fit half of this, or the host might not wake a thread that waits for room. */
+/** A record and what it skips must fit this. */
 const RING_BYTES = 512 * 1024;
+
+/** The host is woken for a payload above this, since a few more would fill the ring. */
+const URGENT_BYTES = RING_BYTES / 16;
 
 const KIND = 0, LENGTH = 1, SLOT_AND_NEXT = 2, CLAIM = 3;
 const BEGAN_BYTE = 16, ENDED_BYTE = 24, HEADER_BYTES = 32;
@@ -64,7 +68,9 @@ export class ReportWriter {
       this.#read = Atomics.load(this.#words, READ);
       if (this.#read !== stale) continue;
       this.#ring(true);
+      Atomics.store(this.#words, IS_FULL, 1);
       Atomics.wait(this.#words, READ, stale);
+      Atomics.store(this.#words, IS_FULL, 0);
     }
     if (skipped === 0) return;
     this.#words[(RING_START + offsetOf(this.#written) >> 2) + KIND] = SKIP;
@@ -85,7 +91,7 @@ export class ReportWriter {
     this.#written = this.#written + HEADER_BYTES + (inline ? align(payload.length) : 0) | 0;
     Atomics.store(words, WRITTEN, this.#written);
     // The host can sleep through a report only if the thread has found more work by itself.
-    this.#ring(!hasClaimed(next) || !inline);
+    this.#ring(!hasClaimed(next) || !inline || payload.length > URGENT_BYTES);
   }
 
   #ring(urgent: boolean): void {
@@ -108,7 +114,6 @@ export class ReportReader implements Report {
   readonly #receive: () => Payload;
   #read = FIRST_POSITION;
   #batchEnd = FIRST_POSITION;
-  #notifiedAt = FIRST_POSITION;
   #isInBatch = false;
   /** The host's clock less the thread's. No report is read before it is written, so the least gap is the best. */
   #skew = Infinity;
@@ -180,10 +185,7 @@ export class ReportReader implements Report {
     this.#isInBatch = false;
     this.payload = this.#inline;
     Atomics.store(this.#words, READ, this.#read);
-    // A thread waits only with more than half the ring unread, so one of these comes while it does.
-    if ((this.#read - this.#notifiedAt | 0) < RING_BYTES / 2) return;
-    this.#notifiedAt = this.#read;
-    Atomics.notify(this.#words, READ);
+    if (Atomics.load(this.#words, IS_FULL) === 1) Atomics.notify(this.#words, READ);
   }
 
   #load(at: number): void {

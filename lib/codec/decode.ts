@@ -7,7 +7,7 @@ import { Memory } from "./memory.ts";
 import { type Attachments, attachmentsOf, Payload } from "./payload.ts";
 import { Reader } from "./reader.ts";
 import type { SharedContent } from "./shared_input.ts";
-import { isFarIndex, type ReadShape, readShape } from "./shapes.ts";
+import { countUse, isFarIndex, type ReadShape, readShape } from "./shapes.ts";
 
 /** Builds Effect's data types. */
 export interface EffectValues {
@@ -71,7 +71,7 @@ export class Decoder extends Reader {
       case Tag.SameShape:
         return this.#record(item(this.#shapes, this.size()));
       case Tag.Array: {
-        const length = this.count(), array = this.#keep(new Array(length));
+        const length = this.count(), array = this.keep(new Array(length));
         for (let i = length < MANY ? 0 : this.numbers(array); i < length; i++) array[i] = this.value();
         return array;
       }
@@ -99,82 +99,74 @@ export class Decoder extends Reader {
       case Tag.SparseArray: {
         const length = this.size();
         this.#holes += length;
-        return this.#fields(this.#keep(length < 64 ? new Array(length) : Object.assign(sparse([]), { length })));
+        return this.#fields(this.keep(length < 64 ? new Array(length) : Object.assign(sparse([]), { length })));
       }
       case Tag.Coded:
         return this.#coded(this.text(), this.text());
       case Tag.Dictionary:
-        return this.#fields(this.#keep({}));
+        return this.#fields(this.keep({}));
       case Tag.NullPrototype:
-        return this.#fields(this.#keep(Object.create(null)));
+        return this.#fields(this.keep(Object.create(null)));
       case Tag.Instance: {
         const prototype = found(this.#classes.prototypes, this.text());
         return Object.setPrototypeOf(this.value(), prototype);
       }
       case Tag.Map: {
-        const map = this.#keep(new Map());
+        const map = this.keep(new Map());
         for (let left = this.size(); left > 0; left--) map.set(this.value(), this.value());
         return this.#fields(map);
       }
       case Tag.Set: {
-        const set = this.#keep(new Set());
+        const set = this.keep(new Set());
         for (let left = this.size(); left > 0; left--) set.add(this.value());
         return this.#fields(set);
       }
       case Tag.Date:
-        return this.#fields(this.#keep(new Date(checked("number", this.value()))));
+        return this.#fields(this.keep(new Date(checked("number", this.value()))));
       case Tag.RegExp: {
-        const pattern = this.#keep(new RegExp(this.text(), this.text()));
+        const pattern = this.keep(new RegExp(checked("string", this.value()), this.text()));
         pattern.lastIndex = this.value() as number;
         return this.#fields(pattern);
       }
       case Tag.Boxed:
-        return this.#keep(Object(this.value()));
+        return this.keep(Object(this.value()));
       case Tag.Url:
-        return this.#keep(new URL(this.text()));
+        return this.keep(new URL(this.text()));
       case Tag.Error:
         return this.#error(this.text());
       case Tag.DomException: {
-        const name = this.text(), exception = this.#keep(new DOMException(this.text(), name));
+        const name = checked("string", this.value());
+        const exception = this.keep(new DOMException(checked("string", this.value()), name));
         Object.defineProperty(exception, "stack", { value: this.value(), writable: true, configurable: true });
         return this.#fields(exception);
       }
       case Tag.ArrayBuffer:
-        return this.#keep(bufferOf(this.value(), this.raw()));
+        return this.keep(bufferOf(this.value(), this.raw()));
       case Tag.View: {
         const name = this.text(), bytes = this.raw();
-        return this.#keep(name === "Uint8Array" ? bytes : viewOf(name, bytes.buffer, 0, bytes.length));
+        return this.keep(name === "Uint8Array" ? bytes : viewOf(name, bytes.buffer, 0, bytes.length));
       }
-      case Tag.WholeView: {
-        const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
-        const name = this.text(), buffer = this.value();
-        if (!(buffer instanceof ArrayBuffer)) throw new RangeError("The encoded value has a view without a buffer");
-        return objects[number] = viewOf(name, buffer, 0, buffer.byteLength);
-      }
+      case Tag.WholeView:
+      case Tag.SharedView:
+        return this.#viewOfValue(tag === Tag.WholeView);
       case Tag.AttachedView:
-        return this.#keep(viewOf(this.text(), this.#attachment() as ArrayBuffer, this.size(), this.size()));
+        return this.keep(viewOf(this.text(), this.#attachment() as ArrayBuffer, this.size(), this.size()));
       case Tag.Attachment:
-        return this.#keep(this.#attachment());
+        return this.keep(this.#attachment());
+      case Tag.LongText:
+        return checked("string", this.#attachment());
       case Tag.Effect: {
-        const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
+        const number = this.#reserveNumber(), objects = this.#objects!;
         loadedEffect().build(this.text() as EffectKind, () => this.value(), (value) => objects[number] = value);
         return objects[number];
       }
       case Tag.SharedInput: {
         const input = this.#attachments?.shared?.get(this.size());
         if (input === undefined) throw new RangeError("The encoded value refers to a missing part");
-        return this.#keep(input.open(this.#classes, (content) => openValue(content, this.#classes)));
-      }
-      case Tag.SharedView: {
-        const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
-        const name = this.text(), buffer = this.value();
-        if (!(buffer instanceof SharedArrayBuffer)) {
-          throw new RangeError("The encoded value has a view without a buffer");
-        }
-        return objects[number] = viewOf(name, buffer as never, this.size(), this.size());
+        return this.keep(input.open(this.#classes, (content) => openValue(content, this.#classes)));
       }
       case Tag.SharedCopy: {
-        const box = { value: undefined as unknown }, shared = this.#keep(new SharedValue(box, false));
+        const box = { value: undefined as unknown }, shared = this.keep(new SharedValue(box, false));
         box.value = this.value();
         return shared;
       }
@@ -183,9 +175,24 @@ export class Decoder extends Reader {
     }
   }
 
-  #keep<T>(object: T): T {
+  /** Gives an object its number. */
+  keep<T>(object: T): T {
     this.#objects = append(this.#objects, object);
     return object;
+  }
+
+  /** For an object that can be made only once its parts have been read. */
+  #reserveNumber(): number {
+    return (this.#objects ??= []).push(undefined) - 1;
+  }
+
+  #viewOfValue(isWhole: boolean): unknown {
+    const number = this.#reserveNumber(), name = this.text(), buffer = this.value() as ArrayBuffer;
+    if (!(buffer instanceof (isWhole ? ArrayBuffer : SharedArrayBuffer))) {
+      throw new RangeError("The encoded value has a view without a buffer");
+    }
+    const offset = isWhole ? 0 : this.size();
+    return this.#objects![number] = viewOf(name, buffer, offset, isWhole ? buffer.byteLength : this.size());
   }
 
   #attachment(): unknown {
@@ -193,7 +200,7 @@ export class Decoder extends Reader {
   }
 
   #coded(name: string, className: string): unknown {
-    const objects = this.#objects ??= [], number = objects.push(undefined) - 1;
+    const number = this.#reserveNumber(), objects = this.#objects!;
     if (!name.startsWith(BUILT_IN)) return objects[number] = this.#codedByUser(name, className, this.value());
     addGlobals();
     const codec = builtInNamed(name);
@@ -223,8 +230,11 @@ export class Decoder extends Reader {
     throw new RangeError(`The codec for ${label} made a ${made} of a ${className}; add a codec for that class`);
   }
 
-  #record({ keys, hasFarIndex }: ReadShape): object {
-    const record = this.#keep<Record<string, unknown>>(hasFarIndex ? sparse({}) : {});
+  #record(shape: ReadShape): object {
+    if (shape.read !== undefined) return shape.read(this);
+    countUse(shape);
+    const { keys, hasFarIndex } = shape;
+    const record = this.keep<Record<string, unknown>>(hasFarIndex ? sparse({}) : {});
     for (let i = 0; i < keys.length; i++) record[keys[i]] = this.value();
     return record;
   }
@@ -248,7 +258,7 @@ export class Decoder extends Reader {
 
   #error(base: string): object {
     const prototype = base === YIELDABLE ? loadedEffect().yieldable : (ERROR_CLASSES.get(base) ?? Error).prototype;
-    const error = this.#keep(new Error());
+    const error = this.keep(new Error());
     delete error.stack;
     return Object.setPrototypeOf(this.#fields(this.#fields(error, false)), prototype);
   }

@@ -54,6 +54,11 @@ export function reclaim(payload: Payload): void {
   spare?.reclaim(payload);
 }
 
+/** The same for one that was encoded only to be sent, so that nothing else can have its memory. */
+export function recycle(payload: Payload): void {
+  spare?.recycle(payload);
+}
+
 /** A payload in a form that holds no bytes but its own. */
 export type Kept = Payload | string;
 

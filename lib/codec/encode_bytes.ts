@@ -2,10 +2,14 @@
 import { trackingView } from "./built_in.ts";
 import type { Encoder } from "./encoder.ts";
 import { Tag } from "./format.ts";
-import { Uncloneable } from "./payload.ts";
+import { INLINE_LIMIT, Uncloneable } from "./payload.ts";
 
-/** Longer buffers are copied once and then moved, instead of being copied into and out of the payload. */
-const INLINE_BYTES = 16 * 1024;
+const SHORT_BYTES = 16 * 1024;
+
+/** A long buffer that would not go through shared memory is copied once and then moved, instead of three times. */
+function fitsPayload(encoder: Encoder, bytes: number): boolean {
+  return bytes <= SHORT_BYTES || (!encoder.isStored && encoder.length + bytes <= INLINE_LIMIT - 1024);
+}
 
 /** Writes a reference to an attachment. */
 export function writeAttachment(encoder: Encoder, number: number): void {
@@ -29,13 +33,12 @@ function bytesOf(buffer: ArrayBufferLike, offset: number, length: number): Uint8
 /** Writes a copy of a buffer. */
 export function writeBuffer(encoder: Encoder, buffer: ArrayBuffer): void {
   const bytes = bytesOf(buffer, 0, buffer.byteLength);
-  if (bytes.length > INLINE_BYTES && !buffer.resizable) {
+  if (!fitsPayload(encoder, bytes.length) && !buffer.resizable) {
     return writeAttachment(encoder, encoder.attach(bytes.slice().buffer, "moved"));
   }
   encoder.byte(Tag.ArrayBuffer);
   encoder.value(buffer.resizable ? buffer.maxByteLength : undefined);
-  encoder.size(bytes.length);
-  encoder.raw(bytes);
+  encoder.sized(bytes);
 }
 
 /** True if a view of a resizable buffer was made with no length, which only resizing a copy shows. */
@@ -79,13 +82,11 @@ export function writeView(encoder: Encoder, name: string, view: ArrayBufferView)
     encoder.text(name);
     return encoder.value(buffer);
   }
-  const inline = whole === undefined && byteLength <= INLINE_BYTES;
+  const inline = whole === undefined && fitsPayload(encoder, byteLength);
   encoder.byte(inline ? Tag.View : Tag.AttachedView);
   encoder.text(name);
-  if (!inline) {
-    encoder.size(whole ?? encoder.attach(bytes.slice().buffer, "moved"));
-    encoder.size(whole === undefined ? 0 : byteOffset);
-  }
+  if (inline) return encoder.sized(bytes);
+  encoder.size(whole ?? encoder.attach(bytes.slice().buffer, "moved"));
+  encoder.size(whole === undefined ? 0 : byteOffset);
   encoder.size(byteLength);
-  if (inline) encoder.raw(bytes);
 }

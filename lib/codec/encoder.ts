@@ -2,13 +2,19 @@ import { type Classes, type Movable, NO_CLASSES, transfers, type TypeCodec } fro
 import { BUILT_IN, type EffectPart, NeedsEffect } from "./built_in.ts";
 import { describe } from "./describe.ts";
 import { MAX_DEPTH, Tag, THROWN } from "./format.ts";
-import { type Attachments, attachmentsOf, movedAway, type Payload, SPENT, Uncloneable } from "./payload.ts";
+import {
+  type Attachments,
+  attachmentsOf,
+  INLINE_LIMIT,
+  movedAway,
+  type Payload,
+  SPENT,
+  Uncloneable,
+} from "./payload.ts";
+import { Numbering } from "./numbering.ts";
 import type { SharedInput } from "./shared_input.ts";
 import { shapeOf } from "./shapes.ts";
-import { Writer } from "./writer.ts";
-
-/** Up to this many objects, searching a list is faster than hashing them. */
-const FEW_OBJECTS = 24;
+import { WIDE, Writer } from "./writer.ts";
 
 let payloads = 0;
 
@@ -20,9 +26,7 @@ export class Encoder extends Writer {
   /** True for what was thrown, which must arrive: a part that cannot cross is replaced by a description. */
   isLenient = false;
   readonly #instance: (encoder: Encoder, value: object) => void;
-  readonly #few: Array<object | undefined> = new Array(FEW_OBJECTS).fill(undefined);
-  #many: Map<object, number> | undefined;
-  #objects = 0;
+  readonly #objects = new Numbering();
   #shapes = 0;
   #payload = ++payloads;
   #depth = 0;
@@ -42,19 +46,18 @@ export class Encoder extends Writer {
   end(): Payload {
     if (this.#shared !== undefined) (this.#attachments ??= attachmentsOf()).shared = this.#shared;
     const payload = this.finish(this.#attachments);
-    if (this.#objects === 0) return payload;
-    for (let i = Math.min(this.#objects, FEW_OBJECTS) - 1; i >= 0; i--) this.#few[i] = undefined;
-    this.#many = this.#attachments = undefined;
-    this.#attached = this.#shared = undefined;
+    if (this.#objects.count === 0 && this.#attachments === undefined) return payload;
+    this.#objects.truncate(0);
+    this.#attachments = this.#attached = this.#shared = undefined;
     if (this.#depth > 0) this.#unbuilt.length = 0;
-    this.#objects = this.#shapes = this.#depth = 0;
+    this.#shapes = this.#depth = 0;
     this.#payload = ++payloads;
     return payload;
   }
 
   value(value: unknown): void {
     if (typeof value === "number") return this.number(value);
-    if (typeof value === "string") return this.text(value);
+    if (typeof value === "string") return value.length > INLINE_LIMIT / 2 ? this.#hugeText(value) : this.text(value);
     if (typeof value === "object") {
       return value === null ? this.byte(Tag.Null) : this.isLenient ? this.#leniently(value) : this.#object(value);
     }
@@ -80,17 +83,15 @@ export class Encoder extends Writer {
 
   /** The keys that make up an object. Throws if a symbol is among them. */
   keysOf(value: object): Array<string> {
-    if (this.classes.arePlain) return Object.keys(value).filter((key) => typeof value[key as never] !== "function");
-    for (const symbol of Object.getOwnPropertySymbols(value)) {
-      if (this.isLenient) break;
-      if (!Object.prototype.propertyIsEnumerable.call(value, symbol)) continue;
-      throw new Uncloneable(`has the key ${symbol.toString()}, which cannot be sent; use a string key`);
-    }
-    return Object.keys(value);
+    if (!this.classes.arePlain && !this.isLenient) refuseSymbols(value);
+    const keys = Object.keys(value);
+    return this.classes.arePlain && hasCode(value)
+      ? keys.filter((key) => typeof value[key as never] !== "function")
+      : keys;
   }
 
   record(value: object): void {
-    const keys = this.keysOf(value), shape = shapeOf(keys);
+    const keys = this.keysOf(value), shape = shapeOf(keys, this.isStored);
     if (shape === undefined) {
       this.byte(Tag.Dictionary);
       return this.fields(value, keys);
@@ -131,11 +132,7 @@ export class Encoder extends Writer {
     this.size(length);
     let i = 0;
     try {
-      for (; i < length; i++) {
-        const item = value[i];
-        if (typeof item === "number") this.number(item);
-        else this.value(item);
-      }
+      for (; i < length; i++) this.value(value[i]);
     } catch (error) {
       throw within(`[${i}]`, error);
     }
@@ -207,7 +204,7 @@ export class Encoder extends Writer {
   }
 
   #object(value: object): void {
-    const number = this.#numberOf(value);
+    const number = this.#objects.add(value);
     if (number >= 0) {
       if (this.#unbuilt.length > 0 && this.#unbuilt.includes(value)) {
         throw new Uncloneable("refers back to a value that its codec can only rebuild afterwards; leave the cycle out");
@@ -226,22 +223,25 @@ export class Encoder extends Writer {
 
   /** Writes an object, or takes back what it has written of it and describes it instead. */
   #leniently(value: object): void {
-    const { length } = this, objects = this.#objects, shapes = this.#shapes, depth = this.#depth;
+    const { length } = this, objects = this.#objects.count, shapes = this.#shapes, depth = this.#depth;
     const unbuilt = this.#unbuilt.length;
     try {
       this.#object(value);
     } catch (error) {
       if (needsEffect(error) && this.classes !== NO_CLASSES) throw error;
       this.truncate(length);
-      if (this.#objects > objects + 1) {
-        for (const [object, number] of this.#many ?? []) if (number >= objects) this.#many!.delete(object);
-      } else if (this.#objects > objects) this.#many?.delete(value);
-      if (objects < FEW_OBJECTS) this.#many = undefined;
-      this.#few.fill(undefined, objects);
-      [this.#objects, this.#shapes, this.#depth, this.#unbuilt.length] = [objects, shapes, depth, unbuilt];
+      this.#objects.truncate(objects, value);
+      [this.#shapes, this.#depth, this.#unbuilt.length] = [shapes, depth, unbuilt];
       this.#payload = ++payloads; // Shapes are spelt out anew.
       this.text(describe(value));
     }
+  }
+
+  /** The port carries a string of two bytes a character as fast as it would the bytes. It cannot change meanwhile. */
+  #hugeText(text: string): void {
+    if (this.isStored || !WIDE.test(text)) return this.text(text);
+    this.byte(Tag.LongText);
+    this.size(this.attach(text, "shared"));
   }
 
   /** For a function or a symbol. A plain tree drops a function, which in a list leaves `undefined`. */
@@ -249,22 +249,6 @@ export class Encoder extends Writer {
     if (this.isLenient) this.text(describe(value));
     else if (this.classes.arePlain && typeof value === "function" && this.#depth > 0) this.byte(Tag.Undefined);
     else throw new Uncloneable(`is a ${typeof value}; send plain data in its place`);
-  }
-
-  /** The number of an object that was written before. A new one gets the next number, and -1 is returned. */
-  #numberOf(value: object): number {
-    const few = this.#few, count = this.#objects;
-    if (count < FEW_OBJECTS) {
-      for (let i = 0; i < count; i++) if (few[i] === value) return i;
-      few[count] = value;
-    } else {
-      const many = this.#many ??= new Map(few.map((object, i) => [object!, i]));
-      const number = many.get(value);
-      if (number !== undefined) return number;
-      many.set(value, count);
-    }
-    this.#objects = count + 1;
-    return -1;
   }
 
   #borrow(item: Movable): void {
@@ -292,6 +276,20 @@ export function within(step: string, error: unknown): Uncloneable {
 export function needsEffect(error: unknown): EffectPart | undefined {
   const cause = error instanceof Uncloneable ? error.cause : error;
   return cause instanceof NeedsEffect ? cause.part : undefined;
+}
+
+function refuseSymbols(value: object): void {
+  const symbols = Object.getOwnPropertySymbols(value);
+  for (let i = 0; i < symbols.length; i++) {
+    if (!Object.prototype.propertyIsEnumerable.call(value, symbols[i])) continue;
+    throw new Uncloneable(`has the key ${symbols[i].toString()}, which cannot be sent; use a string key`);
+  }
+}
+
+/** True if a function is among the fields. It may be an inherited one. */
+function hasCode(value: object): boolean {
+  for (const key in value) if (typeof value[key as never] === "function") return true;
+  return false;
 }
 
 function stepTo(key: string): string {

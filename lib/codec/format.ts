@@ -80,6 +80,8 @@ export const Tag = {
    * and what the codec made of the value. A stored value that has this tag is of version 2.
    */
   Coded: 35,
+  /** the number of an attachment that is a string, as a size. It is never stored. */
+  LongText: 36,
 } as const;
 
 /** The base class named for errors that an Effect generator can yield. */

@@ -3,12 +3,15 @@ import { Buffer } from "node:buffer";
 /** Below this many bytes a loop beats the call, and the view, that `set` needs. */
 const SHORT_COPY = 384;
 
+/** `toString` ends in this method, and doubles its time for a short string. */
+type TextView = Buffer & { latin1Slice(start: number, end: number): string };
+
 /** A block of private or shared memory, with the views that the channel reads it through. */
 export class Memory {
   readonly bytes: Uint8Array;
   readonly words: Int32Array;
   readonly view: DataView;
-  #text: Buffer | undefined;
+  #text: TextView | undefined;
 
   constructor(buffer: ArrayBufferLike) {
     this.bytes = new Uint8Array(buffer);
@@ -22,8 +25,8 @@ export class Memory {
   }
 
   /** The view that makes strings, which `TextDecoder` does several times more slowly. */
-  get text(): Buffer {
-    return this.#text ??= Buffer.from(this.bytes.buffer);
+  get text(): TextView {
+    return this.#text ??= Buffer.from(this.bytes.buffer) as TextView;
   }
 
   /** Copies whole words: both offsets must be aligned, and both blocks long enough for the last word. */

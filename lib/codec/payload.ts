@@ -18,6 +18,9 @@ export class Uncloneable extends Error {
   }
 }
 
+/** The longest payload that goes through shared memory. Two must fit a report ring. */
+export const INLINE_LIMIT = 250 * 1024;
+
 /** Why what was moved cannot be sent again. */
 export const SPENT = "was transferred already; a task that uses 'transfer' runs once";
 
@@ -44,7 +47,13 @@ export function attachmentsOf(values: Array<unknown> = NONE, shared?: Attachment
 /** A payload as a port carries it. It has no views: Deno's synchronous receive walks their elements. */
 export interface PortPayload {
   readonly bytes: ArrayBuffer;
+  /** How many of them are the payload's, if not all. */
+  readonly length?: number;
   readonly values: Array<unknown> | undefined;
+}
+
+interface Port {
+  postMessage(message: never, transfer: Array<Transferable>): void;
 }
 
 /** Everything that has been taken from a user, so that a second use gets a clear error. */
@@ -65,10 +74,10 @@ export class Payload {
   }
 
   /** The receiving side of {@linkcode Payload.post}. */
-  static fromPort({ bytes, values }: PortPayload, shared?: Attachments["shared"]): Payload {
+  static fromPort({ bytes, length = bytes.byteLength, values }: PortPayload, shared?: Attachments["shared"]): Payload {
     countReceived(bytes.byteLength + bytesIn(values));
     const attachments = values && attachmentsOf(values, shared);
-    return new Payload(new Memory(bytes), 0, bytes.byteLength, attachments);
+    return new Payload(new Memory(bytes), 0, length, attachments);
   }
 
   get length(): number {
@@ -143,8 +152,19 @@ export class Payload {
   }
 
   /** Sends this payload as a {@linkcode PortPayload} with the fields of `label` added, giving up its attachments. */
-  post(port: { postMessage(message: never, transfer: Array<Transferable>): void }, label?: object): void {
-    const message = Object.assign(this.toPort(), label), moved = this.attachments?.moved ?? [];
+  post(port: Port, label?: object): void {
+    this.#send(port, Object.assign(this.toPort(), label));
+  }
+
+  /** The same for a payload that nothing will read again. One that has its memory to itself gives that up too. */
+  postLast(port: Port): void {
+    const { memory: { bytes }, start, length } = this;
+    if (start > 0 || length <= INLINE_LIMIT || bytes.length > 1.25 * length) return this.post(port);
+    this.#send(port, { bytes: bytes.buffer as ArrayBuffer, length, values: this.attachments?.values });
+  }
+
+  #send(port: Port, message: PortPayload): void {
+    const moved = this.attachments?.moved ?? [];
     port.postMessage(message as never, [message.bytes, ...moved] as Array<Transferable>);
     if (moved.length > 0) this.attachments!.state = "spent";
   }
@@ -167,6 +187,9 @@ function copyOf(item: Movable): Movable {
 
 function bytesIn(values: ReadonlyArray<unknown> = NONE): number {
   let bytes = 0;
-  for (const item of values) if (item instanceof ArrayBuffer) bytes += item.byteLength;
+  for (const item of values) {
+    if (item instanceof ArrayBuffer) bytes += item.byteLength;
+    else if (typeof item === "string") bytes += 2 * item.length;
+  }
   return bytes;
 }

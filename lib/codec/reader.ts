@@ -2,6 +2,12 @@ import { Tag } from "./format.ts";
 import type { Memory } from "./memory.ts";
 import type { Payload } from "./payload.ts";
 
+/** V8 copies a part of a string up to this length, and for a longer one refers to the whole. */
+const SHORT = 12;
+const LONG_PAYLOAD = 512, PASSAGE_BYTES = 2048;
+
+const { substring } = String.prototype;
+
 /** Reads the format's primitives from a payload. A stored payload may be damaged, so it checks its bounds. */
 export class Reader {
   readonly memory: Memory;
@@ -9,6 +15,11 @@ export class Reader {
   readonly #end: number;
   #at: number;
   #uncounted: number;
+  readonly #isLong: boolean;
+  /** Some of the bytes, as a string. */
+  #passage = "";
+  #passageStart = 0;
+  #passageEnd = -1;
 
   constructor(payload: Payload) {
     this.memory = payload.memory;
@@ -16,6 +27,7 @@ export class Reader {
     this.#at = payload.start;
     this.#end = payload.end;
     this.#uncounted = payload.length;
+    this.#isLong = payload.length > LONG_PAYLOAD;
   }
 
   /** Passes over `length` bytes, and returns where they start. */
@@ -58,7 +70,6 @@ export class Reader {
   numbers(array: Array<unknown>): number {
     const { bytes, memory: { view } } = this, last = this.#end - 9;
     let i = 0, at = this.#at;
-    for (; i < array.length && at <= last && bytes[at] === Tag.Int32; at += 5) array[i++] = view.getInt32(at + 1, true);
     while (i < array.length && at <= last && (bytes[at] === Tag.Float64 || bytes[at] === Tag.Int32)) {
       const isWhole = bytes[at] === Tag.Int32;
       array[i++] = isWhole ? view.getInt32(at + 1, true) : view.getFloat64(at + 1, true);
@@ -76,10 +87,21 @@ export class Reader {
 
   text(tag: number = this.byte()): string {
     const length = this.size(), at = this.skip(length);
-    if (tag === Tag.Ascii) return latin1(this.memory, at, length);
+    if (tag === Tag.Ascii) {
+      return length <= SHORT && this.#isLong ? this.#cut(at, length) : latin1(this.memory, at, length);
+    }
     if (tag === Tag.Utf8) return this.#slice("utf8", at, length);
     if (tag === Tag.Utf16) return this.#slice("utf16le", at, length);
     throw new RangeError(`The encoded value has tag ${tag} where text belongs`);
+  }
+
+  /** Cutting a short string out of another is three times as fast as making it, and keeps nothing of that alive. */
+  #cut(at: number, length: number): string {
+    if (at + length > this.#passageEnd) {
+      this.#passageEnd = Math.min(at + PASSAGE_BYTES, this.#end);
+      this.#passage = latin1(this.memory, this.#passageStart = at, this.#passageEnd - at);
+    }
+    return substring.call(this.#passage, at - this.#passageStart, at - this.#passageStart + length);
   }
 
   #slice(encoding: "utf8" | "utf16le", at: number, length: number): string {
@@ -89,7 +111,7 @@ export class Reader {
 
 /** A string with a character per byte. */
 export function latin1(memory: Memory, at: number, length: number): string {
-  if (length > 12) return memory.text.toString("latin1", at, at + length);
+  if (length > SHORT) return memory.text.latin1Slice(at, at + length);
   const b = memory.bytes, text = String.fromCharCode;
   // One call with a fixed number of arguments is three times as fast as a loop.
   switch (length) {

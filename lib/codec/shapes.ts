@@ -7,8 +7,9 @@ import type { Reader } from "./reader.ts";
 /** Objects with more keys than this are dictionaries, whose keys seldom repeat. */
 const MAX_KEYS = 48;
 const MAX_SHAPE_BYTES = 2048;
-const MAX_REMEMBERED = 1024;
-const MAX_PER_FIRST_KEY = 16;
+const MAX_REMEMBERED = 1024, MAX_PATHS = 8192;
+/** A shape that has been read this often gets code of its own. */
+const OFTEN = 256;
 
 /** A shape on the writing side. */
 export interface Shape {
@@ -21,44 +22,84 @@ export interface Shape {
   number: number;
 }
 
+/** What a record's values come from. */
+export interface RecordSource {
+  /** Gives an object its number. */
+  keep<T>(object: T): T;
+  value(): unknown;
+}
+
 /** A shape on the reading side. */
 export interface ReadShape {
   readonly keys: ReadonlyArray<string>;
   readonly words: Int32Array;
   readonly hasFarIndex: boolean;
+  uses: number;
+  read: ((source: RecordSource) => object) | undefined;
 }
 
-const written = new Map<string, Array<Shape>>();
+/** The keys that some object has started with, as a node in the tree of all such lists. */
+class Path {
+  readonly key: string;
+  /** For an object that has no further keys. It is `seen` after the first, and `unfit` if it can have none. */
+  shape: Shape | "seen" | "unfit" | undefined = undefined;
+  #latest: Path | undefined = undefined;
+  #all: Map<string, Path> | undefined = undefined;
+
+  constructor(key: string) {
+    this.key = key;
+  }
+
+  to(key: string): Path {
+    const latest = this.#latest;
+    if (latest !== undefined && latest.key === key) return latest;
+    return this.#latest = this.#all?.get(key) ?? this.#add(key);
+  }
+
+  #add(key: string): Path {
+    const path = new Path(key), latest = this.#latest;
+    if (latest !== undefined) (this.#all ??= new Map([[latest.key, latest]])).set(key, path);
+    paths++;
+    return path;
+  }
+}
+
+let root = new Path(""), paths = 0;
 const read = new Map<number, ReadShape>();
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
-/** The shape with these keys, or undefined if the object is better written as a dictionary. */
-export function shapeOf(keys: ReadonlyArray<string>): Shape | undefined {
-  const count = keys.length;
-  if (count === 0 || count > MAX_KEYS) return undefined;
-  const candidates = written.get(keys[0]);
-  if (candidates !== undefined) {
-    for (const shape of candidates) {
-      if (shape.keys.length !== count) continue;
-      let i = 1;
-      while (i < count && shape.keys[i] === keys[i]) i++;
-      if (i === count) return shape;
-    }
-  }
-  return learn(keys, candidates ?? []);
+/** The shape with these keys, or undefined if the object is better written as a dictionary, as the first is unless `atOnce`. */
+export function shapeOf(keys: ReadonlyArray<string>, atOnce: boolean): Shape | undefined {
+  if (keys.length > MAX_KEYS) return undefined;
+  if (paths > MAX_PATHS) [root, paths] = [new Path(""), 0];
+  let path = root;
+  for (let i = 0; i < keys.length; i++) path = path.to(keys[i]);
+  if (typeof path.shape === "object") return path.shape;
+  if (path.shape !== "unfit") path.shape = path.shape === "seen" || atOnce ? learn(keys) : "seen";
+  return typeof path.shape === "object" ? path.shape : undefined;
 }
 
-function learn(keys: ReadonlyArray<string>, candidates: Array<Shape>): Shape | undefined {
-  if (candidates.length === MAX_PER_FIRST_KEY || keys.includes("__proto__")) return undefined;
+function learn(keys: ReadonlyArray<string>): Shape | "unfit" {
   const text = JSON.stringify(keys), length = encoder.encode(text).length;
-  if (length > MAX_SHAPE_BYTES) return undefined;
+  if (keys.length === 0 || length > MAX_SHAPE_BYTES || keys.includes("__proto__")) return "unfit";
   const words = wordsOf(encoder.encode(text + " ".repeat(-length & 3)));
   const hash = words.reduce((sum, word) => Math.imul(sum, 0x01000193) + word | 0, 0);
-  const shape = { keys, hash, words, payload: 0, number: 0 };
-  if (written.size === MAX_REMEMBERED) written.clear();
-  written.set(keys[0], [...candidates, shape]);
-  return shape;
+  return { keys, hash, words, payload: 0, number: 0 };
+}
+
+/**
+ * Counts a record that was read by a loop, where V8 looks up the place of each key. A shape that is common gets a
+ * function that names its keys, which is three times as fast.
+ */
+export function countUse(shape: ReadShape): void {
+  if (++shape.uses !== OFTEN || shape.hasFarIndex) return;
+  const keys = shape.keys.map((key) => JSON.stringify(key));
+  const start = `const record = source.keep({ ${keys.map((key) => `${key}: undefined`)} });`;
+  try {
+    const body = `${start} ${keys.map((key) => `record[${key}] = source.value();`).join(" ")} return record;`;
+    shape.read = new Function("source", body) as ReadShape["read"];
+  } catch { /* The program forbids making code, and the loop goes on serving. */ }
 }
 
 function wordsOf(bytes: Uint8Array): Int32Array {
@@ -81,7 +122,8 @@ export function readShape(reader: Reader): ReadShape {
   if (!Array.isArray(keys) || keys.some((key) => typeof key !== "string" || key === "__proto__")) {
     throw new RangeError("The encoded value has a shape that is no list of keys");
   }
-  const shape = { keys, words: wordsOf(json), hasFarIndex: keys.some((key) => isFarIndex(key, keys.length)) };
+  const hasFarIndex = keys.some((key) => isFarIndex(key, keys.length));
+  const shape = { keys, words: wordsOf(json), hasFarIndex, uses: 0, read: undefined };
   if (read.size === MAX_REMEMBERED) read.clear();
   read.set(hash, shape);
   return shape;

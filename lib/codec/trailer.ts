@@ -21,7 +21,7 @@ export function trailerOf(
   try {
     const payload = encode(Object.fromEntries(inherit.map((it) => [it.key, valueOf(it as never)])), classes);
     if (payload.attachments !== undefined) {
-      throw new Uncloneable("has a large buffer, or a part that is moved or shared; send that in the input");
+      throw new Uncloneable("has a large buffer or text, or a part that is moved or shared; send that in the input");
     }
     const text = latin1(payload.memory, payload.start, payload.length);
     reclaim(payload);

@@ -1,7 +1,8 @@
 import { Buffer } from "node:buffer";
+import { rawBytesOf } from "../platform/raw_text.ts";
 import { MAX_BYTES, Tag } from "./format.ts";
 import { align, Memory } from "./memory.ts";
-import { type Attachments, Payload, Uncloneable } from "./payload.ts";
+import { type Attachments, INLINE_LIMIT, Payload, Uncloneable } from "./payload.ts";
 
 /**
  * Payloads are cut from slabs, since a buffer each would cost more than the task. A payload keeps its
@@ -13,16 +14,25 @@ const SHORT_TEXT = 32;
 
 /** From this length on, text that is not ASCII is copied as the engine holds it, many times faster than as UTF-8. */
 const LONG_TEXT = 256;
+/** From this length on, a native call does that faster than a loop. */
+const VERY_LONG_TEXT = 3000;
 /** The engine answers this at once for a string that it holds in a byte per character. */
-const WIDE = /[^\0-\xff]/;
+export const WIDE = /[^\0-\xff]/;
+/** Runs of bytes from this length on start at a multiple of 8, where shared memory is read five times as fast. */
+const ALIGNED_BYTES = 256;
 
+const { charCodeAt } = String.prototype;
 const utf8 = new TextEncoder();
 
 /** Appends the format's primitives to the payload being built. */
 export class Writer {
-  /** True for a value that is stored, where size counts for more than speed. */
-  protected readonly isCompact: boolean = false;
+  /** True for a value that is stored. Its size counts for more than speed, and its bytes must be as they always were. */
+  readonly isStored: boolean = false;
   #memory = Memory.allocate(SLAB_BYTES);
+  /** The slab, and how much of it is taken, while a payload that has outgrown it is written. */
+  #slab: { readonly memory: Memory; readonly used: number } | undefined;
+  /** The memory of a large payload that has been sent, for the next. */
+  #spare: Memory | undefined;
   #bytes = this.#memory.bytes;
   #start = 0;
   #at = 0;
@@ -31,17 +41,24 @@ export class Writer {
   finish(attachments: Attachments | undefined): Payload {
     const payload = new Payload(this.#memory, this.#start, this.#at, attachments);
     this.#start = this.#at = align(this.#at);
-    if (this.#bytes.length > SLAB_BYTES) this.#moveTo(SLAB_BYTES);
+    if (this.#slab !== undefined) this.#returnToSlab();
     return payload;
   }
 
   /** Reuses the memory of the latest payload, which nothing may read afterwards. */
-  reclaim(payload: Payload): void {
-    if (payload.memory === this.#memory && align(payload.end) === this.#at) this.#start = this.#at = payload.start;
+  reclaim({ memory, start, end }: Payload): void {
+    if (memory === this.#memory && align(end) === this.#at) this.#start = this.#at = start;
+  }
+
+  /** The same, for a payload that this thread has encoded and sent. The memory of a large one is kept for the next. */
+  recycle(payload: Payload): void {
+    const { memory } = payload, size = memory.bytes.length;
+    if (size <= SLAB_BYTES) this.reclaim(payload);
+    else if (size <= 2 * INLINE_LIMIT && payload.length <= INLINE_LIMIT) this.#spare = memory;
   }
 
   /** The bytes of the payload so far. */
-  protected get length(): number {
+  get length(): number {
     return this.#at - this.#start;
   }
 
@@ -65,6 +82,17 @@ export class Writer {
     this.#reserve(bytes.length);
     this.#bytes.set(bytes, this.#at);
     this.#at += bytes.length;
+  }
+
+  /** A size, then the bytes. */
+  sized(bytes: Uint8Array): void {
+    this.size(bytes.length);
+    if (bytes.length >= ALIGNED_BYTES && !this.isStored) {
+      // A size may end in any number of zeros.
+      this.#reserve(8);
+      for (; this.#at & 7; this.#bytes[this.#at++] = 0) this.#bytes[this.#at - 1] |= 128;
+    }
+    this.raw(bytes);
   }
 
   /** A byte per character. */
@@ -103,12 +131,13 @@ export class Writer {
   }
 
   text(value: string): void {
-    const length = value.length;
+    // V8 has many kinds of string, and looks up a property of one each time unless it knows that it has a string.
+    const length = `${value}`.length;
     if (length > SHORT_TEXT) return this.#longText(value);
     this.#reserve(length + 2);
     const bytes = this.#bytes, at = this.#at;
     for (let i = 0; i < length; i++) {
-      const code = value.charCodeAt(i);
+      const code = charCodeAt.call(value, i);
       if (code > 127) return this.#longText(value);
       bytes[at + 2 + i] = code;
     }
@@ -119,8 +148,12 @@ export class Writer {
 
   #longText(value: string): void {
     const { length } = value;
-    if (length >= LONG_TEXT && !this.isCompact) {
-      if (WIDE.test(value) || !this.#utf8(value, length)) this.#utf16(value);
+    if (length >= LONG_TEXT && !this.isStored) {
+      if (!WIDE.test(value) && this.#utf8(value, length)) return;
+      if (length < VERY_LONG_TEXT) return this.#utf16(value);
+      const bytes = rawBytesOf(value);
+      this.byte(bytes.length === length ? Tag.Ascii : Tag.Utf16);
+      this.sized(bytes);
     } else if (!value.isWellFormed()) this.#utf16(value);
     else this.#utf8(value, length * 3 < SLAB_BYTES / 4 ? length * 3 : Buffer.byteLength(value));
   }
@@ -152,15 +185,26 @@ export class Writer {
     if (this.#at + size <= this.#bytes.length) return;
     const used = this.#at - this.#start;
     if (used + size > MAX_BYTES) throw new Uncloneable("passes the limit of 2 GiB for one value; send it in parts");
-    this.#moveTo(Math.min(Math.max(SLAB_BYTES, used * 2 + size + 64), MAX_BYTES));
+    const needed = Math.min(used * 2 + size + 64, MAX_BYTES), spare = this.#spare;
+    if (needed <= SLAB_BYTES) return this.#moveTo(Memory.allocate(SLAB_BYTES));
+    this.#slab ??= { memory: this.#memory, used: this.#start };
+    this.#spare = undefined;
+    this.#moveTo(spare !== undefined && spare.bytes.length >= used + size ? spare : Memory.allocate(needed));
   }
 
-  #moveTo(size: number): void {
-    const memory = Memory.allocate(size);
+  #moveTo(memory: Memory): void {
     this.#memory.copy(this.#start, this.#at, memory, 0);
     this.#at -= this.#start;
     this.#start = 0;
     this.#memory = memory;
     this.#bytes = memory.bytes;
+  }
+
+  #returnToSlab(): void {
+    const { memory, used } = this.#slab!;
+    this.#slab = undefined;
+    this.#memory = memory;
+    this.#bytes = memory.bytes;
+    this.#start = this.#at = used;
   }
 }

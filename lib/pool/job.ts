@@ -58,6 +58,8 @@ export interface Owner {
   released?(job: Job): void;
   /** True if other work waits for that. */
   readonly awaitsStop?: boolean;
+  /** True if the job may fail with what its handler threw, since a `TaskThrew` would only be taken off again. */
+  readonly unwraps?: boolean;
   /** During the decision: a result that is not small has come, of this many encoded bytes. */
   weighed?(bytes: number): void;
   /** During the decision: a streaming job gave an element. Returns what to do afterwards, if anything. */

@@ -268,7 +268,7 @@ function decodeExit(job: Job, kind: Kind, payload: Payload): TaskExit {
     return undecodable(job, cause);
   }
   if (weight > SMALL_RESULT_BYTES) job.owner.weighed?.(weight);
-  return exitOf(definition.name, kind, content);
+  return kind === Kind.Threw && job.owner.unwraps ? Exit.fail(content) : exitOf(definition.name, kind, content);
 }
 
 function tallyOf(exit: TaskExit, kind: Kind): Tally {

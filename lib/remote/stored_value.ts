@@ -25,7 +25,7 @@ const PROCESS_BOUND = [MessagePort, ReadableStream, WritableStream, TransformStr
 class StoringEncoder extends Encoder {
   /** The first version of the format that has all that was written. */
   version: StoredValue["version"];
-  protected override readonly isCompact: boolean = true;
+  override readonly isStored: boolean = true;
 
   constructor() {
     super((encoder, value) => {

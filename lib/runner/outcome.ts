@@ -19,21 +19,20 @@ export function outgoing(value: unknown, classes: Classes): Payload {
 
 /** The outcome of a handler that returned. */
 export function returned(value: unknown, classes: Classes): Message {
-  try {
-    return { kind: Kind.Value, payload: outgoing(value, classes) };
-  } catch (refusal) {
-    if (needsEffect(refusal)) throw refusal;
-    return notCloneable(refusal, "result");
-  }
+  return output(Kind.Value, "result", value, classes);
 }
 
 /** One element of a streaming task, or the outcome that ends it if that cannot cross. */
 export function element(value: unknown, classes: Classes): Message {
+  return output(Kind.Element, "element", value, classes);
+}
+
+function output(kind: Kind, root: string, value: unknown, classes: Classes): Message {
   try {
-    return { kind: Kind.Element, payload: outgoing(value, classes) };
+    return { kind, payload: outgoing(value, classes) };
   } catch (refusal) {
     if (needsEffect(refusal)) throw refusal;
-    return notCloneable(refusal, "element");
+    return notCloneable(refusal, root);
   }
 }
 

@@ -7,6 +7,7 @@ import { inheritedIn, type Trailer } from "../codec/trailer.ts";
 import { Flag, Kind, type Message, type Request } from "../channel/protocol.ts";
 import { type Address, type Classes, type Definition, findDefinition, NO_CLASSES } from "../definition.ts";
 import { EffectId } from "../platform/effect_ids.ts";
+import { withStacksAbove } from "../platform/stacks.ts";
 import { graceTimer } from "../platform/timers.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
 import type { Run } from "./run.ts";
@@ -36,17 +37,40 @@ export class Runner {
     this.#importModule = importModule;
   }
 
-  /** Never throws or rejects. A synchronous handler gets a synchronous answer. */
-  run(request: Request, run: Run): Outcome {
-    const definition = this.#ready[request.definition.id];
-    if (definition === undefined) return this.#afterLoading(run, () => this.#prepare(request, run));
-    return this.#call(definition, request, run);
+  /**
+   * Never throws or rejects. A synchronous handler gets a synchronous answer. The handler is called from here, so
+   * that the stack of what it throws can end there.
+   */
+  run(request: Request, run: Run, definition: Definition | undefined = this.#ready[request.definition.id]): Outcome {
+    if (definition === undefined) return this.#afterPreparing(request, run);
+    if (run.isInterrupted) return interrupted();
+    const { flags, payload } = request, { set } = definition, { classes } = set;
+    let input: unknown, trailer: Trailer | undefined, inherited: Invocation["inherited"];
+    try {
+      if (flags & Flag.Trailed) {
+        const decoder = new Decoder(payload, classes);
+        input = decoder.value();
+        trailer = decoder.value() as Trailer;
+        if (set.inherit.length > 0) inherited = inheritedIn(trailer, classes);
+      } else input = decode(payload, classes);
+    } catch (error) {
+      return needsEffect(error) ? this.#callWithEffect(error, definition, request, run) : notCloneable(error, "input");
+    }
+
+    run.begin(this.#threadData, trailer);
+    try {
+      const output = definition.handler(input, run);
+      if (typeof output !== "object" && !(flags & Flag.Stream)) return returned(output, classes);
+      return this.#conclude(output, { set, flags, trailer, inherited, run });
+    } catch (error) {
+      return this.#end(handlerThrew, error, classes, run);
+    }
   }
 
   /** The same for a subtask that this thread has made, and whose module it has. The host does not watch it start. */
   runHere(request: Request & { readonly definition: Definition }, run: Run, startTimeout: number): Outcome {
     const { definition } = request;
-    if (this.#hasServices(definition)) return this.#call(definition, request, run);
+    if (this.#hasServices(definition)) return this.run(request, run, definition);
     return this.#afterLoading(run, () =>
       new Promise((resolve) => {
         const late = `it was not ready within the startTimeout of ${startTimeout} ms`;
@@ -77,33 +101,12 @@ export class Runner {
     await this.#effects?.close();
   }
 
-  #call(definition: Definition, request: Request, run: Run): Outcome {
-    if (run.isInterrupted) return interrupted();
-    const { flags, payload } = request, { set } = definition, { classes } = set;
-    let input: unknown, trailer: Trailer | undefined, inherited: Invocation["inherited"];
-    try {
-      if (flags & Flag.Trailed) {
-        const decoder = new Decoder(payload, classes);
-        input = decoder.value();
-        trailer = decoder.value() as Trailer;
-        if (set.inherit.length > 0) inherited = inheritedIn(trailer, classes);
-      } else input = decode(payload, classes);
-    } catch (error) {
-      return needsEffect(error) ? this.#callWithEffect(error, definition, request, run) : notCloneable(error, "input");
-    }
-
-    run.begin(this.#threadData, trailer);
-    try {
-      const output = definition.handler(input, run);
-      if (typeof output !== "object" && !(flags & Flag.Stream)) return returned(output, classes);
-      return this.#conclude(output, { set, flags, trailer, inherited, run });
-    } catch (error) {
-      return this.#end(threw, error, classes, run);
-    }
+  #afterPreparing(request: Request, run: Run): Outcome {
+    return this.#afterLoading(run, () => this.#prepare(request, run));
   }
 
   #callWithEffect(need: unknown, definition: Definition, request: Request, run: Run): Outcome {
-    return this.#withEffect(needsEffect(need), run, () => this.#call(definition, request, run));
+    return this.#withEffect(needsEffect(need), run, () => this.run(request, run, definition));
   }
 
   #conclude(output: unknown, invocation: Invocation): Outcome {
@@ -119,7 +122,7 @@ export class Runner {
     if (!isThenable(output)) return this.#end(returned, output, classes, run);
     return Promise.resolve(output).then(
       (value) => this.#end(returned, value, classes, run),
-      (error) => this.#end(threw, error, classes, run),
+      (error) => this.#end(handlerThrew, error, classes, run),
     );
   }
 
@@ -163,7 +166,7 @@ export class Runner {
       }
       return returned(undefined, classes);
     } catch (error) {
-      return this.#end(threw, error, classes, run);
+      return this.#end(handlerThrew, error, classes, run);
     }
   }
 
@@ -225,7 +228,7 @@ export class Runner {
     const { set } = definition;
     try {
       if (set.layer !== undefined) await (await this.loadEffects()).provide(set, this.#threadData, run, request.flags);
-      return () => this.#call(definition, request, run);
+      return () => this.run(request, run, definition);
     } catch (error) {
       return startFailure("build its layer")(error);
     }
@@ -243,6 +246,10 @@ export class Runner {
       await this.#decodeThreadData();
     }
   }
+}
+
+function handlerThrew(error: unknown, classes: Classes): Message {
+  return withStacksAbove(import.meta.url, () => threw(error, classes));
 }
 
 function sendEncoded(message: Message, run: Run): StreamStep {

@@ -168,24 +168,22 @@ export class SlotLoop implements RunChannel {
 
   /** Runs tasks for as long as each ends at once and claims another, or until the event loop is due for a turn. */
   #runTasks(): Step {
-    let next;
-    do next = this.#runTask(); while (
-      typeof next === "number" && hasClaimed(next) && !this.#turnIsOver
-    );
-    return next;
-  }
-
-  #runTask(): Step {
     const thread = this.#thread, slot = this.#slot;
-    this.#largeTask = undefined;
-    if (!thread.isServing || this.#end.isCondemnedForAnother) return undefined;
-    if (!slot.words.accept()) return this.#finish(interrupted());
-    const isSubtask = slot.flags >> DEPTH_SHIFT > 0, run = this.#run = new Run(this);
-    if (!isSubtask) thread.countTask();
-    const outcome = thread.runner.run(slot, run);
-    if (!(outcome instanceof Promise)) return this.#finish(outcome);
-    if (isSubtask) run.joinFamily();
-    return outcome;
+    let next: Step;
+    do {
+      this.#largeTask = undefined;
+      if (!thread.isServing || this.#end.isCondemnedForAnother) return undefined;
+      if (!slot.words.accept()) return this.#finish(interrupted());
+      const isSubtask = slot.flags >> DEPTH_SHIFT > 0, run = this.#run = new Run(this);
+      if (!isSubtask) thread.countTask();
+      const outcome = thread.runner.run(slot, run);
+      if (outcome instanceof Promise) {
+        if (isSubtask) run.joinFamily();
+        return outcome;
+      }
+      next = this.#finish(outcome);
+    } while (typeof next === "number" && hasClaimed(next) && !this.#turnIsOver);
+    return next;
   }
 
   #finish(outcome: Message): Step {

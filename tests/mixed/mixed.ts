@@ -23,7 +23,7 @@ export function mixCalls(seed: number, preset: Preset, factory: Layer.Layer<neve
 
   const input = (): Input => {
     if (only !== undefined) return { id: next++, waits: false };
-    return { id: next++, waits: random.chance(0.002), ...random.chance(0.002) && { ballast: new Uint8Array(20_000) } };
+    return { id: next++, waits: random.chance(0.002), ...random.chance(0.002) && { ballast: new Uint8Array(260_000) } };
   };
   const inputs = (most: number) => range(1 + random.below(most)).map(input);
   const limit = (chance: number) => only === undefined && random.chance(chance) ? random.below(6) : undefined;

@@ -75,13 +75,13 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
       ? random.pick(["async", "async", "async", "throws", "throws", "sleeps"])
       : "quick";
 
-  let shared = share(new Uint8Array(20_000)), buffer = new SharedArrayBuffer(8);
+  let shared = share(new Uint8Array(260_000)), buffer = new SharedArrayBuffer(8);
   function pickBallast() {
     if (random.chance(0.02)) {
       shared[Symbol.dispose]();
-      [shared, buffer] = [share(new Uint8Array(20_000)), new SharedArrayBuffer(8)];
+      [shared, buffer] = [share(new Uint8Array(260_000)), new SharedArrayBuffer(8)];
     }
-    return random.chance(0.1) ? new Uint8Array(20_000) : random.pick([shared, buffer]);
+    return random.chance(0.1) ? new Uint8Array(260_000) : random.pick([shared, buffer]);
   }
 
   function check(id: number, behaviour: Behaviour, asked: Array<string>, exit: Exit.Exit<unknown, unknown>) {

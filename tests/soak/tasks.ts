@@ -34,7 +34,7 @@ function behave(id: number, behaviour: Behaviour, { threadName, signal }: TaskCo
   if (behaviour === "throws") throw new Error(`task ${id}`);
   if (behaviour === "async") return Promise.resolve(id);
   if (behaviour === "sleeps") return new Promise<number>((resolve) => setTimeout(resolve, id % 3, id));
-  if (behaviour === "large") return String(id).padEnd(id % 2 ? 40_000 : 130_000);
+  if (behaviour === "large") return String(id).padEnd(id % 2 ? 40_000 : 260_000);
   if (behaviour === "quick" || threadName === "caller") return id;
   if (behaviour === "spins") { for (;;); }
   if (behaviour === "exits") Deno.exit(1);
@@ -62,7 +62,7 @@ export const tasks = defineTasks(import.meta, {
       if (2 * node + 1 >= TREE_NODES) {
         return await behave(node, kind === 0 ? "sleeps" : kind === 1 ? "large" : "quick", context);
       }
-      const ballast = kind === 2 ? new Uint8Array(20_000) : kind === 3 ? alive : undefined;
+      const ballast = kind === 2 ? new Uint8Array(260_000) : kind === 3 ? alive : undefined;
       const children = [1, 2].map((i) =>
         context.subtask(tasks.node({ tree, node: 2 * node + i, leaf, ballast } as Node))
       );

@@ -11,6 +11,7 @@ import {
   ThreadPool,
   WorkQueue,
 } from "@spindle/executor";
+import { Fifo } from "../../lib/queue/fifo.ts";
 import { Board } from "./board.ts";
 import { tasks } from "./tasks.ts";
 
@@ -54,6 +55,12 @@ export function test(name: string, body: Body, defaults?: Options, layer?: Layer
   Deno.test({ name, sanitizeOps: true, sanitizeResources: true, fn: () => runScoped(body, defaults, layer) });
 }
 
+/** A first-in, first-out queue without the window. */
+export const handOffQueue = Layer.sync(
+  WorkQueue,
+  () => Object.defineProperty(new Fifo(Infinity), "cursor", { value: undefined }) as never,
+);
+
 const FACTORIES = { stoppable: ThreadFactory.stoppable(), web: ThreadFactory.web() };
 
 /** One test per kind of thread. */
@@ -61,11 +68,11 @@ export function testFactories(name: string, body: Body) {
   for (const [kind, factory] of Object.entries(FACTORIES)) test(`${name} (${kind})`, body, { factory });
 }
 
-/** One test per kind of thread and way to it. A priority queue of equals is a FIFO queue without the window. */
+/** One test per kind of thread and way to it. */
 export function testPaths(name: string, body: Body, kinds: Array<keyof typeof FACTORIES> = ["stoppable", "web"]) {
   for (const kind of kinds) {
     test(`${name} (${kind}, window)`, body, { factory: FACTORIES[kind] });
-    test(`${name} (${kind}, hand-off)`, body, { factory: FACTORIES[kind], queue: WorkQueue.priority() });
+    test(`${name} (${kind}, hand-off)`, body, { factory: FACTORIES[kind], queue: handOffQueue });
   }
 }
 

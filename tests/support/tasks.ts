@@ -22,6 +22,8 @@ class Unlisted extends TypeError {
 }
 Unlisted.prototype.name = "Unlisted";
 
+let turns = 0;
+
 function marked<A>(body: (board: Board, id: number, context: TaskContext) => A) {
   return (id: number, context: TaskContext) => {
     const board = Board.of(context);
@@ -38,6 +40,8 @@ export const tasks = defineTasks(import.meta, {
   whoAmI: (_: void, { threadName }) => threadName,
   threadData: (_: void, { threadData }) => threadData,
   mark: marked((_, id) => id),
+  /** How many of these the thread has run before. */
+  turn: () => turns++,
   /** Sets its word of `threadData`. */
   flag: (id: number, { threadData }) => void Atomics.store(threadData as Int32Array, id, 1),
   failOn: ({ n, bad }: { n: number; bad: number }) => {
@@ -128,7 +132,7 @@ export const tasks = defineTasks(import.meta, {
     for (let i = 0; i < to; i++) yield i;
   },
   async *mixedThenThrow(rounds: number) {
-    for (let i = 0; i < rounds; i++) yield i % 3 === 0 ? new Uint8Array(100_000).fill(i) : await Promise.resolve(i);
+    for (let i = 0; i < rounds; i++) yield i % 3 === 0 ? new Uint8Array(260_000).fill(i) : await Promise.resolve(i);
     throw new Error("at the end");
   },
   /** Marks `id` for each element, and `id` exited in its clean-up. */
