@@ -2,6 +2,7 @@
 import { trackingView } from "./built_in.ts";
 import type { Encoder } from "./encoder.ts";
 import { Tag } from "./format.ts";
+import { copyOfBytes } from "./memory.ts";
 import { INLINE_LIMIT, Uncloneable } from "./payload.ts";
 
 const SHORT_BYTES = 16 * 1024;
@@ -34,7 +35,7 @@ function bytesOf(buffer: ArrayBufferLike, offset: number, length: number): Uint8
 export function writeBuffer(encoder: Encoder, buffer: ArrayBuffer): void {
   const bytes = bytesOf(buffer, 0, buffer.byteLength);
   if (!fitsPayload(encoder, bytes.length) && !buffer.resizable) {
-    return writeAttachment(encoder, encoder.attach(bytes.slice().buffer, "moved"));
+    return writeAttachment(encoder, encoder.attach(copyOfBytes(bytes).buffer, "moved"));
   }
   encoder.byte(Tag.ArrayBuffer);
   encoder.value(buffer.resizable ? buffer.maxByteLength : undefined);
@@ -86,7 +87,7 @@ export function writeView(encoder: Encoder, name: string, view: ArrayBufferView)
   encoder.byte(inline ? Tag.View : Tag.AttachedView);
   encoder.text(name);
   if (inline) return encoder.sized(bytes);
-  encoder.size(whole ?? encoder.attach(bytes.slice().buffer, "moved"));
+  encoder.size(whole ?? encoder.attach(copyOfBytes(bytes).buffer, "moved"));
   encoder.size(whole === undefined ? 0 : byteOffset);
   encoder.size(byteLength);
 }

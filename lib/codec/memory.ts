@@ -37,6 +37,11 @@ export class Memory {
   }
 }
 
+/** A copy in a buffer of its own. Unlike `slice`, this does not fill that with zeros first. */
+export function copyOfBytes(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
+  return new Uint8Array(bytes);
+}
+
 /** Rounds a byte count up to a multiple of 8. */
 export function align(size: number): number {
   return size + (-size & 7);

@@ -1,6 +1,6 @@
 import type { Movable } from "../definition.ts";
 import { countReceived } from "../platform/ballast.ts";
-import { Memory } from "./memory.ts";
+import { copyOfBytes, Memory } from "./memory.ts";
 import type { SharedInput } from "./shared_input.ts";
 
 /** Why a value cannot cross threads unchanged. */
@@ -148,7 +148,7 @@ export class Payload {
   }
 
   toPort(): PortPayload {
-    return { bytes: this.memory.bytes.slice(this.start, this.end).buffer, values: this.attachments?.values };
+    return { bytes: copyOfBytes(this.memory.bytes.subarray(this.start, this.end)).buffer, values: this.attachments?.values };
   }
 
   /** Sends this payload as a {@linkcode PortPayload} with the fields of `label` added, giving up its attachments. */

@@ -225,7 +225,7 @@ export class Slot {
     // A real thread holds the process while it has a job. For any other the alarm does, and so must go with its job.
     const { timers, threads: { isParallel } } = this.#setup;
     this.#isTimed ||= !isParallel;
-    this.#timeoutRingsAt = this.#timesOutAt;
+    this.#timeoutRingsAt = timers.now() + left;
     this.#alarms.set("timeout", (ring) => timers.after(left, ring, !isParallel));
   }
 
