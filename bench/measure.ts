@@ -20,7 +20,7 @@ export async function millisOf(work: () => unknown): Promise<number> {
 
 /** Tasks per second, on one row. */
 export async function rateOf(contender: Contender, row: Row, millis = row.ofBare ? 1200 : 500): Promise<number> {
-  return rateOfRuns((count) => contender.play(row, count), millis, await row.prepare?.() ?? row.step);
+  return rateOfRuns((count) => contender.play(row, count), millis, await row.prepare?.() || row.step);
 }
 
 /** Ever longer runs warm the pool up and find a count, a multiple of `step`, that takes about `millis`. */

@@ -8,11 +8,20 @@ const listOf = <T>(length: number, make: (index: number) => T): Array<T> =>
 const textOf = (length: number, sentence: string): string =>
   listOf(length, (i) => sentence[i % sentence.length]).join("");
 
-/** A value that is sent there and back. It is made at its first use, and `mark` gives something that checks it. */
+/** A value that is sent there and back. It is made only for a row that is run, and `mark` gives something that checks it. */
 function echoing<T>(label: string, target: number, inFlight: number, make: () => T, mark: (value: T) => unknown): Row {
-  let value: T | undefined, expected: unknown;
-  const input = (): T => value ?? (expected = mark(value = make()), value);
-  return { label, target, inFlight, mode: "many", task: "echo", input, isRight: (it) => mark(it) === expected };
+  let value: T, expected: unknown;
+  const prepare = (): void => void (expected = mark(value = make()));
+  return {
+    label,
+    target,
+    inFlight,
+    mode: "many",
+    task: "echo",
+    prepare,
+    input: () => value,
+    isRight: (it) => mark(it) === expected,
+  };
 }
 
 const ENGLISH = "The quick brown fox jumps over the lazy dog. ";

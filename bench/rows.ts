@@ -12,8 +12,8 @@ export interface Row {
   readonly ofBare?: boolean;
   /** Counts of tasks are multiples of this. */
   readonly step?: number;
-  /** Comes before the first `input`, and gives the `step`. */
-  prepare?(): Promise<number>;
+  /** Comes before the first `input`. It may give the `step`. */
+  prepare?(): Promise<number> | void;
   input(index: number): unknown;
   // deno-lint-ignore no-explicit-any
   isRight(result: any, index: number): boolean;

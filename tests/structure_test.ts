@@ -37,6 +37,7 @@ const LEVELS = {
     "backlog",
     "lanes",
     "worker line",
+    "pick_up forking",
     "slots",
     "slot",
     "job hooks settings telemetry handler_services",

@@ -27,7 +27,7 @@ export class Reporter {
     this.#ring.reserve(payload);
     if (isInline(payload)) return true;
     this.#unreadBytes = (this.#ring.areAllRead ? 0 : this.#unreadBytes) + payload.weight;
-    payload.postLast(this.#port);
+    payload.post(this.#port);
     return this.#unreadBytes < MOST_UNREAD_BYTES;
   }
 

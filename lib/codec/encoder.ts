@@ -237,9 +237,9 @@ export class Encoder extends Writer {
     }
   }
 
-  /** The port carries a string of two bytes a character as fast as it would the bytes. It cannot change meanwhile. */
+  /** A string that does not fit shared memory takes the port as it is, since it cannot change meanwhile. */
   #hugeText(text: string): void {
-    if (this.isStored || !WIDE.test(text)) return this.text(text);
+    if (this.isStored || (text.length < INLINE_LIMIT && !WIDE.test(text))) return this.text(text);
     this.byte(Tag.LongText);
     this.size(this.attach(text, "shared"));
   }

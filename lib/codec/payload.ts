@@ -47,13 +47,7 @@ export function attachmentsOf(values: Array<unknown> = NONE, shared?: Attachment
 /** A payload as a port carries it. It has no views: Deno's synchronous receive walks their elements. */
 export interface PortPayload {
   readonly bytes: ArrayBuffer;
-  /** How many of them are the payload's, if not all. */
-  readonly length?: number;
   readonly values: Array<unknown> | undefined;
-}
-
-interface Port {
-  postMessage(message: never, transfer: Array<Transferable>): void;
 }
 
 /** Everything that has been taken from a user, so that a second use gets a clear error. */
@@ -74,10 +68,10 @@ export class Payload {
   }
 
   /** The receiving side of {@linkcode Payload.post}. */
-  static fromPort({ bytes, length = bytes.byteLength, values }: PortPayload, shared?: Attachments["shared"]): Payload {
+  static fromPort({ bytes, values }: PortPayload, shared?: Attachments["shared"]): Payload {
     countReceived(bytes.byteLength + bytesIn(values));
     const attachments = values && attachmentsOf(values, shared);
-    return new Payload(new Memory(bytes), 0, length, attachments);
+    return new Payload(new Memory(bytes), 0, bytes.byteLength, attachments);
   }
 
   get length(): number {
@@ -148,23 +142,15 @@ export class Payload {
   }
 
   toPort(): PortPayload {
-    return { bytes: copyOfBytes(this.memory.bytes.subarray(this.start, this.end)).buffer, values: this.attachments?.values };
+    return {
+      bytes: copyOfBytes(this.memory.bytes.subarray(this.start, this.end)).buffer,
+      values: this.attachments?.values,
+    };
   }
 
   /** Sends this payload as a {@linkcode PortPayload} with the fields of `label` added, giving up its attachments. */
-  post(port: Port, label?: object): void {
-    this.#send(port, Object.assign(this.toPort(), label));
-  }
-
-  /** The same for a payload that nothing will read again. One that has its memory to itself gives that up too. */
-  postLast(port: Port): void {
-    const { memory: { bytes }, start, length } = this;
-    if (start > 0 || length <= INLINE_LIMIT || bytes.length > 1.25 * length) return this.post(port);
-    this.#send(port, { bytes: bytes.buffer as ArrayBuffer, length, values: this.attachments?.values });
-  }
-
-  #send(port: Port, message: PortPayload): void {
-    const moved = this.attachments?.moved ?? [];
+  post(port: { postMessage(message: never, transfer: Array<Transferable>): void }, label?: object): void {
+    const message = Object.assign(this.toPort(), label), moved = this.attachments?.moved ?? [];
     port.postMessage(message as never, [message.bytes, ...moved] as Array<Transferable>);
     if (moved.length > 0) this.attachments!.state = "spent";
   }

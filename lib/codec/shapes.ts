@@ -5,9 +5,11 @@
 import type { Reader } from "./reader.ts";
 
 /** Objects with more keys than this are dictionaries, whose keys seldom repeat. */
-const MAX_KEYS = 48;
-const MAX_SHAPE_BYTES = 2048;
-const MAX_REMEMBERED = 1024, MAX_PATHS = 8192;
+const MAX_KEYS = 1000, MAX_SHAPE_BYTES = 32 * 1024;
+/** One object adds at most so many keys to those that are remembered, so a long list must come again and again. */
+const MAX_NEW_KEYS = 48;
+/** How many keys each side remembers. */
+const MAX_REMEMBERED = 8192;
 /** A shape that has been read this often gets code of its own. */
 const OFTEN = 256;
 
@@ -59,22 +61,25 @@ class Path {
   #add(key: string): Path {
     const path = new Path(key), latest = this.#latest;
     if (latest !== undefined) (this.#all ??= new Map([[latest.key, latest]])).set(key, path);
-    paths++;
+    paths += 1 + (key.length >> 6);
     return path;
   }
 }
 
-let root = new Path(""), paths = 0;
+let root = new Path(""), paths = 0, keysRead = 0;
 const read = new Map<number, ReadShape>();
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
 /** The shape with these keys, or undefined if the object is better written as a dictionary, as the first is unless `atOnce`. */
 export function shapeOf(keys: ReadonlyArray<string>, atOnce: boolean): Shape | undefined {
-  if (keys.length > MAX_KEYS) return undefined;
-  if (paths > MAX_PATHS) [root, paths] = [new Path(""), 0];
+  if (keys.length > (atOnce ? MAX_NEW_KEYS : MAX_KEYS)) return undefined;
+  if (paths > MAX_REMEMBERED) [root, paths] = [new Path(""), 0];
   let path = root;
-  for (let i = 0; i < keys.length; i++) path = path.to(keys[i]);
+  for (let i = 0, most = paths + MAX_NEW_KEYS; i < keys.length; i++) {
+    path = path.to(keys[i]);
+    if (paths > most) return undefined;
+  }
   if (typeof path.shape === "object") return path.shape;
   if (path.shape !== "unfit") path.shape = path.shape === "seen" || atOnce ? learn(keys) : "seen";
   return typeof path.shape === "object" ? path.shape : undefined;
@@ -124,7 +129,10 @@ export function readShape(reader: Reader): ReadShape {
   }
   const hasFarIndex = keys.some((key) => isFarIndex(key, keys.length));
   const shape = { keys, words: wordsOf(json), hasFarIndex, uses: 0, read: undefined };
-  if (read.size === MAX_REMEMBERED) read.clear();
+  if ((keysRead += keys.length + (length >> 6)) > MAX_REMEMBERED) {
+    read.clear();
+    keysRead = 0;
+  }
   read.set(hash, shape);
   return shape;
 }

@@ -251,7 +251,7 @@ export class Dispatcher {
   /** Handles a report that ends no run. */
   #noteProgress(worker: Worker, report: Report): void {
     const { kind } = report, slot = worker.slot(report.slot), { workers, subtasks, telemetry } = this.#parts;
-    if (kind === Kind.Hungry) worker.markHungry();
+    if (kind === Kind.Hungry) worker.forking.markHungry();
     if (kind === Kind.Room || kind === Kind.Hungry) return this.#goOn(worker, slot, report);
     if (this.#outcomes.hear(slot.job, worker, report) || worker.isLeaving) return;
     switch (kind) {
@@ -266,7 +266,7 @@ export class Dispatcher {
       case Kind.NeedsShared:
         return slot.supply();
       case Kind.Forked:
-        worker.markJustForked();
+        worker.forking.markJustForked();
         return subtasks.addSource(worker);
       case Kind.Spilled: {
         const job = this.adopt(worker, worker.subtasks!.spilled(report));

@@ -2,7 +2,7 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { StartFailed, ThreadCrashed } from "../errors.ts";
-import { summary } from "../runner/outcome.ts";
+import { notReady, summary } from "../runner/outcome.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import { type Outcomes, timedOut } from "./outcomes.ts";
@@ -154,7 +154,7 @@ export class Recovery {
   }
 
   get #notReady(): string {
-    return `it was not ready within the startTimeout of ${this.#parts.settings.startTimeout} ms`;
+    return notReady(this.#parts.settings.startTimeout);
   }
 
   #notPickedUp(worker: Worker, slot: Slot): void {

@@ -46,7 +46,7 @@ export class Stealing {
     const { batches, subtasks } = this.#parts;
     const left = batches.all().flatMap(([thief, { root, size }]) => {
       const isAtIt = thief.slots.jobs().some((job) => job.isSubtask && rootOf(job).order === root);
-      const willGoOn = isAtIt && !thief.isLeaving && !thief.slots.hasStuck && !thief.isHungry;
+      const willGoOn = isAtIt && !thief.isLeaving && !thief.slots.hasStuck && !thief.forking.isHungry;
       return willGoOn && size > 0 ? [] : batches.close(thief);
     });
     for (const job of left) subtasks.offer(job);
@@ -63,7 +63,7 @@ export class Stealing {
       const spare = subtasks.sources().reduce((sum, source) => sum + (source === thief ? 0 : this.#spareIn(source)), 0);
       let wanted = Math.min(size, (spare + line.size) >> 1) - line.size;
       // A thread that has said that it is hungry would not say so again when it found its own subtasks gone.
-      const spares = (source: Worker): boolean => source === thief || source.isHungry;
+      const spares = (source: Worker): boolean => source === thief || source.forking.isHungry;
       for (let job; wanted-- > 0 && (job = this.#stealFromThreads(spares, isOfRoot));) batches.add(batch, job);
       line.mirror();
       this.#dispatcher.watch(thief);
@@ -73,7 +73,7 @@ export class Stealing {
   /** One that has room and only awaits takes a first subtask. After that, it says when it wants more. */
   #wantsSubtask(worker: Worker): boolean {
     const { slots } = worker;
-    return worker.isHungry ||
+    return worker.forking.isHungry ||
       (slots.jobCount < slots.limit && this.#spareIn(worker) === 0 && !slots.jobs().some((job) => job.isSubtask));
   }
 
@@ -121,10 +121,10 @@ export class Stealing {
 
   /** A thread that takes each subtask back at once would wake the host for nothing each time, so that looks twice. */
   #watch(source: Worker): void {
-    if (source.looksAgainSoon) return;
-    const isDry = !source.takeHasJustForked() && this.#spareIn(source) === 0 && source.subtasks!.want();
+    if (source.forking.looksAgainSoon) return;
+    const isDry = !source.forking.takeHasJustForked() && this.#spareIn(source) === 0 && source.subtasks!.want();
     if (isDry) this.#parts.subtasks.removeSource(source);
-    else source.lookAgainSoon();
+    else source.forking.lookAgainSoon();
   }
 
   #spareIn(worker: Worker): number {

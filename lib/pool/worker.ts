@@ -17,15 +17,14 @@ import type { StartFailed } from "../errors.ts";
 import type { Actions } from "../lifecycle/actions.ts";
 import { Alarms } from "../platform/alarms.ts";
 import { Wakeup } from "../platform/fibers.ts";
-import { graceTimer, realTimer } from "../platform/timers.ts";
+import { graceTimer } from "../platform/timers.ts";
 import type { Thread } from "../thread/thread.ts";
+import { Forking } from "./forking.ts";
 import { Hooks } from "./hooks.ts";
 import type { Job } from "./job.ts";
-import { CHECK_MILLIS, Slot, type SlotSetup } from "./slot.ts";
+import { PickUp } from "./pick_up.ts";
+import { Slot, type SlotSetup } from "./slot.ts";
 import { Slots } from "./slots.ts";
-
-/** How long a job that was handed to a thread with other jobs may wait behind one of them that has begun to compute. */
-const BUSY_CHECK_MILLIS = 1;
 
 /**
  * Why a worker is leaving.
@@ -56,6 +55,8 @@ export class Worker {
   readonly wakeup: Wakeup = new Wakeup();
   readonly hooks: Hooks;
   readonly slots: Slots;
+  readonly forking: Forking;
+  readonly #pickUp: PickUp;
   readonly #setup: WorkerSetup;
   readonly #alarms = new Alarms<WorkerAlarm>(this.wakeup);
   readonly #ringing = new Set<Slot>();
@@ -78,11 +79,6 @@ export class Worker {
   #blame: string | undefined;
   /** True if a task has been turned away since the last interruption. */
   #isWanted = false;
-  #isHungry = false;
-  #hasJustForked = false;
-  /** What the last `pickUp` alarm found, and the period of the one that is set. */
-  #checked: { slot?: Slot; run: number; isPending: boolean } = { run: NaN, isPending: false };
-  #checkMillis = Infinity;
   #idleUntil = Infinity;
 
   constructor(name: string, id: number, setup: WorkerSetup) {
@@ -91,6 +87,8 @@ export class Worker {
     this.#setup = setup;
     this.hooks = new Hooks(setup.context, this.wakeup);
     this.slots = new Slots(setup.settings);
+    this.forking = new Forking(this.#alarms);
+    this.#pickUp = new PickUp(this.slots, this.#alarms, setup.settings);
   }
 
   get state(): WorkerState {
@@ -254,7 +252,8 @@ export class Worker {
 
   /** Sends the reserved job. The thread then claims from the windows in `claims`, the pool's from `cursor`. */
   handOff(cursor: number, claims: number): void {
-    this.#isInHooks = this.#isHungry = false;
+    this.#isInHooks = false;
+    this.forking.markFed();
     this.#beforeExecute = undefined;
     this.slots.reserved!.handOff(cursor, this.#pinned.length > 0 ? Claim.None : claims);
     this.slots.markSent();
@@ -304,18 +303,7 @@ export class Worker {
 
   /** Makes sure that a job that the thread has yet to take up is looked at. */
   watchPickUp(): void {
-    const { latest, jobCount } = this.slots;
-    if (this.#state !== "busy" || latest === undefined) return;
-    if (latest.job === undefined) return latest.isRevoked && jobCount === 0 ? latest.awaitComingRound() : undefined;
-    // `beforeExecute` has been told the thread's name, so the job leaves that thread only if it is blocked for long.
-    const stays = this.#setup.settings.beforeExecute !== undefined && !latest.job.isSubtask;
-    const millis = jobCount === 1 || stays ? CHECK_MILLIS : BUSY_CHECK_MILLIS;
-    const checked = this.#checked;
-    if (millis >= this.#checkMillis || (!checked.isPending && checked.slot === latest && checked.run === latest.run)) {
-      return;
-    }
-    this.#checkMillis = millis;
-    this.#alarms.set("pickUp", (ring) => realTimer(millis, ring, false));
+    if (this.#state === "busy") this.#pickUp.watch();
   }
 
   awaitBriefly(): boolean {
@@ -346,38 +334,9 @@ export class Worker {
     return this.#thread?.subtasks;
   }
 
-  /** True if its runs wait for subtasks, and it has said that it has none to run. */
-  get isHungry(): boolean {
-    return this.#isHungry;
-  }
-
-  get looksAgainSoon(): boolean {
-    return this.#alarms.has("lookAgain");
-  }
-
-  markHungry(): void {
-    this.#isHungry = true;
-  }
-
-  markJustForked(): void {
-    this.#hasJustForked = true;
-  }
-
-  /** True, once, after a `Forked` report. */
-  takeHasJustForked(): boolean {
-    const hasJustForked = this.#hasJustForked;
-    this.#hasJustForked = false;
-    return hasJustForked;
-  }
-
-  /** Has the worker's fiber make a decision in a moment, which ends by looking for subtasks. */
-  lookAgainSoon(): void {
-    this.#alarms.set("lookAgain", (ring) => realTimer(BUSY_CHECK_MILLIS, ring, false));
-  }
-
   /** Sends the outcome of a subtask that had left the thread. */
   answer(ticket: number, outcome: Message): void {
-    this.#isHungry = false;
+    this.forking.markFed();
     this.subtasks?.answer(ticket, outcome);
   }
 
@@ -415,16 +374,10 @@ export class Worker {
     this.#isWanted = true;
   }
 
-  /**
-   * For the `pickUp` alarm: the slot whose job the thread has left alone since the last one, as it does while another
-   * of its tasks computes, or when an earlier one left a loop behind. It can then no longer begin that job.
-   */
+  /** For the `pickUp` alarm: the slot whose job the thread has left alone, and can now no longer begin. */
   checkPickUp(): Slot | undefined {
-    const slot = this.slots.latest, before = this.#checked;
-    this.#checkMillis = Infinity;
-    if (this.#state !== "busy" || slot?.job === undefined || slot === this.slots.reserved) return undefined;
-    const { run, isPending } = this.#checked = { slot, ...slot.progress };
-    if (!isPending || before.slot !== slot || before.run !== run) return undefined;
+    const slot = this.#pickUp.check();
+    if (slot === undefined) return undefined;
     this.recall(); // The job may have to start before those in a window.
     return slot.revoke() ? slot : undefined;
   }

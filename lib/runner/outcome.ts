@@ -54,6 +54,11 @@ export function notCloneable(refusal: unknown, root: string, cause?: unknown): M
   return fault(Kind.NotCloneable, reason, refusal instanceof Uncloneable ? refusal.cause : refusal);
 }
 
+/** Why a thread, a module or a layer is given up on. */
+export function notReady(startTimeout: number): string {
+  return `it was not ready within the startTimeout of ${startTimeout} ms`;
+}
+
 /** A {@linkcode Fault}, whose cause loses its details if they cannot cross. */
 export function fault(kind: Kind, message: string, cause: unknown): Message {
   const content: Fault = { message, cause: sendable(cause) };

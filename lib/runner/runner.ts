@@ -11,7 +11,7 @@ import { withStacksAbove } from "../platform/stacks.ts";
 import { graceTimer } from "../platform/timers.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
 import type { Run } from "./run.ts";
-import { element, fault, interrupted, notCloneable, returned, summary, threw } from "./outcome.ts";
+import { element, fault, interrupted, notCloneable, notReady, returned, summary, threw } from "./outcome.ts";
 
 type Outcome = Message | Promise<Message>;
 /** Undefined, now or later, while a stream goes on. */
@@ -73,7 +73,7 @@ export class Runner {
     if (this.#hasServices(definition)) return this.run(request, run, definition);
     return this.#afterLoading(run, () =>
       new Promise((resolve) => {
-        const late = `it was not ready within the startTimeout of ${startTimeout} ms`;
+        const late = notReady(startTimeout);
         const cancel = graceTimer(startTimeout, () => resolve(startFailure("build its layer")(new Error(late))));
         this.#provide(definition, request, run).then(resolve).finally(cancel);
       }));
