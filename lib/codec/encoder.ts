@@ -16,6 +16,9 @@ import type { SharedInput } from "./shared_input.ts";
 import { shapeOf } from "./shapes.ts";
 import { WIDE, Writer } from "./writer.ts";
 
+/** The port copies strings into one block. Characters beyond these go into the payload, which has a stated limit. */
+const MOST_ATTACHED_TEXT = 2 ** 26;
+
 let payloads = 0;
 
 /** Walks a value once and writes it. It knows plain data, and leaves other objects to `instance`. */
@@ -30,6 +33,7 @@ export class Encoder extends Writer {
   #shapes = 0;
   #payload = ++payloads;
   #depth = 0;
+  #attachedText = 0;
   #attachments: Attachments | undefined;
   #attached: Map<unknown, number> | undefined;
   #shared: Attachments["shared"];
@@ -46,6 +50,7 @@ export class Encoder extends Writer {
   end(): Payload {
     if (this.#shared !== undefined) (this.#attachments ??= attachmentsOf()).shared = this.#shared;
     const payload = this.finish(this.#attachments);
+    this.#attachedText = 0;
     if (this.#objects.count === 0 && this.#attachments === undefined) return payload;
     this.#objects.truncate(0);
     this.#attachments = this.#attached = this.#shared = undefined;
@@ -240,6 +245,7 @@ export class Encoder extends Writer {
   /** A string that does not fit shared memory takes the port as it is, since it cannot change meanwhile. */
   #hugeText(text: string): void {
     if (this.isStored || (text.length < INLINE_LIMIT && !WIDE.test(text))) return this.text(text);
+    if ((this.#attachedText += text.length) > MOST_ATTACHED_TEXT) return this.text(text);
     this.byte(Tag.LongText);
     this.size(this.attach(text, "shared"));
   }
