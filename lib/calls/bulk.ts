@@ -110,7 +110,7 @@ export function broadcast(pool: Pool, task: Task, options?: SubmitOptions): Effe
   return Effect.withFiber(({ context }) => {
     const submission = submissionOf(context, options, "broadcast"),
       definition = definitionOf(task),
-      input = copyInput(task, definition, submission);
+      input = copyInput(task, definition, submission, pool.isElsewhere);
     if (!(input instanceof Payload)) return Effect.fail(input);
     if (submission.bucket !== undefined) {
       new Validator("broadcast").refuse("affinity", "be left out", options!.affinity);

@@ -38,8 +38,9 @@ export interface Pool {
   readonly unseen: UnseenFailures;
   /** True if a hook or a custom queue will ask for the tasks of jobs. */
   readonly showsTasks: boolean;
-  /** See `ThreadKind.isParallel`. */
+  /** See `ThreadKind` for these two. */
   readonly isParallel: boolean;
+  readonly isElsewhere: boolean;
 }
 
 const check = new Validator("submit");
@@ -88,8 +89,13 @@ export function withTrailer(submission: JobSubmission): JobSubmission {
 }
 
 /** Makes a job, reading its input. That can run users' getters, so it is no part of a decision. */
-export function makeJob({ executor, showsTasks }: Pool, task: AnyTask, submission: JobSubmission, owner: Owner): Job {
-  const definition = definitionOf(task), input = copyInput(task, definition, submission);
+export function makeJob(
+  { executor, showsTasks, isElsewhere }: Pool,
+  task: AnyTask,
+  submission: JobSubmission,
+  owner: Owner,
+): Job {
+  const definition = definitionOf(task), input = copyInput(task, definition, submission, isElsewhere);
   if (definition.set.inherit.length > 0) submission = withTrailer(submission);
   if (!(input instanceof Payload)) return new UnreadableJob(definition, input, submission, owner);
   // A bulk call never meets the rejection policy.

@@ -41,7 +41,7 @@ const queuesInUse = new WeakSet<WorkQueue>();
 
 const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: PoolOptions) {
   const queue = yield* WorkQueue, threads = kindOf(yield* ThreadFactory), context = yield* Effect.context<never>();
-  const settings = yield* validated(() => checkNewPool(options, queue));
+  const settings = yield* validated(() => checkNewPool(options, queue, threads.isElsewhere));
   const parts = makeParts(settings, queue, threads, context),
     decisions = new Decisions(parts),
     executor = new Executor(parts, decisions),
@@ -63,13 +63,13 @@ const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: Poo
   return pool;
 });
 
-function checkNewPool(options: PoolOptions, queue: WorkQueue): Settings {
+function checkNewPool(options: PoolOptions, queue: WorkQueue, isElsewhere: boolean): Settings {
   if (isTopLevel()) {
     const message = "Cannot create pool from the top level of a task module, as every thread would do the " +
       "same. Put the program behind 'if (import.meta.main)', or move the tasks to a file of their own.";
     throw new InvalidConfig({ message });
   }
-  const settings = new Settings(options);
+  const settings = new Settings(options, isElsewhere);
   if (queuesInUse.has(queue)) {
     const message = "Cannot create pool as its WorkQueue belongs to another pool. A layer that is used twice is " +
       "built once, so make the queue's layer anew for each pool, or wrap it in Layer.fresh.";
@@ -92,7 +92,8 @@ function serviceOf(
   context: Context.Context<never>,
 ): ThreadPool {
   const showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.shared.readsTasks;
-  const pool: Pool = { executor, telemetry, timers, unseen, showsTasks, isParallel: threads.isParallel };
+  const { isParallel, isElsewhere } = threads;
+  const pool: Pool = { executor, telemetry, timers, unseen, showsTasks, isParallel, isElsewhere };
   const { name, closeTimeout, interruptGrace } = settings;
   const runTask: ThreadPool["run"] = (task, options) => run(pool, task, options) as never;
   // The span in which the pool was made is no parent of its tasks.

@@ -3,8 +3,10 @@ import { Payload, type PortPayload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import { type Address, NO_CLASSES } from "../definition.ts";
 import { MovedStreams } from "../platform/moved_streams.ts";
+import { HostDeque } from "./deque.ts";
 import { Inlet } from "./inlet.ts";
 import { HostMailbox } from "./mailbox.ts";
+import { Outbox } from "./outbox.ts";
 import {
   type Connection,
   endsRun,
@@ -43,7 +45,7 @@ export class HostEnd {
     const { port1, port2 } = new MessageChannel();
     this.#port = port1;
     this.streams = new MovedStreams(onStreamsEnded);
-    this.#outbox = new Outbox(port1, this.streams, signals);
+    this.#outbox = new Outbox(port1, signals);
     const { mailbox, reports } = this;
     this.connection = { mailbox: mailbox.buffer, slots: this.#pages[0], reports: reports.buffer, window, port: port2 };
   }
@@ -83,6 +85,11 @@ export class HostEnd {
     return undefined;
   }
 
+  sendInput(slot: number, input: Payload): void {
+    if (input.moves) input.replaceMoved((item) => this.streams.entering(item));
+    input.post(this.#port, { slot });
+  }
+
   forget(input: SharedInput): void {
     this.#outbox.forget(input);
   }
@@ -100,7 +107,7 @@ export class HostEnd {
     else {
       const note = decode(payload, NO_CLASSES) as Note;
       if (!("deque" in note)) this.#inlet!.note(note);
-      else this.#inlet = new Inlet(note.deque, this.reports, this.#outbox.signals);
+      else this.#inlet = new Inlet(new HostDeque(note.deque), this.reports, this.#outbox.signals);
     }
     return true;
   }
@@ -111,53 +118,21 @@ export class HostEnd {
   }
 }
 
-/** What goes to a thread through its ports, and which shared inputs have. */
-class Outbox {
-  readonly signals: SignalPort;
-  readonly #port: MessagePort;
-  readonly #streams: MovedStreams;
-  readonly #supplied = new Set<number>();
-
-  constructor(port: MessagePort, streams: MovedStreams, signals: SignalPort) {
-    this.#port = port;
-    this.#streams = streams;
-    this.signals = signals;
-  }
-
-  sendInput(slot: number, input: Payload): void {
-    if (input.moves) input.replaceMoved((item) => this.#streams.entering(item));
-    input.post(this.#port, { slot });
-  }
-
-  /** Sends the shared inputs of a payload: all of them, or those that the thread has not been sent. */
-  sendShared({ attachments }: Payload, which: "all" | "new"): void {
-    for (const { content } of attachments?.shared?.values() ?? []) {
-      if (which === "new" && this.#supplied.has(content.id)) continue;
-      this.#supplied.add(content.id);
-      this.#port.postMessage(content);
-    }
-  }
-
-  forget({ content: { id } }: SharedInput): void {
-    if (this.#supplied.delete(id)) this.signals.postMessage({ type: "forget", sharedInput: id });
-  }
-}
-
 /** The host's end of one slot. */
 class HostSlot implements ThreadSlot {
   readonly #index: number;
   readonly #words: HostSlotWords;
   readonly #mailbox: HostMailbox;
-  readonly #reports: ReportReader;
+  readonly #end: HostEnd;
   readonly #outbox: Outbox;
   /** The current run's input, if it takes the port. */
   #input: Payload | undefined;
 
-  constructor(index: number, words: HostSlotWords, { mailbox, reports }: HostEnd, outbox: Outbox) {
+  constructor(index: number, words: HostSlotWords, end: HostEnd, outbox: Outbox) {
     this.#index = index;
     this.#words = words;
-    this.#mailbox = mailbox;
-    this.#reports = reports;
+    this.#mailbox = end.mailbox;
+    this.#end = end;
     this.#outbox = outbox;
   }
 
@@ -178,7 +153,7 @@ class HostSlot implements ThreadSlot {
   }
 
   get millisRun(): number {
-    return this.#words.millisRun(this.#reports.threadTime);
+    return this.#words.millisRun(this.#end.reports.threadTime);
   }
 
   get listens(): boolean {
@@ -198,7 +173,7 @@ class HostSlot implements ThreadSlot {
 
   sendInput(): void {
     if (this.#input!.isSpent) return;
-    this.#outbox.sendInput(this.#index, this.#input!);
+    this.#end.sendInput(this.#index, this.#input!);
     this.#words.markDelivered();
   }
 

@@ -4,7 +4,7 @@ import { type SharedContent, SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import type { ThreadMailbox } from "./mailbox.ts";
 import { Kind, type OwnWindow, receive, type WindowAccess } from "./protocol.ts";
-import type { Reporter } from "./reporter.ts";
+import type { ReportSink } from "./reporter.ts";
 import type { RequestCopy } from "./request.ts";
 import type { ThreadSlotWords } from "./slot_words.ts";
 import { ThreadWindow } from "./window.ts";
@@ -14,7 +14,7 @@ export class Inbox {
   readonly shared: ThreadSharedInputs = new ThreadSharedInputs((isHere) => this.#fetchShared(isHere));
   readonly #port: MessagePort;
   readonly #mailbox: ThreadMailbox;
-  readonly #reports: Reporter;
+  readonly #reports: ReportSink;
   readonly #addresses: Array<Address | undefined> = [];
   /** By slot, the inputs of the current runs. */
   readonly #inputs = new Map<number, Payload>();
@@ -22,7 +22,7 @@ export class Inbox {
   /** The slot whose input is being decoded. */
   #reader = 0;
 
-  constructor(port: MessagePort, mailbox: ThreadMailbox, reports: Reporter) {
+  constructor(port: MessagePort, mailbox: ThreadMailbox, reports: ReportSink) {
     this.#port = port;
     this.#mailbox = mailbox;
     this.#reports = reports;

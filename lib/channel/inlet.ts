@@ -2,16 +2,18 @@ import { attachmentsOf, type Payload } from "../codec/payload.ts";
 import { SharedInput } from "../codec/shared_input.ts";
 import { type Definition, definitionAt } from "../definition.ts";
 import { soon } from "../platform/turns.ts";
-import { HostDeque, type Label } from "./deque.ts";
+import type { HostDeque, Label } from "./deque.ts";
 import type { Answer, Message, Note, Report, SignalPort, Subtask, SubtaskSource } from "./protocol.ts";
 import type { ReportReader } from "./reports.ts";
 
 const FEW_BYTES = 4096;
 
+type Deque = Pick<HostDeque, "size" | "want" | "steal">;
+
 /** The host's end of a thread's outlet: where its subtasks come in, and their outcomes go back. */
 export class Inlet implements SubtaskSource {
-  readonly #deque: HostDeque;
-  readonly #reports: ReportReader;
+  readonly #deque: Deque;
+  readonly #reports: Pick<ReportReader, "hasRead">;
   readonly #signals: SignalPort;
   /** By the thread's own ids. */
   readonly #definitions: Array<Definition> = [];
@@ -20,8 +22,8 @@ export class Inlet implements SubtaskSource {
   readonly #moved: Array<Transferable> = [];
   #spilled: Label & { readonly id: number; readonly flags: number } | undefined;
 
-  constructor(deque: SharedArrayBuffer, reports: ReportReader, signals: SignalPort) {
-    this.#deque = new HostDeque(deque);
+  constructor(deque: Deque, reports: Pick<ReportReader, "hasRead">, signals: SignalPort) {
+    this.#deque = deque;
     this.#reports = reports;
     this.#signals = signals;
   }

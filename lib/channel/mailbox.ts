@@ -100,6 +100,8 @@ export class HostMailbox {
 
 /** A thread's side of its mailbox. */
 export class ThreadMailbox {
+  /** True if a request can come while the thread keeps its event loop still. */
+  readonly isShared: boolean = true;
   readonly #memory: Memory;
   readonly #words: Int32Array;
   #taken = 0;

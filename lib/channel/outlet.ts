@@ -1,9 +1,9 @@
-import { encode, keep, type Kept, nothing, reclaim, restore } from "../codec/encode.ts";
+import { encode, encodeOwn, keep, type Kept, nothing, reclaim, restore } from "../codec/encode.ts";
 import type { Attachments, Payload } from "../codec/payload.ts";
 import { NO_CLASSES } from "../definition.ts";
 import { type Label, ThreadDeque } from "./deque.ts";
 import { isInline, Kind, type Note, type Request } from "./protocol.ts";
-import type { Reporter } from "./reporter.ts";
+import type { ReportSink } from "./reporter.ts";
 
 /** Sets of shared inputs that no subtask needs stay known to the host up to this number, for the next of a loop. */
 const SPARE_SETS = 4;
@@ -33,7 +33,7 @@ interface SharedSet {
  * those that it has no room for in private memory. One that needs the port goes to the host at once.
  */
 export class Outlet<T extends Waiting> {
-  readonly #reporter: Reporter;
+  readonly #reporter: ReportSink;
   readonly #deque = new ThreadDeque();
   readonly #inDeque: Array<T> = [];
   #private: Array<T> = [];
@@ -49,7 +49,7 @@ export class Outlet<T extends Waiting> {
   /** False until the host knows that this thread has subtasks. */
   #hasPushed = false;
 
-  constructor(reporter: Reporter) {
+  constructor(reporter: ReportSink) {
     this.#reporter = reporter;
     this.#note({ deque: this.#deque.buffer });
   }
@@ -197,7 +197,7 @@ export class Outlet<T extends Waiting> {
   }
 
   #note(note: Note): true {
-    this.#reporter.send(0, { kind: Kind.Note, payload: encode(note, NO_CLASSES) });
+    this.#reporter.send(0, { kind: Kind.Note, payload: encodeOwn(note) });
     return true;
   }
 }

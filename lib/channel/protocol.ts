@@ -50,50 +50,56 @@ export const Kind = {
   LoadFailed: 5,
   /** The same {@linkcode Fault} for a later task of that module, which a new thread might run. */
   StillNotLoaded: 6,
-  /** The task was interrupted before its handler started, or interrupted itself, or the host had revoked it. */
+  /** The task was interrupted before its handler started, or interrupted itself. */
   Interrupted: 7,
+  /** The run had been revoked when the thread came to it. */
+  Revoked: 8,
   /** The thread has started, and its first slot is parked. */
-  Ready: 8,
-  /** The thread is loading code for its task. `Started` or the run's end follows. */
-  Loading: 9,
+  Ready: 9,
+  /** The thread is loading code for its task. `Started` or the run's end follows. True if the handler has been called. */
+  Loading: 10,
   /** The thread waits for the input that the host has kept. */
-  NeedsInput: 10,
+  NeedsInput: 11,
   /** The loading is over. */
-  Started: 11,
+  Started: 12,
   /** One element of a streaming task. */
-  Element: 12,
+  Element: 13,
   /** A {@linkcode LogEntry} from the running task. */
-  TaskLog: 13,
+  TaskLog: 14,
   /** A {@linkcode LogEntry} from a fiber that outlives tasks, such as a layer's. */
-  ThreadLog: 14,
+  ThreadLog: 15,
   /** A {@linkcode Fault}, from an uncaught error. The thread reports nothing after it. */
-  Crashed: 15,
+  Crashed: 16,
   /** The thread waits for the shared inputs of its task. */
-  NeedsShared: 16,
+  NeedsShared: 17,
   /** All that the thread holds is awaiting, and it has taken another slot into use. */
-  Room: 17,
+  Room: 18,
   /** The next page of slots. */
-  NewSlots: 18,
+  NewSlots: 19,
   /** A {@linkcode Note}. */
-  Note: 19,
+  Note: 20,
   /** The thread's deque has a subtask, and the host had asked to be told. */
-  Forked: 20,
+  Forked: 21,
   /** The input of a subtask that does not fit the deque. A note has said which. */
-  Spilled: 21,
+  Spilled: 22,
   /** The ticket of a subtask that has left the thread, and is cancelled. */
-  Withdrawn: 22,
+  Withdrawn: 23,
   /** The thread's runs wait for subtasks, and it has none to run. It has a parked slot, which may be this one. */
-  Hungry: 23,
+  Hungry: 24,
   /** The name of a subtask that would be too deep. */
-  TooDeep: 24,
+  TooDeep: 25,
   /** How many subtasks a run and its own made in this thread. */
-  SubtaskCount: 25,
+  SubtaskCount: 26,
   /** A {@linkcode PoolFault}: the outcome of a subtask that the pool has failed. */
-  PoolError: 26,
+  PoolError: 27,
   /** A `ConfigRequest`, which a `reply` signal answers. */
-  NeedsConfig: 27,
+  NeedsConfig: 28,
   /** `Observations`: spans, and updates of metrics. */
-  Observed: 28,
+  Observed: 29,
+  /** A child process has seen the order to leave. */
+  Leaving: 30,
+  /** The request of this claim, which was sent ahead to a child process, has come back. */
+  Returned: 31,
   /** Added to a kind that ends a run: the run has that outcome, and goes on until its cancelled subtasks have ended. */
   Early: 32,
 } as const;
@@ -103,7 +109,7 @@ export type Kind = typeof Kind[keyof typeof Kind];
 
 /** True for the kinds of report that end a run. */
 export function endsRun(kind: Kind): boolean {
-  return kind <= Kind.Interrupted;
+  return kind <= Kind.Revoked;
 }
 
 /** What became of the slot that a report is about. */
@@ -271,6 +277,18 @@ export interface WindowAccess {
   /** Where to start looking. */
   readonly head: number;
   readonly threadId: number;
+}
+
+/** What any thread is started with. */
+export interface ThreadSettings {
+  readonly name: string;
+  readonly threadData: PortPayload;
+  /** After this many tasks the thread claims no more. */
+  readonly taskLimit: number;
+  readonly startTimeout: number;
+  readonly argv: ReadonlyArray<string>;
+  /** Where the thread starts to number its own shared inputs. */
+  readonly firstId: number;
 }
 
 /** What a thread needs to open its end of the channel. The port must be transferred. */

@@ -7,6 +7,9 @@ import type { ReportWriter } from "./reports.ts";
 /** With this many bytes unread on the port, a thread claims no more, so that the host can hold large results back. */
 const MOST_UNREAD_BYTES = 512 * 1024;
 
+/** Where a thread's reports go. */
+export type ReportSink = Pick<Reporter, "written" | "prepare" | "write" | "send">;
+
 /** What a thread tells the host: through its ring, and for what does not fit there, its port. */
 export class Reporter {
   readonly #ring: ReportWriter;

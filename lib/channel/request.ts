@@ -15,6 +15,7 @@ import { isInline, type Request } from "./protocol.ts";
 const ID = 0, FLAGS = 1, LENGTH = 2;
 const HEADER_BYTES = 16;
 const ON_PORT = -1;
+const NO_MEMORY = Memory.allocate(0);
 
 /** The bytes that a request with a payload of `length` takes. */
 export function requestBytes(length: number): number {
@@ -40,8 +41,25 @@ export class RequestCopy {
   id = 0;
   flags = 0;
   onPort = false;
-  readonly payload: Payload = new Payload(Memory.allocate(0), 0, 0);
+  readonly payload: Payload = new Payload(NO_MEMORY, 0, 0);
   #room = 0;
+  #isBorrowed = false;
+
+  /** Takes a request that is in private memory already, until `release`. */
+  borrow(id: number, flags: number, { memory, start, end, attachments }: Payload): void {
+    const { payload } = this;
+    this.id = id;
+    this.flags = flags;
+    this.#isBorrowed = true;
+    Object.assign(payload, { memory, start, end });
+    payload.attachments!.values = attachments?.values ?? [];
+  }
+
+  release(): void {
+    if (!this.#isBorrowed) return;
+    this.payload.memory = NO_MEMORY;
+    this.payload.attachments!.values = [];
+  }
 
   /** Copies the request at byte `at`. */
   read(memory: Memory, at: number): void {

@@ -1,11 +1,11 @@
-import { encode, nothing } from "../codec/encode.ts";
+import { encodeOwn, nothing } from "../codec/encode.ts";
 import { attachmentsOf, type Payload } from "../codec/payload.ts";
-import { type Address, NO_CLASSES } from "../definition.ts";
+import type { Address } from "../definition.ts";
 import { Inbox } from "./inbox.ts";
 import { ThreadMailbox } from "./mailbox.ts";
 import { Outlet, type Waiting } from "./outlet.ts";
 import { Claim, type Connection, DEPTH_SHIFT, Kind, type Message, Next, type Request } from "./protocol.ts";
-import { Reporter } from "./reporter.ts";
+import { Reporter, type ReportSink } from "./reporter.ts";
 import { ReportWriter } from "./reports.ts";
 import { RequestCopy } from "./request.ts";
 import { newPage, SLOTS_PER_PAGE, ThreadSlotWords } from "./slot_words.ts";
@@ -14,12 +14,18 @@ import { ThreadWindow } from "./window.ts";
 
 const TASKS = Claim.Shared | Claim.Own;
 
+type EndParts = Pick<Connection, "slots" | "port"> & {
+  mailbox: ThreadMailbox;
+  reports: ReportSink;
+  window: Pick<ThreadWindow, "seek" | "claim"> | undefined;
+};
+
 /** A thread's end of the channel. It owns the slots: which are in use, and which one is parked. */
 export class ThreadEnd {
   readonly mailbox: ThreadMailbox;
-  readonly #reports: Reporter;
+  readonly #reports: ReportSink;
   readonly #inbox: Inbox;
-  readonly #window: ThreadWindow | undefined;
+  readonly #window: EndParts["window"];
   readonly #free: Array<SlotEnd> = [];
   #page: SharedArrayBuffer;
   #slotsMade = 0;
@@ -27,11 +33,18 @@ export class ThreadEnd {
   /** A thread has one parked slot at most, since its mailbox holds one request. */
   #hasParked = false;
 
-  constructor({ mailbox, slots, reports, window, port }: Connection) {
-    this.mailbox = new ThreadMailbox(mailbox);
-    this.#reports = new Reporter(new ReportWriter(reports), port);
+  /** The end of a channel in shared memory. */
+  static of(connection: Connection): ThreadEnd {
+    const reports = new Reporter(new ReportWriter(connection.reports), connection.port);
+    const window = connection.window && new ThreadWindow(connection.window);
+    return new ThreadEnd({ ...connection, mailbox: new ThreadMailbox(connection.mailbox), reports, window });
+  }
+
+  constructor({ mailbox, slots, reports, window, port }: EndParts) {
+    this.mailbox = mailbox;
+    this.#reports = reports;
     this.#inbox = new Inbox(port, this.mailbox, this.#reports);
-    this.#window = window && new ThreadWindow(window);
+    this.#window = window;
     this.#page = slots;
   }
 
@@ -135,7 +148,7 @@ export class ThreadEnd {
   #makeSlot(): SlotEnd {
     const index = this.#slotsMade++;
     if (index > 0 && index % SLOTS_PER_PAGE === 0) {
-      this.send(0, { kind: Kind.NewSlots, payload: encode(this.#page = newPage(), NO_CLASSES) });
+      this.send(0, { kind: Kind.NewSlots, payload: encodeOwn(this.#page = newPage()) });
     }
     return new SlotEnd(index, new ThreadSlotWords(this.#page, index), this.#inbox);
   }
@@ -179,6 +192,7 @@ export class SlotEnd implements Request {
 
   /** An input must not be left on the port for the next run. */
   dropInput(): void {
+    this.request.release();
     if (this.request.onPort && this.words.isDelivered) this.#inbox.dropInput(this.index);
   }
 }

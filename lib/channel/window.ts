@@ -45,6 +45,8 @@ export class Window<T extends Mirrored> {
   #head = FIRST_SEQUENCE;
   #tail = FIRST_SEQUENCE;
   #published = FIRST_SEQUENCE;
+  /** Where `claimFor` goes on. */
+  #claimedTo = FIRST_SEQUENCE;
   #dataTail = DATA_START;
   #size = 0;
 
@@ -111,6 +113,22 @@ export class Window<T extends Mirrored> {
     return undefined;
   }
 
+  /** Claims the oldest ready request on behalf of a thread that cannot. */
+  claimFor(threadId: number): T | undefined {
+    const start = (this.#claimedTo - this.#head) >>> 0 <= (this.#published - this.#head) >>> 0
+      ? this.#claimedTo
+      : this.#head;
+    for (let sequence = start; sequence !== this.#published; sequence = sequence + 1 | 0) {
+      const slot = sequence & SLOT_MASK, ready = stateWord(sequence, READY);
+      if (Atomics.compareExchange(this.#words, slot, ready, stateWord(sequence, CLAIMED + threadId)) !== ready) {
+        continue;
+      }
+      this.#claimedTo = sequence + 1 | 0;
+      return this.#requests[slot];
+    }
+    return undefined;
+  }
+
   /** Frees a request whose claim has been reported, and returns its request. */
   release(sequence: number): T {
     const requests = this.#requests, request = requests[sequence & SLOT_MASK]!;
@@ -120,7 +138,7 @@ export class Window<T extends Mirrored> {
     return request;
   }
 
-  /** Frees the request that a dead thread claimed and never reported, if there is one, and returns it. */
+  /** Frees a request that a dead thread claimed and never reported, if there is one, and returns it. */
   recover(threadId: number): T | undefined {
     for (let sequence = this.#head; sequence !== this.#tail; sequence = sequence + 1 | 0) {
       const slot = sequence & SLOT_MASK, request = this.#requests[slot];

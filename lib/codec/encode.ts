@@ -1,6 +1,6 @@
 import { type Classes, NO_CLASSES } from "../definition.ts";
 import { encodeInstance } from "./encode_instance.ts";
-import { Encoder, within } from "./encoder.ts";
+import { Encoder, refuseIfTooLarge, within } from "./encoder.ts";
 import { Memory } from "./memory.ts";
 import { Payload } from "./payload.ts";
 import { latin1 } from "./reader.ts";
@@ -11,37 +11,74 @@ const KEPT_AS_TEXT = 1024;
 /** Absent while in use: a getter may submit a task of its own, which then needs another encoder. */
 let spare: Encoder | undefined = new Encoder(encodeInstance);
 
+let isChild = false;
+
+/** For a child process: from now on, a task's values must be fit to leave it. */
+export function confineToProcess(): void {
+  isChild = true;
+}
+
 /** Reads `value` once into a payload. Throws `Uncloneable` for a value that would not arrive equal. */
-export function encode(value: unknown, classes: Classes): Payload {
-  return write(value, classes, "output", undefined);
+export function encode(value: unknown, classes: Classes, leavesProcess: boolean = isChild): Payload {
+  return write(value, classes, "output", undefined, leavesProcess);
 }
 
 /** The same for what was thrown. A part that cannot cross arrives as a description, so it throws only for Effect. */
 export function encodeThrown(value: unknown, classes: Classes): Payload {
-  return write(value, classes, "thrown", undefined);
+  return write(value, classes, "thrown", undefined, isChild);
 }
 
 /** The same for a task's input, followed by `trailer` if there is one. */
-export function encodeInput(input: unknown, classes: Classes, trailer: unknown): Payload {
-  return write(input, classes, "input", trailer);
+export function encodeInput(
+  input: unknown,
+  classes: Classes,
+  trailer: unknown,
+  leavesProcess: boolean = isChild,
+): Payload {
+  return write(input, classes, "input", trailer, leavesProcess);
 }
 
-function write(value: unknown, classes: Classes, role: "input" | "output" | "thrown", trailer: unknown): Payload {
+/** The same for the values of inherited references. */
+export function encodeInherited(values: unknown, classes: Classes): Payload {
+  return write(values, classes, "inherited", undefined, false);
+}
+
+/** The same for what the two ends of a channel say to each other, which may hold their shared memory. */
+export function encodeOwn(value: unknown): Payload {
+  return write(value, NO_CLASSES, "output", undefined, false);
+}
+
+function write(
+  value: unknown,
+  classes: Classes,
+  role: "input" | "output" | "thrown" | "inherited",
+  trailer: unknown,
+  leavesProcess: boolean,
+): Payload {
   const encoder = spare ?? new Encoder(encodeInstance);
   spare = undefined;
   try {
     encoder.classes = classes;
     encoder.isInput = role === "input";
     encoder.isLenient = role === "thrown";
+    encoder.leavesProcess = leavesProcess;
+    encoder.keepsText = leavesProcess || role === "inherited";
     encoder.value(value);
-    if (trailer !== undefined) encoder.value(trailer);
-    return encoder.end();
+    if (trailer !== undefined) writeTrailer(encoder, trailer);
+    const payload = encoder.end();
+    if (leavesProcess && role !== "thrown") refuseIfTooLarge(payload.weight);
+    return payload;
   } catch (error) {
     encoder.reclaim(encoder.end());
     throw within("", error);
   } finally {
     spare = encoder;
   }
+}
+
+function writeTrailer(encoder: Encoder, trailer: unknown): void {
+  encoder.keepsText = true;
+  encoder.value(trailer);
 }
 
 /** The payload of messages that need none. */
@@ -77,7 +114,7 @@ export function restore(kept: Kept, trailer?: unknown): Payload {
   const encoder = spare ?? new Encoder(encodeInstance);
   if (typeof kept === "string") encoder.latin1(kept);
   else encoder.raw(kept.memory.bytes.subarray(kept.start, kept.end));
-  if (trailer !== undefined) encoder.value(trailer);
+  if (trailer !== undefined) writeTrailer(encoder, trailer);
   const payload = encoder.end();
   if (typeof kept !== "string") payload.attachments = kept.attachments;
   return payload;

@@ -1,6 +1,6 @@
 /** Writes buffers and their views: into the payload if they are short, else as attachments. */
 import { trackingView } from "./built_in.ts";
-import type { Encoder } from "./encoder.ts";
+import { type Encoder, refuseIfTooLarge } from "./encoder.ts";
 import { Tag } from "./format.ts";
 import { copyOfBytes } from "./memory.ts";
 import { INLINE_LIMIT, Uncloneable } from "./payload.ts";
@@ -34,6 +34,7 @@ function bytesOf(buffer: ArrayBufferLike, offset: number, length: number): Uint8
 /** Writes a copy of a buffer. */
 export function writeBuffer(encoder: Encoder, buffer: ArrayBuffer): void {
   const bytes = bytesOf(buffer, 0, buffer.byteLength);
+  if (encoder.leavesProcess) refuseIfTooLarge(bytes.length);
   if (!fitsPayload(encoder, bytes.length) && !buffer.resizable) {
     return writeAttachment(encoder, encoder.attach(copyOfBytes(bytes).buffer, "moved"));
   }

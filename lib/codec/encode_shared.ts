@@ -1,15 +1,16 @@
 /** Writes a `SharedArrayBuffer` or a `share`: in a task's input by number, and elsewhere in full. */
 import type { SharedValue } from "../shared.ts";
-import { type Encoder, within } from "./encoder.ts";
+import { cannotLeave, type Encoder, refuseIfTooLarge, within } from "./encoder.ts";
 import { Tag } from "./format.ts";
 import { type Payload, Uncloneable } from "./payload.ts";
-import { type Known, known, nextId, SharedInput } from "./shared_input.ts";
+import { type Known, known, nextId, type SharedContent, SharedInput } from "./shared_input.ts";
 
 const NONE: ReadonlySet<object> = new Set();
 const collected = new FinalizationRegistry<SharedInput>((input) => input.markUnwanted());
 
 /** Only for an input. */
 export function writeSharedBuffer(encoder: Encoder, buffer: SharedArrayBuffer): void {
+  if (encoder.leavesProcess) throw cannotLeave(buffer);
   let entry = known.get(buffer);
   if (entry === undefined) {
     known.set(buffer, entry = { input: new SharedInput({ id: nextId(), buffer }), classes: NONE });
@@ -31,7 +32,19 @@ export function writeSharedValue(encoder: Encoder, shared: SharedValue<unknown>)
       `holds an instance of ${prototype.constructor.name}; list the class in this task set's 'classes' too`,
     );
   }
+  if (encoder.leavesProcess) refuseIfBound(input.content);
   encoder.share(input);
+}
+
+/** A `share` is read once, for any kind of pool. */
+function refuseIfBound({ buffer, encoded }: SharedContent): void {
+  let bytes = buffer.byteLength;
+  for (const [i, value] of encoded!.values.entries()) {
+    if (typeof value === "string") bytes += 2 * value.length;
+    else if (encoded!.isCopied[i]) bytes += (value as SharedArrayBuffer).byteLength;
+    else throw cannotLeave(value as object);
+  }
+  refuseIfTooLarge(bytes);
 }
 
 function writeContent(encoder: Encoder, shared: SharedValue<unknown>): void {

@@ -19,6 +19,8 @@ import { WIDE, Writer } from "./writer.ts";
 /** The port copies strings into one block. Characters beyond these go into the payload, which has a stated limit. */
 const MOST_ATTACHED_TEXT = 2 ** 26;
 
+const MAX_PIPED_MEBIBYTES = 256;
+
 let payloads = 0;
 
 /** Walks a value once and writes it. It knows plain data, and leaves other objects to `instance`. */
@@ -28,6 +30,10 @@ export class Encoder extends Writer {
   isInput = false;
   /** True for what was thrown, which must arrive: a part that cannot cross is replaced by a description. */
   isLenient = false;
+  /** True for a value that goes through a pipe. What `transfer` marks is then copied, if it can be. */
+  leavesProcess = false;
+  /** True while no text may become an attachment, as in a trailer, which has none. */
+  keepsText = false;
   readonly #instance: (encoder: Encoder, value: object) => void;
   readonly #objects = new Numbering();
   #shapes = 0;
@@ -164,6 +170,7 @@ export class Encoder extends Writer {
 
   /** Makes `value` an attachment, and returns its number. */
   attach(value: unknown, how: "shared" | "moved"): number {
+    if (this.leavesProcess && how === "shared") throw cannotLeave(value as object);
     const attachments = this.#attachments ??= { values: [], moved: [], marked: [], state: "owned", shared: undefined };
     const attached = this.#attached ??= new Map();
     if (!attached.has(value)) {
@@ -244,7 +251,7 @@ export class Encoder extends Writer {
 
   /** A string that does not fit shared memory takes the port as it is, since it cannot change meanwhile. */
   #hugeText(text: string): void {
-    if (this.isStored || (text.length < INLINE_LIMIT && !WIDE.test(text))) return this.text(text);
+    if (this.isStored || this.keepsText || (text.length < INLINE_LIMIT && !WIDE.test(text))) return this.text(text);
     if ((this.#attachedText += text.length) > MOST_ATTACHED_TEXT) return this.text(text);
     this.byte(Tag.LongText);
     this.size(this.attach(text, "shared"));
@@ -262,10 +269,26 @@ export class Encoder extends Writer {
     if (movedAway.has(item)) throw new Uncloneable(SPENT);
     if (ArrayBuffer.isView(item)) throw new Uncloneable("has a view in its transfer list; list the view's 'buffer'");
     if (item instanceof SharedArrayBuffer) return; // It is not copied in any case.
+    if (this.leavesProcess) {
+      if (item instanceof ArrayBuffer) return;
+      throw cannotLeave(item);
+    }
     this.attach(item, "moved");
     this.#attachments!.marked.push(item);
     this.#attachments!.state = "lent";
   }
+}
+
+export function cannotLeave(value: object): Uncloneable {
+  return new Uncloneable(`holds a ${value.constructor.name}, which cannot leave the process; send its content`);
+}
+
+/** For the bytes of a value that goes through a pipe. */
+export function refuseIfTooLarge(bytes: number): void {
+  if (bytes <= MAX_PIPED_MEBIBYTES * 2 ** 20) return;
+  throw new Uncloneable(
+    `passes the limit of ${MAX_PIPED_MEBIBYTES} MiB between processes; send it in parts, or in a file`,
+  );
 }
 
 /** Adds a step to the path of an error from further in, which may be one that a getter threw. */

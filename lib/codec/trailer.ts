@@ -1,7 +1,7 @@
 /** What follows the input in a request's payload, if the submitter has a span or the task's set has `inherit`. */
 import type { Classes, TaskSet } from "../definition.ts";
 import { decode } from "./decode.ts";
-import { encode, reclaim, restore } from "./encode.ts";
+import { encodeInherited, reclaim, restore } from "./encode.ts";
 import { within } from "./encoder.ts";
 import { Uncloneable } from "./payload.ts";
 import { latin1 } from "./reader.ts";
@@ -19,9 +19,9 @@ export function trailerOf(
 ): Trailer | undefined {
   if (inherit.length === 0) return span && [span, undefined];
   try {
-    const payload = encode(Object.fromEntries(inherit.map((it) => [it.key, valueOf(it as never)])), classes);
+    const payload = encodeInherited(Object.fromEntries(inherit.map((it) => [it.key, valueOf(it as never)])), classes);
     if (payload.attachments !== undefined) {
-      throw new Uncloneable("has a large buffer or text, or a part that is moved or shared; send that in the input");
+      throw new Uncloneable("has a large buffer, or a part that is moved or shared; send that in the input");
     }
     const text = latin1(payload.memory, payload.start, payload.length);
     reclaim(payload);

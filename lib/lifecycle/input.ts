@@ -23,12 +23,14 @@ export function copyInput(
   task: AnyTask,
   { set }: Definition,
   submitter?: { readonly span: SpanIds | undefined; readonly context: Context.Context<never> },
+  leavesProcess = false,
 ): Payload | NotCloneable {
   try {
     const trailer = submitter !== undefined && (submitter.span !== undefined || set.inherit.length > 0)
       ? trailerOf(set, submitter.span, getFrom(submitter.context))
       : undefined;
-    return task instanceof Call ? encodeInput(task.input, set.classes, trailer) : (task as ReadTask).payload(trailer);
+    if (task instanceof Call || leavesProcess) return encodeInput(task.input, set.classes, trailer, leavesProcess);
+    return (task as ReadTask).payload(trailer);
   } catch (refusal) {
     return inputRefused(task.name, refusal as Uncloneable);
   }

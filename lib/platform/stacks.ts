@@ -7,10 +7,13 @@ const errors: Partial<Pick<ErrorConstructor, "prepareStackTrace">> = Error;
 export function withStacksAbove<A>(url: string, read: () => A): A {
   if (!("Deno" in globalThis) || errors.prepareStackTrace !== undefined || Object.isFrozen(Error)) return read();
   errors.prepareStackTrace = (error, frames) => {
-    let stack = Error.prototype.toString.call(error);
+    let stack = headingOf(error);
     for (const frame of frames) {
-      if (frame.getScriptNameOrSourceURL() === url) break;
-      stack += `\n    at ${frame}`;
+      const script = frame.getScriptNameOrSourceURL() ?? "";
+      if (script === url) break;
+      const text = String(frame);
+      // A frame gives a path where a stack has a URL.
+      stack += `\n    at ${script.startsWith("file:") ? text.replace(decodeURI(script.slice(7)), () => script) : text}`;
     }
     return stack;
   };
@@ -18,5 +21,13 @@ export function withStacksAbove<A>(url: string, read: () => A): A {
     return read();
   } finally {
     errors.prepareStackTrace = undefined;
+  }
+}
+
+function headingOf(error: Error): string {
+  try {
+    return Error.prototype.toString.call(error);
+  } catch {
+    return "Error";
   }
 }

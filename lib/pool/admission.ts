@@ -50,8 +50,9 @@ export class Admission {
     const { backlog, workers } = this.#parts;
     // In a queue that was made smaller, the freed place would belong to nobody.
     const victim = backlog.capacity > 0 && backlog.room + workers.freeSlots >= 0 ? backlog.evict(job) : undefined;
-    if (victim !== undefined) this.#outcomes.reject(victim, "evicted");
-    return victim !== undefined && this.#admit(job, true);
+    if (victim === undefined) return backlog.room > 0 && this.tryAdmit(job);
+    this.#outcomes.reject(victim, "evicted");
+    return this.#admit(job, true);
   }
 
   /** Moves what the submitter marked with `transfer`. If that fails, so does the job. */

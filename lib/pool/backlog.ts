@@ -142,7 +142,7 @@ export class Backlog {
     return jobs;
   }
 
-  /** Removes the job that a worker's thread, which has gone, claimed and never reported. */
+  /** Removes a job that a worker's thread, which has gone, claimed and never reported. */
   claimedBy(worker: Worker): Job | undefined {
     return this.shared.claimedBy(worker.id) ?? this.lanes.ofWorker(worker)?.line.claimedBy(worker.id);
   }

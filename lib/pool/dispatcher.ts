@@ -162,6 +162,18 @@ export class Dispatcher {
     this.#parts.workers.recallAll();
   }
 
+  /** Takes its job from a slot whose run has been revoked. */
+  takeBackRevoked(worker: Worker, slot: Slot): void {
+    const { workers, backlog } = this.#parts, job = slot.job!;
+    if (job.submission.call === "broadcast" && job.state === "running" && !job.limits?.waitIsOver) {
+      worker.pinAgain(slot);
+    } else {
+      this.putBack(worker.slots.drop(slot));
+      const isBlocked = worker.slots.jobCount === 0;
+      if (isBlocked && job.isQueued && backlog.shared.hasAhead && !workers.hasIdle) workers.addWorker();
+    }
+  }
+
   /** Makes a job of a subtask that has left a worker's thread. */
   adopt(worker: Worker, subtask: Subtask): Job {
     const parent = worker.slot(subtask.slot).job!, job = this.#parts.subtasks.adopt(worker, parent, subtask);
@@ -178,7 +190,7 @@ export class Dispatcher {
     // While its lane has jobs, only the host can tell which of the two lines comes first.
     if (own !== undefined) claims = (own.size > 0 ? 0 : claims) | worker.connect(Claim.Own, own.window);
     const isRecalled = workers.isAboveMax || shared.hasAhead || own?.hasAhead;
-    worker.handOff(shared.window?.head ?? 0, isRecalled ? Claim.None : claims);
+    worker.handOff(shared, isRecalled ? Claim.None : claims);
     this.watch(worker);
   }
 
@@ -201,7 +213,9 @@ export class Dispatcher {
 
   #runEnded(worker: Worker, report: Report): void {
     const slot = worker.slot(report.slot), { job } = slot;
-    if (job === undefined) {
+    if (job === undefined || report.kind === Kind.Revoked) {
+      // A child process revokes a run some time after it was asked to.
+      if (job !== undefined) this.takeBackRevoked(worker, slot);
       worker.slots.markUnstuck(slot);
       slot.markComeRound();
     } else {
@@ -263,6 +277,8 @@ export class Dispatcher {
         return slot.markLoading();
       case Kind.Started:
         return slot.markStarted();
+      case Kind.Returned:
+        return this.putBack(this.#parts.backlog.shared.claimed(report.claimed));
       case Kind.NeedsShared:
         return slot.supply();
       case Kind.Forked:

@@ -95,7 +95,7 @@ export class Line {
   overfill(job: Job): void {
     const { capacity } = this.#queue;
     if (this.offer(job)) return;
-    if (this.#window !== undefined && this.isFifo) {
+    if (this.#window !== undefined) {
       this.#queue.capacity = this.#queue.size + 1;
       const wasTaken = this.offer(job);
       this.#queue.capacity = capacity;
@@ -135,7 +135,8 @@ export class Line {
   evict(newcomer: Job): Job | undefined {
     if (this.#queue.victim === undefined || this.#queue.size === 0) return this.#pollQueue();
     const victim = this.#queue.victim(newcomer) as Job | undefined;
-    return victim !== undefined && this.takeBack(victim) ? victim : undefined;
+    if (victim === undefined || this.takeBack(victim)) return victim;
+    return void this.forget(victim); // A thread has just claimed it, so its place is free.
   }
 
   /** Removes a job from wherever it waits. False if a thread has claimed it. */
@@ -150,6 +151,11 @@ export class Line {
     this.#queue.remove(job);
   }
 
+  /** Claims the next job in the window on behalf of a thread. It stays here until the thread reports the claim. */
+  claimFor(threadId: number): Job | undefined {
+    return this.#window?.accessFor(threadId) && this.#window.claimFor(threadId);
+  }
+
   /** Removes the job whose claim a thread has reported. */
   claimed(sequence: number): Job {
     const job = this.#window!.release(sequence);
@@ -157,7 +163,7 @@ export class Line {
     return job;
   }
 
-  /** Removes the job that a thread that has gone claimed and never reported, if there is one. */
+  /** Removes a job that a thread that has gone claimed and never reported, if there is one. */
   claimedBy(threadId: number): Job | undefined {
     const job = this.#window?.recover(threadId);
     if (job !== undefined) this.#queue.remove(job);

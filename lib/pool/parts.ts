@@ -42,7 +42,7 @@ export function makeParts(
   const ctl = new Ctl(),
     actions = new Actions(),
     setup = { settings, threads, context, actions, timers: new ClockTimers(context) };
-  const backlog = new Backlog(queue, threads.sharesMemory && settings.beforeExecute === undefined);
+  const backlog = new Backlog(queue, threads.usesWindow && settings.beforeExecute === undefined);
   const workers = new Workers(ctl, backlog, setup), telemetry = new Telemetry(settings.name, context, actions);
   return {
     ...setup,

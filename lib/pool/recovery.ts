@@ -122,9 +122,10 @@ export class Recovery {
 
   /** Empties the slots of a thread that is lost. A job fails with its `errorOf`, or with none goes to the replacement. */
   #takeJobs(worker: Worker, errorOf: (slot: Slot) => unknown): void {
-    const { backlog, batches } = this.#parts,
-      claimed = backlog.claimedBy(worker) ?? batches.lineOf(worker)?.claimedBy(worker.id);
-    if (claimed !== undefined) this.#dispatcher.putBack(claimed);
+    const { backlog, batches } = this.#parts;
+    for (let job; (job = backlog.claimedBy(worker) ?? batches.lineOf(worker)?.claimedBy(worker.id));) {
+      this.#dispatcher.putBack(job);
+    }
     // The latest first, since each is pinned ahead of the others.
     for (const slot of worker.slots.inUse().sort((a, b) => b.job!.order - a.job!.order)) {
       const job = slot.job!, error = job.isSettled ? undefined : errorOf(slot);
@@ -142,7 +143,7 @@ export class Recovery {
         return this.#parts.workers.checkKeepAlive(worker);
       case "pickUp": {
         const slot = worker.checkPickUp();
-        return slot && this.#notPickedUp(worker, slot);
+        return slot && this.#dispatcher.takeBackRevoked(worker, slot);
       }
     }
   }
@@ -155,17 +156,6 @@ export class Recovery {
 
   get #notReady(): string {
     return notReady(this.#parts.settings.startTimeout);
-  }
-
-  #notPickedUp(worker: Worker, slot: Slot): void {
-    const { workers, backlog } = this.#parts, job = slot.job!;
-    if (job.submission.call === "broadcast" && job.state === "running" && !job.limits?.waitIsOver) {
-      worker.pinAgain(slot);
-    } else {
-      this.#dispatcher.putBack(worker.slots.drop(slot));
-      const isBlocked = worker.slots.jobCount === 0;
-      if (isBlocked && job.isQueued && backlog.shared.hasAhead && !workers.hasIdle) workers.addWorker();
-    }
   }
 
   #loadingTimedOut(worker: Worker, slot: Slot): void {

@@ -60,8 +60,8 @@ export class Settings {
   readonly terminated: PoolOptions["terminated"];
   #current: Changeable;
 
-  /** Throws `InvalidConfig`. */
-  constructor(options: PoolOptions) {
+  /** Throws `InvalidConfig`. See `ThreadKind` for `isElsewhere`. */
+  constructor(options: PoolOptions, isElsewhere: boolean) {
     const check = new Validator("create pool");
     check.options(options, POOL_OPTIONS);
     this.#current = checkChangeable(check, options);
@@ -71,7 +71,7 @@ export class Settings {
       check.refuse("terminated", "be an Effect", terminated);
     }
     this.name = name;
-    this.threadData = encodeThreadData(check, options.threadData);
+    this.threadData = encodeThreadData(check, options.threadData, isElsewhere);
     this.interruptGrace = Math.max(check.millis("interruptGrace", options.interruptGrace ?? 1000), LEAST_GRACE_MILLIS);
     this.cleanupGrace = check.millis("cleanupGrace", options.cleanupGrace ?? 30_000);
     this.startTimeout = check.millis("startTimeout", options.startTimeout ?? 30_000);
@@ -127,10 +127,10 @@ function checkChangeable(check: Validator, given: Partial<PoolSettings>, current
   return { coreSize, maxSize, keepAlive, allowCoreTimeout, growth, concurrency, rejection };
 }
 
-function encodeThreadData(check: Validator, threadData: unknown): Payload {
+function encodeThreadData(check: Validator, threadData: unknown, isElsewhere: boolean): Payload {
   let payload: Payload;
   try {
-    payload = encode(threadData, NO_CLASSES);
+    payload = encode(threadData, NO_CLASSES, isElsewhere);
   } catch (refusal) {
     throw new InvalidConfig({ message: `Cannot create pool as ${(refusal as Uncloneable).describe("threadData")}` });
   }

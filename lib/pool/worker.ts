@@ -22,6 +22,7 @@ import type { Thread } from "../thread/thread.ts";
 import { Forking } from "./forking.ts";
 import { Hooks } from "./hooks.ts";
 import type { Job } from "./job.ts";
+import type { Line } from "./line.ts";
 import { PickUp } from "./pick_up.ts";
 import { Slot, type SlotSetup } from "./slot.ts";
 import { Slots } from "./slots.ts";
@@ -250,12 +251,15 @@ export class Worker {
     this.slots.reserve(job);
   }
 
-  /** Sends the reserved job. The thread then claims from the windows in `claims`, the pool's from `cursor`. */
-  handOff(cursor: number, claims: number): void {
+  /** Sends the reserved job. The thread then claims from the windows in `claims`. `shared` is the pool's line. */
+  handOff(shared: Pick<Line, "window" | "claimFor">, claims: number): void {
     this.#isInHooks = false;
     this.forking.markFed();
     this.#beforeExecute = undefined;
-    this.slots.reserved!.handOff(cursor, this.#pinned.length > 0 ? Claim.None : claims);
+    if (this.#pinned.length > 0) claims = Claim.None;
+    const isAlone = this.slots.limit === 1 && this.slots.jobCount === 1;
+    if (claims & Claim.Shared && isAlone) this.#thread!.takeAhead?.(() => shared.claimFor(this.id));
+    this.slots.reserved!.handOff(shared.window?.head ?? 0, claims);
     this.slots.markSent();
   }
 

@@ -4,7 +4,7 @@ import { decode } from "../codec/decode.ts";
 import "../codec/config_error.ts";
 import "../codec/effect_values.ts";
 import { encodeInstance } from "../codec/encode_instance.ts";
-import { Encoder, within } from "../codec/encoder.ts";
+import { cannotLeave, Encoder, within } from "../codec/encoder.ts";
 import { Payload, Uncloneable } from "../codec/payload.ts";
 import { type Classes, transfers, type TypeCodec } from "../definition.ts";
 import { SharedValue } from "../shared.ts";
@@ -53,10 +53,6 @@ class StoringEncoder extends Encoder {
     if (how === "shared") throw cannotLeave(value as object);
     return super.attach(value, how);
   }
-}
-
-function cannotLeave(value: object): Uncloneable {
-  return new Uncloneable(`holds a ${value.constructor.name}, which cannot leave the process; send its content`);
 }
 
 /** Throws `Uncloneable` for a value that is longer than `maxBytes`, or that would not arrive equal and was not thrown. */

@@ -2,11 +2,11 @@
 import process from "node:process";
 import { setImmediate } from "node:timers";
 import type { ThreadMailbox } from "../channel/mailbox.ts";
-import { type Connection, Kind, type Message, type Signal } from "../channel/protocol.ts";
+import { type Connection, Kind, type Message, type Signal, type ThreadSettings } from "../channel/protocol.ts";
 import type { Outlet } from "../channel/outlet.ts";
 import { ThreadEnd } from "../channel/thread_end.ts";
 import { nothing } from "../codec/encode.ts";
-import { Payload, type PortPayload } from "../codec/payload.ts";
+import { Payload } from "../codec/payload.ts";
 import { countIdsFrom } from "../codec/shared_input.ts";
 import { inCleanContext } from "../platform/async_context.ts";
 import { now } from "../platform/clock.ts";
@@ -28,28 +28,32 @@ const STANDSTILL_MILLIS = 50;
 /** How long subtasks may follow one another before the event loop gets a turn, which costs as much as twenty do. */
 const SUBTASK_TURN_MILLIS = 4;
 
-/** What a thread is started with. */
-export interface ThreadStart {
-  readonly name: string;
+/** Brings signals to a thread's event loop. */
+export interface Signals {
+  onmessage: ((event: { readonly data: Signal }) => void) | null;
+  close(): void;
+}
+
+/** What a Worker is started with. */
+export interface ThreadStart extends ThreadSettings {
   readonly connection: Connection;
-  /** Carries signals to the thread's event loop. It closes when the thread ends. */
+  /** It closes when the thread ends. */
   readonly signals: MessagePort;
-  readonly threadData: PortPayload;
-  /** After this many tasks the thread claims no more. */
-  readonly taskLimit: number;
-  readonly startTimeout: number;
-  readonly argv: ReadonlyArray<string>;
-  /** Where the thread starts to number its own shared inputs. */
-  readonly firstId: number;
 }
 
 /** Serves a pool until told to leave. */
 export async function main(start: ThreadStart): Promise<void> {
+  const serve = prepareThread(start, ThreadEnd.of(start.connection), start.signals as Signals);
+  await holdWebLock();
+  serve();
+}
+
+/** Sets this thread up, and returns what has it say that it is ready. */
+export function prepareThread(start: ThreadSettings, end: ThreadEnd, signals: Signals): () => void {
   deferToHost(start.argv);
   countIdsFrom(start.firstId);
-  const thread = new ThreadMain(start);
-  await holdWebLock();
-  thread.start();
+  const thread = new ThreadMain(start, end, signals);
+  return () => thread.start();
 }
 
 /** The thread as a whole: its life, its signals, and when it takes another slot into use. */
@@ -58,7 +62,7 @@ class ThreadMain implements SlotHome {
   readonly end: ThreadEnd;
   readonly runner: Runner;
   readonly #mailbox: ThreadMailbox;
-  readonly #signals: MessagePort;
+  readonly #signals: Signals;
   readonly #loops: Array<SlotLoop> = [];
   readonly #startTimeout: number;
   #tasksLeft: number;
@@ -71,9 +75,9 @@ class ThreadMain implements SlotHome {
   /** `process.exit` runs listeners, and may return before the thread stops. */
   #life: "serving" | "exiting" | "exited" = "serving";
 
-  constructor({ name, connection, signals, threadData, taskLimit, startTimeout }: ThreadStart) {
+  constructor({ name, threadData, taskLimit, startTimeout }: ThreadSettings, end: ThreadEnd, signals: Signals) {
     this.name = name;
-    this.end = new ThreadEnd(connection);
+    this.end = end;
     this.#mailbox = this.end.mailbox;
     const isIdle = (): boolean => !this.#loops.some((loop) => loop.hasRun);
     this.runner = new Runner(Payload.fromPort(threadData), (address) => importModule(address, isIdle));

@@ -1,6 +1,6 @@
 import { type EffectPart, NeedsEffect } from "../codec/built_in.ts";
 import { decode, Decoder } from "../codec/decode.ts";
-import { nothing } from "../codec/encode.ts";
+import { encode, nothing } from "../codec/encode.ts";
 import { needsEffect } from "../codec/encoder.ts";
 import type { Payload } from "../codec/payload.ts";
 import { inheritedIn, type Trailer } from "../codec/trailer.ts";
@@ -187,7 +187,7 @@ export class Runner {
   /** `load` gives what to do next. A condemned thread loads nothing, since the stop on its way could panic Deno. */
   async #afterLoading(run: Run, load: () => Promise<() => Outcome>): Promise<Message> {
     if (!run.setLoading(true)) return interrupted();
-    run.send(Kind.Loading, nothing());
+    run.send(Kind.Loading, encode(run.hasBegun, NO_CLASSES));
     const next = await load();
     if (!run.setLoading(false) || run.isInterrupted) return interrupted();
     run.send(Kind.Started, nothing());

@@ -1,9 +1,10 @@
 import { DEPTH_SHIFT, Flag, hasClaimed, Kind, type Message, Next } from "../channel/protocol.ts";
 import { FLOWING_MILLIS, Spinner } from "../channel/spinner.ts";
 import type { SlotEnd, ThreadEnd } from "../channel/thread_end.ts";
+import { nothing } from "../codec/encode.ts";
 import { now, recently, TURN_MILLIS } from "../platform/clock.ts";
 import { giveWay } from "../platform/turns.ts";
-import { interrupted, relayable } from "./outcome.ts";
+import { relayable } from "./outcome.ts";
 import { type Family, Run, type RunChannel } from "./run.ts";
 import type { Runner } from "./runner.ts";
 import type { Subtasks } from "./subtasks.ts";
@@ -132,7 +133,7 @@ export class SlotLoop implements RunChannel {
           if (parkedAt - this.#turnStarted > TURN_MILLIS) this.#turnStarted = await giveWay().then(now);
           mailbox.standBy(largeTask);
         }
-        const wasPosted: boolean = flowing && isAlone && this.#spinner.spin(isPosted);
+        const wasPosted: boolean = flowing && isAlone && mailbox.isShared && this.#spinner.spin(isPosted);
         if (largeTask !== undefined) isCommitted = mailbox.awaitCommit(STANDBY_MILLIS);
         const sleeps = !wasPosted && !mailbox.posted;
         if (sleeps) { do await mailbox.sleep(); while (!mailbox.posted); }
@@ -173,7 +174,7 @@ export class SlotLoop implements RunChannel {
     do {
       this.#largeTask = undefined;
       if (!thread.isServing || this.#end.isCondemnedForAnother) return undefined;
-      if (!slot.words.accept()) return this.#finish(interrupted());
+      if (!slot.words.accept()) return this.#finish({ kind: Kind.Revoked, payload: nothing() });
       const isSubtask = slot.flags >> DEPTH_SHIFT > 0, run = this.#run = new Run(this);
       if (!isSubtask) thread.countTask();
       const outcome = thread.runner.run(slot, run);

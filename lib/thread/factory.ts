@@ -1,7 +1,11 @@
 import * as Context from "effect/Context";
 import * as Layer from "effect/Layer";
+import type { InvalidConfig } from "../errors.ts";
 import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/spawn.ts";
+import { validated } from "../validate.ts";
 import { inlineThreads } from "./inline_thread.ts";
+import { planOf, type ProcessOptions, type ProcessPlan } from "./process_plan.ts";
+import { processThreads } from "./process_thread.ts";
 import type { ThreadKind } from "./thread.ts";
 import { workerThreads } from "./worker_thread.ts";
 
@@ -9,10 +13,13 @@ import { workerThreads } from "./worker_thread.ts";
 export interface ThreadFactory {
   /** How to start a thread, or `"inline"` to run tasks on the host. */
   readonly spawn: Spawn | "inline";
+  /** Set for child processes, which are started from this instead. */
+  readonly processes?: ProcessPlan;
 }
 
 /** The kind of thread that a factory stands for. The rest of the library asks the kind what it can do. */
-export function kindOf({ spawn }: ThreadFactory): ThreadKind {
+export function kindOf({ spawn, processes }: ThreadFactory): ThreadKind {
+  if (processes !== undefined) return processThreads(processes);
   return typeof spawn === "function" ? workerThreads(spawn) : inlineThreads;
 }
 
@@ -22,6 +29,8 @@ export interface ThreadFactories {
   stoppable(): Layer.Layer<never>;
   /** Deno's web Worker: can have its own permissions, but only stops when its task lets it. */
   web(options?: { readonly permissions?: ThreadPermissions }): Layer.Layer<never>;
+  /** Child processes: whatever a task does, the host is unharmed, and a stop never misses. */
+  process(options?: ProcessOptions): Layer.Layer<never, InvalidConfig>;
   /** No threads, for users' tests: real admission and copying, handlers on the caller's Clock. */
   inline(): Layer.Layer<never>;
 }
@@ -40,6 +49,10 @@ function webFactory({ permissions, ...rest }: { readonly permissions?: ThreadPer
   return { spawn: (spec) => spawnWeb(spec, permissions) };
 }
 
+function noThread(): never {
+  throw new TypeError("Cannot start a thread as this factory starts processes; pass on its 'processes' too");
+}
+
 /**
  * The service that starts a pool's threads. Provide it to the pool's layer.
  *
@@ -56,6 +69,7 @@ export const ThreadFactory: Context.Reference<ThreadFactory> & ThreadFactories =
   {
     stoppable: () => Layer.succeed(reference, { spawn: spawnStoppable }),
     web: (options) => Layer.sync(reference, () => webFactory(options)),
+    process: (options) => Layer.effect(reference, validated(() => ({ spawn: noThread, processes: planOf(options) }))),
     inline: () => Layer.succeed(reference, { spawn: "inline" }),
   } satisfies ThreadFactories,
 );

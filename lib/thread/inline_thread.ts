@@ -31,8 +31,9 @@ let ignoresCancellations = false;
 
 /** Threads in name only: they run their tasks on the host. */
 export const inlineThreads: ThreadKind = {
-  sharesMemory: false,
+  usesWindow: false,
   isParallel: false,
+  isElsewhere: false,
   turnToStart: Effect.void,
   start: (spec) => new InlineThread(spec),
 };

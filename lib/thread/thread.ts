@@ -1,16 +1,27 @@
 import type * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type { Connection, OwnWindow, Report, SubtaskSource, ThreadSlot, WindowAccess } from "../channel/protocol.ts";
+import type {
+  Connection,
+  Fault,
+  OwnWindow,
+  Report,
+  SubtaskSource,
+  ThreadSlot,
+  WindowAccess,
+} from "../channel/protocol.ts";
+import type { Mirrored } from "../channel/window.ts";
 import type { Payload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 
 /** One kind of thread: what it can do, and how to start one. */
 export interface ThreadKind {
-  /** True if its threads can claim tasks from the window. */
-  readonly sharesMemory: boolean;
+  /** True if its threads can claim tasks from the window, or have them claimed. */
+  readonly usesWindow: boolean;
   /** True if its tasks run while the host does something else, so that waiting for more results can pay. */
   readonly isParallel: boolean;
+  /** True if its threads are in other processes, which some values cannot reach. */
+  readonly isElsewhere: boolean;
   /** Completes when the host can afford to start one. */
   readonly turnToStart: Effect.Effect<void>;
   /** It may throw. */
@@ -32,8 +43,8 @@ export interface ThreadSpec {
 
 /** A thread, as its pool sees it. */
 export interface Thread {
-  /** Set once the thread has really ended. The cause is there if the runtime gave one. */
-  readonly ended: { readonly cause?: unknown } | undefined;
+  /** Set once the thread has really ended. It has what is known of why. */
+  readonly ended: Partial<Fault> | undefined;
   /** True if its event loop has seen the order to leave. */
   readonly isLeaving: boolean;
   /** True while it loads code, when a stop could panic the process. */
@@ -55,6 +66,8 @@ export interface Thread {
   watch(expected: number): void;
   /** Spins for a report, if the thread's tasks are so short that this beats sleeping. True if one is there. */
   awaitBriefly(): boolean;
+  /** For a thread that cannot claim from the pool's window: it may have the host do so, just before a hand-off. */
+  takeAhead?(claim: () => Mirrored | undefined): void;
   /** Keeps the thread from claiming until its next hand-off, but from the windows in `spared`. */
   recall(spared: number): void;
   /** Lets the thread claim from these windows too, until its next hand-off or recall. */

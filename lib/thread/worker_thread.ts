@@ -30,7 +30,13 @@ const turnToStart = Effect.asVoid(
 
 /** Real threads: the Workers that `spawn` starts. */
 export function workerThreads(spawn: Spawn): ThreadKind {
-  return { sharesMemory: true, isParallel: true, turnToStart, start: (spec) => new WorkerThread(spec, spawn) };
+  return {
+    usesWindow: true,
+    isParallel: true,
+    isElsewhere: false,
+    turnToStart,
+    start: (spec) => new WorkerThread(spec, spawn),
+  };
 }
 
 /** A Deno Worker, and the host's end of the channel to it. */

@@ -21,7 +21,7 @@ class Player {
   outlet: Outlet<Subtask> | undefined;
 
   constructor(readonly stepper: Stepper, readonly assignment: Assignment, readonly record = assignment.record) {
-    this.end = new ThreadEnd(assignment.connection);
+    this.end = ThreadEnd.of(assignment.connection);
   }
 
   play() {

@@ -2,39 +2,69 @@ const ENTERED = 0, EXITED = 1, GATE = 2, WORDS = 3;
 
 export const OPEN = 1, FAIL = 2;
 
-/** Latches in shared memory, by which a test holds a task in its thread and sees where it is. */
-export class Board {
-  constructor(readonly words = new Int32Array(new SharedArrayBuffer(4 * WORDS * 8192))) {}
+/** Counters in shared memory. */
+function inMemory(words: Int32Array<SharedArrayBuffer>) {
+  return {
+    load: (index: number) => Atomics.load(words, index),
+    store: (index: number, value: number) => (Atomics.store(words, index, value), Atomics.notify(words, index)),
+    add: (index: number) => (Atomics.add(words, index, 1), Atomics.notify(words, index)),
+    block: (index: number) => Atomics.wait(words, index, 0, 2),
+    nonZero: async (index: number) => void await Atomics.waitAsync(words, index, 0).value,
+  };
+}
 
-  static of(context: { threadData: unknown }) {
-    return new Board(context.threadData as Int32Array<SharedArrayBuffer>);
+/** Counters that processes can share: the sizes of the files in a folder. */
+function inFolder(folder: string) {
+  const never = new Int32Array(new SharedArrayBuffer(4));
+  const sizeOf = (path: string) => {
+    try {
+      return Deno.statSync(path).size;
+    } catch {
+      return undefined;
+    }
+  };
+  const load = (index: number) => sizeOf(`${folder}/${index}`) ?? 0;
+  return {
+    load,
+    store: (index: number, value: number) => Deno.writeFileSync(`${folder}/${index}`, new Uint8Array(value)),
+    add: (index: number) => Deno.writeFileSync(`${folder}/${index}`, new Uint8Array(1), { append: true }),
+    block: () => Atomics.wait(never, 0, 0, 2),
+    async nonZero(index: number) {
+      while (load(index) === 0) await Atomics.waitAsync(never, 0, 0, sizeOf(folder) === undefined ? Infinity : 1).value;
+    },
+  };
+}
+
+/** Latches by which a test holds a task in its thread and sees where it is. `words` is what threads are given. */
+export class Board {
+  readonly #counters;
+
+  constructor(
+    readonly words: Int32Array<SharedArrayBuffer> | string = new Int32Array(new SharedArrayBuffer(4 * WORDS * 8192)),
+  ) {
+    this.#counters = typeof words === "string" ? inFolder(words) : inMemory(words);
   }
 
-  enter = (id: number) => this.#count(id * WORDS + ENTERED);
-  exit = (id: number) => this.#count(id * WORDS + EXITED);
-  entries = (id: number) => Atomics.load(this.words, id * WORDS + ENTERED);
-  exits = (id: number) => Atomics.load(this.words, id * WORDS + EXITED);
-  entered = (id: number) => this.#nonZero(id * WORDS + ENTERED);
-  exited = (id: number) => this.#nonZero(id * WORDS + EXITED);
-  opened = (id: number) => this.#nonZero(id * WORDS + GATE);
+  static of(context: { threadData: unknown }) {
+    return new Board(context.threadData as string);
+  }
+
+  enter = (id: number) => void this.#counters.add(id * WORDS + ENTERED);
+  exit = (id: number) => void this.#counters.add(id * WORDS + EXITED);
+  entries = (id: number) => this.#counters.load(id * WORDS + ENTERED);
+  exits = (id: number) => this.#counters.load(id * WORDS + EXITED);
+  entered = (id: number) => this.#counters.nonZero(id * WORDS + ENTERED);
+  exited = (id: number) => this.#counters.nonZero(id * WORDS + EXITED);
+  opened = (id: number) => this.#counters.nonZero(id * WORDS + GATE);
 
   open(id: number, verdict = OPEN) {
-    Atomics.store(this.words, id * WORDS + GATE, verdict);
-    Atomics.notify(this.words, id * WORDS + GATE);
+    this.#counters.store(id * WORDS + GATE, verdict);
   }
 
   /** Blocks the thread until the gate opens or `giveUp()`. Returns the verdict, or 0. */
   block(id: number, giveUp = () => false) {
-    while (Atomics.wait(this.words, id * WORDS + GATE, 0, 2) === "timed-out" && !giveUp());
-    return Atomics.load(this.words, id * WORDS + GATE);
-  }
-
-  #count(index: number) {
-    Atomics.add(this.words, index, 1);
-    Atomics.notify(this.words, index);
-  }
-
-  async #nonZero(index: number) {
-    await Atomics.waitAsync(this.words, index, 0).value;
+    const index = id * WORDS + GATE;
+    while (this.#counters.load(index) === 0 && (this.#counters.block(index), !giveUp()));
+    return this.#counters.load(index);
   }
 }

@@ -13,14 +13,33 @@ import {
 } from "@spindle/executor";
 import { Fifo } from "../../lib/queue/fifo.ts";
 import { Board } from "./board.ts";
+import { temporaryFolder } from "./process.ts";
 import { tasks } from "./tasks.ts";
 
 export type Log = { level: string; text: string; message: Array<unknown>; annotations: Record<string, unknown> };
-type Options = Partial<PoolOptions> & { queue?: Layer.Layer<WorkQueue, unknown>; factory?: Layer.Layer<never> };
+type Options = Partial<PoolOptions> & {
+  queue?: Layer.Layer<WorkQueue, unknown>;
+  factory?: Layer.Layer<never, unknown>;
+};
 export type Kit = { board: Board; logs: Array<Log>; makePool: (options?: Options) => ReturnType<typeof makePool> };
 type Body = (kit: Kit) => Generator<Effect.Effect<unknown, unknown, Scope.Scope>, unknown, never>;
 
-function makePool({ queue = WorkQueue.unbounded(), factory = ThreadFactory.stoppable(), ...options }: Options) {
+const register = Deno.test, STOPPABLE = ThreadFactory.stoppable();
+export const PROCESSES = ThreadFactory.process();
+/** Set where the tests of other files are run again on processes: says which are left out. */
+let isLeftOut: ((name: string) => boolean) | undefined;
+
+/** Registers those tests of other files that run on the default kind of thread, with processes in its place. */
+export async function runOnProcesses(files: Array<string>, exceptions: Array<string>) {
+  const unused = new Set(exceptions);
+  isLeftOut = (name) => exceptions.some((start) => name.startsWith(start) && (unused.delete(start), true));
+  Reflect.set(Deno, "test", () => {});
+  for (const file of files) await import(`../${file}_test.ts`);
+  register("each exception names a test", () => assertEquals([...unused], []));
+}
+
+function makePool({ queue = WorkQueue.unbounded(), factory = STOPPABLE, ...options }: Options) {
+  if (isLeftOut && factory === STOPPABLE) factory = PROCESSES;
   return Effect.flatMap(
     Layer.build(Layer.merge(Layer.fresh(queue), factory)),
     (context) => Effect.provideContext(ThreadPool.make({ coreSize: 1, ...options }), context),
@@ -29,7 +48,8 @@ function makePool({ queue = WorkQueue.unbounded(), factory = ThreadFactory.stopp
 
 /** Runs a body in a scope, with a board and with its logs collected. `makePool` defaults to one thread. */
 export async function runScoped(body: Body, defaults: Options = {}, layer: Layer.Layer<never> = Layer.empty) {
-  const board = new Board(), logs: Array<Log> = [];
+  using folder = isLeftOut || defaults.factory === PROCESSES ? temporaryFolder() : undefined;
+  const board = new Board(folder?.path), logs: Array<Log> = [];
   const logger = Logger.make(({ logLevel, message, cause, fiber }) => {
     const parts = [message].flat(), annotations = fiber.getRef(References.CurrentLogAnnotations);
     logs.push({
@@ -52,7 +72,8 @@ export async function runScoped(body: Body, defaults: Options = {}, layer: Layer
 
 /** A test in a scope, with the sanitizers on. */
 export function test(name: string, body: Body, defaults?: Options, layer?: Layer.Layer<never>) {
-  Deno.test({ name, sanitizeOps: true, sanitizeResources: true, fn: () => runScoped(body, defaults, layer) });
+  if (isLeftOut && (isLeftOut(name) || (defaults?.factory ?? STOPPABLE) !== STOPPABLE)) return;
+  register({ name, sanitizeOps: true, sanitizeResources: true, fn: () => runScoped(body, defaults, layer) });
 }
 
 /** A first-in, first-out queue without the window. */
@@ -61,7 +82,7 @@ export const handOffQueue = Layer.sync(
   () => Object.defineProperty(new Fifo(Infinity), "cursor", { value: undefined }) as never,
 );
 
-const FACTORIES = { stoppable: ThreadFactory.stoppable(), web: ThreadFactory.web() };
+const FACTORIES = { stoppable: STOPPABLE, web: ThreadFactory.web() };
 
 /** One test per kind of thread. */
 export function testFactories(name: string, body: Body) {

@@ -1,0 +1,3 @@
+import { burn, echo, price } from "../work.ts";
+
+(await import(Deno.args[0])).default.worker({ burn, echo, price });

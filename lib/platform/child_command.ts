@@ -1,0 +1,24 @@
+/** The arguments that make this runtime run a module's `main`, in a child process. */
+import process from "node:process";
+import { fileURLToPath } from "node:url";
+
+/**
+ * Deno finds a program's config file and `package.json` from where its main module is. So the child is told to run a
+ * file beside the host's, which does not exist, and never gets that far: its program is preloaded, and waits for good.
+ */
+export function childArguments(url: string, flags: ReadonlyArray<string>, heapMegabytes: number): Array<string> {
+  const heap = heapMegabytes < Infinity ? [`--max-old-space-size=${heapMegabytes}`] : [];
+  const start = `import { main } from ${JSON.stringify(url)}; main();`;
+  if (!("Deno" in globalThis)) return [...flags, ...heap, "--import", moduleOf(start), "--eval", ""];
+  const beside = Deno.mainModule.startsWith("file:")
+    ? fileURLToPath(new URL("./", Deno.mainModule))
+    : `${process.cwd()}/`;
+  return [
+    ...["run", "--quiet", "--no-prompt", ...flags, ...heap.map((flag) => `--v8-flags=${flag}`)],
+    ...["--preload", moduleOf(`${start} await new Promise(() => {});`), `${beside}$spindle.js`],
+  ];
+}
+
+function moduleOf(source: string): string {
+  return `data:text/javascript,${encodeURIComponent(source)}`;
+}

@@ -1,0 +1,54 @@
+/** The program that a child process runs: a thread's, fed from pipes. Importing it does nothing. */
+import process from "node:process";
+import { FrameReader, letterIn } from "../channel/frames.ts";
+import { PipeMailbox, PipeReporter, PipeWindow } from "../channel/pipe_end.ts";
+import { type ChildStart, type ForGuard, Pipe, SENT_AHEAD, type ToMain } from "../channel/pipe_protocol.ts";
+import { Kind, type Signal } from "../channel/protocol.ts";
+import { newPage } from "../channel/slot_words.ts";
+import { ThreadEnd } from "../channel/thread_end.ts";
+import { confineToProcess, nothing } from "../codec/encode.ts";
+import { killSelf, openPipe, writeAll } from "../platform/pipes.ts";
+import { spawnStoppable } from "../platform/spawn.ts";
+import { GUARD_URL, type GuardStart } from "./guard.ts";
+import { prepareThread, type Signals } from "./main.ts";
+
+/** Where a child finds this module. */
+export const CHILD_URL: string = import.meta.url;
+
+/** Serves a pool until told to leave, or until the host has gone. */
+export function main(): void {
+  confineToProcess();
+  const inbox = new MessageChannel(), guard = new MessageChannel(), slots = newPage(), frames = new FrameReader();
+  const tellGuard = (memory: ForGuard): void => guard.port1.postMessage(memory);
+  const reports = new PipeReporter((bytes) => writeAll(Pipe.Reports, bytes), tellGuard);
+  const mailbox = new PipeMailbox(() => reports.send(0, { kind: Kind.Leaving, payload: nothing() }));
+  const window = new PipeWindow(), end = new ThreadEnd({ mailbox, reports, slots, window, port: inbox.port2 });
+  // A signal is acted on at once, so that forgetting a shared input cannot overtake its being sent again.
+  const signals: Signals = { onmessage: null, close() {} };
+  const signal = (data: Signal): void => signals.onmessage!({ data });
+
+  const begin = (start: ChildStart): void => {
+    const serve = prepareThread(start, end, signals),
+      data: GuardStart = { port: guard.port2, limit: start.memoryLimit };
+    tellGuard({ page: slots });
+    tellGuard({ taken: window.taken });
+    guard.port1.onmessage = ({ data }) => data === "ready" ? serve() : signal(data);
+    spawnStoppable({ name: "guard", url: GUARD_URL, data, transfer: [guard.port2], onError: fail });
+  };
+  const requests = openPipe(Pipe.Requests).on("close", killSelf);
+  requests.on("data", (chunk: Uint8Array) =>
+    frames.read(chunk, (frame) => {
+      const letter = letterIn(frame) as ToMain | undefined;
+      if (frame.kind === SENT_AHEAD) window.add(frame);
+      else if (letter === undefined) mailbox.post(frame);
+      else if ("signal" in letter) signal(letter.signal);
+      else if ("forInbox" in letter) inbox.port1.postMessage(letter.forInbox);
+      else if ("limit" in letter) mailbox.setLimit(letter.limit);
+      else begin(letter.start);
+    }));
+}
+
+/** A child with no guard could outlive its host. */
+function fail(error: unknown): void {
+  process.emit("uncaughtException", error as Error);
+}
