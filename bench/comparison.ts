@@ -5,7 +5,7 @@ import type { Row } from "./rows.ts";
 
 /** Each peer runs with one task per thread at a time, and with this many sent ahead. Its better figure counts. */
 const AHEAD = 128;
-const PEERS = ["piscina", "tinypool", "poolifier"];
+const THREAD_PEERS = ["piscina", "tinypool", "poolifier"];
 
 /** Tasks per second by pool, for one row. */
 export interface Result {
@@ -18,13 +18,15 @@ export interface Result {
 export interface Comparison {
   readonly title: string;
   /** The contender that stands for Spindle. */
-  readonly api: "spindle" | "promises";
+  readonly api: "spindle" | "promises" | "promises_processes";
+  /** Their contenders, if not the pools of threads. */
+  readonly peers?: ReadonlyArray<string>;
   readonly rows: Record<string, Row>;
   readonly showsNoPool?: boolean;
 }
 
 export async function compare(
-  { title, api, rows, showsNoPool }: Comparison,
+  { title, api, peers: names = THREAD_PEERS, rows, showsNoPool }: Comparison,
   roundsPerMicro: number,
 ): Promise<Array<Result>> {
   const keys = Object.keys(rows), bareKeys = keys.filter((key) => rows[key].ofBare);
@@ -37,13 +39,20 @@ export async function compare(
     spindle: args(api, 1),
     ...bareKeys.length > 0 && { bare: args("bare", 1, bareKeys) },
     ...showsNoPool && { none: args("none", 1) },
-    ...Object.fromEntries(PEERS.flatMap((peer) => [[peer, args(peer, 1)], [`${peer} ahead`, args(peer, AHEAD)]])),
+    ...Object.fromEntries(names.flatMap((peer) => [[peer, args(peer, 1)], [`${peer} ahead`, args(peer, AHEAD)]])),
   });
 
-  const table = [["Tasks per second", "Spindle", ...PEERS, ...showsNoPool ? ["No pool"] : [], "Ratio", "Target"]];
+  const table = [[
+    "Tasks per second",
+    "Spindle",
+    ...names.map((name) => name.split("_")[0]),
+    ...showsNoPool ? ["No pool"] : [],
+    "Ratio",
+    "Target",
+  ]];
   const results = keys.map((key): Result => {
     const { label, target, ofBare } = rows[key], own = rates.spindle[key];
-    const peers = PEERS.map((peer) => Math.max(rates[peer][key], rates[`${peer} ahead`][key]));
+    const peers = names.map((peer) => Math.max(rates[peer][key], rates[`${peer} ahead`][key]));
     const ratio = own / (ofBare ? rates.bare[key] : Math.max(...peers));
     const show = (value: number): string => ofBare ? `${figure(value * 100)}% of bare threads` : `${figure(value)}×`;
     table.push([
@@ -52,8 +61,8 @@ export async function compare(
       show(ratio),
       aim(ofBare ? `${target * 100}%` : show(target), ratio >= target),
     ]);
-    return { key, label, rates: Object.fromEntries([["Spindle", own], ...PEERS.map((peer, i) => [peer, peers[i]])]) };
+    return { key, label, rates: Object.fromEntries([["Spindle", own], ...names.map((peer, i) => [peer, peers[i]])]) };
   });
-  printTable(`${title}, on ${THREADS} threads. The ratio is to the fastest peer.`, table);
+  printTable(`${title}, in pools of ${THREADS}. The ratio is to the fastest peer.`, table);
   return results;
 }

@@ -12,7 +12,18 @@ import { rowsFor } from "./rows.ts";
 import { measureAwaiting, measureSubtasks } from "./threads.ts";
 import { burn } from "./work.ts";
 
-const SECTIONS = ["throughput", "promises", "real", "busy", "features", "awaiting", "subtasks", "costs", "scheduler"];
+const SECTIONS = [
+  "throughput",
+  "promises",
+  "real",
+  "busy",
+  "processes",
+  "features",
+  "awaiting",
+  "subtasks",
+  "costs",
+  "scheduler",
+];
 const ROWS = Object.keys({ ...rowsFor(1), ...PROMISE_ROWS, ...REAL_ROWS, ...FEATURES });
 
 const unknown = Deno.args.find((arg) => ![...SECTIONS, ...ROWS].includes(arg));
@@ -47,6 +58,11 @@ if (Object.keys(comparisons).every(wanted)) {
 if (wanted("busy")) {
   const { single } = rowsFor(roundsPerMicro), title = "While another process keeps a core busy";
   await withBusyCore(() => compare({ title, api: "spindle", rows: { single } }, roundsPerMicro));
+}
+if (wanted("processes")) {
+  const { inTurn, objects, ascii } = PROMISE_ROWS, peers = ["tinypool_processes", "workerpool_processes"];
+  const rows = { inTurn: { ...inTurn, target: 1 }, objects: { ...objects, target: 2 }, ascii: { ...ascii, target: 1 } };
+  await compare({ title: "Processes", api: "promises_processes", peers, rows }, roundsPerMicro);
 }
 const features = Object.keys(FEATURES).filter((key) => wanted("features") || wanted(key));
 if (features.length > 0) await measureFeatures(features);

@@ -131,7 +131,7 @@ test("a full priority queue keeps its order while slots are free", function* ({ 
   const blocker = yield* occupy(pool, board, 9);
   for (const priority of [3, 1, 4, 2]) yield* pool.execute(tasks.double(priority), { priority });
   yield* failsWith(pool.submit(tasks.double(0)), TaskRejected);
-  assertEquals((yield* pool.queued).map(({ input }) => input), [1, 3, 2, 4]);
+  assertEquals((yield* pool.queued).map(({ input }) => input), [1, 2, 3, 4]);
   yield* release(board, [9], [blocker]);
 });
 

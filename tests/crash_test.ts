@@ -71,7 +71,7 @@ testFactories("threads that exit during shutdown are replaced only for the queue
 
 testPaths("a module that fails to load fails its tasks alone", function* ({ board, makePool }) {
   const pool = yield* makePool();
-  const expected = { throw: "broken on load", syntax: "SyntaxError", undefined: "top level", exit: "it exited" };
+  const expected = { throw: "broken on load", syntax: "SyntaxError", undefined: "top level", exit: " exited" };
   for (const [how, text] of Object.entries(expected)) {
     const broken = yield* misbehaving(how as "throw");
     const error = yield* failsWith(runQueued(pool, board, broken.double(1)), StartFailed);

@@ -259,7 +259,7 @@ Deno.test("the host knows how long a handler has run, also where the thread's mi
   for (const start of [1000.5, 2 ** 31 - 10.5, 2 ** 32 - 10.5]) {
     const page = newPage(), host = new HostSlotWords(page, 3), thread = new ThreadSlotWords(page, 3);
     thread.accept();
-    assertEquals(host.millisRun(start), 0);
+    assertEquals(host.millisRun(start), undefined);
     thread.beginAt(start);
     assertEquals([host.millisRun(start), host.millisRun(start + 50.5)], [0, 50]);
   }

@@ -152,7 +152,7 @@ class HostSlot implements ThreadSlot {
     return this.#words.begun;
   }
 
-  get millisRun(): number {
+  get millisRun(): number | undefined {
     return this.#words.millisRun(this.#end.reports.threadTime);
   }
 

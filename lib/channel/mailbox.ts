@@ -100,7 +100,7 @@ export class HostMailbox {
 
 /** A thread's side of its mailbox. */
 export class ThreadMailbox {
-  /** True if a request can come while the thread keeps its event loop still. */
+  /** True if the host can read the thread's words, and post while the thread keeps its event loop still. */
   readonly isShared: boolean = true;
   readonly #memory: Memory;
   readonly #words: Int32Array;

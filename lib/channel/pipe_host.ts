@@ -238,7 +238,7 @@ class PipeSlot implements ThreadSlot {
   #phase: "ended" | "pending" | "asked" | "revoked" | "running" | "loading" = "ended";
   /** True if the handler had been called when the loading began. */
   #hadBegun = false;
-  #startedAt = 0;
+  #startedAt: number | undefined;
   #answered = false;
   #listens = false;
 
@@ -269,8 +269,8 @@ class PipeSlot implements ThreadSlot {
     return this.#phase !== "revoked";
   }
 
-  get millisRun(): number {
-    return now() - this.#startedAt;
+  get millisRun(): number | undefined {
+    return this.#startedAt && now() - this.#startedAt;
   }
 
   handOff(request: Request): void {
@@ -327,6 +327,6 @@ class PipeSlot implements ThreadSlot {
 
   #markSent(): void {
     this.#phase = "pending";
-    this.#startedAt = now();
+    this.#startedAt = undefined;
   }
 }

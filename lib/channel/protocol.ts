@@ -60,7 +60,7 @@ export const Kind = {
   Loading: 10,
   /** The thread waits for the input that the host has kept. */
   NeedsInput: 11,
-  /** The loading is over. */
+  /** The loading is over, or a child process is calling a handler that has a time limit. */
   Started: 12,
   /** One element of a streaming task. */
   Element: 13,
@@ -222,8 +222,8 @@ export interface ThreadSlot {
   readonly answered: boolean;
   /** True if the current run's handler was called. */
   readonly begun: boolean;
-  /** For a run with a time limit: the real time since then, or zero. */
-  readonly millisRun: number;
+  /** For a run with a time limit: the real time since its handler is known to have been called. */
+  readonly millisRun: number | undefined;
   /** True if that handler can learn of an interruption. */
   readonly listens: boolean;
 

@@ -90,9 +90,9 @@ export class HostSlotWords {
     return Atomics.load(this.#words, LISTENS) === this.#run;
   }
 
-  /** For a run with a time limit: how long its handler has run by `time` on the thread's clock. Zero if not called. */
-  millisRun(time: number): number {
-    return this.begun ? Math.max(0, time - Atomics.load(this.#words, BEGUN_AT) | 0) : 0;
+  /** For a run with a time limit: how long its handler has run by `time` on the thread's clock. */
+  millisRun(time: number): number | undefined {
+    return this.begun ? Math.max(0, time - Atomics.load(this.#words, BEGUN_AT) | 0) : undefined;
   }
 
   /** Lets the current run send more elements. True if it must be signalled. */

@@ -1,5 +1,5 @@
 /**
- * The window: the head of a FIFO queue, mirrored into memory that the threads that serve it share.
+ * The window: the head of a queue, mirrored into memory that the threads that serve it share.
  *
  * ```text
  * │ states: a word per slot │ offsets: a word per slot │ data: a ring of requests │

@@ -271,7 +271,7 @@ export class Encoder extends Writer {
     if (item instanceof SharedArrayBuffer) return; // It is not copied in any case.
     if (this.leavesProcess) {
       if (item instanceof ArrayBuffer) return;
-      throw cannotLeave(item);
+      throw cannotLeave(Object(item));
     }
     this.attach(item, "moved");
     this.#attachments!.marked.push(item);

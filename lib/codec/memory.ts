@@ -29,10 +29,12 @@ export class Memory {
     return this.#text ??= Buffer.from(this.bytes.buffer) as TextView;
   }
 
-  /** Copies whole words: both offsets must be aligned, and both blocks long enough for the last word. */
+  /** Copies whole words: both offsets must be aligned, and the target long enough for the last word. */
   copy(start: number, end: number, target: Memory, at: number): void {
-    if (end - start > SHORT_COPY || end > 2 ** 30) return target.bytes.set(this.bytes.subarray(start, end), at);
     const from = this.words, to = target.words, last = (end + 3) >> 2;
+    if (end - start > SHORT_COPY || end > 2 ** 30 || last > from.length) {
+      return target.bytes.set(this.bytes.subarray(start, end), at);
+    }
     for (let i = start >> 2, j = at >> 2; i < last; i++, j++) to[j] = from[i];
   }
 }

@@ -144,11 +144,14 @@ export class Slot {
   checkTimeout(): boolean {
     this.#timeoutRingsAt = Infinity;
     if (this.#job === undefined || this.#timesOutAt === Infinity) return false;
-    const { timers } = this.#setup, { timeout } = this.#job.submission.options, time = timers.now(), end = this.#end;
+    const { timers } = this.#setup,
+      { timeout } = this.#job.submission.options,
+      time = timers.now(),
+      { millisRun } = this.#end;
     // The thread may have been slow to call the handler.
-    const leftInThread = !end.begun ? timeout : timers.isReal ? timeout - end.millisRun : 0;
+    const leftInThread = millisRun === undefined ? timeout : timers.isReal ? timeout - millisRun : 0;
     const left = Math.max(this.#timesOutAt - time, leftInThread);
-    if (left <= 0.001 && end.begun) return true;
+    if (left <= 0.001 && millisRun !== undefined) return true;
     this.#expectTimeout(time, left);
     return false;
   }

@@ -96,13 +96,11 @@ class Guard {
   /** With none to take, the main thread reports its next. */
   #steal(): Stolen | undefined {
     let reported = 0;
-    do {
-      const stolen = this.#deque!.steal((_, reportedBefore) => (reported = reportedBefore, true));
-      if (stolen === undefined) continue;
-      const { label, request: { id, flags, payload } } = stolen;
-      return { ...label, id, flags, reported, input: payload.toPort() };
-    } while (!this.#deque!.want());
-    return undefined;
+    const accepts = (_: number, reportedBefore: number): boolean => (reported = reportedBefore, true);
+    let stolen;
+    while ((stolen = this.#deque!.steal(accepts)) === undefined) if (this.#deque!.want()) return undefined;
+    const { label, request: { id, flags, payload } } = stolen;
+    return { ...label, id, flags, reported, input: payload.toPort() };
   }
 
   #signal(signal: Signal): void {

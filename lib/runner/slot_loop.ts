@@ -82,8 +82,9 @@ export class SlotLoop implements RunChannel {
   }
 
   begin(): void {
-    if (this.#slot.flags & Flag.Timed) this.#slot.words.beginAt(now());
-    else this.#slot.words.begin();
+    if (!(this.#slot.flags & Flag.Timed)) this.#slot.words.begin();
+    else if (this.#end.mailbox.isShared) this.#slot.words.beginAt(now());
+    else this.send({ kind: Kind.Started, payload: nothing() });
     this.#largeTask = this.#slot.largeTask;
   }
 

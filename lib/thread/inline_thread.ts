@@ -233,8 +233,8 @@ class InlineSlot implements ThreadSlot, RunChannel {
     return this.#current.begun;
   }
 
-  get millisRun(): number {
-    return this.begun ? now() - this.#begunAt : 0;
+  get millisRun(): number | undefined {
+    return this.begun ? now() - this.#begunAt : undefined;
   }
 
   get listens(): boolean {

@@ -57,10 +57,10 @@ class ProcessThread implements Thread {
     );
     child.on("exit", () => this.#awaitSilence());
     child.on("close", () => this.#markDead());
-    child.unref();
+    if (child.pid !== undefined) child.unref();
 
-    const pipes = (child.stdio ?? []) as unknown as Array<Socket | null | undefined>;
-    // A child that could not be started may have no pipes.
+    const pipes = (child.pid === undefined ? [] : child.stdio) as unknown as Array<Socket | null | undefined>;
+    // A child that could not be started has no pipes, and its error is on the way.
     const [stderr, reports, requests, guard] = this.#sockets = [2, Pipe.Reports, Pipe.Requests, Pipe.Guard].map((fd) =>
       (pipes[fd] ?? new (process.getBuiltinModule("node:net").Socket)()).on("error", () => {})
     );

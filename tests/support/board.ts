@@ -7,7 +7,11 @@ function inMemory(words: Int32Array<SharedArrayBuffer>) {
   return {
     load: (index: number) => Atomics.load(words, index),
     store: (index: number, value: number) => (Atomics.store(words, index, value), Atomics.notify(words, index)),
-    add: (index: number) => (Atomics.add(words, index, 1), Atomics.notify(words, index)),
+    add(index: number) {
+      const before = Atomics.add(words, index, 1);
+      Atomics.notify(words, index);
+      return before;
+    },
     block: (index: number) => Atomics.wait(words, index, 0, 2),
     nonZero: async (index: number) => void await Atomics.waitAsync(words, index, 0).value,
   };
@@ -27,7 +31,9 @@ function inFolder(folder: string) {
   return {
     load,
     store: (index: number, value: number) => Deno.writeFileSync(`${folder}/${index}`, new Uint8Array(value)),
-    add: (index: number) => Deno.writeFileSync(`${folder}/${index}`, new Uint8Array(1), { append: true }),
+    add: (
+      index: number,
+    ) => (Deno.writeFileSync(`${folder}/${index}`, new Uint8Array(1), { append: true }), load(index) - 1),
     block: () => Atomics.wait(never, 0, 0, 2),
     async nonZero(index: number) {
       while (load(index) === 0) await Atomics.waitAsync(never, 0, 0, sizeOf(folder) === undefined ? Infinity : 1).value;
@@ -51,6 +57,8 @@ export class Board {
 
   enter = (id: number) => void this.#counters.add(id * WORDS + ENTERED);
   exit = (id: number) => void this.#counters.add(id * WORDS + EXITED);
+  /** Enters 0, and gives how many have before. */
+  takeNumber = () => this.#counters.add(ENTERED);
   entries = (id: number) => this.#counters.load(id * WORDS + ENTERED);
   exits = (id: number) => this.#counters.load(id * WORDS + EXITED);
   entered = (id: number) => this.#counters.nonZero(id * WORDS + ENTERED);

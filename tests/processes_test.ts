@@ -1,0 +1,315 @@
+// What is particular to `ThreadFactory.process`. The on_processes files run the pool's other tests on it.
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { deadline, delay } from "@std/async";
+import process from "node:process";
+import { pathToFileURL } from "node:url";
+import { Effect, Exit, Layer, Stream } from "effect";
+import {
+  InvalidConfig,
+  NotCloneable,
+  type ProcessOptions,
+  share,
+  StartFailed,
+  TaskThrew,
+  TaskTimedOut,
+  ThreadCrashed,
+  ThreadFactory,
+  transfer,
+} from "@spindle/executor";
+import { importFlagsIn } from "../lib/platform/deno_flags.ts";
+import { harmful } from "./support/harmful.ts";
+import { assertStats, failsWith, PROCESSES, range, test, until, untilStats, wait } from "./support/harness.ts";
+import { finished, follow, IMPORT_MAP, pathOf, runProgram, spawnDeno, temporaryFolder } from "./support/process.ts";
+import { makeScheduler } from "./support/scheduling.ts";
+import { tasks } from "./support/tasks.ts";
+
+const onProcesses = (name: string, body: Parameters<typeof test>[1]) => test(name, body, { factory: PROCESSES });
+const NEEDED = ["--allow-read", "--allow-run", "--allow-env"];
+
+const hostSays = async (program: string, args: Array<unknown> = [], flags = ["-A"]) => {
+  const words = [program, ...args.map((it) => JSON.stringify(it))];
+  const { stdout, stderr } = await runProgram("tests/programs/processes.ts", words, flags);
+  assert(stdout !== "", stderr);
+  return { answer: JSON.parse(stdout.split("\n").at(-1)!), stdout, stderr };
+};
+
+/** An orphan that has died may stay listed until the system collects it. */
+function isAlive(pid: number) {
+  const { stdout } = new Deno.Command("ps", { args: ["-o", "stat=", "-p", String(pid)] }).outputSync();
+  return /^\s*[^Z\s]/.test(new TextDecoder().decode(stdout));
+}
+
+async function assertGoneInASecond(pid: number) {
+  for (const until = Date.now() + 1000; isAlive(pid); await delay(10)) assert(Date.now() < until, `${pid} is left`);
+}
+
+// Harm
+
+onProcesses("too many buffers fail their task alone, and garbage does not count", function* ({ makePool }) {
+  const pool = yield* makePool({ factory: ThreadFactory.process({ memoryLimit: 256 }) });
+  assertEquals(yield* pool.run(harmful.litter(256)), 2);
+  const [crash, next] = yield* pool.invokeAll([harmful.fillBuffers(), tasks.double(2)]);
+  assertStringIncludes((yield* failsWith(crash, ThreadCrashed)).message, "passed the memoryLimit of 256 MB");
+  assertEquals(yield* next, 4);
+});
+
+onProcesses("so does a full heap", function* ({ makePool }) {
+  const pool = yield* makePool({ factory: ThreadFactory.process({ memoryLimit: 64 }) });
+  const [crash, next] = yield* pool.invokeAll([harmful.fillHeap(), tasks.double(2)]);
+  assertStringIncludes((yield* failsWith(crash, ThreadCrashed)).message, "passed the memoryLimit of 64 MB");
+  assertEquals(yield* next, 4);
+});
+
+onProcesses("so does a fatal signal", function* ({ makePool }) {
+  const pool = yield* makePool();
+  for (const [how, signal] of [["abort", "SIGABRT"], ["SIGBUS", "SIGBUS"]] as const) {
+    const [crash, next] = yield* pool.invokeAll([harmful.die(how), tasks.double(2)]);
+    assertStringIncludes((yield* failsWith(crash, ThreadCrashed)).message, `ended by ${signal}`);
+    assertEquals(yield* next, 4);
+  }
+});
+
+Deno.test("a death has its exit code and the last of its stderr, all of which the host's has too", async () => {
+  const { answer: { _tag, message, cause }, stderr } = await hostSays("die", [3]);
+  assertEquals([_tag, cause.exitCode, cause.signal, cause.isOverLimit], ["ThreadCrashed", 3, null, false]);
+  assert(/exited with code 3\..*\n\.+\nlast words$/.test(message) && !message.includes("first words"), message);
+  assert(/^first words\n\.{3000}\nlast words$/.test(stderr));
+});
+
+onProcesses("the loops that a thread cannot leave are stopped, every time", function* ({ board, makePool }) {
+  const pool = yield* makePool({ interruptGrace: 100 });
+  for (const [id, how] of (["arrays", "failing", "native"] as const).entries()) {
+    const pid = yield* pool.run(harmful.pid());
+    yield* failsWith(pool.run(harmful.loop({ id, how }), { timeout: 200 }), TaskTimedOut);
+    assertEquals([yield* pool.run(tasks.double(2)), board.entries(id), isAlive(pid)], [4, 1, false]);
+  }
+  yield* assertStats(pool, { stoppedThreads: 3, abandonedThreads: 0 });
+});
+
+onProcesses("a SIGKILL from outside fails the running task alone, and none when idle", function* ({ board, makePool }) {
+  const pool = yield* makePool(), pid = yield* pool.run(harmful.pid());
+  const running = yield* pool.submit(tasks.gated(0)), queued = yield* pool.submit(harmful.pid());
+  yield* wait(board.entered(0));
+  process.kill(pid, "SIGKILL");
+  assertStringIncludes((yield* failsWith(running.await, ThreadCrashed)).message, "ended by SIGKILL");
+  process.kill(yield* queued.await, "SIGKILL");
+  yield* untilStats(pool, { crashedThreads: 2 });
+  assertEquals(yield* pool.run(tasks.double(2)), 4);
+});
+
+// Tasks that are sent ahead
+
+onProcesses("a death amid short tasks fails one, and the others keep their order", function* ({ makePool }) {
+  const pool = yield* makePool();
+  const toTask = (n: number) => harmful.step({ n, dies: 3000 });
+  const ends = yield* Stream.runCollect(pool.mapExit(range(6000), toTask, { ordered: false }));
+  assertEquals(ends.filter(([, exit]) => Exit.isFailure(exit)).map(([n]) => n), [3000]);
+  assertEquals(ends.map(([n]) => n), range(6000));
+});
+
+onProcesses("no task stays behind one that turns out long", function* ({ board, makePool }) {
+  const two = yield* makePool({ coreSize: 2 }), toTask = (n: number) => harmful.step({ n, blocks: 3000 });
+  const others = two.map(range(6000), toTask, { ordered: false }).pipe(Stream.take(5999));
+  assert(!(yield* Stream.runCollect(Stream.onEnd(others, Effect.sync(() => board.open(0))))).includes(3000));
+});
+
+onProcesses("those that come back keep their places, and can be cancelled", function* ({ board, makePool }) {
+  const pool = yield* makePool();
+  yield* pool.invokeAll(range(3000).map(() => tasks.double(1)));
+  const work = range(200).map((n) => n === 20 ? harmful.step({ n, blocks: n }) : tasks.turn());
+  const futures = yield* Effect.forEach(work, (task) => pool.submit(task));
+  yield* wait(board.entered(0));
+  yield* until(futures[21].cancel({ ifQueued: true }), Boolean);
+  board.open(0);
+  assertEquals(yield* Effect.forEach(futures.toSpliced(20, 2), (future) => future.await), range(198));
+});
+
+// Values
+
+onProcesses("what cannot leave a process is refused, with its path", function* (kit) {
+  const { pool, scheduler } = yield* makeScheduler(kit), { port1 } = new MessageChannel();
+  const refusal = (effect: Effect.Effect<unknown, unknown>) =>
+    Effect.map(failsWith(effect, NotCloneable), (it) => it.message);
+  const shared = new SharedArrayBuffer(4);
+  for (
+    const part of [shared, new Int32Array(shared), new Blob(["a"]), transfer({ port1 }, [port1]), share({ shared })]
+  ) {
+    assert(
+      /input\.part\S* holds a \w+, which cannot leave the process/.test(yield* refusal(pool.run(tasks.echo({ part })))),
+    );
+  }
+  port1.close();
+  assertStringIncludes(yield* refusal(pool.broadcast(tasks.echo(shared))), "cannot leave");
+  assertStringIncludes(yield* refusal((yield* scheduler.schedule(tasks.echo(shared), 0)).await), "cannot leave");
+  assertStringIncludes(yield* refusal(pool.run(harmful.makeShared())), "result.cell holds a SharedArrayBuffer");
+  assertEquals({ ...(yield* failsWith(pool.run(harmful.throwShared()), TaskThrew)).cause as object }, {
+    cell: "[SharedArrayBuffer]",
+    code: 7,
+  });
+  assertStringIncludes(
+    (yield* failsWith(kit.makePool({ threadData: { shared } }), InvalidConfig)).message,
+    "threadData.shared",
+  );
+});
+
+onProcesses("transfer copies a buffer", function* ({ makePool }) {
+  const pool = yield* makePool(), bytes = new Uint8Array([1, 2, 3]);
+  assertEquals([...yield* pool.run(harmful.reverse(transfer(bytes, [bytes.buffer]))), ...bytes], [3, 2, 1, 1, 2, 3]);
+});
+
+onProcesses("a value above 256 MiB is refused, either way", function* ({ makePool }) {
+  const pool = yield* makePool(), half = new Uint8Array(2 ** 27 + 1);
+  for (
+    const task of [tasks.bytes(2 ** 28 + 1), tasks.echo([half, half.slice()]), tasks.echo(share([half, half.slice()]))]
+  ) {
+    assertStringIncludes((yield* failsWith(pool.run(task), NotCloneable)).message, "limit of 256 MiB");
+  }
+  assertEquals((yield* pool.run(tasks.bytes(2 ** 27))).length, 2 ** 27);
+});
+
+onProcesses("a host that does not read holds a child back", function* ({ board, makePool }) {
+  const pool = yield* makePool(), pull = yield* Stream.toPull(pool.stream(harmful.flood(0)));
+  let taken = 0;
+  while (taken < 32) taken += (yield* pull).length;
+  // The child may be 16 elements ahead, and has then been granted all that were taken.
+  yield* until(Effect.sync(() => board.entries(0)), (made) => made >= 32);
+  const granting = yield* Effect.forkChild(pull, { startImmediately: true }), before = board.entries(0);
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+  assert(board.entries(0) <= before + 2, `${board.entries(0) - before} elements were made while the host was blocked`);
+  granting.interruptUnsafe();
+});
+
+Deno.test("what tasks print goes to stdout, whatever it is", async () => {
+  const { answer, stdout } = await hostSays("chatter");
+  assertEquals([answer, stdout.split("\n").length], [1000, 1001]);
+});
+
+// Lifetime
+
+onProcesses("no child is left once the pool has closed", function* ({ makePool }) {
+  const pids = yield* Effect.scoped(Effect.flatMap(makePool({ coreSize: 2 }), (pool) => pool.broadcast(harmful.pid())));
+  assertEquals(pids.map(isAlive), [false, false]);
+});
+
+Deno.test("an idle pool lets its host exit, and leaves no child", async () => {
+  await assertGoneInASecond((await hostSays("idle")).answer);
+});
+
+const startHost = (program: string, options?: Deno.CommandOptions) =>
+  spawnDeno(["run", "-A", ...IMPORT_MAP, pathOf("tests/programs/processes.ts"), program], {
+    stderr: "null",
+    ...options,
+  });
+
+for (const program of ["spin", "exitWhileSpinning"]) {
+  Deno.test(`a child that spins does not outlive its host (${program})`, async () => {
+    const host = startHost(program, { stdin: "piped" }), output = follow(host.stdout);
+    const [, pid] = await output.until(/spinning (\d+)\n/);
+    assert(isAlive(Number(pid)));
+    if (program === "spin") host.kill("SIGKILL");
+    await host.stdin.close();
+    await host.status;
+    await assertGoneInASecond(Number(pid));
+    await output.rest();
+  });
+}
+
+Deno.test("Ctrl-C reaches the host alone", async () => {
+  const host = startHost("interrupted", { detached: true }), output = follow(host.stdout);
+  await output.until(/listening/);
+  Deno.kill(-host.pid, "SIGINT");
+  assertStringIncludes(await deadline(output.rest(), 30_000), "true");
+  await host.status;
+});
+
+// Options
+
+onProcesses("env adds to the host's, and cwd is the child's own", function* ({ makePool }) {
+  const factory = ThreadFactory.process({ env: { COLOUR: "a b=c" }, cwd: pathToFileURL(pathOf("docs")) });
+  const pool = yield* makePool({ factory }), before = Deno.cwd();
+  assertEquals(yield* pool.run(harmful.surroundings()), { cwd: pathOf("docs"), colour: "a b=c", hasPath: true });
+  yield* pool.run(harmful.chdir(pathOf("lib")));
+  assertEquals([(yield* pool.run(harmful.surroundings())).cwd, Deno.cwd()], [pathOf("lib"), before]);
+});
+
+onProcesses("a bad option is named", function* ({ makePool }) {
+  const bad = {
+    "'memoryLimit' must be an integer >= 32": { memoryLimit: "1 GB" },
+    "'options' must be one of": { permission: "none" },
+    "'permissions' must be one of": { permissions: { network: true } },
+    "'permissions.read' must be true": { permissions: { read: "." } },
+    "'env.PORT' must be a string": { env: { PORT: 80 } },
+    "'cwd' must be a path": { cwd: 1 },
+    "'flags' must": { flags: ["-A"] },
+  };
+  for (const [text, options] of Object.entries(bad)) {
+    const error = yield* failsWith(Layer.build(ThreadFactory.process(options as ProcessOptions)), InvalidConfig);
+    assertStringIncludes(error.message, text);
+  }
+  const nowhere = yield* makePool({ factory: ThreadFactory.process({ cwd: pathOf("nowhere") }) });
+  assertStringIncludes((yield* failsWith(nowhere.run(tasks.double(1)), StartFailed)).message, "'cwd'");
+});
+
+Deno.test("a host that may not start children is told the flag", async () => {
+  for (const flag of ["--allow-run", "--allow-env"]) {
+    const { answer } = await hostSays("idle", [], NEEDED.filter((it) => it !== flag));
+    assertEquals([answer._tag, answer.message.endsWith(`without ${flag}`)], ["InvalidConfig", true]);
+  }
+});
+
+Deno.test("a child has no permission that its host lacks", async () => {
+  const asked = [{ name: "read" }, { name: "write" }, { name: "write", path: "/a" }, { name: "net", host: "a" }, {
+    name: "ffi",
+  }];
+  const granted = async (options: object | null, flags: Array<string>) =>
+    (await hostSays("permissions", [options, asked], flags)).answer;
+  const partly = [...NEEDED, "--allow-write=/a", "--allow-net", "--deny-net=b"];
+  assertEquals(await granted(null, ["-A"]), [true, true, true, true, true]);
+  assertEquals(await granted(null, partly), [true, false, false, false, false]);
+  assertEquals(await granted(null, [`--allow-read=${pathOf("")}`, ...NEEDED.slice(1)]), Array(5).fill(false));
+  const permissions = { read: [pathOf("tests")], write: ["/a"], net: ["a"] };
+  assertEquals(await granted({ permissions }, partly), [false, false, true, true, false]);
+  for (const [name, wanted] of [["write", true], ["write", ["/b"]], ["net", true], ["net", ["b"]]] as const) {
+    const { message } = await granted({ permissions: { [name]: wanted } }, partly);
+    assertStringIncludes(message, `'permissions.${name}' must be held by the host too (--allow-${name})`);
+  }
+});
+
+Deno.test("a child resolves imports as its host does", async () => {
+  using folder = temporaryFolder();
+  const write = (path: string, content: unknown) => {
+    Deno.mkdirSync(`${folder.path}/${path}`.replace(/[^/]*$/, ""), { recursive: true });
+    Deno.writeTextFileSync(`${folder.path}/${path}`, typeof content === "string" ? content : JSON.stringify(content));
+  };
+  const imports = (word: string) => ({
+    effect: "npm:effect@^4.2.3",
+    word: `data:text/javascript,export default "${word}"`,
+  });
+  write("my app/deno.json", { links: [pathOf("")], imports: imports("config") });
+  write("other.json", { links: [pathOf("")], imports: imports("other") });
+  write(
+    "my app/src/main.ts",
+    `import { defineTasks, ThreadFactory } from "@spindle/executor";
+    import { createPool } from "@spindle/executor/promises";
+    import word from "word";
+    const tasks = defineTasks(import.meta, { word: () => word });
+    if (import.meta.main) console.log(await createPool({ factory: ThreadFactory.process() }).run(tasks.word()));`,
+  );
+  const runs = {
+    config: [NEEDED],
+    other: [["-A", "-c", "other.json"], [...NEEDED, "--config=other.json", "--no-lock"]],
+  };
+  for (const [word, ways] of Object.entries(runs)) {
+    for (const flags of ways) {
+      const args = ["run", ...flags, "my app/src/main.ts", "--config", "the program's own"];
+      const { stdout, stderr } = await finished(spawnDeno(args, { cwd: folder.path }));
+      assertEquals(stdout, word, stderr);
+    }
+  }
+});
+
+Deno.test("only the flags that find imports are passed on", () => {
+  const words =
+    "deno run -A --lock --frozen --import-map https://a/b --allow-net=c --lock /d --unstable-kv --watch e.ts";
+  assertEquals(importFlagsIn(words.split(" ")), ["--frozen", "--import-map=https://a/b", "--lock=/d", "--unstable-kv"]);
+});
