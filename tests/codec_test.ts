@@ -8,6 +8,7 @@ import {
 } from "@std/assert";
 import { decode } from "../lib/codec/decode.ts";
 import { encode } from "../lib/codec/encode.ts";
+import { Memory } from "../lib/codec/memory.ts";
 import { Payload, Uncloneable } from "../lib/codec/payload.ts";
 import { listClasses, NO_CLASSES } from "../lib/definition.ts";
 import { runProgram } from "./support/process.ts";
@@ -152,4 +153,12 @@ Deno.test("records are read where code cannot be made", async () => {
   const flags = ["--allow-read", "--v8-flags=--disallow-code-generation-from-strings"];
   const { stdout, stderr } = await runProgram("tests/programs/records.ts", [], flags);
   assertEquals(stdout, "999", stderr);
+});
+
+Deno.test("a payload that came through a port is copied whole, whatever its length", () => {
+  for (const text of ["a", "ab", "abc", "abcd"]) {
+    const received = Payload.fromPort(encode(text, NO_CLASSES).toPort()), own = Memory.allocate(16);
+    received.memory.copy(0, received.end, own, 0);
+    assertEquals(decode(new Payload(own, 0, received.end), NO_CLASSES), text);
+  }
 });

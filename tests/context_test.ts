@@ -21,6 +21,7 @@ import {
   within,
 } from "./support/context_tasks.ts";
 import { defectOf, failsWith, type Kit, logsWith, occupy, range, test, until, wait } from "./support/harness.ts";
+import { makeScheduler } from "./support/scheduling.ts";
 
 const withConfig = (values: object) =>
   Effect.provideService(ConfigProvider.ConfigProvider, ConfigProvider.fromUnknown(values));
@@ -201,4 +202,14 @@ test("an inherited value that cannot cross is refused, by its name", function* (
   const run = Effect.provideService((yield* makePool()).run(within.references()), Tenant, { name() {} });
   assertStringIncludes((yield* failsWith(run, NotCloneable)).message, "Tenant");
   assertThrows(() => defineTasks(import.meta, {}, { inherit: ["Tenant" as never] }), TypeError, "'Context.Reference'");
+});
+
+test("an inherited value may be long, also beside a scheduled input's large buffer", function* (kit) {
+  const { pool, scheduler } = yield* makeScheduler(kit);
+  for (const tenant of ["x".repeat(300_000), "線".repeat(130_000)]) {
+    const withTenant = Effect.provideService(Tenant, tenant),
+      task = within.references(new Uint8Array(300_000) as never);
+    const scheduled = yield* withTenant(scheduler.schedule(task, 0));
+    assertEquals([yield* withTenant(pool.run(task)), yield* scheduled.await], [[tenant, "en"], [tenant, "en"]]);
+  }
 });

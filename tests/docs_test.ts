@@ -24,7 +24,8 @@ Deno.test("the code in the docs and doc comments type-checks, runs, and prints w
   assert(programs.length > 20);
   assertEquals(await deno("check", ...programs.map(({ path }) => path)), { code: 0, stdout: "", stderr: "" });
   for (const { path, prints } of programs) {
-    const run = await deno("run", "--allow-read", path);
+    const more = path.includes("processes.md") ? ["--allow-run", "--allow-env"] : [];
+    const run = await deno("run", "--allow-read", ...more, path);
     assertEquals(run, { code: 0, stdout: prints.join("\n"), stderr: "" }, path);
   }
 });

@@ -20,6 +20,7 @@ import {
   Schema,
   Stream,
 } from "effect";
+import process from "node:process";
 import { cronFields } from "../lib/platform/cron_fields.ts";
 import { millisOf } from "../lib/platform/durations.ts";
 import { EffectId, ReferenceKey } from "../lib/platform/effect_ids.ts";
@@ -156,4 +157,8 @@ Deno.test("stacks.ts: Deno writes a stack when it is first read, and a program's
   const stack = withStacksAbove(import.meta.url, () => own.stack);
   Reflect.deleteProperty(Error, "prepareStackTrace");
   assertEquals(stack, "own");
+});
+
+Deno.test("still needed, deno_flags.ts: a program is not told the flags that it was started with", () => {
+  assertEquals(process.execArgv, []);
 });

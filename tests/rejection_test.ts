@@ -160,3 +160,15 @@ testFactories("a user's queue decides the order", function* ({ board, makePool }
   yield* pool.awaitTermination;
   assertEquals(started, [0, 3, 1]);
 });
+
+test("discardOldest never drops the most urgent, though a thread claims the least just then", function* ({ makePool }) {
+  const pool = yield* makePool({ queue: WorkQueue.priority({ capacity: 1 }), rejection: "discardOldest" });
+  const reasons = new Set<string>();
+  for (const round of range(100)) {
+    const submit = (n: number) => pool.submit(tasks.double(n), { priority: -n });
+    for (const future of yield* Effect.forEach(range(300, 300 * round), submit)) {
+      yield* Effect.catchTag(future.await, "TaskRejected", ({ reason }) => Effect.succeed(reasons.add(reason)));
+    }
+  }
+  assertEquals([...reasons], ["evicted"]);
+});

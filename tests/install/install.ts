@@ -4,13 +4,21 @@ import { finished, pathOf, temporaryFolder } from "../support/process.ts";
 import { serveRegistry } from "./registry.ts";
 
 const EXPECTED = "2,65536 42 true 3 4 1";
+const DENO_WITH_CHILDREN = ["deno", "run", "--allow-read", "--allow-run", "--allow-env"] as const;
+
+/** The pool's warning of the forced stop comes first. */
+function assertRanOnProcesses(output: string) {
+  assertEquals(output.split("\n").at(-1), "true TaskTimedOut 65536 1");
+}
 const { imports: { effect } } = JSON.parse(Deno.readTextFileSync(pathOf("deno.json")));
 
 /** A scratch app in a folder of its own, and the way to run commands there. */
 function scratchApp(env: Record<string, string> = {}) {
   const folder = temporaryFolder(), app = `${folder.path}/app`;
   Deno.mkdirSync(app);
-  for (const file of ["main.js", "tasks.js"]) Deno.copyFileSync(pathOf(`tests/install/app/${file}`), `${app}/${file}`);
+  for (const file of ["main.js", "processes.js", "tasks.js"]) {
+    Deno.copyFileSync(pathOf(`tests/install/app/${file}`), `${app}/${file}`);
+  }
   async function run(command: string, ...args: Array<string>) {
     const options = { args, cwd: app, env: { NO_COLOR: "1", ...env }, stdout: "piped", stderr: "piped" } as const;
     const program = command === "deno" ? Deno.execPath() : command;
@@ -31,6 +39,7 @@ Deno.test("it installs from a JSR registry, and then runs from the cache alone",
     app.write("deno.json", "{}");
     await app.run("deno", "add", "jsr:@spindle/executor", effect);
     assertEquals(await app.run("deno", "run", "--allow-read", "main.js"), EXPECTED);
+    assertRanOnProcesses(await app.run(...DENO_WITH_CHILDREN, "processes.js"));
   } finally {
     await registry.shutdown();
   }
@@ -59,7 +68,9 @@ Deno.test("its tarball holds only the library, and runs under Deno and Node with
   const installed = [...Deno.readDirSync(`${app.app}/node_modules`)].map(({ name }) => name);
   assertEquals(installed.filter((name) => !name.startsWith(".")).sort(), ["@spindle", "effect"]);
   assertEquals(await app.run("deno", "run", "--allow-read", "main.js"), EXPECTED);
+  assertRanOnProcesses(await app.run(...DENO_WITH_CHILDREN, "processes.js"));
   assertEquals(await app.run("node", "main.js"), EXPECTED);
+  assertRanOnProcesses(await app.run("node", "processes.js"));
 
   app.write("typed.ts", `import { Executors } from "@spindle/executor";\n// @ts-expect-error\nExecutors.fixed("2");\n`);
   await app.run("deno", "check", "typed.ts");
@@ -73,4 +84,5 @@ Deno.test("it installs by git clone and deno link", async () => {
   await app.run("deno", "add", "npm:effect");
   assert(Deno.readTextFileSync(`${app.app}/deno.json`).includes("../spindle"));
   assertEquals(await app.run("deno", "run", "--allow-read", "main.js"), EXPECTED);
+  assertRanOnProcesses(await app.run(...DENO_WITH_CHILDREN, "processes.js"));
 });
