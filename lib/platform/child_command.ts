@@ -8,17 +8,14 @@ import { fileURLToPath } from "node:url";
  */
 export function childArguments(url: string, flags: ReadonlyArray<string>, heapMegabytes: number): Array<string> {
   const heap = heapMegabytes < Infinity ? [`--max-old-space-size=${heapMegabytes}`] : [];
-  const start = `import { main } from ${JSON.stringify(url)}; main();`;
-  if (!("Deno" in globalThis)) return [...flags, ...heap, "--import", moduleOf(start), "--eval", ""];
+  const specifier = JSON.stringify(url);
+  if (!("Deno" in globalThis)) return [...flags, ...heap, "-e", `import(${specifier}).then(({ main }) => main())`];
+  const start = `import { main } from ${specifier}; main(); await new Promise(() => {});`;
   const beside = Deno.mainModule.startsWith("file:")
     ? fileURLToPath(new URL("./", Deno.mainModule))
     : `${process.cwd()}/`;
   return [
     ...["run", "--quiet", "--no-prompt", ...flags, ...heap.map((flag) => `--v8-flags=${flag}`)],
-    ...["--preload", moduleOf(`${start} await new Promise(() => {});`), `${beside}$spindle.js`],
+    ...["--preload", `data:text/javascript,${encodeURIComponent(start)}`, `${beside}$spindle.js`],
   ];
-}
-
-function moduleOf(source: string): string {
-  return `data:text/javascript,${encodeURIComponent(source)}`;
 }
