@@ -97,6 +97,31 @@ onProcesses("a SIGKILL from outside fails the running task alone, and none when 
   assertEquals(yield* pool.run(tasks.double(2)), 4);
 });
 
+onProcesses("close() fails the task that calls it", function* ({ makePool }) {
+  const pool = yield* makePool(), [crash, next] = yield* pool.invokeAll([harmful.close(), tasks.double(2)]);
+  yield* failsWith(crash, ThreadCrashed);
+  assertEquals(yield* next, 4);
+});
+
+onProcesses("a result that came in time counts, though the host was blocked past the limit", function* (kit) {
+  const { board } = kit, pool = yield* kit.makePool();
+  yield* pool.run(tasks.double(1));
+  for (const [id, options] of [{ timeout: 1000 }, { deadline: 1000 }].entries()) {
+    const future = yield* pool.submit(tasks.gated(id), options);
+    yield* Effect.andThen(wait(board.entered(id)), Effect.sleep(20));
+    board.open(id);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+    yield* future.await;
+  }
+});
+
+onProcesses("a large input is not taken for a blocked child while it is on its way", function* ({ board, makePool }) {
+  const pool = yield* makePool({ concurrency: 2 }), other = yield* pool.submit(tasks.untilAborted(0));
+  yield* wait(board.entered(0));
+  assertEquals(yield* pool.run(tasks.classOf(new Uint8Array(200_000_000))), "Uint8Array");
+  yield* other.cancel();
+});
+
 // Tasks that are sent ahead
 
 onProcesses("a death amid short tasks fails one, and the others keep their order", function* ({ makePool }) {
@@ -238,6 +263,7 @@ onProcesses("a bad option is named", function* ({ makePool }) {
     "'options' must be one of": { permission: "none" },
     "'permissions' must be one of": { permissions: { network: true } },
     "'permissions.read' must be true": { permissions: { read: "." } },
+    "'permissions.net' must have only names": { permissions: { net: [new URL("http://a")] } },
     "'env.PORT' must be a string": { env: { PORT: 80 } },
     "'cwd' must be a path": { cwd: 1 },
     "'flags' must": { flags: ["-A"] },
@@ -253,12 +279,23 @@ onProcesses("a bad option is named", function* ({ makePool }) {
 Deno.test("a host that may not start children is told the flag", async () => {
   for (const flag of ["--allow-run", "--allow-env"]) {
     const { answer } = await hostSays("idle", [], NEEDED.filter((it) => it !== flag));
-    assertEquals([answer._tag, answer.message.endsWith(`without ${flag}`)], ["InvalidConfig", true]);
+    assertEquals([answer._tag, answer.message.includes(`without ${flag}`)], ["InvalidConfig", true]);
   }
 });
 
+Deno.test("a permission that the host has given up does not reach a later child", async () => {
+  assertEquals((await hostSays("revoking")).answer, [false]);
+});
+
+Deno.test("a host whose stderr is closed outlives what a task prints there", async () => {
+  const host = spawnDeno(["run", "-A", ...IMPORT_MAP, pathOf("tests/programs/processes.ts"), "die", "3"]);
+  await host.stderr.cancel();
+  assertStringIncludes(await follow(host.stdout).rest(), "last words");
+  assertEquals((await host.status).code, 0);
+});
+
 Deno.test("a child has no permission that its host lacks", async () => {
-  const asked = [{ name: "read" }, { name: "write" }, { name: "write", path: "/a" }, { name: "net", host: "a" }, {
+  const asked = [{ name: "read" }, { name: "write" }, { name: "write", path: "/a" }, { name: "net", host: "a:80" }, {
     name: "ffi",
   }];
   const granted = async (options: object | null, flags: Array<string>) =>
@@ -267,8 +304,9 @@ Deno.test("a child has no permission that its host lacks", async () => {
   assertEquals(await granted(null, ["-A"]), [true, true, true, true, true]);
   assertEquals(await granted(null, partly), [true, false, false, false, false]);
   assertEquals(await granted(null, [`--allow-read=${pathOf("")}`, ...NEEDED.slice(1)]), Array(5).fill(false));
-  const permissions = { read: [pathOf("tests")], write: ["/a"], net: ["a"] };
+  const permissions = { read: [pathOf("tests")], write: ["/a"], net: ["a:80"] };
   assertEquals(await granted({ permissions }, partly), [false, false, true, true, false]);
+  assertStringIncludes((await granted({ permissions: { net: ["a"] } }, partly)).message, "each host with its port");
   for (const [name, wanted] of [["write", true], ["write", ["/b"]], ["net", true], ["net", ["b"]]] as const) {
     const { message } = await granted({ permissions: { [name]: wanted } }, partly);
     assertStringIncludes(message, `'permissions.${name}' must be held by the host too (--allow-${name})`);

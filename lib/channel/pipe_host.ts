@@ -27,6 +27,9 @@ import type { Mirrored } from "./window.ts";
 /** With this many bytes of reports unread, the pipe is left to fill, which holds the child back. */
 const MOST_UNREAD_BYTES = 512 * 1024, REPORT_BYTES = 128;
 
+/** A child reads twenty times as fast as this. */
+const BYTES_PER_MILLI = 25_000;
+
 /** The streams that lead to a child. */
 export interface Pipes {
   readonly reports: { pause(): void; resume(): void };
@@ -53,6 +56,7 @@ export class PipeHost {
   #inlet: Inlet | undefined;
   /** While the guard is asked for a subtask: what the child has reported since, and what the guard has sent. */
   #theft: { readonly withdrawn: Set<unknown>; hasForked?: true; stolen?: Stolen } | undefined;
+  #readBy = 0;
   #isLeaving = false;
   #isOverLimit = false;
   #hasEnded = false;
@@ -72,6 +76,11 @@ export class PipeHost {
     const mustWait = this.#unread[this.#next].next === Next.Parked && this.#ahead.isInDoubt && !this.#hasEnded;
     if (mustWait) this.#ahead.recall();
     return !mustWait;
+  }
+
+  /** True while a child that is not blocked may still be reading what it was sent. */
+  get mayBeReading(): boolean {
+    return now() < this.#readBy;
   }
 
   get isLeaving(): boolean {
@@ -98,7 +107,7 @@ export class PipeHost {
   }
 
   tell(letter: ToMain): void {
-    this.#pipes.requests.write(this.#frames.letter(letter));
+    this.#write(this.#frames.letter(letter));
   }
 
   tellGuard(letter: ToGuard): void {
@@ -124,7 +133,7 @@ export class PipeHost {
 
   handOff(request: Request): void {
     const frame = this.#frameOf(HANDED_OFF, request, 0);
-    this.#pipes.requests.write(this.#unsent.length === 0 ? frame : Buffer.concat([...this.#unsent.splice(0), frame]));
+    this.#write(this.#unsent.length === 0 ? frame : Buffer.concat([...this.#unsent.splice(0), frame]));
   }
 
   forget(input: SharedInput): void {
@@ -169,6 +178,11 @@ export class PipeHost {
   close(): void {
     this.#inlet?.close();
     this.#ahead.close();
+  }
+
+  #write(bytes: Uint8Array): void {
+    if (bytes.length > BYTES_PER_MILLI) this.#readBy = Math.max(this.#readBy, now()) + bytes.length / BYTES_PER_MILLI;
+    this.#pipes.requests.write(bytes);
   }
 
   #frameOf(kind: number, { definition, flags, payload }: Request, number: number): Uint8Array {
@@ -310,7 +324,7 @@ class PipeSlot implements ThreadSlot {
 
   /** The first call asks the guard, and a later one has its answer. */
   revoke(): boolean {
-    if (this.#phase === "pending") {
+    if (this.#phase === "pending" && !this.#host.mayBeReading) {
       this.#phase = "asked";
       this.#host.tellGuard({ slot: this.#index, run: this.#run, revoke: true });
     }

@@ -1,6 +1,6 @@
 /** The arguments that make this runtime run a module's `main`, in a child process. */
 import process from "node:process";
-import { fileURLToPath } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 
 /**
  * Deno finds a program's config file and `package.json` from where its main module is. So the child is told to run a
@@ -11,11 +11,14 @@ export function childArguments(url: string, flags: ReadonlyArray<string>, heapMe
   const specifier = JSON.stringify(url);
   if (!("Deno" in globalThis)) return [...flags, ...heap, "-e", `import(${specifier}).then(({ main }) => main())`];
   const start = `import { main } from ${specifier}; main(); await new Promise(() => {});`;
-  const beside = Deno.mainModule.startsWith("file:")
-    ? fileURLToPath(new URL("./", Deno.mainModule))
-    : `${process.cwd()}/`;
+  const folder = mainFolder(), beside = folder.protocol === "file:" ? fileURLToPath(folder) : `${process.cwd()}/`;
   return [
     ...["run", "--quiet", "--no-prompt", ...flags, ...heap.map((flag) => `--v8-flags=${flag}`)],
-    ...["--preload", `data:text/javascript,${encodeURIComponent(start)}`, `${beside}$spindle.js`],
+    ...["--preload", `data:text/javascript,${encodeURIComponent(start)}`, `${beside}$spindle.js`, ...Deno.args],
   ];
+}
+
+/** Where Deno's main module is. A thread is not told, and a `data:` module is nowhere: the working folder stands in. */
+export function mainFolder(): URL {
+  return URL.parse("./", Deno.mainModule) ?? pathToFileURL(`${process.cwd()}/`);
 }

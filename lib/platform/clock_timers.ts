@@ -5,15 +5,18 @@ import * as Effect from "effect/Effect";
 import { constVoid } from "effect/Function";
 import { now, recently } from "./clock.ts";
 import { fork, liveClock } from "./fibers.ts";
-import { type Cancel, realTimer } from "./timers.ts";
+import { type Cancel, realTimer, timerAfterIo } from "./timers.ts";
 import { soon } from "./turns.ts";
 
 /** Callbacks on Effect's `Clock`. They never run from within `after`. */
 export class ClockTimers {
   readonly #context: Context.Context<never>;
   readonly #clock: Clock.Clock;
+  readonly #comeAfterIo: boolean;
 
-  constructor(context: Context.Context<never>) {
+  /** With `comeAfterIo`, what has arrived through pipes is heard before a timer that is due, as after a long stall. */
+  constructor(context: Context.Context<never>, comeAfterIo = false) {
+    this.#comeAfterIo = comeAfterIo;
     this.#context = context;
     this.#clock = Context.get(context, Clock.Clock);
   }
@@ -36,7 +39,7 @@ export class ClockTimers {
   after(millis: number, callback: () => void, holdsProcess = true): Cancel {
     if (millis === Infinity) return constVoid;
     // The live Clock's own timers always hold the process.
-    if (this.isReal) return realTimer(millis, callback, holdsProcess);
+    if (this.isReal) return (this.#comeAfterIo ? timerAfterIo : realTimer)(millis, callback, holdsProcess);
     return this.sleep(millis, callback);
   }
 

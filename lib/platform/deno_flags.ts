@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 const WITH_PATH = ["-c", "--config", "--import-map", "--lock", "--cert"];
 const WITH_WORD = ["--conditions", "--node-modules-linker"];
 const ALONE =
-  /^--(no-(config|lock|remote|npm)|cached-only|frozen(-lockfile)?|node-modules-dir|vendor|unstable-[\w-]+)(=|$)/;
+  /^--(no-(config|lock|remote|npm)|cached-only|sloppy-imports|frozen(-lockfile)?|node-modules-dir|vendor|unstable-[\w-]+)(=|$)/;
 
 /** Picks them from the words of a command line, without the program's own arguments. */
 export function importFlagsIn(words: ReadonlyArray<string>): Array<string> {

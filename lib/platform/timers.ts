@@ -1,5 +1,5 @@
 /** Timers in real time, which a test's Clock neither slows nor hurries. */
-import { clearInterval, clearTimeout, setInterval, setTimeout } from "node:timers";
+import { clearImmediate, clearInterval, clearTimeout, setImmediate, setInterval, setTimeout } from "node:timers";
 import { soon } from "./turns.ts";
 
 /** Cancels a timer. */
@@ -21,6 +21,16 @@ export function realTimer(millis: number, callback: () => void, holdsProcess = t
   };
   arm(millis);
   return () => clearTimeout(timer);
+}
+
+/** The same, once the event loop has also polled for I/O. Deno may run an immediate or two before it does. */
+export function timerAfterIo(millis: number, callback: () => void, holdsProcess = true): Cancel {
+  const afterTurns = (turns: number): void => {
+    const immediate = setImmediate(turns > 1 ? () => afterTurns(turns - 1) : callback);
+    cancel = () => clearImmediate(immediate);
+  };
+  let cancel = realTimer(millis, () => cancel = realTimer(1, () => afterTurns(2), holdsProcess), holdsProcess);
+  return () => cancel();
 }
 
 /**

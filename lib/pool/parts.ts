@@ -41,7 +41,7 @@ export function makeParts(
 ): Parts {
   const ctl = new Ctl(),
     actions = new Actions(),
-    setup = { settings, threads, context, actions, timers: new ClockTimers(context) };
+    setup = { settings, threads, context, actions, timers: new ClockTimers(context, threads.isElsewhere) };
   const backlog = new Backlog(queue, threads.usesWindow && settings.beforeExecute === undefined);
   const workers = new Workers(ctl, backlog, setup), telemetry = new Telemetry(settings.name, context, actions);
   return {

@@ -18,6 +18,8 @@ export const CHILD_URL: string = import.meta.url;
 /** Serves a pool until told to leave, or until the host has gone. */
 export function main(): void {
   confineToProcess();
+  // Deno's own lets the task end first, and the next would get the blame.
+  if ("close" in globalThis) globalThis.close = () => process.exit();
   const inbox = new MessageChannel(), guard = new MessageChannel(), slots = newPage(), frames = new FrameReader();
   const tellGuard = (memory: ForGuard): void => guard.port1.postMessage(memory);
   const reports = new PipeReporter((bytes) => writeAll(Pipe.Reports, bytes), tellGuard);

@@ -1,6 +1,7 @@
 /** The permissions of a child Deno, which are never more than the host's. */
 import { fileURLToPath } from "node:url";
 import { resolve } from "node:path";
+import { mainFolder } from "../platform/child_command.ts";
 import type { ThreadPermissions } from "../platform/spawn.ts";
 import type { Validator } from "../validate.ts";
 
@@ -50,15 +51,32 @@ function partsOf(check: Validator, name: Name, wanted: unknown = false): "all" |
     return check.refuse(setting, `be true, false, "inherit" or a list of names`, wanted);
   }
   const parts = wanted.map((part) =>
-    part instanceof URL ? fileURLToPath(part) : PARTS[name] === "path" ? resolve(part) : part
+    partOf(name, part) ?? check.refuse(setting, "have only names that Deno knows", part)
   );
-  for (const part of parts) if (!holds(name, part)) check.refuse(setting, rule, part);
+  for (const part of parts) {
+    if (!holds(name, part)) check.refuse(setting, rule, part);
+    // Deno does not say if some of a host's ports, or of a range of hosts, are denied.
+    if (PARTS[name] === "host" && !holds(name) && !/^[^*/]+:\d+$/.test(part)) {
+      check.refuse(setting, `name each host with its port, as the host has only some of --allow-${name}`, part);
+    }
+  }
   return [...implied, ...parts];
+}
+
+/** Undefined if it is malformed. */
+function partOf(name: Name, given: string | URL): string | undefined {
+  try {
+    const part = given instanceof URL ? fileURLToPath(given) : PARTS[name] === "path" ? resolve(given) : given;
+    holds(name, part);
+    return part;
+  } catch {
+    return undefined;
+  }
 }
 
 /** What a child needs to load Spindle; and if it inherits from a host that has only parts, to load the program. */
 function impliedParts(name: Name, inherits: boolean): Array<string> {
-  const folders = [new URL("../", import.meta.url), ...inherits ? [new URL("./", Deno.mainModule)] : []];
+  const folders = [new URL("../", import.meta.url), ...inherits ? [mainFolder()] : []];
   if (name === "read") {
     return [
       ...folders.flatMap((url) => url.protocol === "file:" ? fileURLToPath(url) : []),

@@ -26,8 +26,8 @@ export interface ProcessOptions {
 
 /** How each of a pool's child processes is started. */
 export interface ProcessPlan {
-  /** The runtime's arguments. */
-  readonly args: ReadonlyArray<string>;
+  /** The runtime's arguments. Throws `InvalidConfig` if the host has given up a permission that they would grant. */
+  args(): Array<string>;
   /** Added to the host's environment. */
   readonly env: Readonly<Record<string, string>>;
   /** Absent for the host's. */
@@ -68,11 +68,12 @@ export function planOf(options: ProcessOptions | undefined): ProcessPlan {
   if (!isDeno && permissions !== undefined) check.refuse("permissions", "be left out unless on Deno", permissions);
   if (isDeno) requireHostPermissions();
 
-  const runtimeFlags = isDeno
-    ? [...flags ?? importFlags(), ...permissionFlags(check, permissions)]
-    : flags ?? nodeFlags();
+  const imports = [...flags ?? (isDeno ? importFlags() : nodeFlags())], heap = Math.ceil(HEAP_SHARE * memoryLimit);
+  const args = (): Array<string> =>
+    childArguments(CHILD_URL, [...imports, ...isDeno ? permissionFlags(check, permissions) : []], heap);
+  args();
   return {
-    args: childArguments(CHILD_URL, runtimeFlags, Math.ceil(HEAP_SHARE * memoryLimit)),
+    args,
     env: { ...env },
     cwd: cwd instanceof URL || cwd?.startsWith("file:") ? fileURLToPath(cwd) : cwd && resolve(cwd),
     memoryLimit,
@@ -80,9 +81,14 @@ export function planOf(options: ProcessOptions | undefined): ProcessPlan {
 }
 
 function requireHostPermissions(): void {
-  const missing = [...holds("run", process.execPath) ? [] : ["--allow-run"], ...holds("env") ? [] : ["--allow-env"]];
-  if (missing.length === 0) return;
-  throw new InvalidConfig({ message: `Cannot create processes as Deno was started without ${missing.join(" and ")}` });
+  const refuse = (reason: string): never => {
+    throw new InvalidConfig({ message: `Cannot create processes as ${reason}` });
+  };
+  if (Deno.build.standalone) refuse("this program is compiled, so each child would run all of it again");
+  if (!holds("run", process.execPath)) {
+    refuse(`Deno was started without --allow-run, or --allow-run=${process.execPath}`);
+  }
+  if (!holds("env")) refuse("Deno was started without --allow-env, for every variable");
 }
 
 /** A flag's value may be the next word. */

@@ -42,7 +42,7 @@ class ProcessThread implements Thread {
 
   /** Throws what `spawn` throws. */
   constructor({ name, threadData, taskLimit, startTimeout, wake }: ThreadSpec, plan: ProcessPlan) {
-    const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, plan.args, {
+    const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, plan.args(), {
       stdio: ["ignore", "inherit", "pipe", "pipe", "pipe", "pipe"],
       env: { ...process.env, ...plan.env },
       cwd: plan.cwd,
@@ -72,7 +72,7 @@ class ProcessThread implements Thread {
     const text = new TextDecoder();
     stderr.on("data", (chunk: Uint8Array) => {
       this.#stderr = (this.#stderr + text.decode(chunk, { stream: true })).slice(-STDERR_CHARACTERS);
-      process.stderr.write(chunk);
+      passOn(chunk);
     });
 
     const { argv } = process, memoryLimit = plan.memoryLimit * 2 ** 20;
@@ -193,4 +193,9 @@ class ProcessThread implements Thread {
 /** The runtime's own error names the program, even when it is the folder that is missing. */
 function notStarted(error: Error, { cwd }: ProcessPlan): string {
   return cwd === undefined ? error.message : `${error.message}, with 'cwd' ${JSON.stringify(cwd)}`;
+}
+
+/** A host whose stderr has been closed must not die of what a task prints. */
+function passOn(chunk: Uint8Array): void {
+  process.stderr.write(chunk, (error) => error && process.stderr.once("error", () => {}));
 }

@@ -23,6 +23,11 @@ const programs: Record<string, () => Promise<unknown>> = {
     await promise.finally(() => clearInterval(alive));
     return await pool.run(harmful.pid()) === before;
   },
+  revoking() {
+    const pool = open();
+    Deno.permissions.revokeSync({ name: "write" });
+    return pool.run(harmful.permissions([{ name: "write" }]));
+  },
   chatter: () => open().run(harmful.chatter(1000)),
   die: () => open({ memoryLimit: 64 }).run(args[0] === "heap" ? harmful.fillHeap() : harmful.die(args[0])),
   permissions: () => open(args[0] ?? undefined).run(harmful.permissions(args[1])),

@@ -6,6 +6,7 @@ import { Board } from "./board.ts";
 
 export const harmful = defineTasks(import.meta, {
   pid: () => process.pid,
+  close: () => close(),
   fillHeap() {
     for (const kept = [];;) kept.push({ list: Array(100).fill(kept.length) });
   },
