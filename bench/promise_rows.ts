@@ -42,6 +42,13 @@ export const PROMISE_ROWS: Record<string, Row> = {
     isRight: (error, i) => String(error.message ?? error).includes(`Item ${i} `),
   },
   ascii: echoing("100 KB of ASCII text", 1.2, 32, () => textOf(100_000, ENGLISH), tail),
+  latin: echoing(
+    "100 KB of French text",
+    1,
+    32,
+    () => textOf(100_000, "Déjà l'été s'achève, et la forêt dort. "),
+    tail,
+  ),
   wide: echoing(
     "30,000 characters beyond Latin-1",
     1,
@@ -52,6 +59,8 @@ export const PROMISE_ROWS: Record<string, Row> = {
   book: echoing("2 MB of text", 1, 8, () => textOf(2_000_000, ENGLISH), tail),
   doubles: echoing("10,000 doubles in an array", 4, 32, () => listOf(10_000, (i) => Math.sin(i)), last),
   words: echoing("5,000 short strings", 1.2, 32, () => listOf(5000, (i) => `word-${(i * 7919).toString(36)}`), last),
+  russian: echoing("5,000 short Russian strings", 1, 32, () => listOf(5000, (i) => `слово-${i.toString(36)}`), last),
+  lines: echoing("2,000 lines of text", 1, 32, () => listOf(2000, (i) => [i, ENGLISH].join(" ")), last),
   records: echoing(
     "1,000 records with a nested object",
     1.5,

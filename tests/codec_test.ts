@@ -162,3 +162,17 @@ Deno.test("a payload that came through a port is copied whole, whatever its leng
     assertEquals(decode(new Payload(own, 0, received.end), NO_CLASSES), text);
   }
 });
+
+Deno.test("many strings of every alphabet and length arrive whole, side by side", () => {
+  const random = new Random(7), alphabets = ["ab \0", "aé\xff", "слово a", "線😀", "a\ud800", "\udc00\ufeff"];
+  for (let round = 0; round < 50; round++) {
+    const texts = Array.from({ length: 400 }, () => {
+      const letters = random.pick(alphabets.slice(0, 1 + round % 7)), length = random.below(random.pick([4, 20, 200]));
+      return round % 2 && random.chance(0.1)
+        ? length
+        : Array.from({ length }, () => letters[random.below(letters.length)]).join("");
+    });
+    const [first, again] = copy([texts, texts]);
+    assertEquals([first, first === again], [texts, true], `round ${round}`);
+  }
+});

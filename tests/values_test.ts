@@ -219,7 +219,9 @@ testPaths("results of every size keep their tasks, as the rings wrap and fill", 
 
 testPaths("text and bytes arrive whole on both sides of each length at which their way changes", function* (kit) {
   const pool = yield* kit.makePool({ coreSize: 2 });
-  const lengths = [12, 32, 256, 3000, 16_384, 32_768, 128_000, 254_976, 256_000].flatMap((n) => range(3, n - 1));
+  const lengths = [12, 32, 80, 100, 160, 256, 3000, 16_384, 32_768, 128_000, 254_976, 256_000].flatMap((n) =>
+    range(3, n - 1)
+  );
   const values = lengths.flatMap((length) => [
     ...["z", "é", "線", "\ud800"].map((last) => "abc".repeat(length).slice(0, length - 1) + last),
     "線".concat("é".repeat(length)).slice(1),

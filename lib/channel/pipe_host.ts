@@ -10,17 +10,8 @@ import { type Frame, FrameReader, FrameWriter, letterIn } from "./frames.ts";
 import { Inlet } from "./inlet.ts";
 import { Outbox } from "./outbox.ts";
 import { type FromGuard, HANDED_OFF, SENT_AHEAD, type Stolen, type ToGuard, type ToMain } from "./pipe_protocol.ts";
-import {
-  endsRun,
-  hasClaimed,
-  Kind,
-  Next,
-  type Note,
-  type Phase,
-  type Report,
-  type Request,
-  type ThreadSlot,
-} from "./protocol.ts";
+import { endsRun, hasClaimed, Kind, Next, type Note, type Report, type Request } from "./protocol.ts";
+import { PipeSlot } from "./pipe_slot.ts";
 import { SentAhead } from "./sent_ahead.ts";
 import type { Mirrored } from "./window.ts";
 
@@ -37,6 +28,7 @@ export interface Pipes {
   readonly guard: { write(bytes: Uint8Array): void };
 }
 
+/** It keeps the reports that have come until the pool reads them. */
 export class PipeHost {
   readonly #pipes: Pipes;
   readonly #frames = new FrameWriter();
@@ -240,107 +232,5 @@ export class PipeHost {
     const { input, ...spilled } = stolen;
     this.#add(Kind.Note, 0, Next.Stays, 0, encodeOwn({ spilled }));
     this.#add(Kind.Spilled, stolen.slot, Next.Stays, 0, Payload.fromPort(input));
-  }
-}
-
-/** The host's end of one slot. It knows only what it has sent and heard, so a run that was sent counts as begun. */
-class PipeSlot implements ThreadSlot {
-  readonly #index: number;
-  readonly #host: PipeHost;
-  #run = 0;
-  /** `asked` is `pending` while the guard tries to revoke the run. */
-  #phase: "ended" | "pending" | "asked" | "revoked" | "running" | "loading" = "ended";
-  /** True if the handler had been called when the loading began. */
-  #hadBegun = false;
-  #startedAt: number | undefined;
-  #answered = false;
-  #listens = false;
-
-  constructor(index: number, host: PipeHost) {
-    this.#index = index;
-    this.#host = host;
-  }
-
-  get run(): number {
-    return this.#run;
-  }
-
-  /** A run that the guard has revoked is pending until the pool does so too. */
-  get phase(): Phase {
-    return this.#phase === "asked" || this.#phase === "revoked" ? "pending" : this.#phase;
-  }
-
-  get answered(): boolean {
-    return this.#answered;
-  }
-
-  get listens(): boolean {
-    return this.#listens;
-  }
-
-  get begun(): boolean {
-    if (this.#phase === "loading") return this.#hadBegun || !this.#host.hasEnded;
-    return this.#phase !== "revoked";
-  }
-
-  get millisRun(): number | undefined {
-    return this.#startedAt && now() - this.#startedAt;
-  }
-
-  handOff(request: Request): void {
-    this.#host.handOff(request);
-    this.#markSent();
-  }
-
-  follow({ kind, next, payload }: Report): void {
-    if (endsRun(kind)) {
-      this.#run++;
-      this.#phase = "ended";
-      this.#answered = this.#listens = false;
-    } else if (kind === Kind.Loading) {
-      this.#phase = "loading";
-      this.#hadBegun = decode(payload, NO_CLASSES) as boolean;
-    } else if (kind === Kind.Started) {
-      this.#phase = "running";
-      this.#startedAt = now();
-    }
-    if (hasClaimed(next)) this.#markSent();
-  }
-
-  hear(news: Extract<FromGuard, { readonly slot: number }>): void {
-    if (news.run !== this.#run) return;
-    if ("answered" in news) [this.#answered, this.#listens] = [news.answered, news.listens];
-    else if (this.#phase === "asked") this.#phase = news.revoked ? "revoked" : "running";
-  }
-
-  interrupt(interrupt: "current" | "all"): boolean {
-    this.#host.tellGuard({ slot: this.#index, run: this.#run, interrupt });
-    return this.#phase === "revoked";
-  }
-
-  grant(grant: number): void {
-    this.#host.tellGuard({ slot: this.#index, run: this.#run, grant });
-  }
-
-  /** The first call asks the guard, and a later one has its answer. */
-  revoke(): boolean {
-    if (this.#phase === "pending" && !this.#host.mayBeReading) {
-      this.#phase = "asked";
-      this.#host.tellGuard({ slot: this.#index, run: this.#run, revoke: true });
-    }
-    return this.#phase === "revoked";
-  }
-
-  /** A kill cannot miss, and each claim is reported before it begins, so there is no race to win. */
-  condemn(): boolean {
-    return true;
-  }
-
-  /** A child has been sent all that a request names. */
-  supply(): void {}
-
-  #markSent(): void {
-    this.#phase = "pending";
-    this.#startedAt = undefined;
   }
 }

@@ -153,6 +153,8 @@ export class Decoder extends Reader {
         return this.keep(viewOf(this.text(), this.#attachment() as ArrayBuffer, this.size(), this.size()));
       case Tag.Attachment:
         return this.keep(this.#attachment());
+      case Tag.Texts:
+        return this.keep(this.texts());
       case Tag.LongText:
         return checked("string", this.#attachment());
       case Tag.Effect: {

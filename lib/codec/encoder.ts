@@ -19,6 +19,8 @@ import { WIDE, Writer } from "./writer.ts";
 /** The port copies strings into one block. Characters beyond these go into the payload, which has a stated limit. */
 const MOST_ATTACHED_TEXT = 2 ** 26;
 
+/** From this length on, an array of strings is written as one. A codec's parts never are, as they must be a list. */
+const MANY_TEXTS = 64;
 const MAX_PIPED_MEBIBYTES = 256;
 
 let payloads = 0;
@@ -139,6 +141,7 @@ export class Encoder extends Writer {
       this.size(length);
       return this.fields(value, Object.keys(value));
     }
+    if (length >= MANY_TEXTS && !this.isStored && this.#unbuilt.length === 0 && this.texts(value)) return;
     this.byte(Tag.Array);
     this.size(length);
     let i = 0;

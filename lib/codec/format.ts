@@ -18,11 +18,11 @@ export const Tag = {
   Float64: 5,
   /** hexadecimal text, with its sign */
   BigInt: 6,
-  /** size, bytes */
+  /** size, bytes. Unless it is stored, it may be Latin-1. */
   Ascii: 7,
   /** size, bytes */
   Utf8: 8,
-  /** size, bytes. For strings with lone surrogates, which UTF-8 would replace. */
+  /** size, bytes. If it is stored, only for strings with lone surrogates, which UTF-8 would replace. */
   Utf16: 9,
   /** size */
   Ref: 10,
@@ -82,6 +82,8 @@ export const Tag = {
   Coded: 35,
   /** the number of an attachment that is a string, as a size. It is never stored. */
   LongText: 36,
+  /** size, the lengths of that many strings as sizes, all of them as one text. For an array. It is never stored. */
+  Texts: 37,
 } as const;
 
 /** The base class named for errors that an Effect generator can yield. */

@@ -2,10 +2,22 @@ import { Tag } from "./format.ts";
 import type { Memory } from "./memory.ts";
 import type { Payload } from "./payload.ts";
 
-/** V8 copies a part of a string up to this length, and for a longer one refers to the whole. */
+/** Up to this length, a string is made faster from its characters than by a native call. */
 const SHORT = 12;
-const LONG_PAYLOAD = 512, PASSAGE_BYTES = 2048;
+/**
+ * In a payload that is longer than a passage, strings of up to a quarter of one are cut from it, which is three times as
+ * fast as making each. V8 has such a string refer to its passage, so that is small.
+ */
+const PASSAGE_BYTES = 640;
 
+/** Some of a payload's bytes, as a string. */
+interface Passage {
+  readonly text: string;
+  readonly start: number;
+  readonly end: number;
+}
+
+const NO_PASSAGE: Passage = { text: "", start: 0, end: -1 };
 const { substring } = String.prototype;
 
 /** Reads the format's primitives from a payload. A stored payload may be damaged, so it checks its bounds. */
@@ -16,10 +28,8 @@ export class Reader {
   #at: number;
   #uncounted: number;
   readonly #isLong: boolean;
-  /** Some of the bytes, as a string. */
-  #passage = "";
-  #passageStart = 0;
-  #passageEnd = -1;
+  #narrow: Passage = NO_PASSAGE;
+  #wide: Passage = NO_PASSAGE;
 
   constructor(payload: Payload) {
     this.memory = payload.memory;
@@ -27,7 +37,7 @@ export class Reader {
     this.#at = payload.start;
     this.#end = payload.end;
     this.#uncounted = payload.length;
-    this.#isLong = payload.length > LONG_PAYLOAD;
+    this.#isLong = payload.length > PASSAGE_BYTES;
   }
 
   /** Passes over `length` bytes, and returns where they start. */
@@ -86,22 +96,48 @@ export class Reader {
   }
 
   text(tag: number = this.byte()): string {
-    const length = this.size(), at = this.skip(length);
-    if (tag === Tag.Ascii) {
-      return length <= SHORT && this.#isLong ? this.#cut(at, length) : latin1(this.memory, at, length);
+    const length = this.size();
+    return this.#textAt(tag, this.skip(length), length);
+  }
+
+  /** Reads what follows the `Texts` tag. */
+  texts(): Array<string> {
+    const lengths = new Int32Array(this.count());
+    for (let i = 0; i < lengths.length; i++) lengths[i] = this.size();
+    const tag = this.byte(), width = tag === Tag.Utf16 ? 2 : 1, bytes = this.size(), texts = new Array(lengths.length);
+    for (let i = 0, at = this.skip(bytes), end = at + bytes; i < lengths.length; at += width * lengths[i++]) {
+      if (lengths[i] < 0 || at + width * lengths[i] > end) throw new RangeError("The encoded value is cut short");
+      texts[i] = this.#textAt(tag, at, width * lengths[i]);
+    }
+    return texts;
+  }
+
+  #textAt(tag: number, at: number, length: number): string {
+    const isCut = this.#isLong && length <= PASSAGE_BYTES / 4;
+    if (tag === Tag.Ascii) return isCut ? this.#cutNarrow(at, length) : latin1(this.memory, at, length);
+    if (tag === Tag.Utf16) {
+      return isCut && !((at | length) & 1) ? this.#cutWide(at, length) : this.#slice("utf16le", at, length);
     }
     if (tag === Tag.Utf8) return this.#slice("utf8", at, length);
-    if (tag === Tag.Utf16) return this.#slice("utf16le", at, length);
     throw new RangeError(`The encoded value has tag ${tag} where text belongs`);
   }
 
-  /** Cutting a short string out of another is three times as fast as making it, and keeps nothing of that alive. */
-  #cut(at: number, length: number): string {
-    if (at + length > this.#passageEnd) {
-      this.#passageEnd = Math.min(at + PASSAGE_BYTES, this.#end);
-      this.#passage = latin1(this.memory, this.#passageStart = at, this.#passageEnd - at);
+  #cutNarrow(at: number, length: number): string {
+    if (at + length > this.#narrow.end) {
+      const end = Math.min(at + PASSAGE_BYTES, this.#end);
+      this.#narrow = { text: latin1(this.memory, at, end - at), start: at, end };
     }
-    return substring.call(this.#passage, at - this.#passageStart, at - this.#passageStart + length);
+    const { text, start } = this.#narrow;
+    return substring.call(text, at - start, at - start + length);
+  }
+
+  #cutWide(at: number, length: number): string {
+    if (at + length > this.#wide.end) {
+      const end = Math.min(at + PASSAGE_BYTES, this.#end);
+      this.#wide = { text: this.#slice("utf16le", at, end - at & ~1), start: at, end };
+    }
+    const { text, start } = this.#wide;
+    return substring.call(text, at - start >> 1, at - start + length >> 1);
   }
 
   #slice(encoding: "utf8" | "utf16le", at: number, length: number): string {

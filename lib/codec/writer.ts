@@ -9,15 +9,16 @@ import { type Attachments, INLINE_LIMIT, Payload, Uncloneable } from "./payload.
  * whole slab alive, so one that lives long is taken out: see `keep`.
  */
 export const SLAB_BYTES = 32 * 1024;
-/** Below this length a loop writes a string faster than a native call. */
-const SHORT_TEXT = 32;
+/** Up to this length a loop writes a string faster than a native call. A stored string has the lower limit. */
+const SHORT_TEXT = 100, SHORT_STORED_TEXT = 32;
 
-/** From this length on, text that is not ASCII is copied as the engine holds it, many times faster than as UTF-8. */
-const LONG_TEXT = 256;
-/** From this length on, a native call does that faster than a loop. */
-const VERY_LONG_TEXT = 3000;
+/** From this length on, a native call copies text that is not ASCII faster than a loop. */
+const LONG_TEXT = 3000;
+/** Trying text as ASCII is slow if it is far from that, which its start will show. */
+const NOT_ASCII = /[^\0-\x7f]/, SAMPLE_LENGTH = 256;
 /** The engine answers this at once for a string that it holds in a byte per character. */
 export const WIDE = /[^\0-\xff]/;
+const MOST_JOINED = 2 ** 24;
 /** Runs of bytes from this length on start at a multiple of 8, where shared memory is read five times as fast. */
 const ALIGNED_BYTES = 256;
 
@@ -87,11 +88,7 @@ export class Writer {
   /** A size, then the bytes. */
   sized(bytes: Uint8Array): void {
     this.size(bytes.length);
-    if (bytes.length >= ALIGNED_BYTES && !this.isStored) {
-      // A size may end in any number of zeros.
-      this.#reserve(8);
-      for (; this.#at & 7; this.#bytes[this.#at++] = 0) this.#bytes[this.#at - 1] |= 128;
-    }
+    if (bytes.length >= ALIGNED_BYTES) this.#padSize(8);
     this.raw(bytes);
   }
 
@@ -133,12 +130,13 @@ export class Writer {
   text(value: string): void {
     // V8 has many kinds of string, and looks up a property of one each time unless it knows that it has a string.
     const length = `${value}`.length;
-    if (length > SHORT_TEXT) return this.#longText(value);
+    const { isStored } = this, highest = isStored ? 127 : 255;
+    if (length > (isStored ? SHORT_STORED_TEXT : SHORT_TEXT)) return this.#longText(value);
     this.#reserve(length + 2);
     const bytes = this.#bytes, at = this.#at;
     for (let i = 0; i < length; i++) {
       const code = charCodeAt.call(value, i);
-      if (code > 127) return this.#longText(value);
+      if (code > highest) return isStored ? this.#longText(value) : this.#utf16(value);
       bytes[at + 2 + i] = code;
     }
     bytes[at] = Tag.Ascii;
@@ -146,16 +144,35 @@ export class Writer {
     this.#at = at + 2 + length;
   }
 
+  /** Writes an array of strings, which the engine joins faster than a loop reads them. False if it is none. */
+  texts(array: ReadonlyArray<unknown>): boolean {
+    const texts: Array<string> = [];
+    let total = 0;
+    for (let i = 0; i < array.length; i++) {
+      const text = array[i];
+      if (typeof text !== "string" || (total += text.length) > MOST_JOINED) return false;
+      texts.push(text);
+    }
+    this.byte(Tag.Texts);
+    this.size(texts.length);
+    for (let i = 0; i < texts.length; i++) this.size(texts[i].length);
+    this.text(texts.join(""));
+    return true;
+  }
+
+  /** Text that is not ASCII is copied as the engine holds it, many times faster than as UTF-8, unless it is stored. */
   #longText(value: string): void {
     const { length } = value;
-    if (length >= LONG_TEXT && !this.isStored) {
-      if (!WIDE.test(value) && this.#utf8(value, length)) return;
-      if (length < VERY_LONG_TEXT) return this.#utf16(value);
-      const bytes = rawBytesOf(value);
-      this.byte(bytes.length === length ? Tag.Ascii : Tag.Utf16);
-      this.sized(bytes);
-    } else if (!value.isWellFormed()) this.#utf16(value);
-    else this.#utf8(value, length * 3 < SLAB_BYTES / 4 ? length * 3 : Buffer.byteLength(value));
+    if (this.isStored) {
+      if (!value.isWellFormed()) return this.#utf16(value);
+      return void this.#utf8(value, length * 3 < SLAB_BYTES / 4 ? length * 3 : Buffer.byteLength(value));
+    }
+    const mayBeAscii = !WIDE.test(value) && (length < LONG_TEXT || !NOT_ASCII.test(value.slice(0, SAMPLE_LENGTH)));
+    if (mayBeAscii && this.#utf8(value, length)) return;
+    if (length < LONG_TEXT) return this.#utf16(value);
+    const bytes = rawBytesOf(value);
+    this.byte(bytes.length === length ? Tag.Ascii : Tag.Utf16);
+    this.sized(bytes);
   }
 
   /** False, with nothing written, if it takes more than `room` bytes. */
@@ -172,13 +189,22 @@ export class Writer {
   }
 
   #utf16(value: string): void {
+    const length = `${value}`.length;
     this.byte(Tag.Utf16);
-    this.size(value.length * 2);
-    this.#reserve(value.length * 2);
+    this.size(2 * length);
+    this.#padSize(2); // Neighbours can then be read together.
+    this.#reserve(2 * length);
     // Deno's `Buffer` takes six times as long.
     const { view } = this.#memory, at = this.#at;
-    for (let i = 0; i < value.length; i++) view.setUint16(at + 2 * i, value.charCodeAt(i), true);
-    this.#at = at + 2 * value.length;
+    for (let i = 0; i < length; i++) view.setUint16(at + 2 * i, charCodeAt.call(value, i), true);
+    this.#at = at + 2 * length;
+  }
+
+  /** Has what follows a size start at a multiple of `bytes`. A size may end in any number of zeros. */
+  #padSize(bytes: 2 | 8): void {
+    if (this.isStored) return;
+    this.#reserve(bytes);
+    for (; this.#at & bytes - 1; this.#bytes[this.#at++] = 0) this.#bytes[this.#at - 1] |= 128;
   }
 
   #reserve(size: number): void {
