@@ -25,7 +25,11 @@ export function checkAddress(action: string, connection: QueueOptions["connectio
   if (typeof host !== "string" || !/^[\w.:%-]+$/.test(host)) refuse("have a host name or an IP address");
   if (!Number.isInteger(port) || port < 1 || port > 65535) refuse("have a port from 1 to 65535");
   if (!Number.isInteger(db) || db < 0) refuse("have a database number that is an integer >= 0");
-  if (typeof tls !== "boolean") refuse("have a 'tls' that is true or false");
+  if (typeof tls !== "boolean" && !(tls instanceof Object)) refuse("have a 'tls' that is true, false or an object");
+  const { ca, cert, key } = Object(tls);
+  if ([ca, cert, key].flat().some((pem) => typeof pem === "string" && !pem.includes("-----BEGIN"))) {
+    refuse("have the text of PEM files, not their paths, as 'ca', 'cert' and 'key' in 'tls'");
+  }
   const secret = reveal(password);
   if (typeof (username ?? "") !== "string" || typeof (secret ?? "") !== "string") {
     refuse("have strings as 'username' and 'password'");

@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import type * as Scope from "effect/Scope";
-import { Redis } from "ioredis";
+import { Redis, type RedisOptions } from "ioredis";
 import { RedisUnavailable } from "./errors.ts";
 import { KEY_PREFIX } from "./format.ts";
 import type { QueueSettings } from "./settings.ts";
@@ -11,6 +11,19 @@ import type { QueueSettings } from "./settings.ts";
 /** Silence is counted in ticks, not read off the clock, so that a blocked host does not blame Redis. */
 const TICKS_PER_TIMEOUT = 10;
 const RECONNECT_MILLIS = 250;
+
+/** ioredis hears only a socket's first error. A second, as when TLS refuses a client, would end the process. */
+class Connection extends Redis {
+  constructor(options: Omit<RedisOptions, "replyMapping">) {
+    super(options);
+    this.on("connect", () => this.stream.on("error", () => {}));
+  }
+
+  /** BullMQ makes its blocking connections this way. */
+  override duplicate(override?: Partial<RedisOptions>): never {
+    return new Connection({ ...this.options, ...override }) as never;
+  }
+}
 
 interface Request {
   readonly since: number;
@@ -33,17 +46,19 @@ export class Link {
   private constructor(settings: QueueSettings) {
     const { host, port, username, password, db, tls } = settings.address;
     this.settings = settings;
-    this.redis = new Redis({
+    this.redis = new Connection({
       host,
       port,
       username,
       password: password && Redacted.value(password),
       db,
-      tls: tls ? { servername: isIP(host) ? undefined : host } : undefined,
+      tls: tls ? { servername: isIP(host) ? undefined : host, ...tls === true ? {} : tls } : undefined,
       connectTimeout: settings.connectionTimeout,
       disconnectTimeout: RECONNECT_MILLIS,
       maxRetriesPerRequest: null,
       retryStrategy: () => RECONNECT_MILLIS,
+      // After a failover the address leads to the new primary. The command was refused, so it is sent again.
+      reconnectOnError: ({ message }) => /\b(READONLY|UNBLOCKED)\b/.test(message) && 2,
     });
     this.redis.on("error", (error: Error) => {
       this.#lastError = this.describe(error);

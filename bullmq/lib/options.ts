@@ -1,4 +1,5 @@
 /** What users say to clients and servers. */
+import type { ConnectionOptions } from "node:tls";
 import type * as Duration from "effect/Duration";
 import type * as Redacted from "effect/Redacted";
 
@@ -14,8 +15,8 @@ export interface RedisAddress {
   readonly password?: string | Redacted.Redacted<string>;
   /** The database's number. Default: 0. */
   readonly db?: number;
-  /** Connects with TLS. Default: false. */
-  readonly tls?: boolean;
+  /** Connects with TLS, and with these options of `tls.connect`, such as `ca`, `cert` and `key`. Default: false. */
+  readonly tls?: boolean | ConnectionOptions;
 }
 
 /** What clients and servers both need. */

@@ -86,7 +86,13 @@ export class Client implements FutureSetup {
     await this.#events.waitUntilReady();
   }
 
+  /** Goes straight on while it finds endings whose events were missed. */
   async #probe(): Promise<void> {
+    while (await this.#probeSome() && !this.#isClosed);
+  }
+
+  /** True if that settled most of a full round. */
+  async #probeSome(): Promise<boolean> {
     const round = this.#futures.values().take(PROBES_PER_ROUND).toArray();
     for (const future of round) {
       this.#futures.delete(future.id);
@@ -94,6 +100,7 @@ export class Client implements FutureSetup {
     }
     // A job that Redis refused is its submitter's matter, and has settled. Any other failure is every future's.
     await Promise.all(round.map((future) => future.probe().catch((error) => future.exit ?? this.#failAll(error))));
+    return round.filter(({ exit }) => exit !== undefined).length > PROBES_PER_ROUND / 2;
   }
 
   #failAll(error: RedisUnavailable): void {

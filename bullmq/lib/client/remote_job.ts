@@ -116,9 +116,13 @@ export class RemoteJob extends RemoteFuture {
     return await new Promise((resolve) => this.onExit(resolve)) === meaning;
   }
 
+  /** BullMQ's word for it, but that a job that waits for another attempt is `active`. */
   async #state(): Promise<string> {
     await this.added;
-    return this.#request("find", () => this.setup.queue.getJobState(this.id));
+    const { queue, link } = this.setup, state = await this.#request("find", () => queue.getJobState(this.id));
+    if (!NOT_STARTED.includes(state)) return state;
+    const starts = await this.#request("find", () => link.redis.hget(queue.toKey(this.id), "ats"));
+    return Number(starts) > 0 ? "active" : state;
   }
 
   /** Removes the job if it has not started, and settles in any case. A job that has started runs on. */

@@ -35,6 +35,10 @@ export class RemoteSeries extends RemoteFuture {
     if (stored && gist(stored, template?.data, template?.opts?.priority) === gist(timing, data, options.priority)) {
       return;
     }
+    // BullMQ would keep the old period's offset, and add it to a tick of the new one that it has missed.
+    if (stored !== undefined && stored.every !== timing.every) {
+      await this.#request("schedule", () => this.setup.link.redis.hdel(this.setup.queue.toKey(this.id), "offset"));
+    }
     const job = { name: codec.name, data, opts: options };
     await this.#request("schedule", () => this.setup.queue.upsertJobScheduler(this.#key, timing, job));
   }
@@ -44,8 +48,10 @@ export class RemoteSeries extends RemoteFuture {
   }
 
   async remove(): Promise<boolean> {
-    const { queue } = this.setup;
+    const { queue } = this.setup, next = (await this.#read())?.next;
     const removed = await this.#request("remove", () => queue.removeJobScheduler(this.#key));
+    // BullMQ leaves a tick that is due, and waits for a free server.
+    if (next !== undefined) await this.#request("remove", () => queue.remove(`${this.id}:${next}`));
     this.settle(CANCELLED);
     return removed;
   }

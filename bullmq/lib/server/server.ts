@@ -90,7 +90,8 @@ export class Server {
   #process(job: Job): Promise<unknown> {
     const interrupted = (): Error => new Error("its server closed before it ended");
     if (this.#state !== "open") return Promise.reject(interrupted());
-    this.puller.concurrency = this.#slots(); // The pool may have been reconfigured.
+    const slots = this.#slots(); // The pool may have been reconfigured.
+    if (slots < Infinity) this.puller.concurrency = slots;
     const annotations = { queue: decodeURIComponent(this.#settings.key), job: job.id };
     const fiber = Effect.runForkWith(this.#context)(
       Effect.annotateLogs(attempt(this.#pool, this.#settings, job), annotations),

@@ -36,3 +36,9 @@ export function checkServer(options: ServerOptions): ServerSettings {
     closeTimeout: check.millis("closeTimeout", options.closeTimeout ?? Infinity),
   };
 }
+
+/** Throws `InvalidConfig`. */
+export function checkPoolSize(maxSize: number): void {
+  if (maxSize < Infinity) return;
+  new Validator(ACTION).refuse("maxSize", "be finite, as it limits the jobs that the server takes", maxSize);
+}

@@ -9,7 +9,7 @@ import { Link } from "../link.ts";
 import type { ServerOptions } from "../options.ts";
 import { keepClean } from "./janitor.ts";
 import { Server } from "./server.ts";
-import { checkServer } from "./settings.ts";
+import { checkPoolSize, checkServer } from "./settings.ts";
 
 /** The ways to start a server. */
 export interface TaskServerMakers {
@@ -22,6 +22,8 @@ export interface TaskServerMakers {
 const make: TaskServerMakers["make"] = Effect.fnUntraced(function* (options: ServerOptions) {
   const settings = yield* validated(() => checkServer(options));
   const pool = yield* ThreadPool, context = yield* Effect.context<never>();
+  const { maxSize } = yield* pool.stats;
+  yield* validated(() => checkPoolSize(maxSize));
   const link = yield* Link.open(settings);
   const server = yield* Effect.acquireRelease(
     Effect.sync(() => new Server(link, settings, pool, context)),

@@ -16,11 +16,12 @@ export function freePort() {
   return listener.addr.port;
 }
 
-export async function startRedis({ password = undefined, durable = false } = {}) {
+export async function startRedis({ password = undefined, durable = false, extra = () => [] } = {}) {
   const port = freePort(), dir = await Deno.makeTempDir({ prefix: "spindle-redis-" });
   const args = ["--bind", "127.0.0.1", "--port", `${port}`, "--dir", dir, "--save", "", "--logfile", `${dir}/log`];
   if (durable) args.push("--appendonly", "yes");
   if (password !== undefined) args.push("--requirepass", password);
+  args.push(...await extra(dir));
   let child, admin;
   const redis = {
     port,
