@@ -57,7 +57,9 @@ if (Object.keys(comparisons).every(wanted)) {
 }
 if (wanted("busy")) {
   const { single } = rowsFor(roundsPerMicro), title = "While another process keeps a core busy";
-  await withBusyCore(() => compare({ title, api: "spindle", rows: { single } }, roundsPerMicro));
+  await withBusyCore(() =>
+    compare({ title, api: "spindle", rows: { single: { ...single, target: 1 } } }, roundsPerMicro)
+  );
 }
 if (wanted("processes")) {
   const { inTurn, objects, ascii } = PROMISE_ROWS, peers = ["tinypool_processes", "workerpool_processes"];
