@@ -49,7 +49,7 @@ scenario("after closeTimeout a job in hand goes to another server", function* (w
   const client = yield* world.client(), gate = world.file("gate"), future = yield* client.submit(tasks.gate(gate));
   const pool = Executors.single({ interruptGrace: 100 });
   yield* Effect.scoped(Effect.andThen(world.server({ closeTimeout: 50, retryDelay: 0 }, pool), started(gate)));
-  assertEquals(yield* future.status, "queued");
+  assertEquals(yield* future.status, "running");
   yield* open(gate);
   yield* world.server();
   assertEquals([yield* future.await, notes(gate).length], [Deno.pid, 2]);
