@@ -6,7 +6,7 @@ import type { StoredExit, StoredValue, TaskCodec } from "@spindle/executor/remot
 import * as Exit from "effect/Exit";
 import { JobFailed, type JobFailure } from "./errors.ts";
 
-/** The versions of jobs and results. The second adds values that need a codec, and only those are stored under it. */
+/** The versions of jobs and results. The second adds values with a codec or a `share`, and only those are stored under it. */
 const VERSIONS = [1, 2] as const;
 
 type Version = typeof VERSIONS[number];
@@ -23,6 +23,26 @@ export interface StoredJob {
   readonly timeout?: number;
   /** No client waits for the result, so the server logs a failure. */
   readonly unattended?: true;
+  /** The submitter's span. */
+  readonly span?: readonly [traceId: string, spanId: string, sampled: boolean];
+}
+
+/** The `failedReason` of a job that was cancelled after it had started. */
+export const WAS_CANCELLED = "cancelled: its client no longer wants it";
+
+/** The id of a job whose ending is to be told to an inbox. Unlike the data, an id can always be read. */
+export function jobIdFor(inbox: string, number: number): string {
+  return `${inbox}.${number}`;
+}
+
+/** The inbox in a job's id, if it has one. */
+export function inboxOf(jobId: string): string | undefined {
+  return /^([\da-f-]{36})\.\d+$/.exec(jobId)?.[1];
+}
+
+/** The characters that a value takes in Redis. */
+export function lengthOf({ bytes, buffers = [] }: StoredValue): number {
+  return buffers.reduce((sum, { length }) => sum + length, bytes.length);
 }
 
 /** A job's `returnvalue`. */
@@ -43,9 +63,12 @@ export function resultOf(exit: StoredExit): StoredResult {
 export function readJob(data: unknown): StoredJob {
   const refusal = versionRefusal("job", data);
   if (refusal !== undefined) throw refusal;
-  const { task, timeout = 0 } = data as StoredJob;
+  const { task, timeout = 0, span = ["", "", true] } = data as StoredJob;
   if (typeof task !== "string") throw malformed("job", "it names no task");
   if (typeof timeout !== "number" || timeout < 0) throw malformed("job", "its 'timeout' is not a number >= 0");
+  if (!Array.isArray(span) || span.map((part) => typeof part).join() !== "string,string,boolean") {
+    throw malformed("job", "its 'span' is not a trace's id, a span's id and a boolean");
+  }
   return data as StoredJob;
 }
 

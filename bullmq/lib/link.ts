@@ -1,28 +1,23 @@
 /** The connection to Redis. ioredis waits and reconnects without end; the time limit on that is here. */
-import { isIP } from "node:net";
+import { Queue } from "bullmq";
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import type * as Scope from "effect/Scope";
-import { Redis, type RedisOptions } from "ioredis";
+import { connect, type Connection } from "./connection.ts";
+import { nextTick } from "./cron.ts";
 import { RedisUnavailable } from "./errors.ts";
 import { KEY_PREFIX } from "./format.ts";
 import type { QueueSettings } from "./settings.ts";
 
 /** Silence is counted in ticks, not read off the clock, so that a blocked host does not blame Redis. */
 const TICKS_PER_TIMEOUT = 10;
-const RECONNECT_MILLIS = 250;
+/** Only BullMQ's tools read its events, and each `completed` is one more copy of a result. */
+const EVENTS_KEPT = 1000;
 
-/** ioredis hears only a socket's first error. A second, as when TLS refuses a client, would end the process. */
-class Connection extends Redis {
-  constructor(options: Omit<RedisOptions, "replyMapping">) {
-    super(options);
-    this.on("connect", () => this.stream.on("error", () => {}));
-  }
-
-  /** BullMQ makes its blocking connections this way. */
-  override duplicate(override?: Partial<RedisOptions>): never {
-    return new Connection({ ...this.options, ...override }) as never;
-  }
+/** Lua that runs beside the queue's keys, with their common start in `prefix` and its own arguments from `ARGV[2]`. */
+export interface Script {
+  readonly name: string;
+  readonly lua: string;
 }
 
 interface Request {
@@ -34,33 +29,22 @@ interface Request {
 
 /** One connection, on which every request gets an answer or a `RedisUnavailable`. */
 export class Link {
-  readonly redis: Redis;
+  readonly redis: Connection;
   readonly settings: QueueSettings;
   readonly #requests = new Set<Request>();
   readonly #timer: ReturnType<typeof setInterval>;
+  readonly #afterBreak = new Set<() => void>();
+  #breaks = 0;
   #tick = 0;
   #lastAnswer = 0;
   #lastError: string | undefined;
   #closed = false;
 
   private constructor(settings: QueueSettings) {
-    const { host, port, username, password, db, tls } = settings.address;
     this.settings = settings;
-    this.redis = new Connection({
-      host,
-      port,
-      username,
-      password: password && Redacted.value(password),
-      db,
-      tls: tls ? { servername: isIP(host) ? undefined : host, ...tls === true ? {} : tls } : undefined,
-      connectTimeout: settings.connectionTimeout,
-      disconnectTimeout: RECONNECT_MILLIS,
-      maxRetriesPerRequest: null,
-      retryStrategy: () => RECONNECT_MILLIS,
-      // After a failover the address leads to the new primary. The command was refused, so it is sent again.
-      reconnectOnError: ({ message }) => /\b(READONLY|UNBLOCKED)\b/.test(message) && 2,
-    });
-    this.redis.on("error", (error: Error) => {
+    this.redis = connect(settings);
+    const hear = (event: Error & { lastNodeError?: Error }): void => {
+      const error = event.lastNodeError ?? event;
       this.#lastError = this.describe(error);
       // Redis is there and has said no, as to a wrong password, so waiting would change nothing.
       if (error.name === "ReplyError") this.#requests.forEach((request) => request.fail(`refused: ${this.#lastError}`));
@@ -68,7 +52,13 @@ export class Link {
       if (this.#lastError.includes("--allow-net")) {
         this.#requests.forEach((request) => request.fail(`is out of bounds: ${this.#lastError}`));
       }
-    });
+    };
+    const countBreak = (): void => {
+      this.#breaks++;
+      this.#afterBreak.forEach((listener) => listener());
+    };
+    // The second of each pair is a Cluster's.
+    this.redis.on("error", hear).on("node error", hear).on("close", countBreak).on("-node", countBreak);
     this.redis.on("ready", () => {
       this.#lastError = undefined;
       this.#requests.forEach((request) => request.send?.());
@@ -79,12 +69,42 @@ export class Link {
   /** Connects for the current scope. */
   static open(settings: QueueSettings): Effect.Effect<Link, RedisUnavailable, Scope.Scope> {
     return Effect.acquireRelease(Effect.sync(() => new Link(settings)), (link) => Effect.sync(() => link.#close()))
-      .pipe(Effect.tap((link) => link.effect("connect", () => link.redis.ping())));
+      // BullMQ needs INFO, so a user who lacks it is told here.
+      .pipe(Effect.tap((link) => link.effect("connect", () => link.redis.info("server"))));
   }
 
   /** What BullMQ's classes need in order to use this connection. Those that block make a copy of it. */
-  get options(): { readonly connection: Redis; readonly prefix: string } {
+  get options(): { readonly connection: Connection; readonly prefix: string } {
     return { connection: this.redis, prefix: KEY_PREFIX };
+  }
+
+  /** How often the connection has broken. Each time, replies may have been lost, and after a failover also writes. */
+  get breaks(): number {
+    return this.#breaks;
+  }
+
+  onBreak(listener: () => void): void {
+    this.#afterBreak.add(listener);
+  }
+
+  /** BullMQ's queue, for the current scope. */
+  queue(onError: (error: unknown) => void): Effect.Effect<Queue, never, Scope.Scope> {
+    const options = { settings: { repeatStrategy: nextTick }, streams: { events: { maxLen: EVENTS_KEPT } } };
+    return Effect.acquireRelease(
+      Effect.sync(() => new Queue(this.settings.key, { ...this.options, ...options }).on("error", onError)),
+      (queue) => Effect.promise(() => queue.close()),
+    );
+  }
+
+  /** One of the queue's keys. */
+  key(name: string): string {
+    return `${KEY_PREFIX}:${this.settings.key}:${name}`;
+  }
+
+  /** Runs a script, with no time limit. Its one declared key leads a Cluster to the queue's node. */
+  run<A>({ name, lua }: Script, ...args: Array<string | number>): Promise<A> {
+    if (!(name in this.redis)) this.redis.defineCommand(name, { numberOfKeys: 1, lua: `local prefix = ARGV[1]${lua}` });
+    return Reflect.get(this.redis, name).call(this.redis, this.key("meta"), this.key(""), ...args);
   }
 
   /**
@@ -106,8 +126,8 @@ export class Link {
           }
         },
         fail: (reason) => {
-          const { label, address: { host, port } } = this.settings;
-          const message = `Cannot ${action} (queue ${label}) as Redis at ${host}:${port} ${reason}`;
+          const { label, address } = this.settings;
+          const message = `Cannot ${action} (queue ${label}) as Redis at ${address.label} ${reason}`;
           this.#requests.delete(request);
           reject(new RedisUnavailable({ message }));
         },
@@ -125,9 +145,11 @@ export class Link {
 
   /** All of an error that may be shown. The error itself holds its command's arguments, and Redis may echo them. */
   describe(error: unknown): string {
-    const { message, code } = Object(error), { password } = this.settings.address;
-    const text = String(message || code || error).replace(/, with args beginning with.*/s, "");
-    return password === undefined ? text : text.replaceAll(Redacted.value(password), "<redacted>");
+    const { message, code } = Object(error), { password, sentinelPassword } = this.settings.address;
+    return [password, sentinelPassword].reduce(
+      (text, secret) => secret === undefined ? text : text.replaceAll(Redacted.value(secret), "<redacted>"),
+      String(message || code || error).replace(/, with args beginning with.*/s, ""),
+    );
   }
 
   #countSilence(): void {
@@ -147,6 +169,7 @@ export class Link {
   #close(): void {
     this.#closed = true;
     clearInterval(this.#timer);
+    this.#afterBreak.clear();
     this.#requests.forEach((request) => request.fail("has been disconnected by closing"));
     this.redis.disconnect();
   }

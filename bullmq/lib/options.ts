@@ -2,29 +2,58 @@
 import type { ConnectionOptions } from "node:tls";
 import type * as Duration from "effect/Duration";
 import type * as Redacted from "effect/Redacted";
+import type { ClusterOptions, RedisOptions } from "ioredis";
 
-/** Where a Redis server is, part by part. */
-export interface RedisAddress {
+/** Where a server listens. */
+export interface Endpoint {
   /** A name or an IP address. */
   readonly host: string;
-  /** Default: 6379. */
+  /** Default: 6379, or 26379 for a Sentinel. */
   readonly port?: number;
+}
+
+/** How to be let in. */
+export interface RedisAccess {
   /** For an ACL user. */
   readonly username?: string;
   /** As it is, with no escaping. */
   readonly password?: string | Redacted.Redacted<string>;
-  /** The database's number. Default: 0. */
-  readonly db?: number;
   /** Connects with TLS, and with these options of `tls.connect`, such as `ca`, `cert` and `key`. Default: false. */
   readonly tls?: boolean | ConnectionOptions;
+}
+
+/** A single Redis server, part by part. */
+export interface RedisAddress extends Endpoint, RedisAccess {
+  /** The database's number. Default: 0. */
+  readonly db?: number;
+}
+
+/** A primary that Sentinels point to. The names are those of ioredis. */
+export interface SentinelAddress extends RedisAccess, Pick<RedisOptions, "natMap" | "sentinelUsername"> {
+  /** One or more. The others are found through these. */
+  readonly sentinels: ReadonlyArray<Endpoint>;
+  /** The name under which they watch the primary. */
+  readonly name: string;
+  /** The database's number. Default: 0. */
+  readonly db?: number;
+  /** The Sentinels' own password. */
+  readonly sentinelPassword?: string | Redacted.Redacted<string>;
+  /** Like `tls`, for the connections to the Sentinels. Default: false. */
+  readonly sentinelTLS?: boolean | ConnectionOptions;
+}
+
+/** A Redis Cluster. `natMap` and `dnsLookup` are those of ioredis. */
+export interface ClusterAddress extends RedisAccess, Pick<ClusterOptions, "natMap" | "dnsLookup"> {
+  /** One or more of its nodes. The others are found through these. */
+  readonly cluster: ReadonlyArray<Endpoint>;
 }
 
 /** What clients and servers both need. */
 export interface QueueOptions {
   /** Any text. Clients and servers meet by it. */
   readonly queue: string;
-  /** `redis://user:password@host:port/db`, the same with `rediss:` for TLS, or the parts. */
-  readonly connection: string | Redacted.Redacted<string> | RedisAddress;
+  /** `redis://user:password@host:port/db`, the same with `rediss:` for TLS, the parts, Sentinels or a Cluster. */
+  readonly connection: string | Redacted.Redacted<string> | RedisAddress | SentinelAddress | ClusterAddress;
   /** How long Redis may stay silent before it counts as unavailable. Default: 10 seconds. */
   readonly connectionTimeout?: Duration.Input;
   /** The longest encoded input that a client sends, or result that a server returns. Default: 1 MiB. */

@@ -11,7 +11,8 @@ const NAMES = optionNames<QueueOptions>({ queue: true, connection: true, connect
 
 /** Checked {@linkcode QueueOptions}. */
 export interface QueueSettings {
-  /** The queue's name in Redis keys. */
+  readonly queue: string;
+  /** The queue's name in Redis keys. In a Cluster it is in braces, which keep all of them on one node. */
   readonly key: string;
   /** The queue's name in messages. */
   readonly label: string;
@@ -26,10 +27,12 @@ export function checkQueue(action: string, options: QueueOptions): QueueSettings
   check.options(options, NAMES);
   const maxBytes = check.integer("maxBytes", options?.maxBytes ?? DEFAULT_MAX_BYTES, 1);
   if (maxBytes > MOST_BYTES) check.refuse("maxBytes", `be at most ${MOST_BYTES}`, maxBytes);
+  const key = checkName(check, "queue", options?.queue), address = checkAddress(action, options.connection);
   return {
-    key: checkName(check, "queue", options?.queue),
+    queue: options.queue,
+    key: address.kind === "cluster" ? `{${key}}` : key,
     label: JSON.stringify(options.queue),
-    address: checkAddress(action, options.connection),
+    address,
     connectionTimeout: checkTimer(check, "connectionTimeout", options.connectionTimeout ?? "10 seconds", 100),
     maxBytes,
   };

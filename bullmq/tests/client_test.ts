@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { Cron, Duration, Effect, Exit, Fiber, Stream } from "effect";
+import { Cron, Duration, Effect, Fiber, Stream } from "effect";
 import { Executors } from "@spindle/executor";
 import { open, scenario, started, waitFor } from "./support/harness.ts";
 import { notes, tasks } from "./support/tasks.ts";
@@ -7,7 +7,7 @@ import { notes, tasks } from "./support/tasks.ts";
 const waiting = (world, count) =>
   waitFor(`${count} jobs wait`, async () => await world.redis.admin.llen("spindle:work:wait") === count);
 
-scenario("cancelling removes a job that has not started, and leaves one that has", function* (world) {
+scenario("cancelling removes a job that has not started, and with 'ifQueued' leaves one that has", function* (world) {
   yield* world.server({}, Executors.single());
   const client = yield* world.client(), gate = world.file("gate"), file = world.file("ran");
   const running = yield* client.submit(tasks.gate(gate));
@@ -16,7 +16,7 @@ scenario("cancelling removes a job that has not started, and leaves one that has
   const queued = yield* client.submit(task), delayed = yield* client.schedule(task, "1 hour");
   assertEquals([yield* running.status, yield* queued.status, yield* delayed.status], ["running", "queued", "queued"]);
   assertEquals(yield* Effect.all([queued.cancel(), queued.cancel()], { concurrency: 2 }), [true, false]);
-  assertEquals([yield* delayed.cancel(), yield* running.cancel()], [true, false]);
+  assertEquals([yield* delayed.cancel(), yield* running.cancel({ ifQueued: true })], [true, false]);
   assertEquals([(yield* Effect.flip(queued.await))._tag, yield* delayed.status], ["TaskCancelled", "cancelled"]);
 
   const fiber = yield* Effect.forkChild(client.run(task));
@@ -28,19 +28,6 @@ scenario("cancelling removes a job that has not started, and leaves one that has
   assertEquals([yield* running.await, yield* running.status, yield* running.cancel()], [Deno.pid, "succeeded", false]);
   yield* client.run(tasks.echo());
   assertEquals(notes(file), []);
-});
-
-scenario("cancel is true exactly for the jobs that never ran, when it races a server", function* (world) {
-  yield* world.server();
-  const client = yield* world.client(), file = world.file("ran"), ran = [];
-  yield* client.run(tasks.echo());
-  yield* Effect.forEach(Array(200).keys(), (n) =>
-    Effect.gen(function* () {
-      const future = yield* client.submit(tasks.note({ file, text: n })), cancelled = yield* future.cancel();
-      assertEquals(Exit.isFailure(yield* Effect.exit(future.await)), cancelled);
-      if (!cancelled) ran.push(`${n}`);
-    }), { concurrency: 4 });
-  assertEquals(notes(file).sort(), ran.sort());
 });
 
 scenario("priority, timeout and queueTimeout work as in a pool", function* (world) {
@@ -156,7 +143,7 @@ scenario("scheduling a series again keeps a tick that is due, and a failed run d
   assertStringIncludes(world.logs[0], 'Task "throws" failed');
 });
 
-scenario("a result whose event was missed is still found, and a job that vanished is lost", function* (world) {
+scenario("a result that no server told of is still found, and a job that vanished is lost", function* (world) {
   const client = yield* world.client();
   const futures = [yield* client.submit(tasks.echo(1)), yield* client.submit(tasks.echo(2))];
   const [vanished, finished] = yield* world.ask((admin) => admin.lrange("spindle:work:wait", 0, -1));

@@ -2,7 +2,7 @@ import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@s
 import { Cause, Effect, Redacted, Stream } from "effect";
 import { defineTasks, InvalidConfig } from "@spindle/executor";
 import { RedisUnavailable } from "@spindle/bullmq";
-import { deno, open, scenario, started, waitFor } from "./support/harness.ts";
+import { deno, open, path, scenario, started, waitFor } from "./support/harness.ts";
 import { freePort } from "./support/redis.ts";
 import { notes, tasks } from "./support/tasks.ts";
 
@@ -31,6 +31,14 @@ scenario("a password works in each form, and no error shows it", function* (worl
         [`http://:hunter2@${host}:${port}`, InvalidConfig, "be a URL such as"],
         [{ host: url, port }, InvalidConfig, "host name"],
         [{ host, port: 0, password }, InvalidConfig, "port"],
+        [{ host, cluster: [{ host }], password }, InvalidConfig, "one of 'host', 'sentinels' and 'cluster'"],
+        [{ cluster: [], password }, InvalidConfig, "one or more { host, port } as 'cluster'"],
+        [{ cluster: [url] }, InvalidConfig, "host name"],
+        [{ cluster: [{ host }], db: 1 }, InvalidConfig, "no 'db'"],
+        [{ cluster: [{ host, port }], password }, RedisUnavailable, "cluster support disabled"],
+        [{ cluster: [{ host, port: freePort() }], password }, RedisUnavailable, "Cluster 127.0.0.1"],
+        [{ sentinels: [{ host }], sentinelPassword: password }, InvalidConfig, "the primary's 'name'"],
+        [{ sentinels: [{ host, port: freePort() }], name: "main" }, RedisUnavailable, "sentinels are unreachable"],
         [undefined, InvalidConfig, "be a Redis URL"],
       ]
     ) assertSafe(yield* Effect.flip(Effect.scoped(make({ connection, connectionTimeout }))), type, message);
@@ -85,7 +93,12 @@ for (const [outage, signal] of [["has gone", "SIGKILL"], ["keeps its sockets ope
 scenario("a Redis that is out of memory refuses with a typed error", function* (world) {
   const client = yield* world.client();
   yield* world.ask((admin) => admin.config("SET", "maxmemory", "1"));
-  assertSafe(yield* Effect.flip(client.submit(tasks.echo())), RedisUnavailable, "OOM");
+  assertSafe(yield* Effect.flip(client.submit(tasks.echo())), RedisUnavailable, "'maxmemory' of 1,");
+  assertSafe(
+    yield* Effect.flip(client.scheduleCron(tasks.echo(), { name: "a", cron: "@daily" })),
+    RedisUnavailable,
+    "OOM",
+  );
 });
 
 scenario("handlers that are given in place of tasks are refused, and not called", function* (world) {
@@ -127,4 +140,33 @@ scenario("without network permission a client names the flag, and does not blame
   const stderr = new TextDecoder().decode((yield* Effect.promise(() => child.output())).stderr);
   assertStringIncludes(stderr, "is out of bounds");
   assertStringIncludes(stderr, "--allow-net");
+});
+
+scenario("the guide's ACL user can do everything, and one that lacks a command is told which", function* (world) {
+  const guide = Deno.readTextFileSync(path("../../../docs/many-machines.md"));
+  const rules = /^ACL SETUSER spindle (.*)$/m.exec(guide)[1].split(" "), file = world.file("ran");
+  const user = (...more) =>
+    world.ask((admin) => admin.acl("SETUSER", "spindle", "reset", ...rules, ">secret", ...more));
+  const connection = { host: "127.0.0.1", port: world.redis.port, username: "spindle", password: "secret", db: 1 };
+  for (const command of ["info", "xread", "xtrim"]) {
+    yield* user(`-${command}`);
+    for (const make of [world.client, world.server]) {
+      assertSafe(yield* Effect.flip(Effect.scoped(make({ connection }))), RedisUnavailable, `'${command}' command`);
+    }
+  }
+  yield* user("-client");
+  yield* world.ask((admin) => admin.acl("LOG", "RESET"));
+  yield* world.server({ connection, keepFinished: 1000, lockDuration: 500, retryDelay: 1 });
+  const client = yield* world.client({ connection });
+  assertEquals(yield* client.run(tasks.crashes({ file: world.file("crashed"), times: 1 })), "survived");
+  assertEquals((yield* client.run(tasks.bytes(10_000), { priority: 1 })).length, 10_000);
+  assert(yield* (yield* client.schedule(tasks.echo(), "1 hour")).cancel());
+  const series = yield* client.scheduleAtFixedRate(tasks.untilInterrupted(file), { name: "tick", period: "1 hour" });
+  yield* started(file);
+  assertEquals([yield* client.series, yield* series.cancel()], [["tick"], true]);
+  yield* started(file, 2);
+  yield* world.ask((admin) => admin.select(1));
+  yield* waitFor("all is cleaned", async () => (await world.redis.admin.keys("spindle:work:????????-*")).length === 0);
+  const refused = (yield* world.ask((admin) => admin.acl("LOG"))).map((entry) => entry[entry.indexOf("object") + 1]);
+  assertEquals(refused.filter((command) => !command.startsWith("client")), []);
 });

@@ -1,8 +1,8 @@
 /** The fixtures were written by the version in their names. Every later one must still open them. */
 import { assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
 import { Queue, Worker } from "bullmq";
-import { Effect } from "effect";
-import { defineTasks, TaskThrew } from "@spindle/executor";
+import { Effect, Tracer } from "effect";
+import { defineTasks, share, TaskThrew } from "@spindle/executor";
 import { TaskCodec } from "@spindle/executor/remote";
 import { readResult } from "../lib/format.ts";
 import { path, scenario, waitFor } from "./support/harness.ts";
@@ -24,6 +24,30 @@ scenario("a server runs a stored job of version 1", function* (world) {
   yield* world.server();
   const result = yield* waitFor("it has run", async () => (await queue.getJob(id)).returnvalue);
   assertEquals(readResult(TaskCodec.of(tasks.echo()), result).value, rich());
+});
+
+scenario("a queue that release 0.1.0 left, with its jobs and series, runs unchanged", function* (world) {
+  for (const command of fixture("queue")) yield* world.ask((admin) => admin.call(...command));
+  const queue = yield* bullmq(world, (options) => new Queue("work", options)), client = yield* world.client();
+  yield* world.server();
+  const values = yield* waitFor("the jobs have run, and each series three times", async () => {
+    const values = (await queue.getCompleted()).map((job) =>
+      readResult(TaskCodec.of(tasks.echo()), job.returnvalue).value
+    );
+    return ["rate", "cron"].every((series) => values.filter((value) => value === series).length >= 3) && values;
+  });
+  assertEquals(new Set(values), new Set([new Point(1, 2), "unattended", "delayed", "rate", "cron"]));
+  assertEquals((yield* client.series).toSorted(), ["a:rate", "cron"]);
+  assertEquals([yield* client.unschedule("a:rate"), yield* client.unschedule("cron"), world.logs], [true, true, []]);
+});
+
+scenario("a share is stored under version 2, and a span needs no new version", function* (world) {
+  const queue = yield* bullmq(world, (options) => new Queue("work", options)), client = yield* world.client();
+  const parent = Tracer.externalSpan({ traceId: "trace", spanId: "span" });
+  yield* Effect.forEach([share([1, 2]), 1], (input) => Effect.withParentSpan(client.submit(tasks.echo(input)), parent));
+  const [shared, plain] = (yield* Effect.promise(() => queue.getWaiting())).map((job) => job.data);
+  assertEquals([shared, plain.version, plain.span], [fixture("share", 2), 1, ["trace", "span", true]]);
+  assertEquals(TaskCodec.of(tasks.echo()).loadTask(fixture("share", 2).input).input.value, [1, 2]);
 });
 
 scenario("a value is stored as release 0.1.0 stored it, unless it needs version 2", function* (world) {
@@ -72,13 +96,17 @@ scenario("a client opens stored results of version 1, and refuses those that it 
 scenario("a job that a server cannot read fails alone, at its first attempt", function* (world) {
   const client = yield* world.client(), job = fixture("job"), cases = [];
   for (
-    const [data, reason, message] of [
+    const [data, reason, message, field = "data"] of [
       [
         JSON.stringify({ ...job, version: 3 }),
         "unknownVersion",
         "has version 3, and this server reads only versions 1 and 2",
       ],
       ["{not json", "malformed", "not a JSON object"],
+      ["{not json", "malformed", "'opts' or 'progress'", "opts"],
+      ["null", "malformed", "'opts' or 'progress'", "opts"],
+      ["{not json", "malformed", "'opts' or 'progress'", "progress"],
+      [JSON.stringify({ ...job, span: [1] }), "malformed", "'span'"],
       ["[]", "malformed", "not a JSON object"],
       [JSON.stringify({ version: 1 }), "malformed", "names no task"],
       [JSON.stringify({ ...job, timeout: "soon" }), "malformed", "'timeout'"],
@@ -90,7 +118,7 @@ scenario("a job that a server cannot read fails alone, at its first attempt", fu
   ) {
     const future = yield* client.submit(tasks.echo());
     const key = `spindle:work:${yield* world.ask((admin) => admin.lindex("spindle:work:wait", 0))}`;
-    yield* world.ask((admin) => admin.hset(key, "data", data));
+    yield* world.ask((admin) => admin.hset(key, field, data));
     cases.push({ future, key, reason, message });
   }
   yield* world.server();

@@ -1,74 +1,12 @@
-// What production does to a queue: TLS, failovers, changed series, and clients that fall behind.
+// What production does to a queue: a full Redis, lost replies, changed series, and clients that fall behind.
 import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
-import { connect, createServer } from "node:net";
 import process from "node:process";
-import { Effect, Layer } from "effect";
-import { InvalidConfig, ThreadPool, WorkQueue } from "@spindle/executor";
+import { Effect, Layer, Stream } from "effect";
+import { defineTasks, ThreadPool, WorkQueue } from "@spindle/executor";
 import { RedisUnavailable } from "@spindle/bullmq";
-import { scenario, started, waitFor } from "./support/harness.ts";
-import { freePort, startRedis } from "./support/redis.ts";
+import { open, scenario, started, waitFor } from "./support/harness.ts";
+import { relay } from "./support/relay.ts";
 import { notes, tasks } from "./support/tasks.ts";
-
-const host = "127.0.0.1", tlsPort = freePort();
-
-/** Makes an authority, and with it a certificate for each side. Gives Redis's arguments. */
-async function withTls(dir) {
-  const make = async (name, ...args) => {
-    const key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", `${name}.key`];
-    const { success, stderr } = await new Deno.Command("openssl", {
-      args: ["req", "-x509", ...key, "-subj", `/CN=${name}`, "-out", `${name}.crt`, ...args],
-      cwd: dir,
-    }).output();
-    assert(success, new TextDecoder().decode(stderr));
-  };
-  const signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"];
-  await make("ca");
-  await make("server", ...signed, "-addext", `subjectAltName=IP:${host}`);
-  await make("client", ...signed);
-  const files = { "ca-cert": "ca.crt", cert: "server.crt", key: "server.key" };
-  return [
-    "--tls-port",
-    `${tlsPort}`,
-    ...Object.entries(files).flatMap(([it, file]) => [`--tls-${it}-file`, `${dir}/${file}`]),
-  ];
-}
-
-scenario("TLS works with a client certificate, and without one is a typed error", function* (world) {
-  const [ca, cert, key] = ["ca.crt", "client.crt", "client.key"].map((name) => Deno.readTextFileSync(world.file(name)));
-  const over = (tls) => ({ connection: { host, port: tlsPort, tls }, connectionTimeout: 1000 });
-  yield* world.server(over({ ca, cert, key }));
-  assertEquals(yield* (yield* world.client(over({ ca, cert, key }))).run(tasks.echo(1)), 1);
-  for (const make of [world.client, world.server]) {
-    for (const tls of [{ ca }, true]) {
-      assertInstanceOf(yield* Effect.flip(Effect.scoped(make(over(tls)))), RedisUnavailable);
-    }
-    assertInstanceOf(yield* Effect.flip(make(over({ ca, cert: "client.crt", key: "client.key" }))), InvalidConfig);
-  }
-}, { extra: withTls });
-
-scenario("after a failover, clients and servers follow the address to the new primary", function* (world) {
-  const next = yield* Effect.acquireRelease(
-    Effect.promise(() => startRedis()),
-    (it) => Effect.promise(it[Symbol.asyncDispose]),
-  );
-  let primary = world.redis;
-  const address = createServer((socket) => {
-    const upstream = connect(primary.port, host);
-    for (const [from, to] of [[socket, upstream], [upstream, socket]]) {
-      from.on("error", () => {}).on("close", () => to.destroy()).pipe(to);
-    }
-  });
-  yield* Effect.acquireRelease(
-    Effect.callback((resume) => void address.listen(0, host, () => resume(Effect.void))),
-    () => Effect.sync(() => address.close()),
-  );
-  const connection = { host, port: address.address().port }, client = yield* world.client({ connection });
-  yield* world.server({ connection });
-  assertEquals(yield* client.run(tasks.echo(1)), 1);
-  primary = next;
-  yield* world.ask((admin) => admin.replicaof(host, next.port));
-  for (const n of [2, 3]) assertEquals(yield* client.run(tasks.echo(n)), n);
-});
 
 scenario("a series' new period holds at once, also after a missed tick", function* (world) {
   const client = yield* world.client(), file = world.file("ran"), task = tasks.note({ file, text: "ran" });
@@ -100,7 +38,7 @@ scenario("a job that has run, and waits for another attempt, is never said not t
   yield* client.run(tasks.echo());
   const future = yield* client.submit(tasks.crashes({ file, times: 1 }), { queueTimeout: 2000, deadline: 2500 });
   yield* waitFor("it waits for its retry", () => world.redis.admin.zcard("spindle:work:delayed"));
-  assertEquals([yield* future.status, yield* future.cancel()], ["running", false]);
+  assertEquals([yield* future.status, yield* future.cancel({ ifQueued: true })], ["running", false]);
   const { _tag, phase } = yield* Effect.flip(future.await);
   assertEquals([_tag, phase], ["TaskTimedOut", "running"]);
 });
@@ -139,4 +77,70 @@ scenario("a pool with no maxSize is refused, and a short queueTimeout warns of n
   }
   process.off("warning", note);
   assertEquals(warnings, []);
+});
+
+scenario("clients that fill Redis are refused while it can still drain, and it does", function* (world) {
+  yield* world.ask((admin) => admin.config("SET", "maxmemory", "20mb"));
+  const clients = yield* Effect.forEach([1, 2, 3, 4], () => world.client()), input = new Uint8Array(20_000);
+  const submitted = yield* Effect.forEach(
+    Array(2000).keys(),
+    (n) => Effect.result(clients[n % 4].submit(tasks.echo(input))),
+    { concurrency: "unbounded" },
+  );
+  const futures = submitted.flatMap(({ success }) => success ?? []);
+  assert(futures.length > 300 && futures.length < 2000, `${futures.length} were taken`);
+  for (const { failure } of submitted.filter(({ failure }) => failure)) {
+    assertInstanceOf(failure, RedisUnavailable);
+    assertStringIncludes(failure.message, "so that servers can drain the queue");
+  }
+  // The results fill it to the brim, so that the server depends on removing them.
+  yield* world.server({ keepFinished: 2000 });
+  for (const future of futures) assertEquals((yield* future.await).length, input.length);
+});
+
+scenario("a server removes finished jobs from a Redis that is out of memory", function* (world) {
+  yield* world.server({ keepFinished: 1000 });
+  const client = yield* world.client(), { admin } = world.redis;
+  yield* Effect.flip(client.run(defineTasks(import.meta, { stranger() {} }).stranger()));
+  yield* world.ask(() => admin.config("SET", "maxmemory", "1"));
+  const left = async () => await admin.zcard("spindle:work:failed") + await admin.xlen("spindle:work:events");
+  yield* waitFor("the job and its events have gone", async () => await left() === 0);
+});
+
+scenario("a job whose reply is lost on its way to the server runs at once, and spends no attempt", function* (world) {
+  const client = yield* world.client(), file = world.file("ran");
+  let losses = 3;
+  const { connection } = yield* relay(() => world.redis, (reply) => reply.includes("processedOn") && losses-- > 0);
+  const futures = yield* Effect.forEach([1, 2, 3, 4], (text) => client.submit(tasks.note({ file, text })));
+  yield* world.server({ connection, attempts: 1, lockDuration: "1 hour" });
+  for (const future of futures) yield* future.await;
+  assertEquals([losses < 0, notes(file).sort()], [true, ["1", "2", "3", "4"]]);
+});
+
+scenario("a break leaves alone the jobs that a server is running", function* (world) {
+  const client = yield* world.client(), gate = world.file("gate");
+  let losses = 0;
+  const { connection } = yield* relay(() => world.redis, (reply) => reply.includes("processedOn") && losses-- > 0);
+  yield* world.server({ connection, attempts: 1 });
+  const running = yield* client.submit(tasks.gate(gate));
+  yield* started(gate);
+  losses = 1;
+  assertEquals([yield* client.run(tasks.echo(1)), losses < 0], [1, true]);
+  yield* open(gate);
+  assertEquals([`${yield* running.await}`], notes(gate));
+});
+
+scenario("a client is sent its own results only, and its inbox empties", function* (world) {
+  yield* world.server();
+  const traffic = yield* relay(() => world.redis), busy = yield* world.client(), { admin } = world.redis;
+  const bystander = yield* world.client({ connection: traffic.connection }), before = traffic.bytes;
+  yield* Stream.runDrain(busy.map(Array(200).fill(100_000), tasks.bytes));
+  yield* bystander.run(tasks.bytes(100_000));
+  assert(traffic.bytes - before < 2 * 133_334 + 20_000, `It was sent ${traffic.bytes - before} bytes`);
+  const inboxes = yield* world.ask(() => admin.keys("spindle:work:inbox:*"));
+  assertEquals(inboxes.length, 2);
+  for (const inbox of inboxes) {
+    assert((yield* world.ask(() => admin.pttl(inbox))) > 0);
+    yield* waitFor("it is empty", async () => await admin.xlen(inbox) === 0);
+  }
 });

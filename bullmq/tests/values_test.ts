@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
-import { Cause, Effect } from "effect";
-import { NotCloneable, TaskThrew, transfer } from "@spindle/executor";
+import { Cause, ConfigProvider, Effect, Stream } from "effect";
+import { NotCloneable, share, TaskThrew, transfer } from "@spindle/executor";
 import { scenario, waitFor } from "./support/harness.ts";
 import { rich } from "./support/rich.ts";
 import { notes, OutOfStock, Point, tasks } from "./support/tasks.ts";
@@ -38,6 +38,7 @@ scenario("what cannot leave the process, or is too large, is NotCloneable in bot
       [tasks.echo({ blob: new Blob(["x"]) }), "input.blob holds a Blob"],
       [tasks.echo({ s: new ReadableStream() }), "input.s holds a ReadableStream"],
       [tasks.echo({ b: transfer(moved, [moved.buffer]) }), "input.b uses 'transfer'"],
+      [tasks.echo(share([new SharedArrayBuffer(4)])), "input.value[0] holds a SharedArrayBuffer"],
       [tasks.echo({ f() {} }), "input.f is a function"],
       [tasks.echo(new Uint8Array(2 ** 20)), "'maxBytes' is 1048576"],
       [tasks.shared(), "result.counts holds a SharedArrayBuffer"],
@@ -74,4 +75,35 @@ scenario("a failure that nothing awaits is logged once, and one that is awaited 
   assertEquals(world.logs.length, 2);
   assertStringIncludes(world.logs[0], 'Task "fails" failed, and nothing awaited it OutOfStock');
   assertStringIncludes(world.logs[1], 'Task "dies" failed, and nothing awaited it TypeError: broken');
+});
+
+scenario("Config is the server's, and subtasks and a share work on its pool", function* (world) {
+  const from = (side) =>
+    Effect.provideService(ConfigProvider.ConfigProvider, ConfigProvider.fromUnknown({ SIDE: side }));
+  yield* world.server().pipe(from("server"));
+  const client = yield* world.client();
+  assertEquals(yield* client.run(tasks.setting("SIDE")).pipe(from("client")), "server");
+  assertEquals((yield* Effect.flip(client.run(tasks.setting("MISSING"))))._tag, "ConfigError");
+  using numbers = share(Array.from({ length: 1000 }, (_, n) => n));
+  assertEquals(yield* client.run(tasks.sum({ numbers, from: 0, to: 1000 })), 499_500);
+  const [first, second] = yield* client.run(tasks.echo([numbers, numbers]));
+  assert(first === second);
+  assertEquals(first.value, numbers.value);
+});
+
+scenario("the submitter's span is the parent on the server, through each call", function* (world) {
+  yield* world.spawn(1);
+  const client = yield* world.client(), task = tasks.spanned();
+  for (
+    const call of [
+      client.run(task),
+      Effect.flatMap(client.submit(task), (future) => future.await),
+      Effect.flatMap(client.schedule(task, 1), (future) => future.await),
+      Effect.map(Stream.runCollect(client.map([1], () => task)), ([only]) => only),
+    ]
+  ) {
+    const [{ traceId, spanId }, seen] = yield* Effect.withSpan(Effect.all([Effect.currentSpan, call]), "outer");
+    assertEquals(seen, [traceId, spanId]);
+  }
+  assertEquals((yield* client.run(task))[1], undefined);
 });

@@ -68,11 +68,11 @@ export const Tag = {
   Effect: 30,
   /** view class as text, then its buffer as a value. For a view of a whole buffer, which may occur again. */
   WholeView: 31,
-  /** the number of a shared input, as a size. This and the next two are never stored. */
+  /** the number of a shared input, as a size. This and the next are never stored. */
   SharedInput: 32,
   /** view class as text, its buffer as a value, then byte offset and byte length as sizes */
   SharedView: 33,
-  /** the value of a `share` */
+  /** the value of a `share`. A stored value that has this tag is of version 2. */
   SharedCopy: 34,
   /**
    * the name of a codec as text; the name of the value's class as text, or an empty one if that is the codec's own,

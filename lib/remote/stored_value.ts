@@ -29,9 +29,7 @@ class StoringEncoder extends Encoder {
 
   constructor() {
     super((encoder, value) => {
-      if (value instanceof SharedValue) {
-        throw new Uncloneable("is a 'share', which cannot leave the process; send its 'value'");
-      }
+      if (value instanceof SharedValue) this.version = 2;
       if (PROCESS_BOUND.some((type) => value instanceof type)) throw cannotLeave(value);
       encodeInstance(encoder, value);
     });

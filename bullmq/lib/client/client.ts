@@ -1,47 +1,66 @@
 /**
- * How a client learns of endings. The queue's events bring them at once. Redis keeps only so many
- * events, so the client also asks about each future in turn, which is how it notices silence too.
+ * How a client learns of endings. Servers tell its inbox at once. A server can vanish before it has,
+ * so the client also asks about each future in turn, which is how it notices silence too.
  */
-import { UnseenFailures } from "@spindle/executor/remote";
-import { Queue, QueueEvents } from "bullmq";
+import { type FailureLog, UnseenFailures } from "@spindle/executor/remote";
+import type { Queue } from "bullmq";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type * as Scope from "effect/Scope";
-import { nextTick } from "../cron.ts";
 import { RedisUnavailable } from "../errors.ts";
 import { every } from "../every.ts";
+import { jobIdFor } from "../format.ts";
+import { Inbox, type Note } from "../inbox.ts";
 import type { Link } from "../link.ts";
+import type { Draft } from "./draft.ts";
 import { RemoteJob } from "./remote_job.ts";
 import type { RemoteSeries } from "./remote_series.ts";
 import type { FutureSetup, RemoteFuture } from "./remote_future.ts";
+import { Room } from "./room.ts";
 
 const PROBE_MILLIS = 500;
 const PROBES_PER_ROUND = 200;
-/** How long one read of events blocks its connection. Its watchdog can outlive closing by about as long. */
-const BLOCK_MILLIS = 2000;
+/** A probe may bring a result, so this bounds what is on its way to a client. */
+const PROBES_AT_ONCE = 32;
 
 /** The connections of one client, and the futures that have not settled. */
 export class Client implements FutureSetup {
   readonly link: Link;
   readonly queue: Queue;
+  readonly room: Room;
   readonly unseen = new UnseenFailures();
+  readonly #inbox = crypto.randomUUID();
+  #jobCount = 0;
   /** By id, the one that has gone longest without a probe first. */
   readonly #futures = new Map<string, RemoteJob | RemoteSeries>();
+  /** Those whose jobs have ended, with results that are still to be read. */
+  readonly #ended = new Set<RemoteFuture>();
+  #readers = 0;
+  /** How many futures have not been probed since the connection last broke. */
+  #inDoubt = 0;
   #isClosed = false;
-  readonly #removals = new Set<Promise<unknown>>();
-  readonly #stopProbing = every(PROBE_MILLIS, () => this.#probe());
-  #events: QueueEvents | undefined;
+  readonly #cancellations = new Set<Promise<unknown>>();
+  readonly #stopProbing = every(PROBE_MILLIS, () => this.#probeInTurn());
 
-  private constructor(link: Link) {
+  private constructor(link: Link, queue: Queue, inbox: Inbox) {
     this.link = link;
-    this.queue = new Queue(link.settings.key, { ...link.options, settings: { repeatStrategy: nextTick } });
-    this.queue.on("error", reportedByRequests);
+    this.queue = queue;
+    this.room = new Room(link);
+    link.onBreak(() => this.#inDoubt = this.#futures.size);
+    inbox.listen(this.#inbox, (note) => this.#hear(note));
   }
 
   /** A client that lasts as long as the scope. */
   static open(link: Link): Effect.Effect<Client, RedisUnavailable, Scope.Scope> {
-    return Effect.acquireRelease(Effect.sync(() => new Client(link)), (client) => Effect.promise(() => client.#close()))
-      .pipe(Effect.tap((client) => link.effect("connect", () => client.#listen())));
+    return Effect.gen(function* () {
+      // A connection's errors reach whoever is waiting, through the link.
+      const queue = yield* link.queue(() => {}), inbox = yield* Inbox.open(link);
+      yield* link.effect("connect", () => queue.waitUntilReady());
+      return yield* Effect.acquireRelease(
+        Effect.sync(() => new Client(link, queue, inbox)),
+        (client) => Effect.promise(() => client.#close()),
+      );
+    });
   }
 
   get isClosed(): boolean {
@@ -53,6 +72,11 @@ export class Client implements FutureSetup {
     return this.#futures.get(future.id);
   }
 
+  /** Sends a job, and follows it. */
+  follow(draft: Draft, delay: number, log?: FailureLog): RemoteJob {
+    return this.watch(new RemoteJob(this, jobIdFor(this.#inbox, ++this.#jobCount), draft, delay, log));
+  }
+
   /** Follows a future until it settles. */
   watch<T extends RemoteJob | RemoteSeries>(future: T): T {
     this.#futures.set(future.id, future);
@@ -60,47 +84,53 @@ export class Client implements FutureSetup {
     return future;
   }
 
-  /** Removes a job that nobody waits for any more, if it has not started. The caller goes on at once; closing waits. */
+  /** Cancels a job that nobody waits for any more. The caller goes on at once; closing waits. */
   abandon(future: RemoteFuture): void {
-    const removal: Promise<unknown> = future.ask(() => future.remove(), false).then(() =>
-      this.#removals.delete(removal)
+    const asked: Promise<unknown> = future.ask(() => future.stop({}), false).then(() =>
+      this.#cancellations.delete(asked)
     );
-    this.#removals.add(removal);
+    this.#cancellations.add(asked);
   }
 
-  async #listen(): Promise<void> {
-    await this.queue.waitUntilReady();
-    // "From now on" would be read only later, and miss the first jobs' events.
-    const [latest] = await this.link.redis.xrevrange(this.queue.keys.events, "+", "-", "COUNT", 1);
-    if (this.#isClosed) return;
-    const job = (id: string): RemoteJob | undefined => {
-      const future = this.#futures.get(id);
-      return future instanceof RemoteJob ? future : undefined;
-    };
-    const options = { ...this.link.options, lastEventId: latest?.[0] ?? "0-0", blockingTimeout: BLOCK_MILLIS };
-    this.#events = new QueueEvents(this.link.settings.key, options)
-      .on("completed", ({ jobId, returnvalue }) => job(jobId)?.completed(returnvalue))
-      .on("failed", ({ jobId, failedReason }) => job(jobId)?.failed(failedReason))
-      .on("removed", ({ jobId }) => job(jobId)?.removed())
-      .on("error", reportedByRequests);
-    await this.#events.waitUntilReady();
+  #hear({ jobId, result }: Note): void {
+    const future = this.#futures.get(jobId);
+    if (!(future instanceof RemoteJob)) return;
+    if (result !== "") return future.completed(result);
+    this.#ended.add(future);
+    if (this.#readers < PROBES_AT_ONCE) this.#readEnded();
   }
 
-  /** Goes straight on while it finds endings whose events were missed. */
-  async #probe(): Promise<void> {
-    while (await this.#probeSome() && !this.#isClosed);
-  }
-
-  /** True if that settled most of a full round. */
-  async #probeSome(): Promise<boolean> {
-    const round = this.#futures.values().take(PROBES_PER_ROUND).toArray();
-    for (const future of round) {
-      this.#futures.delete(future.id);
-      this.#futures.set(future.id, future);
+  async #readEnded(): Promise<void> {
+    this.#readers++;
+    for (const future of this.#ended) {
+      this.#ended.delete(future);
+      await this.#probe(future);
     }
+    this.#readers--;
+  }
+
+  /** Goes straight on after a break, and while it finds endings that it was not told of. */
+  async #probeInTurn(): Promise<void> {
+    let settled: number;
+    do {
+      const round = this.#futures.values().take(PROBES_PER_ROUND).toArray(), left = round.values();
+      for (const future of round) {
+        this.#futures.delete(future.id);
+        this.#futures.set(future.id, future);
+      }
+      this.#inDoubt -= PROBES_PER_ROUND;
+      await Promise.all(
+        round.slice(0, PROBES_AT_ONCE).map(async () => {
+          for (const future of left) await this.#probe(future);
+        }),
+      );
+      settled = round.filter(({ exit }) => exit !== undefined).length;
+    } while (this.#futures.size > 0 && (this.#inDoubt > 0 || settled > PROBES_PER_ROUND / 2));
+  }
+
+  async #probe(future: RemoteFuture): Promise<void> {
     // A job that Redis refused is its submitter's matter, and has settled. Any other failure is every future's.
-    await Promise.all(round.map((future) => future.probe().catch((error) => future.exit ?? this.#failAll(error))));
-    return round.filter(({ exit }) => exit !== undefined).length > PROBES_PER_ROUND / 2;
+    if (future.exit === undefined) await future.probe().catch((error) => future.exit ?? this.#failAll(error));
   }
 
   #failAll(error: RedisUnavailable): void {
@@ -109,18 +139,11 @@ export class Client implements FutureSetup {
 
   async #close(): Promise<void> {
     this.#isClosed = true;
-    await Promise.all(this.#removals);
+    await Promise.all(this.#cancellations);
     this.#stopProbing();
     this.unseen.logAll();
     const message = `Cannot await the task as the client of queue ${this.link.settings.label} has closed; ` +
       "its job stays in Redis";
     this.#failAll(new RedisUnavailable({ message }));
-    // Alone, `close` would wait for a connection that may never come.
-    this.#events?.close().catch(reportedByRequests);
-    await this.#events?.getBackend().close(true);
-    await this.queue.close();
   }
 }
-
-/** A connection's errors reach whoever is waiting, through the link. Without a listener BullMQ would print them. */
-function reportedByRequests(): void {}

@@ -2,7 +2,9 @@
 import type { SubmitOptions, Task } from "@spindle/executor";
 import { type CheckedOptions, checkSubmitOptions, TaskCodec, type Validator } from "@spindle/executor/remote";
 import { type JobSchedulerTemplateOptions, PRIORITY_LIMIT } from "bullmq";
+import * as Context from "effect/Context";
 import type * as Duration from "effect/Duration";
+import { ParentSpan } from "effect/Tracer";
 import { type StoredJob, versionOf } from "../format.ts";
 
 /** The server sets the real limit, and the pause. */
@@ -39,12 +41,19 @@ export function checkDelay(check: Validator, setting: string, delay: Duration.In
   return millis <= LONGEST_DELAY_MILLIS ? millis : check.refuse(setting, "be at most 100 years", delay);
 }
 
+/** What a job says of whoever sent it. */
+export type Sender = Pick<StoredJob, "unattended" | "span">;
+
+/** The sender whose fiber has this context. */
+export function senderOf(context: Context.Context<never>): Sender {
+  const span = Context.getOrUndefined(context, ParentSpan);
+  return { span: span && [span.traceId, span.spanId, span.sampled] };
+}
+
 /** Reads the task's input. Throws `NotCloneable`. */
-export function draft(task: Task, options: CheckedOptions, maxBytes: number, audience: "client" | "none"): Draft {
-  const codec = TaskCodec.of(task),
-    { priority } = options,
-    timeout = options.timeout < Infinity ? options.timeout : undefined;
-  const input = codec.storeInput(task.input, maxBytes), unattended = audience === "none" || undefined;
-  const data: StoredJob = { version: versionOf(input), task: codec.name, input, timeout, unattended };
-  return { codec, data, options: { ...RETRIES, priority }, limits: options };
+export function draft(task: Task, options: CheckedOptions, maxBytes: number, sender: Sender): Draft {
+  const codec = TaskCodec.of(task), input = codec.storeInput(task.input, maxBytes);
+  const timeout = options.timeout < Infinity ? options.timeout : undefined;
+  const data: StoredJob = { version: versionOf(input), task: codec.name, input, timeout, ...sender };
+  return { codec, data, options: { ...RETRIES, priority: options.priority }, limits: options };
 }

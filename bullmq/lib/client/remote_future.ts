@@ -1,15 +1,17 @@
-import type { FutureStatus } from "@spindle/executor";
+import type { CancelOptions, FutureStatus } from "@spindle/executor";
 import { Completion, type FailureLog, type TaskExit, type UnseenFailures } from "@spindle/executor/remote";
 import type { Queue } from "bullmq";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type { Link } from "../link.ts";
+import type { Room } from "./room.ts";
 
 /** What a client's futures are made with. */
 export interface FutureSetup {
   readonly link: Link;
   readonly queue: Queue;
+  readonly room: Room;
   readonly unseen: UnseenFailures;
 }
 
@@ -27,8 +29,8 @@ export abstract class RemoteFuture extends Completion {
 
   /** Asks Redis whether it has ended, and settles if so. */
   abstract probe(): Promise<void>;
-  /** Removes it if it can be. True if that is what settled the future. */
-  abstract remove(): Promise<boolean>;
+  /** Cancels it in Redis. True if that is what settled the future. */
+  abstract stop(options: CancelOptions): Promise<boolean>;
   protected abstract find(): Promise<FutureStatus>;
   /** When the next run is due, by the wall clock. */
   protected abstract due(): Promise<number>;
@@ -55,7 +57,7 @@ export abstract class RemoteFuture extends Completion {
     return Effect.promise(() => this.ask(() => this.find(), "failed"));
   }
 
-  protected withdraw(): Effect.Effect<boolean> {
-    return Effect.promise(() => this.ask(() => this.remove(), false));
+  protected withdraw(options: CancelOptions): Effect.Effect<boolean> {
+    return Effect.promise(() => this.ask(() => this.stop(options), false));
   }
 }

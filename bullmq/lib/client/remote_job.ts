@@ -1,4 +1,4 @@
-import { type FutureStatus, TaskTimedOut } from "@spindle/executor";
+import { type CancelOptions, type FutureStatus, TaskTimedOut } from "@spindle/executor";
 import {
   CANCELLED,
   type FailureLog,
@@ -9,127 +9,164 @@ import {
 } from "@spindle/executor/remote";
 import * as Exit from "effect/Exit";
 import { JobFailed } from "../errors.ts";
-import { malformed, readFailure, readResult } from "../format.ts";
+import { lengthOf, malformed, readFailure, readResult, WAS_CANCELLED } from "../format.ts";
+import { cancelJob } from "./cancel.ts";
 import type { Draft } from "./draft.ts";
 import { type FutureSetup, RemoteFuture } from "./remote_future.ts";
 
 /** The answers of BullMQ's `isFinished`. */
 const Finished = { Missing: -1, Completed: 1, Failed: 2 } as const;
-const NOT_STARTED: ReadonlyArray<string> = ["waiting", "prioritized", "delayed"];
 /** How long a `deadline` or a `signal` waits for Redis to say whether the job had started. */
 const ANSWER_MILLIS = 250;
+/** How long after Redis has taken a job a failover may still lose it. */
+const UNSAFE_MILLIS = 60_000;
 
 /** One job. The client picks its id, so adding it again after a lost reply adds nothing. */
 export class RemoteJob extends RemoteFuture {
-  readonly id = crypto.randomUUID();
+  readonly id: string;
   readonly label: string;
-  /** Rejects with `RedisUnavailable`, which also settles the future. */
-  readonly added: Promise<void>;
   readonly #codec: TaskCodec;
   readonly #due: number;
-  /** What the job's removal will mean, once this client has asked for it. */
-  #removal: TaskExit | undefined;
-  #removing: Promise<boolean> | undefined;
-  #isGivenUp = false;
+  #added: Promise<void> = Promise.resolve();
+  /** What it takes to add the job again, while a failover may lose it. */
+  #sent: { readonly draft: Draft; readonly at: number; readonly breaks: number } | undefined;
+  /** While Redis is being asked to cancel the job, only the answer to that says what its absence means. */
+  #cancellations = 0;
+  #hasExpired = false;
 
-  constructor(setup: FutureSetup, { codec, data, options, limits }: Draft, delay: number, log?: FailureLog) {
+  constructor(setup: FutureSetup, id: string, draft: Draft, delay: number, log?: FailureLog) {
     super(setup, log);
-    const { queueTimeout, deadline, signal } = limits;
-    this.label = JSON.stringify(codec.name);
-    this.#codec = codec;
+    const { queueTimeout, deadline, signal } = draft.limits;
+    this.id = id;
+    this.label = JSON.stringify(draft.codec.name);
+    this.#codec = draft.codec;
     this.#due = Date.now() + delay;
-    const missed = (phase: "queued" | "running"): TaskExit =>
-      this.#timedOut(phase, `missed its deadline of ${deadline} ms`);
-    if (signal?.aborted || deadline <= 0) this.settle(signal?.aborted ? CANCELLED : missed("queued"));
-    this.added = this.exit !== undefined ? Promise.resolve() : this.#request("submit", async () => {
-      await setup.queue.add(codec.name, data, { ...options, jobId: this.id, delay });
-    });
-    this.added.catch((error) => this.settle(Exit.fail(error)));
-
-    if (signal !== undefined) this.onExit(onAbort(signal, () => this.#giveUp(CANCELLED, CANCELLED)));
-    this.#after(delay + deadline, () => this.#giveUp(missed("queued"), missed("running")));
-    this.#after(delay + queueTimeout, () => {
-      this.ask(() => this.remove(this.#timedOut("queued", `did not start within ${queueTimeout} ms`)), false);
-    });
+    if (signal?.aborted) this.#end(CANCELLED);
+    else if (deadline <= 0) this.#end(this.#timedOut("queued", `missed its deadline of ${deadline} ms`));
+    else this.#add(draft, delay);
+    this.#keepLimits(delay, queueTimeout, deadline, signal);
   }
 
-  /** True if a time limit removed the job. */
+  /** Rejects with `RedisUnavailable`, which also settles the future. */
+  get added(): Promise<void> {
+    return this.#added;
+  }
+
+  /** True if a time limit that the client keeps ended the job. */
   get hasExpired(): boolean {
-    return this.exit !== undefined && this.exit === this.#removal && this.exit !== CANCELLED;
+    return this.#hasExpired;
   }
 
-  completed(result: unknown): void {
+  override settle(exit: TaskExit, isNews?: boolean): void {
+    this.#sent = undefined;
+    super.settle(exit, isNews);
+  }
+
+  /** Takes the job's `returnvalue`. */
+  completed(json: string): void {
+    let result: unknown;
+    try {
+      result = JSON.parse(json);
+    } catch {
+      return this.settle(Exit.fail(malformed("result", "it is not JSON")));
+    }
     this.settle(readResult(this.#codec, result));
   }
 
-  failed(reason: string): void {
-    this.settle(Exit.fail(readFailure(this.#codec.name, reason)));
-  }
-
-  removed(): void {
-    this.settle(this.#removal ?? CANCELLED);
-  }
-
   async probe(): Promise<void> {
-    await this.added;
+    const added = this.#added;
+    await added;
     const backend = this.setup.queue.getBackend();
     const [state, text] = await this.#request("await", () => backend.isFinished(this.id, true)) as [number, string];
-    if (state === Finished.Failed) return this.failed(text);
-    if (state === Finished.Completed) {
-      try {
-        return this.completed(JSON.parse(text));
-      } catch {
-        return this.settle(Exit.fail(malformed("result", "it is not JSON")));
-      }
-    }
-    if (state !== Finished.Missing) return;
-    const message = `Cannot await task ${this.label} as Redis no longer has its job: it was removed, Redis lost ` +
-      "data, or the result is older than the server's 'keepFinished'";
-    this.settle(this.#removal ?? Exit.fail(new JobFailed({ reason: "lost", message })));
+    if (state === Finished.Completed) this.completed(text);
+    else if (this.#cancellations > 0 || added !== this.#added) return;
+    else if (state === Finished.Missing) this.#replace();
+    else if (state === Finished.Failed) {
+      this.settle(text === WAS_CANCELLED ? CANCELLED : Exit.fail(readFailure(this.#codec.name, text)));
+    } else if (this.#sent !== undefined && Date.now() - this.#sent.at > UNSAFE_MILLIS) this.#sent = undefined;
   }
 
-  remove(meaning: TaskExit = CANCELLED): Promise<boolean> {
-    // Of two calls at once, only the first can be the one that settles the future.
-    if (this.#removing !== undefined) return this.#removing.then(() => false);
-    return this.#removing = this.#tryRemove(meaning).finally(() => this.#removing = undefined);
+  async stop(options: CancelOptions, ifRemoved = CANCELLED, ifStarted = CANCELLED): Promise<boolean> {
+    const { link } = this.setup;
+    this.#cancellations++;
+    try {
+      await this.#added;
+      const { breaks } = link, answer = await this.#request("cancel", () => cancelJob(link, this.id, options));
+      // After a break the script may have run twice, and the first time removed the job.
+      if (answer === "removed" || (answer === "missing" && link.breaks > breaks)) return this.#end(ifRemoved);
+      if (answer === "stopped") return this.#end(ifStarted);
+      if (answer === "started") return false;
+      // A failover has lost it, and now it is not to be added again.
+      if (answer === "missing" && this.#mayBeLost()) return !options.ifQueued && this.#end(ifStarted);
+    } finally {
+      this.#cancellations--;
+    }
+    if (this.exit === undefined) await this.probe();
+    return false;
   }
 
   protected async find(): Promise<FutureStatus> {
-    const state = await this.#state();
-    if (NOT_STARTED.includes(state)) return "queued";
-    if (state !== "active") await this.probe();
-    return "running";
+    await this.#added;
+    const { link } = this.setup;
+    const [name, starts, finishedOn] = await this.#request(
+      "find",
+      () => link.redis.hmget(link.key(this.id), "name", "ats", "finishedOn"),
+    );
+    if (name === null || finishedOn !== null) await this.probe();
+    return Number(starts) > 0 ? "running" : "queued";
   }
 
   protected due(): Promise<number> {
     return Promise.resolve(this.#due);
   }
 
-  async #tryRemove(meaning: TaskExit): Promise<boolean> {
-    if (!NOT_STARTED.includes(await this.#state()) || (this.exit !== undefined && !this.#isGivenUp)) return false;
-    this.#removal = meaning;
-    if (await this.#request("cancel", () => this.setup.queue.remove(this.id)) !== 1) {
-      this.#removal = undefined;
-      return false;
-    }
-    // It may have started and finished since its state was read. The order of its events tells.
-    return await new Promise((resolve) => this.onExit(resolve)) === meaning;
+  #add(draft: Draft, delay: number): void {
+    const { queue, room, link } = this.setup, { data, options } = draft;
+    this.#added = this.#request("submit", async () => {
+      await room.take(lengthOf(data.input));
+      if (this.exit !== undefined) return;
+      this.#sent = { draft, at: Date.now(), breaks: link.breaks };
+      await queue.add(data.task, data, { ...options, jobId: this.id, delay });
+    });
+    this.#added.catch((error) => this.settle(Exit.fail(error)));
   }
 
-  /** BullMQ's word for it, but that a job that waits for another attempt is `active`. */
-  async #state(): Promise<string> {
-    await this.added;
-    const { queue, link } = this.setup, state = await this.#request("find", () => queue.getJobState(this.id));
-    if (!NOT_STARTED.includes(state)) return state;
-    const starts = await this.#request("find", () => link.redis.hget(queue.toKey(this.id), "ats"));
-    return Number(starts) > 0 ? "active" : state;
+  #mayBeLost(): boolean {
+    return this.#sent !== undefined && this.setup.link.breaks > this.#sent.breaks;
   }
 
-  /** Removes the job if it has not started, and settles in any case. A job that has started runs on. */
+  /** A primary confirms a write before its replicas have it. */
+  #replace(): void {
+    if (this.#mayBeLost()) return this.#add(this.#sent!.draft, Math.max(0, this.#due - Date.now()));
+    const message = `Cannot await task ${this.label} as Redis no longer has its job: it was removed, Redis lost ` +
+      "data, or the result is older than the server's 'keepFinished'";
+    this.settle(Exit.fail(new JobFailed({ reason: "lost", message })));
+  }
+
+  #keepLimits(delay: number, queueTimeout: number, deadline: number, signal: AbortSignal | undefined): void {
+    if (signal !== undefined) this.onExit(onAbort(signal, () => this.#giveUp(CANCELLED, CANCELLED)));
+    this.#after(delay + deadline, () => {
+      const what = `missed its deadline of ${deadline} ms`;
+      this.#giveUp(this.#timedOut("queued", what), this.#timedOut("running", what));
+    });
+    this.#after(delay + queueTimeout, () => {
+      const late = this.#timedOut("queued", `did not start within ${queueTimeout} ms`);
+      this.ask(() => this.stop({ ifQueued: true }, late), false);
+    });
+  }
+
+  /** Cancels the job, and settles even if Redis is slow to answer. */
   #giveUp(ifRemoved: TaskExit, otherwise: TaskExit): void {
-    this.#isGivenUp = true;
-    this.#after(ANSWER_MILLIS, () => this.settle(otherwise));
-    this.ask(() => this.remove(ifRemoved), false).then(() => this.settle(otherwise));
+    this.#after(ANSWER_MILLIS, () => this.#end(otherwise));
+    this.ask(() => this.stop({}, ifRemoved, otherwise), false);
+  }
+
+  /** Settles by the client's own decision. False if it had settled. */
+  #end(exit: TaskExit): boolean {
+    if (this.exit !== undefined) return false;
+    this.#hasExpired = exit !== CANCELLED;
+    this.settle(exit);
+    return true;
   }
 
   /** Calls back unless the future has settled by then. */

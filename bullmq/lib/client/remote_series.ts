@@ -1,7 +1,8 @@
 /** Fixed-rate and cron series, as BullMQ's job schedulers. */
-import type { FutureStatus } from "@spindle/executor";
+import type { CancelOptions, FutureStatus } from "@spindle/executor";
 import { CANCELLED } from "@spindle/executor/remote";
 import type { JobSchedulerJson } from "bullmq";
+import { cancelJob } from "./cancel.ts";
 import type { Draft } from "./draft.ts";
 import { type FutureSetup, RemoteFuture } from "./remote_future.ts";
 
@@ -47,11 +48,16 @@ export class RemoteSeries extends RemoteFuture {
     await this.due();
   }
 
-  async remove(): Promise<boolean> {
-    const { queue } = this.setup, next = (await this.#read())?.next;
+  async stop({ interrupt = true, ifQueued = false }: CancelOptions): Promise<boolean> {
+    const { queue, link } = this.setup, next = (await this.#read())?.next;
     const removed = await this.#request("remove", () => queue.removeJobScheduler(this.#key));
-    // BullMQ leaves a tick that is due, and waits for a free server.
-    if (next !== undefined) await this.#request("remove", () => queue.remove(`${this.id}:${next}`));
+    await this.#request("remove", async () => {
+      // BullMQ leaves a tick that is due, and waits for a free server.
+      if (next !== undefined) await cancelJob(link, `${this.id}:${next}`, { ifQueued: true });
+      if (!interrupt || ifQueued) return;
+      const running = (await queue.getRanges(["active"], 0, -1)).filter((id) => id.startsWith(`${this.id}:`));
+      await Promise.all(running.map((id) => cancelJob(link, id, {})));
+    });
     this.settle(CANCELLED);
     return removed;
   }

@@ -31,9 +31,9 @@ export interface SeriesOptions extends Pick<SubmitOptions, "priority" | "timeout
 
 /** What a `TaskClient` and a `ThreadPool` have in common. Code that asks for this runs on either. */
 export interface Runner {
-  /** Submits and waits. Interrupting the fiber removes a job that has not started. */
+  /** Submits and waits. Interrupting the fiber cancels the job, wherever it is. */
   run<A, E>(task: Task<A, E>, options?: SubmitOptions): Effect.Effect<A, E | PoolError | RemoteError>;
-  /** Gives a future once Redis has the job. Its `cancel` removes a job that has not started, and is false otherwise. */
+  /** Gives a future once Redis has the job. Its `cancel` also interrupts a job that is running. */
   submit<A, E>(task: Task<A, E>, options?: SubmitOptions): Effect.Effect<Future<A, E | RemoteError>, Refusal>;
   /** No result; the server logs a failure. */
   execute(task: Task, options?: SubmitOptions): Effect.Effect<void, Refusal>;

@@ -23,7 +23,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { checkName } from "../settings.ts";
 import type { Client } from "./client.ts";
-import { checkDelay, checkJobOptions, type Draft, draft, type JobOptions } from "./draft.ts";
+import { checkDelay, checkJobOptions, type Draft, draft, type JobOptions, senderOf } from "./draft.ts";
 import { RemoteJob } from "./remote_job.ts";
 import { RemoteSeries, type Timing } from "./remote_series.ts";
 import type { SeriesOptions } from "./service.ts";
@@ -57,7 +57,7 @@ function guarded(client: Client, check: Validator, act: (context: Context.Contex
   });
 }
 
-/** Sends one job, and suspends until `answer` resumes. Interruption meanwhile removes the job. */
+/** Sends one job, and suspends until `answer` resumes. Interruption meanwhile cancels the job. */
 function send(
   client: Client,
   job: Draft,
@@ -66,22 +66,23 @@ function send(
   log?: FailureLog,
 ): Outcome {
   return suspend((resume) => {
-    const future = new RemoteJob(client, job, delay, log), { queueTimeout, deadline, signal } = job.limits;
-    // An unattended job is followed only while a limit may have to remove it.
-    if (!job.data.unattended || Math.min(queueTimeout, deadline) < Infinity || signal) client.watch(future);
+    const { queueTimeout, deadline, signal } = job.limits;
+    // An unattended job is followed only while a limit may have to cancel it.
+    const isFollowed = !job.data.unattended || Math.min(queueTimeout, deadline) < Infinity || signal !== undefined;
+    const future = isFollowed ? client.follow(job, delay, log) : new RemoteJob(client, crypto.randomUUID(), job, delay);
     let isAnswered = false;
     answer(future, (outcome) => {
       isAnswered = true;
       resume(outcome);
     });
-    return Effect.sync(() => isAnswered || client.abandon(client.watch(future)));
+    return Effect.sync(() => isAnswered || client.abandon(future));
   });
 }
 
 /** Submits and waits. */
 export function run(client: Client, task: Task, options?: SubmitOptions): Outcome {
-  return guarded(client, submitCheck, () => {
-    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings.maxBytes, "client");
+  return guarded(client, submitCheck, (context) => {
+    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings.maxBytes, senderOf(context));
     return send(client, job, (future, resume) => future.onExit(resume));
   });
 }
@@ -89,7 +90,8 @@ export function run(client: Client, task: Task, options?: SubmitOptions): Outcom
 /** Submits, and leaves the reporting of a failure to the server. */
 export function execute(client: Client, task: Task, options?: SubmitOptions): Outcome {
   return guarded(client, submitCheck, (context) => {
-    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings.maxBytes, "none");
+    const sender = { ...senderOf(context), unattended: true } as const;
+    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings.maxBytes, sender);
     return send(client, job, (future, resume) =>
       future.added.then(() => {
         // The one failure that no server sees.
@@ -106,7 +108,7 @@ export function submit(client: Client, task: Task, options?: SubmitOptions, afte
   const check = after === undefined ? submitCheck : scheduleCheck;
   return guarded(client, check, (context) => {
     const delay = after === undefined ? 0 : checkDelay(check, "delay", after[0]);
-    const job = draft(task, checkJobOptions(check, options), client.link.settings.maxBytes, "client");
+    const job = draft(task, checkJobOptions(check, options), client.link.settings.maxBytes, senderOf(context));
     const answer = (future: RemoteJob, resume: (outcome: Outcome) => void): Promise<void> =>
       future.added.then(
         () => resume(Effect.succeed(future)),
@@ -118,8 +120,13 @@ export function submit(client: Client, task: Task, options?: SubmitOptions, afte
 }
 
 /** How `map` sends each input's task. Throws `InvalidConfig`. */
-export function starter<In>(client: Client, toTask: (input: In) => Task, options?: JobOptions): StartRemotely<In> {
-  const checked = checkJobOptions(submitCheck, options);
+export function starter<In>(
+  client: Client,
+  context: Context.Context<never>,
+  toTask: (input: In) => Task,
+  options?: JobOptions,
+): StartRemotely<In> {
+  const checked = checkJobOptions(submitCheck, options), sender = senderOf(context);
   const refuse = (error: unknown, settled: (exit: TaskExit) => void): () => void => {
     queueMicrotask(() => settled(Exit.fail(error)));
     return () => {};
@@ -127,10 +134,10 @@ export function starter<In>(client: Client, toTask: (input: In) => Task, options
   return (input) => {
     const task = toTask(input);
     try {
-      const job = draft(task, checked, client.link.settings.maxBytes, "client");
+      const job = draft(task, checked, client.link.settings.maxBytes, sender);
       return (settled) => {
         if (client.isClosed) return refuse(closed(client), settled);
-        const future = client.watch(new RemoteJob(client, job, 0));
+        const future = client.follow(job, 0);
         future.onExit(settled);
         return () => client.abandon(future);
       };
@@ -156,7 +163,9 @@ export function repeat(
       if (value !== undefined) scheduleCheck.refuse(setting, "be left out of a series that is kept in Redis", value);
     }
     const timing = when(scheduleCheck);
-    const job = draft(task, checkJobOptions(scheduleCheck, options), client.link.settings.maxBytes, "none");
+    const job = draft(task, checkJobOptions(scheduleCheck, options), client.link.settings.maxBytes, {
+      unattended: true,
+    });
     return Effect.tryPromise({ try: () => future.store(job, timing), catch: (error) => error }).pipe(
       Effect.flatMap(() =>
         client.isClosed ? Effect.fail(closed(client)) : Effect.succeed(client.following(future) ?? client.watch(future))

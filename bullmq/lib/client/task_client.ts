@@ -41,7 +41,12 @@ function serviceOf(client: Client): TaskClient {
   const mapper =
     (emit: "values" | "exits") =>
     <In, E, R>(inputs: Iterable<In> | Stream.Stream<In, E, R>, toTask: (input: In) => Task, options?: MapOptions<In>) =>
-      Stream.suspend(() => mapRemotely(inputs, starter(client, toTask, options), emit, options)) as never;
+      Stream.unwrap(
+        Effect.map(
+          Effect.context<never>(),
+          (context) => mapRemotely(inputs, starter(client, context, toTask, options), emit, options),
+        ),
+      ) as never;
   return {
     run: (task, options) => run(client, task, options) as never,
     submit: (task, options) => submit(client, task, options) as never,
@@ -63,7 +68,10 @@ function serviceOf(client: Client): TaskClient {
     unschedule: (name) =>
       Effect.flatMap(validated(() => checkName(new Validator("unschedule"), "name", name)), (key) => {
         const series = new RemoteSeries(client, key), future = client.following(series) ?? series;
-        return Effect.tryPromise({ try: () => future.remove(), catch: (error) => error as RedisUnavailable });
+        return Effect.tryPromise({
+          try: () => future.stop({ interrupt: false }),
+          catch: (error) => error as RedisUnavailable,
+        });
       }),
   };
 }

@@ -5,6 +5,7 @@ import { type Job, UnrecoverableError } from "bullmq";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import { externalSpan } from "effect/Tracer";
 import { JobFailed } from "../errors.ts";
 import { malformed, readJob, resultOf, type StoredJob, type StoredResult, writeFailure } from "../format.ts";
 import type { ServerSettings } from "./settings.ts";
@@ -20,8 +21,10 @@ export const attempt: (pool: ThreadPool, settings: ServerSettings, job: Job) => 
       yield* Effect.logError(opened.message);
       return yield* Effect.fail(new UnrecoverableError(writeFailure(opened)));
     }
-    const { stored: { timeout, unattended }, codec, task } = opened, label = JSON.stringify(codec.name);
-    const exit = yield* Effect.exit(pool.run(task, { timeout, waitForRoom: true }));
+    const { stored: { timeout, unattended, span }, codec, task } = opened, label = JSON.stringify(codec.name);
+    const run = pool.run(task, { timeout, waitForRoom: true });
+    const parent = span && externalSpan({ traceId: span[0], spanId: span[1], sampled: span[2] });
+    const exit = yield* Effect.exit(parent ? Effect.withParentSpan(run, parent) : run);
     if (Exit.isFailure(exit)) {
       const error = Cause.squash(exit.cause);
       if (job.attemptsStarted < settings.attempts && WORTH_RETRYING.some((type) => error instanceof type)) {

@@ -1,5 +1,4 @@
 /** Removes finished jobs. BullMQ's `removeOnComplete` would wait for the next job, and leave the results in its events. */
-import { Queue } from "bullmq";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { RedisUnavailable } from "../errors.ts";
@@ -14,16 +13,15 @@ export const keepClean: (
   keepFinished: number,
   warn: (error: unknown) => void,
 ) => Effect.Effect<void, never, Scope.Scope> = Effect.fnUntraced(function* (link, keepFinished, warn) {
-  const queue = yield* Effect.acquireRelease(
-    Effect.sync(() => new Queue(link.settings.key, link.options).on("error", warn)),
-    (queue) => Effect.promise(() => queue.close()),
-  );
-  const clean = async (): Promise<void> => {
-    await queue.clean(keepFinished, 0, "completed");
-    await queue.clean(keepFinished, 0, "failed");
-    await link.redis.xtrim(queue.keys.events, "MINID", Date.now() - keepFinished);
-  };
-  const round = (): Promise<void> =>
+  const queue = yield* link.queue(warn);
+  // In a full Redis, a `clean` that finds nothing fails, which must not keep the other steps from making room.
+  const clean = (): Promise<unknown> =>
+    Promise.all([
+      link.redis.xtrim(queue.keys.events, "MINID", Date.now() - keepFinished),
+      queue.clean(keepFinished, 0, "completed"),
+      queue.clean(keepFinished, 0, "failed"),
+    ]);
+  const round = (): Promise<unknown> =>
     link.request("remove finished jobs", clean).catch((error: RedisUnavailable) => warn(error));
   yield* Effect.acquireRelease(
     Effect.sync(() => every(Math.min(keepFinished / 2, LONGEST_PAUSE_MILLIS), round)),

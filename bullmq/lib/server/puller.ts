@@ -1,14 +1,57 @@
-import { type Job, type JobJson, Worker } from "bullmq";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { createRedisBackendFactory, type Job, type JobJson, RedisQueueBackend, Worker } from "bullmq";
 import { nextTick } from "../cron.ts";
-import type { Link } from "../link.ts";
+import { malformed, writeFailure } from "../format.ts";
+import type { Link, Script } from "../link.ts";
 import type { ServerSettings } from "./settings.ts";
 
 /** How long one wait for a job blocks its connection. Its watchdog can outlive closing by about as long. */
 const BLOCK_SECONDS = 2;
 const RETRY_PULL_MILLIS = 1000;
 
+/** The jobs that a worker has locked, each with its count of starts and its lock. */
+const LOCKED: Script = {
+  name: "spindleLocked",
+  lua: `
+    local found = {}
+    for _, id in ipairs(redis.call("LRANGE", prefix .. "active", 0, -1)) do
+      local lock = redis.call("GET", prefix .. id .. ":lock")
+      if lock and string.sub(lock, 1, #ARGV[2]) == ARGV[2] then
+        table.insert(found, { id, tonumber(redis.call("HGET", prefix .. id, "ats") or 0), lock })
+      end
+    end
+    return found`,
+};
+
+/** Takes one start off a job's count, if that start still holds the lock. */
+const UNCOUNT: Script = {
+  name: "spindleUncount",
+  lua: `
+    local job, starts = prefix .. ARGV[2], tonumber(ARGV[3])
+    if redis.call("GET", job .. ":lock") ~= ARGV[4] or tonumber(redis.call("HGET", job, "ats")) > starts then return 0 end
+    redis.call("HSET", job, "ats", starts - 1)
+    return 1`,
+};
+
+/** BullMQ throws on a field that is not JSON before anything can fail the job, which then comes back for ever. */
+class Backend extends RedisQueueBackend {
+  protected override decodeJob(raw: Record<string, string>): JobJson {
+    try {
+      return super.decodeJob(raw);
+    } catch (error) {
+      const { name, ats } = raw, problem = `its 'opts' or 'progress' is damaged (${error})`;
+      return super.decodeJob({ name, ats, defa: writeFailure(malformed("job", problem)) });
+    }
+  }
+}
+
 /** BullMQ's worker, set up for a server. It pulls nothing until `run` is called. */
 export class Puller extends Worker {
+  readonly #link: Link;
+  /** The starts that have reached this server, until Redis has their endings. */
+  readonly #received = new Set<string>();
+  #recovery: "none" | "running" | "again" = "none";
+
   constructor(link: Link, settings: ServerSettings, concurrency: number, process: (job: Job) => Promise<unknown>) {
     super(settings.key, process, {
       ...link.options,
@@ -22,7 +65,16 @@ export class Puller extends Worker {
       maxStartedAttempts: settings.attempts,
       maxStalledCount: settings.attempts,
       settings: { backoffStrategy: () => settings.retryDelay, repeatStrategy: nextTick },
-    });
+    }, createRedisBackendFactory({ Backend }));
+    this.#link = link;
+    const forget = (job?: Job): unknown => job && this.#received.delete(startOf(job.id!, job.attemptsStarted));
+    this.on("completed", forget).on("failed", forget);
+    link.onBreak(() => this.#recover());
+  }
+
+  /** Returns a job that has not run to the queue, as if it had never been pulled. */
+  async giveBack(id: string, starts: number, lock: string): Promise<void> {
+    if (await this.#link.run(UNCOUNT, id, starts, lock)) await this.getBackend().moveJobFromActiveToWait(id, lock);
   }
 
   /** Drops the timers and the blocking connection, which `close` does only while Redis answers. */
@@ -32,12 +84,39 @@ export class Puller extends Worker {
     await this.getBackend().close(true);
   }
 
-  /** BullMQ throws on data that is not JSON before anything can fail the job, which then comes back for ever. */
   protected override createJob(json: JobJson, id: string): Job {
+    this.#received.add(startOf(id, json.attemptsStarted));
     try {
       return super.createJob(json, id);
     } catch {
-      return super.createJob({ ...json, data: "null" }, id);
+      return super.createJob({ ...json, data: "null" }, id); // As in `decodeJob`.
     }
   }
+
+  async #recover(): Promise<void> {
+    const isRunning = this.#recovery !== "none";
+    this.#recovery = "again";
+    if (isRunning) return;
+    while (this.#recovery === "again") {
+      this.#recovery = "running";
+      await this.#giveBackLost().catch((error) => this.emit("error", error));
+    }
+    this.#recovery = "none";
+  }
+
+  /** A job whose reply was lost is locked for this server, which has never heard of it. */
+  async #giveBackLost(): Promise<void> {
+    const earlier = new Set(this.#received);
+    const locked = await this.#link.run<Array<[string, number, string]>>(LOCKED, this.id);
+    await nextTurn(); // BullMQ reads the replies that came before this one.
+    for (const [id, starts, lock] of locked) {
+      const start = startOf(id, starts);
+      if (!earlier.delete(start) && !this.#received.has(start)) await this.giveBack(id, starts, lock);
+    }
+    earlier.forEach((start) => this.#received.delete(start));
+  }
+}
+
+function startOf(id: string, starts: number): string {
+  return `${starts} ${id}`;
 }

@@ -1,10 +1,12 @@
 import type { ThreadPool } from "@spindle/executor";
-import type { Job } from "bullmq";
+import { type Job, UnrecoverableError, WaitingError } from "bullmq";
 import * as Cause from "effect/Cause";
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
+import { inboxOf, lengthOf, type StoredResult, WAS_CANCELLED } from "../format.ts";
+import { tell } from "../inbox.ts";
 import type { Link } from "../link.ts";
 import { attempt } from "./attempt.ts";
 import { Puller } from "./puller.ts";
@@ -12,6 +14,9 @@ import type { ServerSettings } from "./settings.ts";
 
 /** An outage repeats one error several times a second. */
 const REPEAT_WARNING_MILLIS = 30_000;
+/** A result up to this long goes with the news of it, which saves its client a request. */
+const SHORT_RESULT = 2048;
+const CANCELLATIONS_KEPT = 10_000;
 
 /** Joins BullMQ's worker to a pool. */
 export class Server {
@@ -20,7 +25,9 @@ export class Server {
   readonly #settings: ServerSettings;
   readonly #pool: ThreadPool;
   readonly #context: Context.Context<never>;
-  readonly #inHand = new Set<Fiber.Fiber<unknown, Error>>();
+  readonly #inHand = new Map<Fiber.Fiber<unknown, Error>, string>();
+  /** The latest ids only. A cancellation can overtake its job, since it comes by another connection. */
+  readonly #cancelled = new Set<string>();
   readonly #recentWarnings = new Set<string>();
   #warningsSince = 0;
   #state: "open" | "interrupting" | "closed" = "open";
@@ -30,7 +37,17 @@ export class Server {
     this.#settings = settings;
     this.#pool = pool;
     this.#context = context;
-    this.puller = new Puller(link, settings, this.#slots(), (job) => this.#process(job)).on("error", this.warn);
+    this.puller = new Puller(link, settings, this.#slots(), (job) => this.#process(job))
+      .on("error", this.warn)
+      .on("completed", (job, result) => this.#announce(job, result))
+      .on("failed", (job) => job?.finishedOn && this.#announce(job));
+  }
+
+  /** Interrupts a job, as its client has asked. */
+  cancel(jobId: string): void {
+    this.#cancelled.add(jobId);
+    if (this.#cancelled.size > CANCELLATIONS_KEPT) this.#cancelled.delete(this.#cancelled.values().next().value!);
+    for (const [fiber, id] of this.#inHand) if (id === jobId) fiber.interruptUnsafe();
   }
 
   /** Logs trouble with Redis, which the server outlasts. */
@@ -72,14 +89,16 @@ export class Server {
 
   #finishInHand(): Effect.Effect<void> {
     return Effect.suspend(() =>
-      this.#inHand.size === 0 ? Effect.void : Effect.andThen(Fiber.awaitAll([...this.#inHand]), this.#finishInHand())
+      this.#inHand.size === 0
+        ? Effect.void
+        : Effect.andThen(Fiber.awaitAll([...this.#inHand.keys()]), this.#finishInHand())
     );
   }
 
   #interruptInHand(): Effect.Effect<void> {
     this.#state = "interrupting";
     const warning = `Closing the server of queue ${this.#settings.label} interrupted ${this.#inHand.size} jobs`;
-    return Effect.andThen(Effect.logWarning(warning), Fiber.interruptAll([...this.#inHand]));
+    return Effect.andThen(Effect.logWarning(warning), Fiber.interruptAll([...this.#inHand.keys()]));
   }
 
   #slots(): number {
@@ -87,16 +106,30 @@ export class Server {
     return maxSize * concurrency;
   }
 
+  /** Tells a job's client that it has ended. */
+  #announce({ id }: Job, result?: StoredResult): void {
+    const inbox = inboxOf(id!);
+    if (inbox === undefined) return;
+    const isShort = result !== undefined && "success" in result && lengthOf(result.success) <= SHORT_RESULT;
+    const note = { jobId: id!, result: isShort ? JSON.stringify(result) : "" };
+    tell(this.#link, inbox, note, this.#settings.keepFinished).catch(this.warn);
+  }
+
   #process(job: Job): Promise<unknown> {
-    const interrupted = (): Error => new Error("its server closed before it ended");
-    if (this.#state !== "open") return Promise.reject(interrupted());
+    const id = job.id!;
+    const interrupted = (): Error =>
+      this.#cancelled.has(id) ? new UnrecoverableError(WAS_CANCELLED) : new Error("its server closed before it ended");
+    if (this.#cancelled.has(id)) return Promise.reject(interrupted());
+    if (this.#state !== "open") {
+      return this.puller.giveBack(id, job.attemptsStarted, job.token!).then(() => Promise.reject(new WaitingError()));
+    }
     const slots = this.#slots(); // The pool may have been reconfigured.
     if (slots < Infinity) this.puller.concurrency = slots;
-    const annotations = { queue: decodeURIComponent(this.#settings.key), job: job.id };
+    const annotations = { queue: this.#settings.queue, job: id };
     const fiber = Effect.runForkWith(this.#context)(
       Effect.annotateLogs(attempt(this.#pool, this.#settings, job), annotations),
     );
-    this.#inHand.add(fiber);
+    this.#inHand.set(fiber, id);
     return new Promise((resolve, reject) =>
       fiber.addObserver((exit) => {
         this.#inHand.delete(fiber);

@@ -5,6 +5,7 @@ import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import type { RedisUnavailable } from "../errors.ts";
+import { Inbox } from "../inbox.ts";
 import { Link } from "../link.ts";
 import type { ServerOptions } from "../options.ts";
 import { keepClean } from "./janitor.ts";
@@ -25,11 +26,14 @@ const make: TaskServerMakers["make"] = Effect.fnUntraced(function* (options: Ser
   const { maxSize } = yield* pool.stats;
   yield* validated(() => checkPoolSize(maxSize));
   const link = yield* Link.open(settings);
+  // Opened first, so that it closes last: a job can be cancelled while the server finishes it.
+  const inbox = yield* Inbox.open(link);
   const server = yield* Effect.acquireRelease(
     Effect.sync(() => new Server(link, settings, pool, context)),
     (server) => server.close(),
   );
   yield* link.effect("connect", () => server.puller.waitUntilReady());
+  inbox.listen(server.puller.id, ({ jobId }) => server.cancel(jobId));
   yield* keepClean(link, settings.keepFinished, server.warn);
   // A pool that has shut down would spend the attempts of every job in the queue.
   yield* pool.events.pipe(

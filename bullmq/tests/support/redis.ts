@@ -16,12 +16,19 @@ export function freePort() {
   return listener.addr.port;
 }
 
-export async function startRedis({ password = undefined, durable = false, extra = () => [] } = {}) {
+/** With the lines in `sentinel`, it is a Sentinel. */
+export async function startRedis(
+  { password = undefined, durable = false, sentinel = undefined, extra = () => [] } = {},
+) {
   const port = freePort(), dir = await Deno.makeTempDir({ prefix: "spindle-redis-" });
   const args = ["--bind", "127.0.0.1", "--port", `${port}`, "--dir", dir, "--save", "", "--logfile", `${dir}/log`];
   if (durable) args.push("--appendonly", "yes");
   if (password !== undefined) args.push("--requirepass", password);
   args.push(...await extra(dir));
+  if (sentinel !== undefined) {
+    Deno.writeTextFileSync(`${dir}/sentinel.conf`, sentinel.map((line) => `sentinel ${line}\n`).join(""));
+    args.unshift(`${dir}/sentinel.conf`, "--sentinel");
+  }
   let child, admin;
   const redis = {
     port,
@@ -34,7 +41,10 @@ export async function startRedis({ password = undefined, durable = false, extra 
     async start() {
       await Deno.writeTextFile(`${dir}/log`, "");
       child = new Deno.Command("redis-server", { args, stdin: "null" }).spawn();
-      await until("Redis listens", async () => (await Deno.readTextFile(`${dir}/log`)).includes("Ready to accept"));
+      await until(
+        "Redis listens",
+        async () => /Ready to accept|Sentinel ID/.test(await Deno.readTextFile(`${dir}/log`)),
+      );
     },
     signal: (signal) => child.kill(signal),
     async kill() {

@@ -1,3 +1,4 @@
+import * as Config from "effect/Config";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import { codec, defineTasks, transfer } from "@spindle/executor/task";
@@ -44,6 +45,20 @@ export const tasks = defineTasks(import.meta, {
   awaitGate: async (file) => {
     note(file, Deno.pid);
     while (notes(`${file}.open`).length === 0) await new Promise((resolve) => setTimeout(resolve, 5));
+  },
+  untilInterrupted: (file, { interrupted }) => {
+    note(file, "began");
+    while (!interrupted()) pause(1);
+    note(file, "interrupted");
+  },
+  setting: (name) => Config.String(name),
+  spanned: () =>
+    Effect.withSpan(Effect.map(Effect.currentSpan, ({ traceId, parent }) => [traceId, parent.value?.spanId]), "inner"),
+  sum: async ({ numbers, from, to }, { subtask }) => {
+    if (to - from === 1) return numbers.value[from];
+    const middle = (from + to) >> 1, halves = [[from, middle], [middle, to]];
+    const [a, b] = await Promise.all(halves.map(([from, to]) => subtask(tasks.sum({ numbers, from, to }))));
+    return a + b;
   },
   throws: (file) => {
     note(file, "ran");
