@@ -9,6 +9,7 @@ interface Child {
   readonly hasEnded: boolean;
   readonly mayBeReading: boolean;
   handOff(request: Request): void;
+  recall(): void;
   tellGuard(letter: ToGuard): void;
 }
 
@@ -83,6 +84,7 @@ export class PipeSlot implements ThreadSlot {
   }
 
   interrupt(interrupt: "current" | "all"): boolean {
+    this.#child.recall(); // Or ending this run would start the next, which may have been cancelled before it.
     this.#child.tellGuard({ slot: this.#index, run: this.#run, interrupt });
     return this.#phase === "revoked";
   }

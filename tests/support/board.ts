@@ -1,3 +1,5 @@
+import { setImmediate } from "node:timers";
+
 const ENTERED = 0, EXITED = 1, GATE = 2, WORDS = 3;
 
 export const OPEN = 1, FAIL = 2;
@@ -37,6 +39,8 @@ function inFolder(folder: string) {
     block: () => Atomics.wait(never, 0, 0, 2),
     async nonZero(index: number) {
       while (load(index) === 0) await Atomics.waitAsync(never, 0, 0, sizeOf(folder) === undefined ? Infinity : 1).value;
+      // What the child reported before it wrote the file is in a pipe, which the event loop reads before a timer.
+      await new Promise((resolve) => setTimeout(() => setImmediate(resolve), 1));
     },
   };
 }
