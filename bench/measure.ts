@@ -6,12 +6,6 @@ import type { Row } from "./rows.ts";
 
 const WARM_UP_MILLIS = 250;
 
-export function percentile(values: ReadonlyArray<number>, share: number): number {
-  return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))];
-}
-
-export const median = (values: ReadonlyArray<number>): number => percentile(values, 0.5);
-
 export async function millisOf(work: () => unknown): Promise<number> {
   const started = performance.now();
   await work();

@@ -1,5 +1,5 @@
 /** Runs the measuring processes, and lays their figures out. */
-import { median } from "./measure.ts";
+import { median } from "./statistics.ts";
 
 export type Figures = Record<string, number>;
 

@@ -17,7 +17,7 @@
  * @module
  */
 export { type StoredExit, type StoredReason, TaskCodec } from "./remote/task_codec.ts";
-export type { StoredValue } from "./remote/stored_value.ts";
+export type { FindBytes, KeepBytes, StoredValue } from "./remote/stored_value.ts";
 export { mapRemotely, type StartRemotely } from "./remote/map.ts";
 export { onAbort } from "./lifecycle/abort.ts";
 export { CANCELLED, Completion, type TaskExit } from "./lifecycle/future.ts";

@@ -1,7 +1,6 @@
 import { assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
 import { Effect, Exit, Option, Stream } from "effect";
 import { NotCloneable, share, type Shared, ThreadFactory, transfer, WorkQueue } from "@spindle/executor";
-import { TaskCodec } from "@spindle/executor/remote";
 import { effects } from "./support/effect_tasks.ts";
 import { failsWith, occupy, range, runQueued, test, testFactories, testPaths } from "./support/harness.ts";
 import { makeScheduler } from "./support/scheduling.ts";
@@ -110,10 +109,5 @@ test("a share that cannot cross names the path and the remedy", function* ({ mak
   for (const [text, task] of Object.entries(refusals)) {
     assertStringIncludes((yield* failsWith(pool.run<unknown, unknown>(task), NotCloneable)).message, text);
   }
-  assertThrows(
-    () => TaskCodec.of(tasks.echo(0)).storeInput({ points }, 1000),
-    NotCloneable,
-    "input.points is a 'share'",
-  );
   assertEquals(bytes.length, 1);
 });

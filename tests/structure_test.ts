@@ -44,7 +44,16 @@ const LEVELS = {
     "job hooks settings telemetry handler_services",
     "types limits",
   ],
-  "bullmq/lib": ["client", "server", "link", "settings", "address cron every format", "errors options"],
+  "bullmq/lib": [
+    "client",
+    "server",
+    "apart inbox",
+    "link",
+    "connection",
+    "settings",
+    "address cron every format",
+    "errors options",
+  ],
 };
 
 const FILES = [...sourceFiles("lib", ".ts"), ...sourceFiles("bullmq/lib", ".ts")];

@@ -4,7 +4,8 @@ import { Piscina } from "piscina";
 import { Executors, ThreadPool } from "@spindle/executor";
 import { IN_FLIGHT, THREADS } from "../contenders/contender.ts";
 import { tasks } from "../contenders/spindle_tasks.ts";
-import { answer, millisOf, percentile } from "../measure.ts";
+import { answer, millisOf } from "../measure.ts";
+import { percentile } from "../statistics.ts";
 import { burn } from "../work.ts";
 
 const [name, roundsPerMicro, oneIn] = Deno.args, concurrency = IN_FLIGHT / THREADS;

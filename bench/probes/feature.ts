@@ -3,7 +3,8 @@ import { ManagedRuntime } from "effect";
 import { Executors, ThreadPool } from "@spindle/executor";
 import { THREADS } from "../contenders/contender.ts";
 import { type Feature, FEATURES, mapping, type Work } from "../features.ts";
-import { answer, median, rateOfRuns } from "../measure.ts";
+import { answer, rateOfRuns } from "../measure.ts";
+import { median } from "../statistics.ts";
 
 function measurer(work: Work, pool?: Feature["pool"]): () => Promise<number> {
   const runtime = ManagedRuntime.make(Executors.fixed(THREADS, pool?.()));

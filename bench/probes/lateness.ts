@@ -1,7 +1,8 @@
 /** The time from a scheduled task's due time to its start in a thread, beside a bare `setTimeout`, in turns. */
 import { ManagedRuntime } from "effect";
 import { defineTasks, Executors, TaskScheduler, ThreadPool } from "@spindle/executor";
-import { answer, millisOf, percentile } from "../measure.ts";
+import { answer, millisOf } from "../measure.ts";
+import { percentile } from "../statistics.ts";
 
 const DELAY_MILLIS = 3;
 

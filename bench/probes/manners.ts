@@ -1,7 +1,8 @@
 /** What a pool costs the rest of the program: CPU when idle and in a trickle, and timers' lateness in a flood. */
 import { delay } from "@std/async";
 import { open } from "../contenders/spindle.ts";
-import { answer, cpuOf, millisOf, percentile } from "../measure.ts";
+import { answer, cpuOf, millisOf } from "../measure.ts";
+import { percentile } from "../statistics.ts";
 import { rowsFor } from "../rows.ts";
 import { Effect, ManagedRuntime } from "effect";
 import { Executors, ThreadPool } from "@spindle/executor";

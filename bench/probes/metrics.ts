@@ -1,7 +1,8 @@
 /** The rate of `map` with its histograms, over the rate without them. Runs alternate, in one process. */
 import { TimeHistogram } from "../../lib/pool/telemetry.ts";
 import { open } from "../contenders/spindle.ts";
-import { answer, median, rateOf } from "../measure.ts";
+import { answer, rateOf } from "../measure.ts";
+import { median } from "../statistics.ts";
 import { rowsFor } from "../rows.ts";
 
 const { observe } = TimeHistogram.prototype, pool = open(), { number } = rowsFor(1), ratios: Array<number> = [];

@@ -1,7 +1,8 @@
 /** The rate of `map` with something large and shared in each small object, over the rate without it. */
 import { share } from "@spindle/executor/task";
 import { open } from "../contenders/spindle.ts";
-import { answer, median, rateOf } from "../measure.ts";
+import { answer, rateOf } from "../measure.ts";
+import { median } from "../statistics.ts";
 import { type Row, rowsFor } from "../rows.ts";
 
 const MEGABYTES = 50;

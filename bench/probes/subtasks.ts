@@ -8,7 +8,8 @@ import { ManagedRuntime } from "effect";
 import { Executors, type Task, ThreadPool } from "@spindle/executor";
 import { type BARE, sortOf } from "../contenders/bare_trees.ts";
 import { THREADS } from "../contenders/contender.ts";
-import { answer, median, millisOf } from "../measure.ts";
+import { answer, millisOf } from "../measure.ts";
+import { median } from "../statistics.ts";
 import { trees } from "../trees.ts";
 import { fib } from "../work.ts";
 

@@ -1,6 +1,5 @@
 /** ioredis, set up for each kind of address. */
 import { isIP } from "node:net";
-import process from "node:process";
 import * as Redacted from "effect/Redacted";
 import { Cluster, Redis, type RedisOptions } from "ioredis";
 import type { QueueSettings } from "./settings.ts";
@@ -69,16 +68,7 @@ export function connect({ address, connectionTimeout }: QueueSettings, socketTim
 function adjust<T extends Connection>(connection: T): T {
   adjustWhatComesOf(connection, "duplicate");
   if (connection instanceof Cluster) return connection.on("+node", adjust) as T;
-  const redis = connection as Redis, send = redis.sendCommand.bind(redis);
-  // The commands of one turn leave in one write. ioredis's own pipelining fails those that a break cuts in two.
-  redis.sendCommand = (command, pipeline) => {
-    const { stream } = redis;
-    if (stream?.writableCorked === 0) {
-      stream.cork();
-      process.nextTick(() => stream.uncork());
-    }
-    return send(command, pipeline);
-  };
+  const redis = connection as Redis;
   // ioredis hears only a socket's first error. A second, as when TLS refuses a client, would end the process.
   redis.on("connect", () => redis.stream.on("error", () => {}));
   if (redis.options.sentinels) {

@@ -2,11 +2,14 @@
  * What is kept in Redis. Jobs outlive the programs that wrote them: change a meaning only under a
  * new version, and go on reading the old ones.
  */
-import type { StoredExit, StoredValue, TaskCodec } from "@spindle/executor/remote";
+import type { FindBytes, StoredExit, StoredValue, TaskCodec } from "@spindle/executor/remote";
 import * as Exit from "effect/Exit";
 import { JobFailed, type JobFailure } from "./errors.ts";
 
-/** The versions of jobs and results. The second adds values with a codec or a `share`, and only those are stored under it. */
+/**
+ * The versions of jobs and results. The second adds values with a codec or a `share`, and only those are stored
+ * under it. A third, for `returnvalue` alone, is in `apart.ts`.
+ */
 const VERSIONS = [1, 2] as const;
 
 type Version = typeof VERSIONS[number];
@@ -73,9 +76,9 @@ export function readJob(data: unknown): StoredJob {
 }
 
 /** How a completed job's task ended. */
-export function readResult(codec: TaskCodec, result: unknown): Exit.Exit<unknown, unknown> {
+export function readResult(codec: TaskCodec, result: unknown, find?: FindBytes): Exit.Exit<unknown, unknown> {
   const refusal = versionRefusal("result", result);
-  return refusal === undefined ? codec.loadExit(result as StoredResult) : Exit.fail(refusal);
+  return refusal === undefined ? codec.loadExit(result as StoredResult, find) : Exit.fail(refusal);
 }
 
 /** A failed job's `failedReason`, which BullMQ keeps as text. */
@@ -99,7 +102,7 @@ function versionRefusal(what: "job" | "result", data: unknown): JobFailed | unde
   const { version } = Object(data);
   if (VERSIONS.includes(version)) return undefined;
   if (typeof version !== "number") return malformed(what, "it is not a JSON object with a 'version'");
-  const message = `Cannot read the ${what} as its format has version ${version}, and this ` +
-    `${what === "job" ? "server" : "client"} reads only versions ${VERSIONS.join(" and ")}; upgrade @spindle/bullmq`;
+  const message = `Cannot read the ${what} as its format has version ${version}, which this ` +
+    `${what === "job" ? "server" : "client"} does not know; upgrade @spindle/bullmq`;
   return new JobFailed({ reason: "unknownVersion", message });
 }

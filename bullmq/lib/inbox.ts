@@ -9,7 +9,8 @@ import { connect, type Connection, RECONNECT_MILLIS } from "./connection.ts";
 import type { RedisUnavailable } from "./errors.ts";
 import type { Link, Script } from "./link.ts";
 
-const PAGE = 500;
+/** The entries in one reply. Each has the notes of one telling. */
+const PAGE = 50;
 const BLOCK_MILLIS = 2000;
 const TRIM_MILLIS = 1000;
 
@@ -20,19 +21,19 @@ export interface Note {
   readonly result: string;
 }
 
-/** A Lua function that leaves a note. An inbox whose owner has gone expires. */
+/** A Lua function that leaves notes, as pairs of arguments. An inbox whose owner has gone expires. */
 export const TELL = `
-  local function tell(inbox, jobId, result, keepMillis)
+  local function tell(inbox, keepMillis, ...)
     local key = prefix .. "inbox:" .. inbox
-    redis.call("XADD", key, "*", jobId, result)
+    redis.call("XADD", key, "*", ...)
     redis.call("PEXPIRE", key, keepMillis)
   end`;
 
-const LEAVE_NOTE: Script = { name: "spindleTell", lua: `${TELL} tell(ARGV[2], ARGV[3], ARGV[4], ARGV[5])` };
+const LEAVE_NOTES: Script = { name: "spindleTell", lua: `${TELL} tell(unpack(ARGV, 2))` };
 
-/** Leaves a note in an inbox. */
-export function tell(link: Link, inbox: string, { jobId, result }: Note, keepMillis: number): Promise<void> {
-  return link.run(LEAVE_NOTE, inbox, jobId, result, keepMillis);
+/** Leaves notes in an inbox. */
+export function tell(link: Link, inbox: string, notes: ReadonlyArray<Note>, keepMillis: number): Promise<void> {
+  return link.run(LEAVE_NOTES, inbox, keepMillis, ...notes.flatMap(({ jobId, result }) => [jobId, result]));
 }
 
 /** The reading end, on a connection of its own. */
@@ -67,9 +68,9 @@ export class Inbox {
     while (!signal.aborted) {
       const reply = await this.#redis.xread("COUNT", PAGE, "BLOCK", BLOCK_MILLIS, "STREAMS", key, read)
         .catch(() => pause(RECONNECT_MILLIS, null, { signal }).catch(() => null));
-      for (const [id, [jobId, result]] of reply?.[0][1] ?? []) {
+      for (const [id, pairs] of reply?.[0][1] ?? []) {
         read = id;
-        hear({ jobId, result });
+        for (let i = 0; i < pairs.length; i += 2) hear({ jobId: pairs[i], result: pairs[i + 1] });
       }
       if (trimmed === read || Date.now() - trimmedAt < TRIM_MILLIS) continue;
       [trimmed, trimmedAt] = [read, Date.now()];

@@ -1,9 +1,11 @@
 /** The fixtures were written by the version in their names. Every later one must still open them. */
 import { assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
+import { Buffer } from "node:buffer";
 import { Queue, Worker } from "bullmq";
 import { Effect, Tracer } from "effect";
-import { defineTasks, share, TaskThrew } from "@spindle/executor";
+import { defineTasks, Executors, share, TaskThrew } from "@spindle/executor";
 import { TaskCodec } from "@spindle/executor/remote";
+import { readApart } from "../lib/apart.ts";
 import { readResult } from "../lib/format.ts";
 import { path, scenario, waitFor } from "./support/harness.ts";
 import { coded, rich, shown } from "./support/rich.ts";
@@ -52,15 +54,29 @@ scenario("a share is stored under version 2, and a span needs no new version", f
 
 scenario("a value is stored as release 0.1.0 stored it, unless it needs version 2", function* (world) {
   const queue = yield* bullmq(world, (options) => new Queue("work", options)), client = yield* world.client();
-  const futures = yield* Effect.forEach([rich(), coded()], (input) => client.submit(tasks.echo(input)));
-  yield* world.server();
-  assertEquals(shown((yield* Effect.forEach(futures, (future) => future.await))[1]), shown(coded()));
+  yield* client.execute(tasks.echo(rich()));
+  yield* world.server({}, Executors.single());
+  assertEquals(shown(yield* client.run(tasks.echo(coded()))), shown(coded()));
   const jobs = yield* Effect.promise(() => queue.getCompleted());
   const [first, second] = jobs.sort((a, b) => a.data.version - b.data.version);
   const value = { ...fixture("job").input, bytes: fixture("bytes") };
   assertEquals([first.data.version, first.data.input], [1, value]);
   assertEquals(first.returnvalue, { version: 1, success: value });
   assertEquals([second.data.version, second.returnvalue.version], [2, 2]);
+});
+
+scenario("a long result is kept apart under version 3, and leaves Redis with its job", function* (world) {
+  yield* world.server({ keepFinished: 2000 });
+  const client = yield* world.client(), { admin } = world.redis, codec = TaskCodec.of(tasks.echo());
+  const future = yield* client.submit(tasks.echo(rich())), key = `spindle:work:${future.id}`;
+  assertEquals(yield* future.await, rich());
+  assertEquals(JSON.parse(yield* world.ask(() => admin.hget(key, "returnvalue"))), { version: 3, apart: true });
+  const stored = Buffer.from(Deno.readFileSync(path("../fixtures/apart.v3.bin")));
+  assertEquals(yield* world.ask(() => admin.getBuffer(`${key}:result`)), stored);
+  assertEquals(readApart(codec, stored).value, rich());
+  assertStringIncludes(String(readApart(codec, stored.subarray(0, -1)).cause), "cut short");
+  assertStringIncludes(String(readApart(codec, stored.subarray(1)).cause), "does not start with JSON");
+  yield* waitFor("both have gone", async () => await admin.exists(key, `${key}:result`) === 0);
 });
 
 scenario("a stored job and result of version 2 open", function* (world) {
@@ -75,7 +91,7 @@ scenario("a stored job and result of version 2 open", function* (world) {
 
 scenario("a client opens stored results of version 1, and refuses those that it cannot read", function* (world) {
   const { success, failure, threw } = fixture("results");
-  const results = [success, failure, threw, { ...success, version: 3 }, "text", {
+  const results = [success, failure, threw, { ...success, version: 4 }, "text", {
     version: 1,
     success: { bytes: "/w==" },
   }];
@@ -100,7 +116,7 @@ scenario("a job that a server cannot read fails alone, at its first attempt", fu
       [
         JSON.stringify({ ...job, version: 3 }),
         "unknownVersion",
-        "has version 3, and this server reads only versions 1 and 2",
+        "has version 3, which this server does not know",
       ],
       ["{not json", "malformed", "not a JSON object"],
       ["{not json", "malformed", "'opts' or 'progress'", "opts"],
@@ -112,6 +128,7 @@ scenario("a job that a server cannot read fails alone, at its first attempt", fu
       [JSON.stringify({ ...job, timeout: "soon" }), "malformed", "'timeout'"],
       [JSON.stringify({ ...job, input: undefined }), "malformed", "no base64 text"],
       [JSON.stringify({ ...job, input: { bytes: job.input.bytes.slice(0, 40) } }), "malformed", "cut short"],
+      [JSON.stringify({ ...job, input: { bytes: "AAAA!AAA" } }), "malformed", "not base64"],
       [JSON.stringify({ ...job, task: "constructor" }), "unknownTask", '"constructor"'],
       [JSON.stringify({ ...job, task: import.meta.url }), "unknownTask", "not among the 'tasks'"],
     ]

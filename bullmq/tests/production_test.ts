@@ -136,7 +136,7 @@ scenario("a client is sent its own results only, and its inbox empties", functio
   const bystander = yield* world.client({ connection: traffic.connection }), before = traffic.bytes;
   yield* Stream.runDrain(busy.map(Array(200).fill(100_000), tasks.bytes));
   yield* bystander.run(tasks.bytes(100_000));
-  assert(traffic.bytes - before < 2 * 133_334 + 20_000, `It was sent ${traffic.bytes - before} bytes`);
+  assert(traffic.bytes - before < 2 * 100_000, `It was sent ${traffic.bytes - before} bytes`);
   const inboxes = yield* world.ask(() => admin.keys("spindle:work:inbox:*"));
   assertEquals(inboxes.length, 2);
   for (const inbox of inboxes) {

@@ -19,6 +19,12 @@ export interface StoredValue {
   readonly version?: 2;
 }
 
+/** Keeps bytes elsewhere, and gives the text that stands for them. Undefined leaves them to base64. */
+export type KeepBytes = (bytes: ArrayBuffer) => string | undefined;
+
+/** Gives the bytes for a text from {@linkcode KeepBytes}, and undefined for any other. */
+export type FindBytes = (text: string) => ArrayBuffer | undefined;
+
 const PROCESS_BOUND = [MessagePort, ReadableStream, WritableStream, TransformStream];
 
 /** Refuses what only a port can carry, during the walk, so that the error has the path to it. */
@@ -54,7 +60,13 @@ class StoringEncoder extends Encoder {
 }
 
 /** Throws `Uncloneable` for a value that is longer than `maxBytes`, or that would not arrive equal and was not thrown. */
-export function storeValue(value: unknown, classes: Classes, maxBytes: number, wasThrown = false): StoredValue {
+export function storeValue(
+  value: unknown,
+  classes: Classes,
+  maxBytes: number,
+  wasThrown = false,
+  keep?: KeepBytes,
+): StoredValue {
   const encoder = new StoringEncoder();
   encoder.isLenient = wasThrown;
   encoder.classes = classes;
@@ -69,17 +81,15 @@ export function storeValue(value: unknown, classes: Classes, maxBytes: number, w
       `takes ${payload.weight} bytes and 'maxBytes' is ${maxBytes}; keep large data elsewhere and send its address`,
     );
   }
-  const { bytes, values } = payload.toPort();
-  const buffers = (values as Array<ArrayBuffer> | undefined)?.map(toBase64), { version } = encoder;
-  return { bytes: toBase64(bytes), ...buffers && { buffers }, ...version && { version } };
+  const { bytes, values } = payload.toPort(), write = (part: ArrayBuffer): string => keep?.(part) ?? toBase64(part);
+  const buffers = (values as Array<ArrayBuffer> | undefined)?.map(write), { version } = encoder;
+  return { bytes: write(bytes), ...buffers && { buffers }, ...version && { version } };
 }
 
 /** Throws if `stored` is damaged, or names a class that is not in `classes`. */
-export function loadValue(stored: StoredValue, classes: Classes): unknown {
-  return decode(
-    Payload.fromPort({ bytes: fromBase64(stored?.bytes), values: stored.buffers?.map(fromBase64) }),
-    classes,
-  );
+export function loadValue(stored: StoredValue, classes: Classes, find?: FindBytes): unknown {
+  const read = (text: string): ArrayBuffer => find?.(text) ?? fromBase64(text);
+  return decode(Payload.fromPort({ bytes: read(stored?.bytes), values: stored.buffers?.map(read) }), classes);
 }
 
 function toBase64(buffer: ArrayBuffer): string {
@@ -88,6 +98,10 @@ function toBase64(buffer: ArrayBuffer): string {
 
 function fromBase64(text: unknown): ArrayBuffer {
   if (typeof text !== "string") throw new TypeError("The stored value has no base64 text where its bytes belong");
-  // `atob` refuses damaged text, which `Buffer` would skip over.
-  return new Uint8Array(Buffer.from(atob(text), "latin1")).buffer;
+  const bytes = new Uint8Array(Buffer.byteLength(text, "base64"));
+  // `Buffer` skips over damaged text.
+  if (Buffer.from(bytes.buffer).write(text, "base64") < bytes.length) {
+    throw new RangeError("The stored value is not base64");
+  }
+  return bytes.buffer;
 }

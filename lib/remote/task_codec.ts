@@ -16,7 +16,7 @@ import { definitionOf, inputRefused } from "../lifecycle/input.ts";
 import type { Task } from "../task.ts";
 import { summary } from "../runner/outcome.ts";
 import type { Validator } from "../validate.ts";
-import { loadValue, type StoredValue, storeValue } from "./stored_value.ts";
+import { type FindBytes, type KeepBytes, loadValue, type StoredValue, storeValue } from "./stored_value.ts";
 
 /** One reason of a failure. */
 export interface StoredReason {
@@ -83,9 +83,9 @@ export class TaskCodec {
   }
 
   /** Never throws: an exit that cannot be stored becomes a failure with `NotCloneable`. */
-  storeExit(exit: Exit.Exit<unknown, unknown>, maxBytes: number): StoredExit {
+  storeExit(exit: Exit.Exit<unknown, unknown>, maxBytes: number, keep?: KeepBytes): StoredExit {
     const store = (value: unknown, wasThrown = false): StoredValue =>
-      storeValue(value, this.#definition.set.classes, maxBytes, wasThrown);
+      storeValue(value, this.#definition.set.classes, maxBytes, wasThrown, keep);
     try {
       if (Exit.isSuccess(exit)) return { success: store(exit.value) };
       return {
@@ -103,8 +103,8 @@ export class TaskCodec {
   }
 
   /** Never throws: an exit that cannot be read becomes a failure with `NotCloneable`. */
-  loadExit(stored: StoredExit): Exit.Exit<unknown, unknown> {
-    const load = (value: StoredValue): unknown => loadValue(value, this.#definition.set.classes);
+  loadExit(stored: StoredExit, find?: FindBytes): Exit.Exit<unknown, unknown> {
+    const load = (value: StoredValue): unknown => loadValue(value, this.#definition.set.classes, find);
     try {
       if ("success" in stored) return Exit.succeed(load(stored.success));
       if (!(stored.failure?.length > 0)) throw new RangeError("The stored exit has neither a success nor a failure");

@@ -29,7 +29,7 @@ const CANCEL: Script = {
       redis.call("HSET", job, "defa", reason)
       local lock = mode == "interrupt" and redis.call("GET", job .. ":lock")
       -- A lock starts with its worker's id.
-      if lock then tell(string.match(lock, "^[^:]*"), id, "", 600000) end
+      if lock then tell(string.match(lock, "^[^:]*"), 600000, id, "") end
       return "stopped"
     end
 

@@ -34,7 +34,7 @@ export class Client implements FutureSetup {
   /** By id, the one that has gone longest without a probe first. */
   readonly #futures = new Map<string, RemoteJob | RemoteSeries>();
   /** Those whose jobs have ended, with results that are still to be read. */
-  readonly #ended = new Set<RemoteFuture>();
+  readonly #ended = new Set<RemoteJob>();
   #readers = 0;
   /** How many futures have not been probed since the connection last broke. */
   #inDoubt = 0;
@@ -94,8 +94,7 @@ export class Client implements FutureSetup {
 
   #hear({ jobId, result }: Note): void {
     const future = this.#futures.get(jobId);
-    if (!(future instanceof RemoteJob)) return;
-    if (result !== "") return future.completed(result);
+    if (!(future instanceof RemoteJob) || (result !== "" && future.completed(result))) return;
     this.#ended.add(future);
     if (this.#readers < PROBES_AT_ONCE) this.#readEnded();
   }
@@ -104,7 +103,7 @@ export class Client implements FutureSetup {
     this.#readers++;
     for (const future of this.#ended) {
       this.#ended.delete(future);
-      await this.#probe(future);
+      await this.#ask(future, () => future.collect());
     }
     this.#readers--;
   }
@@ -121,16 +120,16 @@ export class Client implements FutureSetup {
       this.#inDoubt -= PROBES_PER_ROUND;
       await Promise.all(
         round.slice(0, PROBES_AT_ONCE).map(async () => {
-          for (const future of left) await this.#probe(future);
+          for (const future of left) await this.#ask(future, () => future.probe());
         }),
       );
       settled = round.filter(({ exit }) => exit !== undefined).length;
     } while (this.#futures.size > 0 && (this.#inDoubt > 0 || settled > PROBES_PER_ROUND / 2));
   }
 
-  async #probe(future: RemoteFuture): Promise<void> {
+  async #ask(future: RemoteFuture, question: () => Promise<void>): Promise<void> {
     // A job that Redis refused is its submitter's matter, and has settled. Any other failure is every future's.
-    if (future.exit === undefined) await future.probe().catch((error) => future.exit ?? this.#failAll(error));
+    if (future.exit === undefined) await question().catch((error) => future.exit ?? this.#failAll(error));
   }
 
   #failAll(error: RedisUnavailable): void {

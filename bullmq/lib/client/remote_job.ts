@@ -8,6 +8,7 @@ import {
   type TaskExit,
 } from "@spindle/executor/remote";
 import * as Exit from "effect/Exit";
+import { isApart, keyApart, readApart } from "../apart.ts";
 import { JobFailed } from "../errors.ts";
 import { lengthOf, malformed, readFailure, readResult, WAS_CANCELLED } from "../format.ts";
 import { cancelJob } from "./cancel.ts";
@@ -33,6 +34,7 @@ export class RemoteJob extends RemoteFuture {
   /** While Redis is being asked to cancel the job, only the answer to that says what its absence means. */
   #cancellations = 0;
   #hasExpired = false;
+  #isApart = false;
 
   constructor(setup: FutureSetup, id: string, draft: Draft, delay: number, log?: FailureLog) {
     super(setup, log);
@@ -62,15 +64,26 @@ export class RemoteJob extends RemoteFuture {
     super.settle(exit, isNews);
   }
 
-  /** Takes the job's `returnvalue`. */
-  completed(json: string): void {
+  /** Takes the job's `returnvalue`. False if the result is kept apart, and is still to be collected. */
+  completed(json: string): boolean {
     let result: unknown;
     try {
       result = JSON.parse(json);
     } catch {
-      return this.settle(Exit.fail(malformed("result", "it is not JSON")));
+      this.settle(Exit.fail(malformed("result", "it is not JSON")));
+      return true;
     }
-    this.settle(readResult(this.#codec, result));
+    this.#isApart = isApart(result);
+    if (!this.#isApart) this.settle(readResult(this.#codec, result));
+    return !this.#isApart;
+  }
+
+  /** Reads the result of a job that has ended. */
+  async collect(): Promise<void> {
+    if (!this.#isApart) return this.probe();
+    const { link } = this.setup;
+    const stored = await this.#request("await", () => link.redis.getBuffer(link.key(keyApart(this.id))));
+    this.settle(stored === null ? this.#lost() : readApart(this.#codec, stored));
   }
 
   async probe(): Promise<void> {
@@ -78,9 +91,9 @@ export class RemoteJob extends RemoteFuture {
     await added;
     const backend = this.setup.queue.getBackend();
     const [state, text] = await this.#request("await", () => backend.isFinished(this.id, true)) as [number, string];
-    if (state === Finished.Completed) this.completed(text);
-    else if (this.#cancellations > 0 || added !== this.#added) return;
-    else if (state === Finished.Missing) this.#replace();
+    if (state === Finished.Completed) return this.completed(text) ? undefined : this.collect();
+    if (this.#cancellations > 0 || added !== this.#added) return;
+    if (state === Finished.Missing) this.#replace();
     else if (state === Finished.Failed) {
       this.settle(text === WAS_CANCELLED ? CANCELLED : Exit.fail(readFailure(this.#codec.name, text)));
     } else if (this.#sent !== undefined && Date.now() - this.#sent.at > UNSAFE_MILLIS) this.#sent = undefined;
@@ -137,10 +150,14 @@ export class RemoteJob extends RemoteFuture {
 
   /** A primary confirms a write before its replicas have it. */
   #replace(): void {
-    if (this.#mayBeLost()) return this.#add(this.#sent!.draft, Math.max(0, this.#due - Date.now()));
+    if (this.#mayBeLost()) this.#add(this.#sent!.draft, Math.max(0, this.#due - Date.now()));
+    else this.settle(this.#lost());
+  }
+
+  #lost(): TaskExit {
     const message = `Cannot await task ${this.label} as Redis no longer has its job: it was removed, Redis lost ` +
       "data, or the result is older than the server's 'keepFinished'";
-    this.settle(Exit.fail(new JobFailed({ reason: "lost", message })));
+    return Exit.fail(new JobFailed({ reason: "lost", message }));
   }
 
   #keepLimits(delay: number, queueTimeout: number, deadline: number, signal: AbortSignal | undefined): void {

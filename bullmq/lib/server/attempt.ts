@@ -6,16 +6,26 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { externalSpan } from "effect/Tracer";
+import { APART, keyApart, writeApart } from "../apart.ts";
 import { JobFailed } from "../errors.ts";
-import { malformed, readJob, resultOf, type StoredJob, type StoredResult, writeFailure } from "../format.ts";
+import { inboxOf, malformed, readJob, resultOf, type StoredJob, type StoredResult, writeFailure } from "../format.ts";
+import type { Link } from "../link.ts";
 import type { ServerSettings } from "./settings.ts";
 
 /** These say something about this machine and nothing about the task. */
 const WORTH_RETRYING = [ThreadCrashed, StartFailed, TaskRejected, TaskCancelled];
 
+/** A job's `returnvalue`. */
+export type Returned = StoredResult | typeof APART;
+
 /** Gives the job's result. Fails with the error that tells BullMQ to try again, or not to. */
-export const attempt: (pool: ThreadPool, settings: ServerSettings, job: Job) => Effect.Effect<StoredResult, Error> =
-  Effect.fnUntraced(function* (pool: ThreadPool, settings: ServerSettings, job: Job) {
+export const attempt: (
+  pool: ThreadPool,
+  settings: ServerSettings,
+  job: Job,
+  link: Link,
+) => Effect.Effect<Returned, Error> = Effect.fnUntraced(
+  function* (pool: ThreadPool, settings: ServerSettings, job: Job, link: Link) {
     const opened = open(settings, job.data);
     if (opened instanceof JobFailed) {
       yield* Effect.logError(opened.message);
@@ -32,13 +42,27 @@ export const attempt: (pool: ThreadPool, settings: ServerSettings, job: Job) => 
         return yield* Effect.fail(error as Error);
       }
     }
+    // Only a client that has an inbox can read a result that is kept apart.
+    if (!unattended && inboxOf(job.id!) !== undefined) {
+      const written = writeApart(codec, exit, settings.maxBytes);
+      if (!(written instanceof Uint8Array)) return written;
+      // It expires in case the job does not complete. A full Redis refuses this, yet lets a job complete.
+      const set = link.redis.set(
+        link.key(keyApart(job.id!)),
+        written,
+        "PX",
+        settings.keepFinished + settings.lockDuration,
+      );
+      if (yield* Effect.promise(() => set.catch(() => false))) return APART;
+    }
     const result = codec.storeExit(exit, settings.maxBytes);
     if (unattended && "failure" in result) {
       const { cause } = codec.loadExit(result) as Exit.Failure<never, unknown>;
       logUnseen({ task: codec.name, context: yield* Effect.context<never>() }, cause);
     }
     return resultOf(result);
-  });
+  },
+);
 
 function open(
   settings: ServerSettings,

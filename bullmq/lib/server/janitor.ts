@@ -1,6 +1,7 @@
 /** Removes finished jobs. BullMQ's `removeOnComplete` would wait for the next job, and leave the results in its events. */
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import { keyApart } from "../apart.ts";
 import type { RedisUnavailable } from "../errors.ts";
 import { every } from "../every.ts";
 import type { Link } from "../link.ts";
@@ -18,7 +19,9 @@ export const keepClean: (
   const clean = (): Promise<unknown> =>
     Promise.all([
       link.redis.xtrim(queue.keys.events, "MINID", Date.now() - keepFinished),
-      queue.clean(keepFinished, 0, "completed"),
+      queue.clean(keepFinished, 0, "completed").then((ids) =>
+        ids.length === 0 ? 0 : link.redis.unlink(ids.map((id) => link.key(keyApart(id))))
+      ),
       queue.clean(keepFinished, 0, "failed"),
     ]);
   const round = (): Promise<unknown> =>

@@ -5,17 +5,17 @@ import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
-import { inboxOf, lengthOf, type StoredResult, WAS_CANCELLED } from "../format.ts";
-import { tell } from "../inbox.ts";
+import { WAS_CANCELLED } from "../format.ts";
 import type { Link } from "../link.ts";
+import { Announcer } from "./announcer.ts";
 import { attempt } from "./attempt.ts";
 import { Puller } from "./puller.ts";
 import type { ServerSettings } from "./settings.ts";
 
 /** An outage repeats one error several times a second. */
 const REPEAT_WARNING_MILLIS = 30_000;
-/** A result up to this long goes with the news of it, which saves its client a request. */
-const SHORT_RESULT = 2048;
+/** How often to look whether the pool has been reconfigured. */
+const RESIZE_MILLIS = 10;
 const CANCELLATIONS_KEPT = 10_000;
 
 /** Joins BullMQ's worker to a pool. */
@@ -25,11 +25,13 @@ export class Server {
   readonly #settings: ServerSettings;
   readonly #pool: ThreadPool;
   readonly #context: Context.Context<never>;
+  readonly #announcer: Announcer;
   readonly #inHand = new Map<Fiber.Fiber<unknown, Error>, string>();
   /** The latest ids only. A cancellation can overtake its job, since it comes by another connection. */
   readonly #cancelled = new Set<string>();
   readonly #recentWarnings = new Set<string>();
   #warningsSince = 0;
+  #sizedAt = -Infinity;
   #state: "open" | "interrupting" | "closed" = "open";
 
   constructor(link: Link, settings: ServerSettings, pool: ThreadPool, context: Context.Context<never>) {
@@ -37,10 +39,14 @@ export class Server {
     this.#settings = settings;
     this.#pool = pool;
     this.#context = context;
+    this.#announcer = new Announcer(link, settings.keepFinished, {
+      isBusy: () => this.#inHand.size > 0,
+      warn: this.warn,
+    });
     this.puller = new Puller(link, settings, this.#slots(), (job) => this.#process(job))
       .on("error", this.warn)
-      .on("completed", (job, result) => this.#announce(job, result))
-      .on("failed", (job) => job?.finishedOn && this.#announce(job));
+      .on("completed", (job, result) => this.#announcer.announce(job.id!, result))
+      .on("failed", (job) => job?.finishedOn && this.#announcer.announce(job.id!));
   }
 
   /** Interrupts a job, as its client has asked. */
@@ -75,6 +81,7 @@ export class Server {
         // A pull that was under way when closing began has brought one more job.
         Effect.flatMap((state) => state === "busy" ? this.close() : Effect.void),
       );
+      this.#announcer.flush();
       this.#state = "closed";
       yield* Effect.promise(() => this.puller.abandon());
     });
@@ -106,13 +113,11 @@ export class Server {
     return maxSize * concurrency;
   }
 
-  /** Tells a job's client that it has ended. */
-  #announce({ id }: Job, result?: StoredResult): void {
-    const inbox = inboxOf(id!);
-    if (inbox === undefined) return;
-    const isShort = result !== undefined && "success" in result && lengthOf(result.success) <= SHORT_RESULT;
-    const note = { jobId: id!, result: isShort ? JSON.stringify(result) : "" };
-    tell(this.#link, inbox, note, this.#settings.keepFinished).catch(this.warn);
+  #followPoolSize(): void {
+    if (performance.now() - this.#sizedAt < RESIZE_MILLIS) return;
+    const slots = this.#slots();
+    if (slots < Infinity) this.puller.concurrency = slots;
+    this.#sizedAt = performance.now();
   }
 
   #process(job: Job): Promise<unknown> {
@@ -123,11 +128,10 @@ export class Server {
     if (this.#state !== "open") {
       return this.puller.giveBack(id, job.attemptsStarted, job.token!).then(() => Promise.reject(new WaitingError()));
     }
-    const slots = this.#slots(); // The pool may have been reconfigured.
-    if (slots < Infinity) this.puller.concurrency = slots;
+    this.#followPoolSize();
     const annotations = { queue: this.#settings.queue, job: id };
     const fiber = Effect.runForkWith(this.#context)(
-      Effect.annotateLogs(attempt(this.#pool, this.#settings, job), annotations),
+      Effect.annotateLogs(attempt(this.#pool, this.#settings, job, this.#link), annotations),
     );
     this.#inHand.set(fiber, id);
     return new Promise((resolve, reject) =>
