@@ -21,6 +21,7 @@ export * from "./lib/task.ts";
 export { subtask } from "./lib/subtask.ts";
 export * from "./lib/errors.ts";
 export { type ThreadFactories, ThreadFactory } from "./lib/thread/factory.ts";
+export type { ThreadOptions } from "./lib/thread/options.ts";
 export type { ProcessOptions, ProcessPlan } from "./lib/thread/process_plan.ts";
 export type { Spawn, Spawned, SpawnOptions, ThreadPermissions } from "./lib/platform/spawn.ts";
 export * from "./lib/queue/work_queue.ts";

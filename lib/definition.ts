@@ -16,10 +16,13 @@ export interface TypeCodec {
   decode(encoded: any): unknown;
 }
 
-/** What a task set says of instances: its `classes` and those of its `codecs`, which cross threads by name. */
+/** What a task set says of instances: its `classes` and those of its `codecs`. */
 export interface Classes {
-  readonly names: ReadonlyMap<object, string>;
+  /** Between threads a class goes by its place in the lists, which no minifier changes. */
+  readonly labels: ReadonlyMap<object, string>;
+  /** By label, and by name, which is how a class is stored. A name that two of them have is left out. */
   readonly prototypes: ReadonlyMap<string, object>;
+  readonly names: ReadonlyMap<object, string>;
   /** By prototype. */
   readonly codecs: ReadonlyMap<object, TypeCodec>;
   /** True if other instances cross as plain objects. */
@@ -43,6 +46,8 @@ export interface Address {
   readonly name: string;
   /** True if the module is also the host's program. */
   readonly isMain: boolean;
+  /** True if the host has another task of this name. */
+  readonly hasNamesake?: boolean;
 }
 
 /** One handler of a task set. */
@@ -92,6 +97,10 @@ export class Call {
 const definitions = new Map<string, Definition>();
 /** Tasks that only threads have defined, which the host passes on as subtasks. */
 const strangers = new Map<string, Definition>();
+/** For each name, whether several tasks have it. */
+const namesakes = new Map<string, boolean>();
+/** In a thread that was started from an entry: its tasks, by name. */
+let served: ReadonlyMap<string, Definition> | undefined;
 let ids = 0;
 const keyOf = (url: string, name: string): string => JSON.stringify([url, name]);
 
@@ -99,16 +108,59 @@ const keyOf = (url: string, name: string): string => JSON.stringify([url, name])
 export function define(meta: ImportMeta, name: string, handler: Definition["handler"], set: TaskSet): Definition {
   const { url } = meta;
   if (findDefinition(url, name) !== undefined) {
-    throw new TypeError(`Cannot define task ${JSON.stringify(name)} as ${url} already has a task of that name`);
+    throw new TypeError(
+      `Cannot define task ${JSON.stringify(name)} as ${url} already has a task of that name. ` +
+        "Names must differ within a module, and so within a bundle",
+    );
   }
   const definition = { id: ids++, url, name, isMain: meta.main === true, handler, set };
   definitions.set(keyOf(url, name), definition);
+  namesakes.set(name, namesakes.has(name));
   return definition;
 }
 
 /** The handler that this thread has recorded under a module and name. */
 export function findDefinition(url: string, name: string): Definition | undefined {
   return definitions.get(keyOf(url, name));
+}
+
+/** What a thread is told of a task. */
+export function addressOf({ id, url, name, isMain }: Address): Address {
+  return { id, url, name, isMain, hasNamesake: namesakes.get(name) };
+}
+
+/** The tasks of some results of `defineTasks`, added to `earlier`. `refuse` is given the rule that they break. */
+export function definitionsByName(
+  sets: ReadonlyArray<object>,
+  refuse: (rule: string, value: unknown) => never,
+  earlier: ReadonlyMap<string, Definition> = new Map(),
+): ReadonlyMap<string, Definition> {
+  const found = new Map(earlier),
+    noSets = (): never => refuse("be an array of one or more sets from 'defineTasks'", sets);
+  for (const maker of Array.isArray(sets) ? sets.flatMap((set) => Object.values(set ?? [set])) : noSets()) {
+    if (otherCopy(maker) !== undefined) refuse(`be of this copy of Spindle, but ${otherCopy(maker)}`, sets);
+    const definition = makers.get(maker as object) ?? noSets(), { name, url } = definition;
+    const first = found.get(name) ?? definition;
+    if (first !== definition) {
+      refuse(`have distinct names, but ${first.url} and ${url} share ${JSON.stringify(name)}`, name);
+    }
+    found.set(name, definition);
+  }
+  return found.size > 0 ? found : noSets();
+}
+
+/** Has this thread find its tasks by name, among these and any that it served before. */
+export function serve(sets: ReadonlyArray<object>, refuse: (rule: string) => never): void {
+  served = definitionsByName(sets, refuse, served);
+}
+
+/** The handler for an address, if this thread finds them by name. Throws if it has none, or may have the wrong one. */
+export function findServed({ url, name, hasNamesake }: Address): Definition | undefined {
+  const found = served?.get(name);
+  if (served === undefined || found?.url === url) return found;
+  if (found === undefined) throw new Error("It is not among the tasks that the entry gives to 'serveTasks'");
+  if (!hasNamesake && !namesakes.get(name)) return found;
+  throw new Error("The program has two tasks of this name, and an entry finds tasks by name; rename one");
 }
 
 /** The definition of a task that a thread has named. The host never runs it, so it need not have imported it. */
@@ -129,25 +181,26 @@ export function makerOf(definition: Definition): (input: unknown) => Call {
   return Object.defineProperty(maker, COPY, { value: import.meta.url });
 }
 
-/** Indexes classes by name, which must be unique. */
+/** Indexes a task set's classes. */
 export function listClasses(
   list: ReadonlyArray<Class>,
   codecs: ReadonlyArray<TypeCodec> = [],
   arePlain = false,
 ): Classes {
-  const names = new Map<object, string>(), prototypes = new Map<string, object>();
-  for (const { name, prototype } of [...new Set<Class>(list), ...new Set(codecs)] as Array<TypeCodec>) {
-    const refuse = (rule: string): never => {
+  const labels = new Map<object, string>(), names = new Map<object, string>(), prototypes = new Map<string, object>();
+  const all = [...new Set<Class>(list), ...new Set(codecs)] as Array<TypeCodec>;
+  for (const [i, { name, prototype }] of all.entries()) {
+    if (labels.has(prototype)) {
       throw new TypeError(
-        `Cannot define tasks as 'classes' and 'codecs' must ${rule}: ${JSON.stringify(name)} repeats`,
+        `Cannot define tasks as 'classes' and 'codecs' must have each class once: ${JSON.stringify(name)} repeats`,
       );
-    };
-    if (names.has(prototype)) refuse("have each class once");
-    if (prototypes.has(name)) refuse("have distinct names");
+    }
+    labels.set(prototype, `#${i}`);
     names.set(prototype, name);
-    prototypes.set(name, prototype);
+    prototypes.set(`#${i}`, prototype);
+    if (all.every((other, j) => j === i || other.name !== name)) prototypes.set(name, prototype);
   }
-  return { names, prototypes, codecs: new Map(codecs.map((codec) => [codec.prototype, codec])), arePlain };
+  return { labels, prototypes, names, codecs: new Map(codecs.map((codec) => [codec.prototype, codec])), arePlain };
 }
 
 /** For values that belong to no task set. */

@@ -222,7 +222,7 @@ test("a misspelt or misplaced option is refused, and an unrelated key is not", f
     [Layer.build(Executors.cached(4 as never)), "'options' must be an object"],
     [Layer.build(Executors.cached({ maxsize: 1 } as never)), "write 'maxSize'"],
     [Layer.build(Executors.single({ queue: WorkQueue.unbounded as never })), "'queue' must be a layer"],
-    [Layer.build(ThreadFactory.web({ permission: "none" } as never)), "its one option is 'permissions'"],
+    [Layer.build(ThreadFactory.web({ permission: "none" } as never)), "its options are 'entry' and 'permissions'"],
     [pool.reconfigure({ coresize: 2 } as never), "write 'coreSize'"],
     [pool.run(task, { timout: 5 } as never), "write 'timeout'"],
     [pool.run(task, 5 as never), "'options' must be an object"],

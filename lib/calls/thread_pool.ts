@@ -66,7 +66,8 @@ const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: Poo
 function checkNewPool(options: PoolOptions, queue: WorkQueue, isElsewhere: boolean): Settings {
   if (isTopLevel()) {
     const message = "Cannot create pool from the top level of a task module, as every thread would do the " +
-      "same. Put the program behind 'if (import.meta.main)', or move the tasks to a file of their own.";
+      "same. Put the program behind 'if (import.meta.main)', or move the tasks to a file of their own. " +
+      "If a bundler has merged them, give the ThreadFactory an 'entry' that calls 'serveTasks'.";
     throw new InvalidConfig({ message });
   }
   const settings = new Settings(options, isElsewhere);

@@ -1,7 +1,7 @@
 import { decode } from "../codec/decode.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
-import { type Address, NO_CLASSES } from "../definition.ts";
+import { type Address, addressOf, NO_CLASSES } from "../definition.ts";
 import { MovedStreams } from "../platform/moved_streams.ts";
 import { HostDeque } from "./deque.ts";
 import { Inlet } from "./inlet.ts";
@@ -66,8 +66,8 @@ export class HostEnd {
   }
 
   /** Tells the thread what a task id stands for. This must come before any request with that id. */
-  introduce({ id, url, name, isMain }: Address): void {
-    this.#port.postMessage({ id, url, name, isMain });
+  introduce(address: Address): void {
+    this.#port.postMessage(addressOf(address));
   }
 
   /** Tells the thread of a window that it has to itself. This must come before it may claim from that. */

@@ -4,7 +4,7 @@ import { decode } from "../codec/decode.ts";
 import { encodeOwn, nothing } from "../codec/encode.ts";
 import { Payload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
-import { type Address, NO_CLASSES } from "../definition.ts";
+import { type Address, addressOf, NO_CLASSES } from "../definition.ts";
 import { now } from "../platform/clock.ts";
 import { type Frame, FrameReader, FrameWriter, letterIn } from "./frames.ts";
 import { Inlet } from "./inlet.ts";
@@ -106,8 +106,8 @@ export class PipeHost {
     this.#pipes.guard.write(this.#frames.letter(letter));
   }
 
-  introduce({ id, url, name, isMain }: Address): void {
-    this.tell({ forInbox: { id, url, name, isMain } });
+  introduce(address: Address): void {
+    this.tell({ forInbox: addressOf(address) });
   }
 
   /** Claims requests to go with the next hand-off, if the child's tasks are so short that a trip for each would show. */

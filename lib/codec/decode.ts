@@ -1,4 +1,5 @@
-import type { Classes } from "../definition.ts";
+import type { Classes, TypeCodec } from "../definition.ts";
+import { namesMayDiffer } from "../platform/entry.ts";
 import type { EffectKind } from "../platform/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
 import { addGlobals, BUILT_IN, builtInNamed, checked, NeedsEffect, viewOf } from "./built_in.ts";
@@ -165,7 +166,8 @@ export class Decoder extends Reader {
       case Tag.SharedInput: {
         const input = this.#attachments?.shared?.get(this.size());
         if (input === undefined) throw new RangeError("The encoded value refers to a missing part");
-        return this.keep(input.open(this.#classes, (content) => openValue(content, this.#classes)));
+        const prototypes = input.content.encoded?.classes.map(() => found(this.#classes.prototypes, this.text()));
+        return this.keep(input.open(prototypes, (content) => openValue(content, this.#classes, prototypes!)));
       }
       case Tag.SharedCopy: {
         const box = { value: undefined as unknown }, shared = this.keep(new SharedValue(box, false));
@@ -220,16 +222,24 @@ export class Decoder extends Reader {
     try {
       return this.#rebuild(name, className.slice(1), encoded);
     } catch {
-      return `[${className.slice(1) || name}]`;
+      return `[${className.slice(1) || (this.#codecFor(name)?.name ?? name)}]`;
     }
   }
 
   #rebuild(name: string, className: string, encoded: unknown): unknown {
-    const codec = this.#classes.codecs.get(this.#classes.prototypes.get(name)!), label = JSON.stringify(name);
-    if (codec === undefined) throw new RangeError(`The class ${label} is not in the task's 'codecs'`);
+    const codec = this.#codecFor(name);
+    if (codec === undefined) throw new RangeError(`The class ${JSON.stringify(name)} is not in the task's 'codecs'`);
     const value = codec.decode(encoded), made = Object(value).constructor?.name;
     if (className === "" || made === className) return value;
+    if (
+      namesMayDiffer() && Object.prototype.isPrototypeOf.call(codec.prototype, Object.getPrototypeOf(Object(value)))
+    ) return value;
+    const label = JSON.stringify(codec.name);
     throw new RangeError(`The codec for ${label} made a ${made} of a ${className}; add a codec for that class`);
+  }
+
+  #codecFor(label: string): TypeCodec | undefined {
+    return this.#classes.codecs.get(this.#classes.prototypes.get(label)!);
   }
 
   #record(shape: ReadShape): object {
@@ -267,8 +277,13 @@ export class Decoder extends Reader {
 }
 
 /** The one copy of a `share` that a thread's tasks are given. */
-function openValue({ buffer, encoded }: SharedContent, classes: Classes): SharedValue<unknown> {
-  const { values, isCopied } = encoded!;
+function openValue(
+  { buffer, encoded }: SharedContent,
+  listed: Classes,
+  prototypes: ReadonlyArray<object>,
+): SharedValue<unknown> {
+  const { values, isCopied, classes: labels } = encoded!;
+  const classes = { ...listed, prototypes: new Map(labels.map((label, i) => [label, prototypes[i]])) };
   const own = values.map((value, i) => isCopied[i] ? new Uint8Array(value as SharedArrayBuffer).slice().buffer : value);
   const payload = new Payload(new Memory(buffer), 0, buffer.byteLength, attachmentsOf(own));
   return new SharedValue({ value: decode(payload, classes) }, true);

@@ -34,6 +34,7 @@ export function writeSharedValue(encoder: Encoder, shared: SharedValue<unknown>)
   }
   if (encoder.leavesProcess) refuseIfBound(input.content);
   encoder.share(input);
+  for (const prototype of classes) encoder.text(encoder.labelOf(prototype));
 }
 
 /** A `share` is read once, for any kind of pool. */
@@ -60,7 +61,7 @@ function read(encoder: Encoder, shared: SharedValue<unknown>): Known {
   writeContent(encoder, shared);
   const payload = encoder.end();
   if (payload.isLent) throw new Uncloneable("is a 'share' that uses 'transfer', though every thread gets a copy");
-  const entry = { input: inputOf(payload, [...classes].map((it) => encoder.classes.names.get(it)!)), classes };
+  const entry = { input: inputOf(payload, [...classes].map((it) => encoder.labelOf(it))), classes };
   known.set(shared, entry);
   collected.register(shared, entry.input, shared);
   shared.onDispose(() => {

@@ -157,7 +157,7 @@ export class Encoder extends Writer {
     const isBuiltIn = codec.name.startsWith(BUILT_IN), prototype = Object.getPrototypeOf(value);
     if (!isBuiltIn) this.#classesSeen?.add(codec.prototype);
     this.byte(Tag.Coded);
-    this.text(codec.name);
+    this.text(isBuiltIn ? codec.name : this.labelOf(codec.prototype));
     const subclass = prototype === codec.prototype ? "" : String(prototype.constructor.name);
     this.text(isBuiltIn ? "" : this.isLenient ? THROWN + subclass : subclass);
     this.#unbuilt.push(value);
@@ -200,7 +200,12 @@ export class Encoder extends Writer {
   instance(prototype: object): void {
     this.#classesSeen?.add(prototype);
     this.byte(Tag.Instance);
-    this.text(this.classes.names.get(prototype)!);
+    this.text(this.labelOf(prototype));
+  }
+
+  /** What stands for a listed class. */
+  labelOf(prototype: object): string {
+    return this.classes.labels.get(prototype)!;
   }
 
   /** The set to which the prototypes of listed classes are added from now on, as they are met. */

@@ -38,7 +38,7 @@ export const Tag = {
   Dictionary: 15,
   /** fields */
   NullPrototype: 16,
-  /** class name as text, then the object as if it were of its built-in base class */
+  /** a class's label as text, or its name if stored, then the object as if it were of its built-in base class */
   Instance: 17,
   /** size, pairs of values, fields */
   Map: 18,
@@ -68,14 +68,14 @@ export const Tag = {
   Effect: 30,
   /** view class as text, then its buffer as a value. For a view of a whole buffer, which may occur again. */
   WholeView: 31,
-  /** the number of a shared input, as a size. This and the next are never stored. */
+  /** the number of a shared input as a size, then the label of each of its classes as text. This and the next are never stored. */
   SharedInput: 32,
   /** view class as text, its buffer as a value, then byte offset and byte length as sizes */
   SharedView: 33,
   /** the value of a `share`. A stored value that has this tag is of version 2. */
   SharedCopy: 34,
   /**
-   * the name of a codec as text; the name of the value's class as text, or an empty one if that is the codec's own,
+   * the name of a codec as text, or its class's label as for `Instance`; the name of the value's class as text, or an empty one if that is the codec's own,
    * after `THROWN` if the value is part of what was thrown;
    * and what the codec made of the value. A stored value that has this tag is of version 2.
    */

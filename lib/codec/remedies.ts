@@ -35,7 +35,5 @@ function remedyFor(value: object, prototype: object, classes: Classes): string {
     const { enumerable, value: field } = Object.getOwnPropertyDescriptor(value, key)!;
     return enumerable && (typeof key === "symbol" || typeof field === "function");
   });
-  const canBeListed = !hasCode && !classes.prototypes.has(prototype.constructor.name);
-  if (canBeListed) return `list the class in the task set's 'classes', or ${PLAIN}`;
-  return hasCode && !classes.prototypes.has(prototype.constructor.name) ? `${codec}, or ${PLAIN}` : PLAIN;
+  return hasCode ? `${codec}, or ${PLAIN}` : `list the class in the task set's 'classes', or ${PLAIN}`;
 }

@@ -2,7 +2,6 @@
  * The parts of an input that a thread is sent once, and that requests then name by number, so that they fit the
  * window: a `SharedArrayBuffer`, and the value of a `share`.
  */
-import type { Classes } from "../definition.ts";
 import { ballastFor } from "../platform/ballast.ts";
 
 /** A shared input as a port carries it. A value's bytes are in shared memory, so that sending it copies nothing. */
@@ -14,7 +13,7 @@ export interface SharedContent {
     /** Its attachments, and which of those a thread must copy. */
     readonly values: ReadonlyArray<unknown>;
     readonly isCopied: ReadonlyArray<boolean>;
-    /** The names of the listed classes that it holds instances of. */
+    /** The labels of the listed classes that it holds instances of, in the task set that first sent it. */
     readonly classes: ReadonlyArray<string>;
   };
 }
@@ -78,11 +77,11 @@ export class SharedInput {
     callbacks?.forEach((callback) => callback());
   }
 
-  /** What a handler is given for it. `decode` is called once, for a value. */
-  open({ prototypes }: Classes, decode: (content: SharedContent) => object): object {
+  /** What a handler is given for it. `decode` is called once, for a value, whose `classes` these prototypes stand for. */
+  open(prototypes: ReadonlyArray<object> | undefined, decode: (content: SharedContent) => object): object {
     if (this.#opened !== undefined) return this.#opened;
     const { buffer, encoded } = this.content, opened = this.#opened = encoded ? decode(this.content) : buffer;
-    known.set(opened, { input: this, classes: new Set(encoded?.classes.map((name) => prototypes.get(name)!)) });
+    known.set(opened, { input: this, classes: new Set(prototypes) });
     return opened;
   }
 }

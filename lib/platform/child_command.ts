@@ -22,3 +22,8 @@ export function childArguments(url: string, flags: ReadonlyArray<string>, heapMe
 export function mainFolder(): URL {
   return URL.parse("./", Deno.mainModule) ?? pathToFileURL(`${process.cwd()}/`);
 }
+
+/** True in the output of `deno compile` or `bun build --compile`, whose executable runs nothing but its own program. */
+export function isCompiled(): boolean {
+  return "Deno" in globalThis ? Deno.build.standalone : /^file:\/\/\/(\$bunfs|B:\/~BUN)\//.test(import.meta.url);
+}

@@ -39,7 +39,7 @@ const CODED = ["Chunk", "HashMap", "HashSet", "BigDecimal", "Redacted", "Exit", 
 /** The name of the built-in codec for one of Effect's data types. */
 export function effectCodecName(value: any): string | undefined {
   // A `ConfigError` has no id, and is no `Error`.
-  if (value._tag === "ConfigError" && value.constructor?.name === "ConfigError") return "ConfigError";
+  if (value._tag === "ConfigError" && value.name === "ConfigError" && !(value instanceof Error)) return "ConfigError";
   return CODED.find((name) => EffectId[name] in value);
 }
 

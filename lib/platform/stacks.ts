@@ -1,3 +1,5 @@
+import { IS_BUNDLED } from "./entry.ts";
+
 const errors: Partial<Pick<ErrorConstructor, "prepareStackTrace">> = Error;
 
 /**
@@ -5,7 +7,10 @@ const errors: Partial<Pick<ErrorConstructor, "prepareStackTrace">> = Error;
  * each frame, which for the pool's own is more than all the rest of a failed task.
  */
 export function withStacksAbove<A>(url: string, read: () => A): A {
-  if (!("Deno" in globalThis) || errors.prepareStackTrace !== undefined || Object.isFrozen(Error)) return read();
+  // In a bundle, the handler has that URL too.
+  if (!("Deno" in globalThis) || IS_BUNDLED || errors.prepareStackTrace !== undefined || Object.isFrozen(Error)) {
+    return read();
+  }
   errors.prepareStackTrace = (error, frames) => {
     let stack = headingOf(error);
     for (const frame of frames) {

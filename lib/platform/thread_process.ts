@@ -9,3 +9,7 @@ export function deferToHost(argv: ReadonlyArray<string>): void {
   // `process.on` goes through these too.
   if ("Deno" in globalThis) Object.assign(Deno, { addSignalListener() {}, removeSignalListener() {} });
 }
+
+/** The same as source text, with `process` and `argv` in scope, for before an entry is imported. */
+export const DEFER_TO_HOST =
+  `process.argv = argv; if (globalThis.Deno) Object.assign(Deno, { addSignalListener() {}, removeSignalListener() {} });`;

@@ -48,6 +48,16 @@ class StoringEncoder extends Encoder {
     super.value(value);
   }
 
+  override labelOf(prototype: object): string {
+    const name = this.classes.names.get(prototype)!;
+    if (this.classes.prototypes.has(name)) return name;
+    throw new Uncloneable(
+      `is of one of two classes named ${
+        JSON.stringify(name)
+      }, and a class is stored by name; rename one, or have the minifier keep names`,
+    );
+  }
+
   override coded(codec: TypeCodec, value: object): void {
     super.coded(codec, value);
     this.version = 2;

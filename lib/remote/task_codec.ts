@@ -2,7 +2,7 @@ import * as Cause from "effect/Cause";
 import * as Exit from "effect/Exit";
 import { causeOf, type Reasons, reasonsOf } from "../codec/cause.ts";
 import type { Uncloneable } from "../codec/payload.ts";
-import { Call, type Definition, makers, otherCopy } from "../definition.ts";
+import { Call, type Definition, definitionsByName } from "../definition.ts";
 import {
   NotCloneable,
   StartFailed,
@@ -51,21 +51,8 @@ export class TaskCodec {
 
   /** The codecs of every task in `sets`, by name. Throws `InvalidConfig` if two tasks have one name. */
   static byName(check: Validator, sets: ReadonlyArray<object>): ReadonlyMap<string, TaskCodec> {
-    const refuse = (): never => check.refuse("tasks", "be an array of one or more sets from 'defineTasks'", sets);
-    const codecs = new Map<string, TaskCodec>();
-    for (const maker of Array.isArray(sets) ? sets.flatMap((set) => Object.values(set ?? [set])) : refuse()) {
-      if (otherCopy(maker) !== undefined) {
-        check.refuse("tasks", `be of this copy of Spindle, but ${otherCopy(maker)}`, sets);
-      }
-      const codec = new TaskCodec(makers.get(maker as object) ?? refuse());
-      const earlier = codecs.get(codec.name) ?? codec;
-      if (earlier.#definition !== codec.#definition) {
-        const modules = `${earlier.#definition.url} and ${codec.#definition.url}`;
-        check.refuse("tasks", `have distinct names, but ${modules} share one`, codec.name);
-      }
-      codecs.set(codec.name, codec);
-    }
-    return codecs.size > 0 ? codecs : refuse();
+    const definitions = definitionsByName(sets, (rule, value) => check.refuse("tasks", rule, value));
+    return new Map([...definitions].map(([name, definition]) => [name, new TaskCodec(definition)]));
   }
 
   /** Reads an input once. Throws `NotCloneable` if it cannot leave the process, or is above `maxBytes`. */

@@ -7,6 +7,7 @@ import { Kind, type Signal } from "../channel/protocol.ts";
 import { newPage } from "../channel/slot_words.ts";
 import { ThreadEnd } from "../channel/thread_end.ts";
 import { confineToProcess, nothing } from "../codec/encode.ts";
+import { IS_BUNDLED, launch, moduleFor } from "../platform/entry.ts";
 import { killSelf, openPipe, writeAll } from "../platform/pipes.ts";
 import { spawnStoppable } from "../platform/spawn.ts";
 import { GUARD_URL, type GuardStart } from "./guard.ts";
@@ -35,7 +36,8 @@ export function main(): void {
     tellGuard({ page: slots });
     tellGuard({ taken: window.taken });
     guard.port1.onmessage = ({ data }) => data === "ready" ? serve() : signal(data);
-    spawnStoppable({ name: "guard", url: GUARD_URL, data, transfer: [guard.port2], onError: fail });
+    const url = moduleFor("guard", GUARD_URL, IS_BUNDLED ? launch?.entry : undefined);
+    spawnStoppable({ name: "guard", url, data, transfer: [guard.port2], onError: fail });
   };
   const requests = openPipe(Pipe.Requests).on("close", killSelf);
   requests.on("data", (chunk: Uint8Array) =>

@@ -10,6 +10,7 @@ import { Payload } from "../codec/payload.ts";
 import { countIdsFrom } from "../codec/shared_input.ts";
 import { inCleanContext } from "../platform/async_context.ts";
 import { now } from "../platform/clock.ts";
+import { writeOutputDirectly } from "../platform/output.ts";
 import { checkBeforeNativeCalls, holdWebLock } from "../platform/stoppable.ts";
 import { deferToHost } from "../platform/thread_process.ts";
 import { giveWay } from "../platform/turns.ts";
@@ -43,6 +44,7 @@ export interface ThreadStart extends ThreadSettings {
 
 /** Serves a pool until told to leave. */
 export async function main(start: ThreadStart): Promise<void> {
+  writeOutputDirectly();
   const serve = prepareThread(start, ThreadEnd.of(start.connection), start.signals as Signals);
   await holdWebLock();
   serve();

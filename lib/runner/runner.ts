@@ -5,8 +5,9 @@ import { needsEffect } from "../codec/encoder.ts";
 import type { Payload } from "../codec/payload.ts";
 import { inheritedIn, type Trailer } from "../codec/trailer.ts";
 import { Flag, Kind, type Message, type Request } from "../channel/protocol.ts";
-import { type Address, type Classes, type Definition, findDefinition, NO_CLASSES } from "../definition.ts";
+import { type Address, type Classes, type Definition, findDefinition, findServed, NO_CLASSES } from "../definition.ts";
 import { EffectId } from "../platform/effect_ids.ts";
+import { launch } from "../platform/entry.ts";
 import { withStacksAbove } from "../platform/stacks.ts";
 import { graceTimer } from "../platform/timers.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
@@ -70,6 +71,12 @@ export class Runner {
   /** The same for a subtask that this thread has made, and whose module it has. The host does not watch it start. */
   runHere(request: Request & { readonly definition: Definition }, run: Run, startTimeout: number): Outcome {
     const { definition } = request;
+    try {
+      // It must not depend on being stolen whether a subtask can run.
+      if (launch !== undefined) findServed(definition);
+    } catch (error) {
+      return startFailure(`load from ${launch!.entry}`)(error)();
+    }
     if (this.#hasServices(definition)) return this.run(request, run, definition);
     return this.#afterLoading(run, () =>
       new Promise((resolve) => {
@@ -197,7 +204,7 @@ export class Runner {
   /** Does what the first task of a definition needs, and returns what to do next. */
   async #prepare(request: Request, run: Run): Promise<() => Outcome> {
     const address = request.definition, { url, name } = address;
-    const action = `load ${url}`;
+    const action = launch === undefined ? `load ${url}` : `load from ${launch.entry}`;
     if (this.#failedImports.has(url)) return startFailure(action, Kind.StillNotLoaded)(this.#failedImports.get(url));
     try {
       await this.#importModule(address);
@@ -206,7 +213,7 @@ export class Runner {
       return startFailure(action, Kind.LoadFailed)(error);
     }
     try {
-      const definition = findDefinition(url, name);
+      const definition = findServed(address) ?? findDefinition(url, name);
       if (definition === undefined) {
         throw new Error("Importing the module does not define the task; call 'defineTasks' at its top level");
       }

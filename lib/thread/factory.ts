@@ -2,8 +2,9 @@ import * as Context from "effect/Context";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "../errors.ts";
 import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/spawn.ts";
-import { validated } from "../validate.ts";
+import { optionNames, validated, Validator } from "../validate.ts";
 import { inlineThreads } from "./inline_thread.ts";
+import { checkEntry, type ThreadOptions } from "./options.ts";
 import { planOf, type ProcessOptions, type ProcessPlan } from "./process_plan.ts";
 import { processThreads } from "./process_thread.ts";
 import type { ThreadKind } from "./thread.ts";
@@ -15,20 +16,22 @@ export interface ThreadFactory {
   readonly spawn: Spawn | "inline";
   /** Set for child processes, which are started from this instead. */
   readonly processes?: ProcessPlan;
+  /** The URL of the module that calls `serveTasks`, if `spawn`'s threads are to start from one. */
+  readonly entry?: string;
 }
 
 /** The kind of thread that a factory stands for. The rest of the library asks the kind what it can do. */
-export function kindOf({ spawn, processes }: ThreadFactory): ThreadKind {
+export function kindOf({ spawn, processes, entry }: ThreadFactory): ThreadKind {
   if (processes !== undefined) return processThreads(processes);
-  return typeof spawn === "function" ? workerThreads(spawn) : inlineThreads;
+  return typeof spawn === "function" ? workerThreads(spawn, entry) : inlineThreads;
 }
 
 /** The ready-made thread factories. */
 export interface ThreadFactories {
   /** Deno's `node:worker_threads` Worker: can be stopped in the middle of a loop. */
-  stoppable(): Layer.Layer<never>;
+  stoppable(options?: ThreadOptions): Layer.Layer<never>;
   /** Deno's web Worker: can have its own permissions, but only stops when its task lets it. */
-  web(options?: { readonly permissions?: ThreadPermissions }): Layer.Layer<never>;
+  web(options?: ThreadOptions & { readonly permissions?: ThreadPermissions }): Layer.Layer<never>;
   /** Child processes: whatever a task does, the host is unharmed, and a stop never misses. */
   process(options?: ProcessOptions): Layer.Layer<never, InvalidConfig>;
   /** No threads, for users' tests: real admission and copying, handlers on the caller's Clock. */
@@ -39,14 +42,21 @@ const reference = Context.Reference<ThreadFactory>("@spindle/executor/ThreadFact
   defaultValue: () => ({ spawn: spawnStoppable }),
 });
 
-function webFactory({ permissions, ...rest }: { readonly permissions?: ThreadPermissions } = {}): ThreadFactory {
+const check = new Validator("create thread factory");
+
+function stoppableFactory(options: ThreadOptions | undefined): ThreadFactory {
+  check.options(options, optionNames<ThreadOptions>({ entry: true }));
+  return { spawn: spawnStoppable, entry: checkEntry(check, options?.entry) };
+}
+
+function webFactory({ permissions, entry, ...rest }: Parameters<ThreadFactories["web"]>[0] = {}): ThreadFactory {
   // A slip here would leave the threads every permission.
   if (permissions === undefined && Object.keys(rest).length > 0) {
     throw new TypeError(
-      `Cannot create thread factory as its one option is 'permissions', as in { permissions: "none" }`,
+      `Cannot create thread factory as its options are 'entry' and 'permissions', as in { permissions: "none" }`,
     );
   }
-  return { spawn: (spec) => spawnWeb(spec, permissions) };
+  return { spawn: (spec) => spawnWeb(spec, permissions), entry: checkEntry(check, entry) };
 }
 
 function noThread(): never {
@@ -67,7 +77,7 @@ function noThread(): never {
 export const ThreadFactory: Context.Reference<ThreadFactory> & ThreadFactories = Object.assign(
   reference,
   {
-    stoppable: () => Layer.succeed(reference, { spawn: spawnStoppable }),
+    stoppable: (options) => Layer.sync(reference, () => stoppableFactory(options)),
     web: (options) => Layer.sync(reference, () => webFactory(options)),
     process: (options) => Layer.effect(reference, validated(() => ({ spawn: noThread, processes: planOf(options) }))),
     inline: () => Layer.succeed(reference, { spawn: "inline" }),

@@ -2,6 +2,7 @@
 import { fileURLToPath } from "node:url";
 import { resolve } from "node:path";
 import { mainFolder } from "../platform/child_command.ts";
+import { IS_BUNDLED } from "../platform/entry.ts";
 import type { ThreadPermissions } from "../platform/spawn.ts";
 import type { Validator } from "../validate.ts";
 
@@ -76,7 +77,7 @@ function partOf(name: Name, given: string | URL): string | undefined {
 
 /** What a child needs to load Spindle; and if it inherits from a host that has only parts, to load the program. */
 function impliedParts(name: Name, inherits: boolean): Array<string> {
-  const folders = [new URL("../", import.meta.url), ...inherits ? [mainFolder()] : []];
+  const folders = [new URL(IS_BUNDLED ? "./" : "../", import.meta.url), ...inherits ? [mainFolder()] : []];
   if (name === "read") {
     return [
       ...folders.flatMap((url) => url.protocol === "file:" ? fileURLToPath(url) : []),

@@ -3,15 +3,17 @@ import { resolve } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { InvalidConfig } from "../errors.ts";
-import { childArguments } from "../platform/child_command.ts";
+import { childArguments, isCompiled } from "../platform/child_command.ts";
 import { importFlags } from "../platform/deno_flags.ts";
+import { moduleFor } from "../platform/entry.ts";
 import type { ThreadPermissions } from "../platform/spawn.ts";
 import { CHILD_URL } from "../runner/child.ts";
 import { optionNames, Validator } from "../validate.ts";
+import { checkEntry, type ThreadOptions } from "./options.ts";
 import { holds, permissionFlags } from "./permissions.ts";
 
 /** The options of `ThreadFactory.process`. */
-export interface ProcessOptions {
+export interface ProcessOptions extends ThreadOptions {
   /** Megabytes that each process may take beyond the runtime's own, buffers included. Default: no limit. */
   readonly memoryLimit?: number;
   /** Deno only. Default: those that the host holds in full. It is never more than the host has. */
@@ -36,7 +38,14 @@ export interface ProcessPlan {
   readonly memoryLimit: number;
 }
 
-const NAMES = optionNames<ProcessOptions>({ memoryLimit: true, permissions: true, env: true, cwd: true, flags: true });
+const NAMES = optionNames<ProcessOptions>({
+  memoryLimit: true,
+  permissions: true,
+  env: true,
+  cwd: true,
+  flags: true,
+  entry: true,
+});
 const LEAST_MEGABYTES = 32;
 /** V8 collects harder as its heap nears this share of the limit. Without one, garbage alone could pass it. */
 const HEAP_SHARE = 0.75;
@@ -66,12 +75,14 @@ export function planOf(options: ProcessOptions | undefined): ProcessPlan {
     check.refuse("flags", "be a list of strings, of which none grants a permission", flags);
   }
   if (!isDeno && permissions !== undefined) check.refuse("permissions", "be left out unless on Deno", permissions);
-  if (isDeno) requireHostPermissions();
+  checkHost();
 
   const imports = [...flags ?? (isDeno ? importFlags() : nodeFlags())], heap = Math.ceil(HEAP_SHARE * memoryLimit);
+  const entry = checkEntry(check, options?.entry);
+  const granted = (): Array<string> => isDeno ? permissionFlags(check, permissions) : [];
   const args = (): Array<string> =>
-    childArguments(CHILD_URL, [...imports, ...isDeno ? permissionFlags(check, permissions) : []], heap);
-  args();
+    childArguments(moduleFor("child", CHILD_URL, entry), [...imports, ...granted()], heap);
+  granted();
   return {
     args,
     env: { ...env },
@@ -80,11 +91,12 @@ export function planOf(options: ProcessOptions | undefined): ProcessPlan {
   };
 }
 
-function requireHostPermissions(): void {
+function checkHost(): void {
   const refuse = (reason: string): never => {
     throw new InvalidConfig({ message: `Cannot create processes as ${reason}` });
   };
-  if (Deno.build.standalone) refuse("this program is compiled, so each child would run all of it again");
+  if (isCompiled()) refuse("this program is compiled, so each child would run all of it again");
+  if (!("Deno" in globalThis)) return;
   if (!holds("run", process.execPath)) {
     refuse(`Deno was started without --allow-run, or --allow-run=${process.execPath}`);
   }

@@ -15,6 +15,7 @@ import { Watcher } from "../channel/watcher.ts";
 import type { Payload } from "../codec/payload.ts";
 import { farId, type SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
+import { moduleFor } from "../platform/entry.ts";
 import type { Spawn, Spawned } from "../platform/spawn.ts";
 import { threadPort } from "../platform/thread_port.ts";
 import { ProcessHold } from "../platform/timers.ts";
@@ -29,13 +30,13 @@ const turnToStart = Effect.asVoid(
 );
 
 /** Real threads: the Workers that `spawn` starts. */
-export function workerThreads(spawn: Spawn): ThreadKind {
+export function workerThreads(spawn: Spawn, entry: string | undefined): ThreadKind {
   return {
     usesWindow: true,
     isParallel: true,
     isElsewhere: false,
     turnToStart,
-    start: (spec) => new WorkerThread(spec, spawn),
+    start: (spec) => new WorkerThread(spec, spawn, moduleFor("thread", MAIN_URL, entry)),
   };
 }
 
@@ -53,7 +54,7 @@ class WorkerThread implements Thread {
   #isClosed = false;
 
   /** Throws what `spawn` throws. */
-  constructor({ name, threadData, window, taskLimit, startTimeout, wake }: ThreadSpec, spawn: Spawn) {
+  constructor({ name, threadData, window, taskLimit, startTimeout, wake }: ThreadSpec, spawn: Spawn, url: string) {
     this.#name = name;
     this.#end = new HostEnd(window, this.#port, wake);
     this.#watcher = new Watcher(this.#end.reports, wake);
@@ -79,7 +80,7 @@ class WorkerThread implements Thread {
     };
     try {
       const transfer = [connection.port, signals];
-      this.#worker = spawn({ name, url: MAIN_URL, data, transfer, onError: (cause) => onEnd({ cause }) });
+      this.#worker = spawn({ name, url, data, transfer, onError: (cause) => onEnd({ cause }) });
     } catch (error) {
       host.close();
       this.#end.close();

@@ -1,0 +1,37 @@
+/**
+ * For bundled programs: the entry that a pool's threads start from. It loads no Effect code.
+ *
+ * @example
+ * ```ts
+ * import { serveTasks } from "@spindle/executor/thread";
+ * import { defineTasks } from "@spindle/executor/task";
+ *
+ * export const tasks = defineTasks(import.meta, { square: (n: number) => n * n });
+ *
+ * serveTasks(tasks);
+ * ```
+ *
+ * @module
+ */
+import { serve } from "./definition.ts";
+import { launch } from "./platform/entry.ts";
+import * as child from "./runner/child.ts";
+import * as guard from "./runner/guard.ts";
+import * as thread from "./runner/main.ts";
+
+if (launch?.role === "guard") {
+  launch.main = guard.main;
+  throw launch; // It runs no task, so this spares it the rest of the entry.
+}
+
+/**
+ * Says which tasks a pool's threads run, when this module is the `entry` of its `ThreadFactory`. They are found by
+ * name, so no two may have the same. Outside such a thread it does nothing.
+ */
+export function serveTasks(...sets: ReadonlyArray<object>): void {
+  if (launch === undefined) return;
+  serve(sets, (rule) => {
+    throw new TypeError(`Cannot serve tasks as the arguments of 'serveTasks' must ${rule}`);
+  });
+  launch.main = launch.role === "child" ? child.main : thread.main;
+}

@@ -1,0 +1,17 @@
+import { isAbsolute } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Validator } from "../validate.ts";
+
+/** The options of every kind of thread. */
+export interface ThreadOptions {
+  /** For bundled programs: the URL or absolute path of the module that calls `serveTasks`. Tasks are then found by name. */
+  readonly entry?: URL | string;
+}
+
+/** Gives a URL. Throws `InvalidConfig`. */
+export function checkEntry(check: Validator, entry: ThreadOptions["entry"]): string | undefined {
+  if (entry === undefined) return undefined;
+  if (typeof entry === "string" && isAbsolute(entry)) return pathToFileURL(entry).href;
+  if (URL.canParse(entry)) return String(entry);
+  return check.refuse("entry", `be a URL or an absolute path, such as new URL("./thread.js", import.meta.url)`, entry);
+}
