@@ -4,6 +4,7 @@ import { Effect, Redacted, Stream } from "effect";
 import { codec, defineTasks, NotCloneable, type Task, TaskThrew, transfer } from "@spindle/executor";
 import { effects } from "./support/effect_tasks.ts";
 import { defectOf, failsWith, runQueued, test, testPaths, wait } from "./support/harness.ts";
+import { register } from "./support/register.ts";
 import { tasks } from "./support/tasks.ts";
 import {
   bare,
@@ -39,7 +40,7 @@ test("a codec that throws fails its task, with that cause", function* ({ makePoo
   }
 });
 
-Deno.test("two codecs for one class are refused, as are options of the wrong kind", () => {
+register("two codecs for one class are refused, as are options of the wrong kind", () => {
   const make = () => codec(Money, ({ cents }) => cents, (cents) => new Money(cents));
   const define = (options: object) => () => defineTasks(import.meta, {}, options);
   assertThrows(define({ codecs: [make(), make()] }), TypeError, "Money");
@@ -52,7 +53,14 @@ test("plain instances keep their data and cycles, and drop their code", function
   const pool = yield* makePool(), node = Object.assign(new WithCallback(), { [Symbol("id")]: 1, open: new Open(2) });
   const back = yield* pool.run(plain.plain(Object.assign(node, { self: node })));
   assertEquals([Reflect.ownKeys(back), back.open, back.self === back], [["size", "open", "self"], { size: 2 }, true]);
-  for (const value of [new Response(), new WeakMap(), new Deno.Command("true"), new (class extends EventTarget {})()]) {
+  for (
+    const value of [
+      new Response(),
+      new WeakMap(),
+      globalThis.Deno ? new Deno.Command("true") : new Request("data:,"),
+      new (class extends EventTarget {})(),
+    ]
+  ) {
     yield* failsWith(pool.run(plain.plain({ value })), NotCloneable);
   }
 });

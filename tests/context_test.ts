@@ -1,5 +1,6 @@
 // What follows an Effect into a thread, and comes back from it: Config, spans, metrics and references.
 import { assert, assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
+import { inspect } from "node:util";
 import { Cause, Config, ConfigProvider, Effect, Exit, Metric, Option, Redacted, Stream, Tracer } from "effect";
 import {
   defineTasks,
@@ -136,7 +137,7 @@ test("a secret arrives redacted, and shows in no log or message", function* ({ l
   assertStringIncludes(refusal.message, "Redacted");
   assertEquals(logsWith(logs, "using <redacted>").length, 1);
   const shown = [logs, token, defect, refusal].flatMap((it) => [
-    Deno.inspect(it, { depth: 20 }),
+    inspect(it, { depth: 20 }),
     JSON.stringify(it),
     Cause.pretty(Cause.fail(it)),
   ]);

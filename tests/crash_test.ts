@@ -71,7 +71,12 @@ testFactories("threads that exit during shutdown are replaced only for the queue
 
 testPaths("a module that fails to load fails its tasks alone", function* ({ board, makePool }) {
   const pool = yield* makePool();
-  const expected = { throw: "broken on load", syntax: "SyntaxError", undefined: "top level", exit: " exited" };
+  const expected = {
+    throw: "broken on load",
+    syntax: "Bun" in globalThis ? "BuildMessage" : "SyntaxError",
+    undefined: "top level",
+    exit: " exited",
+  };
   for (const [how, text] of Object.entries(expected)) {
     const broken = yield* misbehaving(how as "throw");
     const error = yield* failsWith(runQueued(pool, board, broken.double(1)), StartFailed);
@@ -187,7 +192,7 @@ testPaths("a module that failed to load gets a fresh try, with back-off", functi
   const flaky = yield* misbehaving("needsFile"), pool = yield* makePool({ name: "p" });
   const large = new Uint8Array(260_000) as never;
   const exits = yield* pool.invokeAll(range(200).map(() => flaky.double(large)));
-  for (const exit of exits) assertStringIncludes((yield* failsWith(exit, StartFailed)).message, "No such file");
+  for (const exit of exits) assertStringIncludes((yield* failsWith(exit, StartFailed)).message, "o such file");
   const threads = Number((yield* pool.run(tasks.whoAmI())).replace("p-thread-", ""));
   assert(threads < 10, `200 tasks took ${threads} threads`);
   flaky.finishLoading();

@@ -27,6 +27,7 @@ import {
   wait,
 } from "./support/harness.ts";
 import { misbehaving } from "./support/misbehaving.ts";
+import { register } from "./support/register.ts";
 import { makeScheduler, onTestClock, recorder } from "./support/scheduling.ts";
 import { tasks } from "./support/tasks.ts";
 import { trouble } from "./support/trouble.ts";
@@ -255,7 +256,7 @@ test(
   withTestClock,
 );
 
-Deno.test("the host knows how long a handler has run, also where the thread's milliseconds wrap", () => {
+register("the host knows how long a handler has run, also where the thread's milliseconds wrap", () => {
   for (const start of [1000.5, 2 ** 31 - 10.5, 2 ** 32 - 10.5]) {
     const page = newPage(), host = new HostSlotWords(page, 3), thread = new ThreadSlotWords(page, 3);
     thread.accept();

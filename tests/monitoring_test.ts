@@ -13,6 +13,7 @@ import {
   until,
   wait,
 } from "./support/harness.ts";
+import { register } from "./support/register.ts";
 import { tasks } from "./support/tasks.ts";
 
 const metricsOf = (pool: string) =>
@@ -46,7 +47,7 @@ test("metrics give the figures of stats, and histograms, by pool name", function
   );
 });
 
-Deno.test("a closed pool leaves no metrics behind", async () => {
+register("a closed pool leaves no metrics behind", async () => {
   await runScoped(function* ({ makePool }) {
     yield* makePool({ name: "brief" });
     assert("spindle_state" in (yield* metricsOf("brief")));

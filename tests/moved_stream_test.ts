@@ -2,6 +2,7 @@ import { assertEquals, assertRejects } from "@std/assert";
 import { Effect, Fiber, Stream } from "effect";
 import { ThreadCrashed, type ThreadPool, transfer } from "@spindle/executor";
 import { failsWith, range, runScoped, start, test, testFactories, untilStats, wait } from "./support/harness.ts";
+import { register } from "./support/register.ts";
 import { tasks } from "./support/tasks.ts";
 import { trouble } from "./support/trouble.ts";
 
@@ -38,7 +39,7 @@ for (const [how, end] of Object.entries(ENDINGS)) {
   });
 
   // Without sanitizers: nothing can close the port behind a write that Deno has left waiting.
-  Deno.test(`so does a sink when its thread ${how}`, () =>
+  register(`so does a sink when its thread ${how}`, () =>
     runScoped(function* ({ makePool }) {
       const pool = yield* makePool(), { sink } = yield* pool.run(trouble.sink());
       yield* end(pool);

@@ -1,6 +1,7 @@
 // What is particular to `ThreadFactory.process`. The on_processes files run the pool's other tests on it.
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { deadline, delay } from "@std/async";
+import { spawnSync } from "node:child_process";
 import process from "node:process";
 import { pathToFileURL } from "node:url";
 import { Effect, Exit, Layer, Stream } from "effect";
@@ -23,6 +24,9 @@ import { finished, follow, IMPORT_MAP, pathOf, runProgram, spawnDeno, temporaryF
 import { makeScheduler } from "./support/scheduling.ts";
 import { tasks } from "./support/tasks.ts";
 
+/** For the tests that start Deno as the host. */
+const onDenoHost = globalThis.Deno?.test ?? (() => {});
+
 const onProcesses = (name: string, body: Parameters<typeof test>[1]) => test(name, body, { factory: PROCESSES });
 const NEEDED = ["--allow-read", "--allow-run", "--allow-env"];
 
@@ -35,7 +39,7 @@ const hostSays = async (program: string, args: Array<unknown> = [], flags = ["-A
 
 /** An orphan that has died may stay listed until the system collects it. */
 function isAlive(pid: number) {
-  const { stdout } = new Deno.Command("ps", { args: ["-o", "stat=", "-p", String(pid)] }).outputSync();
+  const { stdout } = spawnSync("ps", ["-o", "stat=", "-p", String(pid)]);
   return /^\s*[^Z\s]/.test(new TextDecoder().decode(stdout));
 }
 
@@ -69,7 +73,7 @@ onProcesses("so does a fatal signal", function* ({ makePool }) {
   }
 });
 
-Deno.test("a death has its exit code and the last of its stderr, all of which the host's has too", async () => {
+onDenoHost("a death has its exit code and the last of its stderr, all of which the host's has too", async () => {
   const { answer: { _tag, message, cause }, stderr } = await hostSays("die", [3]);
   assertEquals([_tag, cause.exitCode, cause.signal, cause.isOverLimit], ["ThreadCrashed", 3, null, false]);
   assert(/exited with code 3\..*\n\.+\nlast words$/.test(message) && !message.includes("first words"), message);
@@ -204,7 +208,7 @@ onProcesses("a host that does not read holds a child back", function* ({ board, 
   granting.interruptUnsafe();
 });
 
-Deno.test("what tasks print goes to stdout, whatever it is", async () => {
+onDenoHost("what tasks print goes to stdout, whatever it is", async () => {
   const { answer, stdout } = await hostSays("chatter");
   assertEquals([answer, stdout.split("\n").length], [1000, 1001]);
 });
@@ -216,7 +220,7 @@ onProcesses("no child is left once the pool has closed", function* ({ makePool }
   assertEquals(pids.map(isAlive), [false, false]);
 });
 
-Deno.test("an idle pool lets its host exit, and leaves no child", async () => {
+onDenoHost("an idle pool lets its host exit, and leaves no child", async () => {
   await assertGoneInASecond((await hostSays("idle")).answer);
 });
 
@@ -227,7 +231,7 @@ const startHost = (program: string, options?: Deno.CommandOptions) =>
   });
 
 for (const program of ["spin", "exitWhileSpinning"]) {
-  Deno.test(`a child that spins does not outlive its host (${program})`, async () => {
+  onDenoHost(`a child that spins does not outlive its host (${program})`, async () => {
     const host = startHost(program, { stdin: "piped" }), output = follow(host.stdout);
     const [, pid] = await output.until(/spinning (\d+)\n/);
     assert(isAlive(Number(pid)));
@@ -239,7 +243,7 @@ for (const program of ["spin", "exitWhileSpinning"]) {
   });
 }
 
-Deno.test("Ctrl-C reaches the host alone", async () => {
+onDenoHost("Ctrl-C reaches the host alone", async () => {
   const host = startHost("interrupted", { detached: true }), output = follow(host.stdout);
   await output.until(/listening/);
   Deno.kill(-host.pid, "SIGINT");
@@ -250,11 +254,11 @@ Deno.test("Ctrl-C reaches the host alone", async () => {
 // Options
 
 onProcesses("env adds to the host's, and cwd is the child's own", function* ({ makePool }) {
-  const factory = ThreadFactory.process({ env: { COLOUR: "a b=c" }, cwd: pathToFileURL(pathOf("docs")) });
-  const pool = yield* makePool({ factory }), before = Deno.cwd();
-  assertEquals(yield* pool.run(harmful.surroundings()), { cwd: pathOf("docs"), colour: "a b=c", hasPath: true });
+  const factory = ThreadFactory.process({ env: { COLOUR: "a b=c" }, cwd: pathToFileURL(pathOf("tests")) });
+  const pool = yield* makePool({ factory }), before = process.cwd();
+  assertEquals(yield* pool.run(harmful.surroundings()), { cwd: pathOf("tests"), colour: "a b=c", hasPath: true });
   yield* pool.run(harmful.chdir(pathOf("lib")));
-  assertEquals([(yield* pool.run(harmful.surroundings())).cwd, Deno.cwd()], [pathOf("lib"), before]);
+  assertEquals([(yield* pool.run(harmful.surroundings())).cwd, process.cwd()], [pathOf("lib"), before]);
 });
 
 onProcesses("a bad option is named", function* ({ makePool }) {
@@ -270,31 +274,31 @@ onProcesses("a bad option is named", function* ({ makePool }) {
   };
   for (const [text, options] of Object.entries(bad)) {
     const error = yield* failsWith(Layer.build(ThreadFactory.process(options as ProcessOptions)), InvalidConfig);
-    assertStringIncludes(error.message, text);
+    assertStringIncludes(error.message, "Deno" in globalThis || !("permissions" in options) ? text : "unless on Deno");
   }
   const nowhere = yield* makePool({ factory: ThreadFactory.process({ cwd: pathOf("nowhere") }) });
   assertStringIncludes((yield* failsWith(nowhere.run(tasks.double(1)), StartFailed)).message, "'cwd'");
 });
 
-Deno.test("a host that may not start children is told the flag", async () => {
+onDenoHost("a host that may not start children is told the flag", async () => {
   for (const flag of ["--allow-run", "--allow-env"]) {
     const { answer } = await hostSays("idle", [], NEEDED.filter((it) => it !== flag));
     assertEquals([answer._tag, answer.message.includes(`without ${flag}`)], ["InvalidConfig", true]);
   }
 });
 
-Deno.test("a permission that the host has given up does not reach a later child", async () => {
+onDenoHost("a permission that the host has given up does not reach a later child", async () => {
   assertEquals((await hostSays("revoking")).answer, [false]);
 });
 
-Deno.test("a host whose stderr is closed outlives what a task prints there", async () => {
+onDenoHost("a host whose stderr is closed outlives what a task prints there", async () => {
   const host = spawnDeno(["run", "-A", ...IMPORT_MAP, pathOf("tests/programs/processes.ts"), "die", "3"]);
   await host.stderr.cancel();
   assertStringIncludes(await follow(host.stdout).rest(), "last words");
   assertEquals((await host.status).code, 0);
 });
 
-Deno.test("a child has no permission that its host lacks", async () => {
+onDenoHost("a child has no permission that its host lacks", async () => {
   const asked = [{ name: "read" }, { name: "write" }, { name: "write", path: "/a" }, { name: "net", host: "a:80" }, {
     name: "ffi",
   }];
@@ -313,7 +317,7 @@ Deno.test("a child has no permission that its host lacks", async () => {
   }
 });
 
-Deno.test("a child resolves imports as its host does", async () => {
+onDenoHost("a child resolves imports as its host does", async () => {
   using folder = temporaryFolder();
   const write = (path: string, content: unknown) => {
     Deno.mkdirSync(`${folder.path}/${path}`.replace(/[^/]*$/, ""), { recursive: true });
@@ -346,7 +350,7 @@ Deno.test("a child resolves imports as its host does", async () => {
   }
 });
 
-Deno.test("only the flags that find imports are passed on", () => {
+onDenoHost("only the flags that find imports are passed on", () => {
   const words =
     "deno run -A --lock --frozen --import-map https://a/b --allow-net=c --lock /d --unstable-kv --watch e.ts";
   assertEquals(importFlagsIn(words.split(" ")), ["--frozen", "--import-map=https://a/b", "--lock=/d", "--unstable-kv"]);

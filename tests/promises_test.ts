@@ -17,6 +17,7 @@ import { awaiting } from "./support/awaiting.ts";
 import { Board } from "./support/board.ts";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import { logsWith, range, test as effectTest, wait } from "./support/harness.ts";
+import { register } from "./support/register.ts";
 import { QuotaError, tasks } from "./support/tasks.ts";
 
 function test(name: string, body: (pool: PromisePool, board: Board) => Promise<void>, options?: PromisePoolOptions) {
@@ -24,7 +25,7 @@ function test(name: string, body: (pool: PromisePool, board: Board) => Promise<v
     const board = new Board(), pool = createPool({ coreSize: 1, threadData: board.words, ...options });
     await body(pool, board).finally(pool.closeNow);
   };
-  Deno.test({ name, sanitizeOps: true, sanitizeResources: true, fn });
+  register(name, fn, true);
 }
 
 const reasonOf = (promise: Promise<unknown>) =>
@@ -141,7 +142,7 @@ test("timers get their turn, however fast promises come and go", async (pool) =>
   }
 });
 
-Deno.test("createPool throws for a bad option, and keeps its default within maxSize", async () => {
+register("createPool throws for a bad option, and keeps its default within maxSize", async () => {
   const slow = Layer.provide(WorkQueue.unbounded(), Layer.effectDiscard(Effect.never));
   const bad = { coresize: 2, coreSize: -1, maxSize: "4", queue: 100, factory: "web" };
   for (const [name, value] of Object.entries(bad)) {

@@ -6,6 +6,7 @@ import { Heap } from "../lib/queue/heap.ts";
 import { PriorityQueue } from "../lib/queue/priority.ts";
 import { occupy, range, test } from "./support/harness.ts";
 import { Random } from "./support/random.ts";
+import { register } from "./support/register.ts";
 import { tasks } from "./support/tasks.ts";
 
 const item = (random: Random, order: number) => ({
@@ -20,7 +21,7 @@ const byUrgency = (a: Item, b: Item) => a.priority - b.priority || a.order - b.o
 /** Grows and shrinks in waves, so that every size from empty to thousands is met. */
 const grows = (random: Random, step: number, wave: number) => random.chance(step % (2 * wave) < wave ? 0.8 : 0.15);
 
-Deno.test("the heap agrees with a sorted list, removals included", () => {
+register("the heap agrees with a sorted list, removals included", () => {
   for (let seed = 0; seed < 40; seed++) {
     const random = new Random(seed), list: Array<Item> = [];
     const heap = new Heap<Item>({
@@ -43,7 +44,7 @@ Deno.test("the heap agrees with a sorted list, removals included", () => {
   }
 });
 
-Deno.test("the priority queue knows its most and its least urgent item", () => {
+register("the priority queue knows its most and its least urgent item", () => {
   const random = new Random(1), queue = new PriorityQueue<Item>(100), list: Array<Item> = [];
   for (let step = 0; step < 5000; step++) {
     const next = item(random, step);
@@ -56,7 +57,7 @@ Deno.test("the priority queue knows its most and its least urgent item", () => {
   }
 });
 
-Deno.test("the ring agrees with a list, and keeps its mark as it is rebuilt", () => {
+register("the ring agrees with a list, and keeps its mark as it is rebuilt", () => {
   const random = new Random(2), ring = new Fifo<Item>(Infinity), list: Array<Item> = [];
   let lastPassed = -1;
   for (let step = 0; step < 40_000; step++) {
@@ -73,7 +74,7 @@ Deno.test("the ring agrees with a list, and keeps its mark as it is rebuilt", ()
   assertEquals([ring.size, [...ring]], [list.length, list]);
 });
 
-Deno.test("a priority queue's cursor has passed only its first items, and passes few in vain", () => {
+register("a priority queue's cursor has passed only its first items, and passes few in vain", () => {
   const random = new Random(2), queue = new PriorityQueue<Item>(Infinity), list: Array<Item> = [];
   let passed: Array<Item> = [], advances = 0;
   for (let step = 0; step < 20_000; step++) {

@@ -99,7 +99,7 @@ Deno.test("the scheduler knows a pool only by its service, and bullmq/ the libra
 });
 
 const CONFINED: Array<[what: string, pattern: RegExp, places: Array<string>]> = [
-  ["Atomics", /Atomics\./, ["lib/channel/"]],
+  ["Atomics", /Atomics\./, ["lib/channel/", "lib/platform/output.ts"]],
   ["Effect's private ids and fields", /~effect|_asyncContext/, ["lib/platform/"]],
   ["the clock that tests replace", /performance\.now/, ["bullmq/"]],
   ["the name of the inline factory", /"inline"/, ["lib/thread/factory.ts"]],

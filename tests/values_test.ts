@@ -57,10 +57,13 @@ test("so do Headers, URLSearchParams and Temporal's types", function* ({ makePoo
   const values = [
     new Headers([["set-cookie", "a=1"], ["set-cookie", "b=2"], ["accept", "text/plain"]]),
     new URLSearchParams("a=1&a=%20&b"),
-    Temporal.Instant.from("2026-03-01T10:00:00.123456789Z"),
-    Temporal.ZonedDateTime.from("2026-11-01T01:30-05:00[America/New_York]"),
-    Temporal.PlainDate.from("2026-03-01[u-ca=hebrew]"),
-    Temporal.Duration.from({ days: -1, milliseconds: -1500 }),
+    // Node has it from version 26.
+    ...!("Temporal" in globalThis) ? [] : [
+      Temporal.Instant.from("2026-03-01T10:00:00.123456789Z"),
+      Temporal.ZonedDateTime.from("2026-11-01T01:30-05:00[America/New_York]"),
+      Temporal.PlainDate.from("2026-03-01[u-ca=hebrew]"),
+      Temporal.Duration.from({ days: -1, milliseconds: -1500 }),
+    ],
   ];
   const show = (value) => [value.constructor, value.entries ? [...value] : String(value), value.milliseconds];
   assertEquals((yield* (yield* makePool()).run(tasks.echo(values))).map(show), values.map(show));
@@ -74,7 +77,9 @@ testFactories("what only a port can carry arrives too", function* ({ makePool })
   assertEquals([back[0].name, yield* wait(back[0].text())], ["a.txt", "text"]);
   assertInstanceOf(back[1], WebAssembly.Module);
   assertEquals(yield* pool.run(tasks.classOf(key)), "CryptoKey");
-  assertStringIncludes((yield* failsWith(pool.run(tasks.echo(key)), NotCloneable)).message, "export it");
+  if ("Deno" in globalThis) {
+    assertStringIncludes((yield* failsWith(pool.run(tasks.echo(key)), NotCloneable)).message, "export it");
+  } else assertInstanceOf(yield* pool.run(tasks.echo(key)), CryptoKey);
 });
 
 testPaths("listed classes keep their prototype both ways", function* ({ board, makePool }) {
@@ -120,6 +125,10 @@ testPaths("an error keeps its class, fields, causes and the thread's stack", fun
     code: 7,
   }]);
   assertInstanceOf(standard, SyntaxError);
+});
+
+testFactories("Deno's own errors keep their class", function* ({ makePool }) {
+  const pool = yield* makePool();
   assertInstanceOf((yield* failsWith(pool.run(tasks.readMissingFile()), TaskThrew)).cause, Deno.errors.NotFound);
 });
 

@@ -4,8 +4,8 @@ import { performance } from "node:perf_hooks";
 /** How long work may go on before the event loop gets a turn. */
 export const TURN_MILLIS = 1;
 
-/** The prototype's method is the one that fakes leave alone. */
-const read: () => number = Object.getPrototypeOf(performance).now.bind(performance);
+/** The prototype's method is the one that fakes leave alone. Bun has none there. */
+const read: () => number = (Object.getPrototypeOf(performance).now ?? performance.now).bind(performance);
 const latest = new Float64Array(1);
 
 /** Milliseconds since this thread started. */

@@ -1,23 +1,27 @@
 import { Buffer } from "node:buffer";
 import process from "node:process";
 
+let never: Int32Array | undefined;
+
 /**
- * On Node a thread's output goes through the host: later than the task's result, and not at all if the process ends
- * first. This has it written on the spot, as Deno does.
+ * On Node a thread's output goes through the host, and a child's may wait in a buffer: it comes later than the task's
+ * result, and not at all if the process ends first.
+ * This has it written on the spot, as Deno does.
  */
 export function writeOutputDirectly(): void {
   if ("Deno" in globalThis) return;
   for (const [stream, descriptor] of [[process.stdout, 1], [process.stderr, 2]] as const) {
     stream.write = (chunk: string | Uint8Array, ...rest: Array<unknown>): true => {
       const encoding = typeof rest[0] === "string" ? rest[0] as BufferEncoding : undefined, done = rest.at(-1);
-      writeAll(descriptor, typeof chunk === "string" ? Buffer.from(chunk, encoding) : chunk);
+      writeOutput(descriptor, typeof chunk === "string" ? Buffer.from(chunk, encoding) : chunk);
       if (typeof done === "function") process.nextTick(done);
       return true;
     };
   }
 }
 
-function writeAll(descriptor: number, bytes: Uint8Array): void {
+/** Blocks until the output has taken the bytes. Never throws. */
+export function writeOutput(descriptor: number, bytes: Uint8Array): void {
   const { writeSync } = process.getBuiltinModule("node:fs");
   for (let at = 0; at < bytes.length;) {
     try {
@@ -25,6 +29,7 @@ function writeAll(descriptor: number, bytes: Uint8Array): void {
     } catch (error) {
       // A pipe that the host has made non-blocking is full. Any other output has no reader.
       if ((error as { code?: string }).code !== "EAGAIN") return;
+      Atomics.wait(never ??= new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
     }
   }
 }

@@ -44,7 +44,6 @@ export interface ThreadStart extends ThreadSettings {
 
 /** Serves a pool until told to leave. */
 export async function main(start: ThreadStart): Promise<void> {
-  writeOutputDirectly();
   const serve = prepareThread(start, ThreadEnd.of(start.connection), start.signals as Signals);
   await holdWebLock();
   serve();
@@ -53,6 +52,7 @@ export async function main(start: ThreadStart): Promise<void> {
 /** Sets this thread up, and returns what has it say that it is ready. */
 export function prepareThread(start: ThreadSettings, end: ThreadEnd, signals: Signals): () => void {
   deferToHost(start.argv);
+  writeOutputDirectly();
   countIdsFrom(start.firstId);
   const thread = new ThreadMain(start, end, signals);
   return () => thread.start();

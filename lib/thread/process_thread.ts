@@ -10,6 +10,7 @@ import type { Mirrored } from "../channel/window.ts";
 import type { Payload } from "../codec/payload.ts";
 import { farId, type SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
+import { writeOutput } from "../platform/output.ts";
 import { graceTimer, ProcessHold } from "../platform/timers.ts";
 import { soon } from "../platform/turns.ts";
 import type { ProcessPlan } from "./process_plan.ts";
@@ -72,7 +73,7 @@ class ProcessThread implements Thread {
     const text = new TextDecoder();
     stderr.on("data", (chunk: Uint8Array) => {
       this.#stderr = (this.#stderr + text.decode(chunk, { stream: true })).slice(-STDERR_CHARACTERS);
-      passOn(chunk);
+      writeOutput(2, chunk);
     });
 
     const { argv } = process, memoryLimit = plan.memoryLimit * 2 ** 20;
@@ -193,9 +194,4 @@ class ProcessThread implements Thread {
 /** The runtime's own error names the program, even when it is the folder that is missing. */
 function notStarted(error: Error, { cwd }: ProcessPlan): string {
   return cwd === undefined ? error.message : `${error.message}, with 'cwd' ${JSON.stringify(cwd)}`;
-}
-
-/** A host whose stderr has been closed must not die of what a task prints. */
-function passOn(chunk: Uint8Array): void {
-  process.stderr.write(chunk, (error) => error && process.stderr.once("error", () => {}));
 }

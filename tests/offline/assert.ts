@@ -1,5 +1,6 @@
 /** Stands in for `jsr:@std/assert` where JSR cannot be reached. Only its real names and signatures belong here. */
 import strict from "node:assert/strict";
+import { inspect } from "node:util";
 
 // deno-lint-ignore no-explicit-any
 type Class<T> = abstract new (...args: any[]) => T;
@@ -18,11 +19,11 @@ export function assertEquals<T>(actual: T, expected: T, msg?: string): void {
 }
 
 export function assertStrictEquals<T>(actual: unknown, expected: T, msg?: string): asserts actual is T {
-  assert(Object.is(actual, expected), msg ?? `Expected ${Deno.inspect(actual)} to be ${Deno.inspect(expected)}`);
+  assert(Object.is(actual, expected), msg ?? `Expected ${inspect(actual)} to be ${inspect(expected)}`);
 }
 
 export function assertInstanceOf<T>(actual: unknown, expectedType: Class<T>, msg?: string): asserts actual is T {
-  if (!(actual instanceof expectedType)) strict.fail(msg ?? `Expected a ${expectedType.name}: ${Deno.inspect(actual)}`);
+  if (!(actual instanceof expectedType)) strict.fail(msg ?? `Expected a ${expectedType.name}: ${inspect(actual)}`);
 }
 
 export function assertStringIncludes(actual: string, expected: string, msg?: string): void {

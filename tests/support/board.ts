@@ -1,3 +1,4 @@
+import { appendFileSync, statSync, writeFileSync } from "node:fs";
 import { setImmediate } from "node:timers";
 
 const ENTERED = 0, EXITED = 1, GATE = 2, WORDS = 3;
@@ -24,7 +25,7 @@ function inFolder(folder: string) {
   const never = new Int32Array(new SharedArrayBuffer(4));
   const sizeOf = (path: string) => {
     try {
-      return Deno.statSync(path).size;
+      return statSync(path).size;
     } catch {
       return undefined;
     }
@@ -32,10 +33,10 @@ function inFolder(folder: string) {
   const load = (index: number) => sizeOf(`${folder}/${index}`) ?? 0;
   return {
     load,
-    store: (index: number, value: number) => Deno.writeFileSync(`${folder}/${index}`, new Uint8Array(value)),
+    store: (index: number, value: number) => writeFileSync(`${folder}/${index}`, new Uint8Array(value)),
     add: (
       index: number,
-    ) => (Deno.writeFileSync(`${folder}/${index}`, new Uint8Array(1), { append: true }), load(index) - 1),
+    ) => (appendFileSync(`${folder}/${index}`, new Uint8Array(1)), load(index) - 1),
     block: () => Atomics.wait(never, 0, 0, 2),
     async nonZero(index: number) {
       while (load(index) === 0) await Atomics.waitAsync(never, 0, 0, sizeOf(folder) === undefined ? Infinity : 1).value;
@@ -47,11 +48,13 @@ function inFolder(folder: string) {
 
 /** Latches by which a test holds a task in its thread and sees where it is. `words` is what threads are given. */
 export class Board {
+  readonly words;
   readonly #counters;
 
   constructor(
-    readonly words: Int32Array<SharedArrayBuffer> | string = new Int32Array(new SharedArrayBuffer(4 * WORDS * 8192)),
+    words: Int32Array<SharedArrayBuffer> | string = new Int32Array(new SharedArrayBuffer(4 * WORDS * 8192)),
   ) {
+    this.words = words;
     this.#counters = typeof words === "string" ? inFolder(words) : inMemory(words);
   }
 

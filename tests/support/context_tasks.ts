@@ -1,4 +1,5 @@
 // Effect handlers that use their submitter's Config, tracer, metrics and references.
+import process from "node:process";
 import { Config, ConfigProvider, Context, Effect, Layer, Metric, Redacted, Stream, Tracer } from "effect";
 import { defineTasks, subtask } from "@spindle/executor";
 import { Board } from "./board.ts";
@@ -39,7 +40,7 @@ export const within = defineTasks(import.meta, {
       yield* Effect.log("counted");
       Board.of(context).enter(id);
       yield* Effect.promise(() => Board.of(context).opened(id));
-      Deno.exit(1);
+      (globalThis.Deno ?? process).exit(1);
     }).pipe(Effect.withSpan("doomed")),
   traced: (fail: boolean) =>
     Effect.gen(function* () {

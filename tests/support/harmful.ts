@@ -1,4 +1,5 @@
 // Tasks that only a process can run without harm, or that ask about theirs.
+import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import process from "node:process";
 import { defineTasks, transfer } from "@spindle/executor/task";
@@ -30,7 +31,7 @@ export const harmful = defineTasks(import.meta, {
     Board.of(context).enter(id);
     for (let kept;;) {
       if (how === "arrays") kept = new Array(100_000 + (kept?.length ?? 0) % 2);
-      else if (how === "native") new Deno.Command("sleep", { args: ["3"] }).outputSync();
+      else if (how === "native") spawnSync("sleep", ["3"]);
       else {
         try {
           readFileSync(new URL("./missing", import.meta.url));

@@ -14,6 +14,7 @@ import {
 import { Fifo } from "../../lib/queue/fifo.ts";
 import { Board } from "./board.ts";
 import { temporaryFolder } from "./process.ts";
+import { register } from "./register.ts";
 import { tasks } from "./tasks.ts";
 
 export type Log = { level: string; text: string; message: Array<unknown>; annotations: Record<string, unknown> };
@@ -24,18 +25,20 @@ type Options = Partial<PoolOptions> & {
 export type Kit = { board: Board; logs: Array<Log>; makePool: (options?: Options) => ReturnType<typeof makePool> };
 type Body = (kit: Kit) => Generator<Effect.Effect<unknown, unknown, Scope.Scope>, unknown, never>;
 
-const register = Deno.test, STOPPABLE = ThreadFactory.stoppable();
+const STOPPABLE = ThreadFactory.stoppable();
 export const PROCESSES = ThreadFactory.process();
 /** Set where the tests of other files are run again on processes: says which are left out. */
 let isLeftOut: ((name: string) => boolean) | undefined;
+let denoTest: typeof Deno.test | undefined;
 
 /** Registers those tests of other files that run on the default kind of thread, with processes in its place. */
 export async function runOnProcesses(files: Array<string>, exceptions: Array<string>) {
   const unused = new Set(exceptions);
   isLeftOut = (name) => exceptions.some((start) => name.startsWith(start) && (unused.delete(start), true));
+  denoTest = Deno.test;
   Reflect.set(Deno, "test", () => {});
   for (const file of files) await import(`../${file}_test.ts`);
-  register("each exception names a test", () => assertEquals([...unused], []));
+  denoTest("each exception names a test", () => assertEquals([...unused], []));
 }
 
 function makePool({ queue = WorkQueue.unbounded(), factory = STOPPABLE, ...options }: Options) {
@@ -73,7 +76,9 @@ export async function runScoped(body: Body, defaults: Options = {}, layer: Layer
 /** A test in a scope, with the sanitizers on. */
 export function test(name: string, body: Body, defaults?: Options, layer?: Layer.Layer<never>) {
   if (isLeftOut && (isLeftOut(name) || (defaults?.factory ?? STOPPABLE) !== STOPPABLE)) return;
-  register({ name, sanitizeOps: true, sanitizeResources: true, fn: () => runScoped(body, defaults, layer) });
+  const fn = () => runScoped(body, defaults, layer);
+  if (denoTest === undefined) register(name, fn, true);
+  else denoTest({ name, sanitizeOps: true, sanitizeResources: true, fn });
 }
 
 /** A first-in, first-out queue without the window. */

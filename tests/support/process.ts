@@ -1,3 +1,5 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { fileURLToPath } from "node:url";
 
 /** A path in the repository. */
@@ -50,8 +52,8 @@ export function follow(output: ReadableStream<BufferSource>) {
 
 /** A new folder, removed by `using`. */
 export function temporaryFolder() {
-  const path = Deno.makeTempDirSync();
-  return { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
+  const path = mkdtempSync(`${tmpdir()}/spindle-`);
+  return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true }) };
 }
 
 /** The files under a folder of the repository that end in `suffix`, as paths from its root. */

@@ -25,7 +25,10 @@ const PIECES = [
 ];
 
 export class Labelled {
-  constructor(readonly label: unknown) {}
+  label;
+  constructor(label: unknown) {
+    this.label = label;
+  }
 }
 
 export class Sealed {

@@ -2,6 +2,7 @@ import { Clock, Duration, Effect, Exit, Layer } from "effect";
 import { TestClock } from "effect/testing";
 import { type SchedulerOptions, TaskScheduler, ThreadFactory, ThreadPool } from "@spindle/executor";
 import { type Kit, runScoped, test } from "./harness.ts";
+import { register } from "./register.ts";
 
 type Body = Parameters<typeof test>[1];
 const inline = { factory: ThreadFactory.inline() };
@@ -64,5 +65,5 @@ class ManualClock implements Clock.Clock {
 
 export function onManualClock(name: string, body: (kit: Kit, clock: ManualClock) => ReturnType<Body>) {
   const clock = new ManualClock();
-  Deno.test(name, () => runScoped((kit) => body(kit, clock), inline, Layer.succeed(Clock.Clock, clock)));
+  register(name, () => runScoped((kit) => body(kit, clock), inline, Layer.succeed(Clock.Clock, clock)));
 }

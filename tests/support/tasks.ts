@@ -1,9 +1,15 @@
 // Tasks that load no Effect. Those that take an id mark the test's board.
+import process from "node:process";
 import { defineTasks, type TaskContext, transfer } from "@spindle/executor/task";
 import { Board, FAIL } from "./board.ts";
 
 export class Point {
-  constructor(public x: number, public y: number) {}
+  x;
+  y;
+  constructor(x: number, y: number) {
+    this.x = x;
+    this.y = y;
+  }
   get length() {
     return Math.hypot(this.x, this.y);
   }
@@ -11,8 +17,10 @@ export class Point {
 
 export class QuotaError extends RangeError {
   override name = "QuotaError";
-  constructor(message: string, public used: number, options?: ErrorOptions) {
+  used;
+  constructor(message: string, used: number, options?: ErrorOptions) {
     super(message, options);
+    this.used = used;
   }
 }
 
@@ -92,8 +100,8 @@ export const tasks = defineTasks(import.meta, {
       });
     }
     if (how === "reject") Promise.reject(new QuotaError("boom", 1));
-    if (how === "exit") Deno.exit(3);
-    if (how === "close") close();
+    if (how === "exit") (globalThis.Deno ?? process).exit(3);
+    if (how === "close") (globalThis.close ?? process.exit)();
     return new Promise<never>(() => {});
   },
   /** Returns, and leaves behind an error that fires when its gate opens. */

@@ -1,4 +1,5 @@
 // Tasks that get in a pool's way. Those that take an id mark the test's board.
+import { readFileSync } from "node:fs";
 import process from "node:process";
 import { setImmediate } from "node:timers";
 import { defineTasks, transfer } from "@spindle/executor/task";
@@ -38,7 +39,7 @@ export const trouble = defineTasks(import.meta, {
     Board.of(context).enter(id);
     for (;;) {
       try {
-        Deno.readTextFileSync(new URL("./missing", import.meta.url));
+        (globalThis.Deno?.readTextFileSync ?? readFileSync)(new URL("./missing", import.meta.url));
       } catch { /* It is not there yet. */ }
     }
   },
@@ -63,17 +64,17 @@ export const trouble = defineTasks(import.meta, {
   async writeThen({ sink, then }: { sink: WritableStream<string>; then: "close" | "exit" }) {
     const writer = sink.getWriter();
     await writer.write("first");
-    if (then === "exit") Deno.exit(1);
+    if (then === "exit") (globalThis.Deno ?? process).exit(1);
     await writer.close();
   },
   async readOneThenExit({ source }: { source: ReadableStream }) {
     await source.getReader().read();
-    Deno.exit(1);
+    (globalThis.Deno ?? process).exit(1);
   },
 
   argv: () => process.argv,
   listenForSignals() {
     process.on("SIGTERM", () => {});
-    Deno.addSignalListener("SIGTERM", () => {});
+    globalThis.Deno?.addSignalListener("SIGTERM", () => {});
   },
 });

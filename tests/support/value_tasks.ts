@@ -4,7 +4,10 @@ import path from "node:path";
 import { codec, defineTasks } from "@spindle/executor/task";
 
 export class Open {
-  constructor(readonly size: number) {}
+  size;
+  constructor(size: number) {
+    this.size = size;
+  }
 }
 
 export class Money {
@@ -25,7 +28,10 @@ export class WithCallback {
 }
 
 export class Fragile {
-  constructor(readonly breaks: "encode" | "decode") {}
+  breaks;
+  constructor(breaks: "encode" | "decode") {
+    this.breaks = breaks;
+  }
 }
 
 export class Declined extends Error {

@@ -14,6 +14,9 @@ export const tasks = defineTasks(import.meta, {
     const [a, b] = await Promise.all([subtask(tasks.count(depth - 1)), subtask(tasks.count(depth - 1))]);
     return a + b;
   },
+  print(stream) {
+    for (let i = 0; i < 5000; i++) console[stream === "stdout" ? "log" : "error"](`${i} ${"é".repeat(50)}`);
+  },
   spin: () => {
     for (;;);
   },

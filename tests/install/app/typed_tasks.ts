@@ -1,0 +1,3 @@
+import { defineTasks } from "@spindle/executor/task";
+
+export const typed = defineTasks(import.meta, { square: (n: number): number => n * n });

@@ -1,0 +1,30 @@
+/** The behavioural tests of the pool and the scheduler. The other files test Deno, the docs, or parts in isolation. */
+export const FILES = `affinity bulk classes concurrency context crash cron hooks interruption keep_alive layer limits
+  monitoring moved_stream pool processes promises queue rejection scheduler scheduler_pools share stream stuck_thread
+  subtask traces values`.split(/\s+/);
+
+const BOTH = [
+  // `ThreadFactory.web` is Deno's.
+  "(web",
+  "threads that cannot be stopped are abandoned",
+  // So are these.
+  "Deno's own errors keep their class",
+  "close() fails the task that calls it",
+  // Only on Deno are frames so slow to write that they are left out.
+  "the stack of what a handler throws has its frames, and none of the pool's",
+  // It imports a file of the source a second time.
+  "a task from a second copy of Spindle names both copies",
+];
+
+/** Each is part of the names of the tests that it leaves out. */
+export const EXCEPTIONS = {
+  node: [...BOTH],
+  bun: [
+    ...BOTH,
+    // Bun cannot move a web stream to another thread.
+    "a stream that was moved",
+    "a thread that stayed for a stream",
+    "so does a sink",
+    "what a thread wrote before it left",
+  ],
+};
