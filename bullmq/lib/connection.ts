@@ -27,6 +27,8 @@ export function connect({ address, connectionTimeout }: QueueSettings, socketTim
     return adjust(
       new Cluster(endpoints, {
         redisOptions: options,
+        // If this check meets a failover, connecting never ends.
+        enableReadyCheck: false,
         natMap,
         dnsLookup,
         clusterRetryStrategy: () => RECONNECT_MILLIS,

@@ -11,6 +11,7 @@ import type { QueueSettings } from "./settings.ts";
 
 /** Silence is counted in ticks, not read off the clock, so that a blocked host does not blame Redis. */
 const TICKS_PER_TIMEOUT = 10;
+const LASTING_REFUSAL = /^(WRONGPASS|NOAUTH|NOPERM|DENIED|ERR) /;
 /** Only BullMQ's tools read its events, and each `completed` is one more copy of a result. */
 const EVENTS_KEPT = 1000;
 
@@ -47,7 +48,9 @@ export class Link {
       const error = event.lastNodeError ?? event;
       this.#lastError = this.describe(error);
       // Redis is there and has said no, as to a wrong password, so waiting would change nothing.
-      if (error.name === "ReplyError") this.#requests.forEach((request) => request.fail(`refused: ${this.#lastError}`));
+      if (LASTING_REFUSAL.test(error.message)) {
+        this.#requests.forEach((request) => request.fail(`refused: ${this.#lastError}`));
+      }
       // Nor would it for a missing permission.
       if (this.#lastError.includes("--allow-net")) {
         this.#requests.forEach((request) => request.fail(`is out of bounds: ${this.#lastError}`));
@@ -154,13 +157,18 @@ export class Link {
 
   #countSilence(): void {
     this.#tick++;
-    const overdue = (since: number): boolean => this.#tick - Math.max(since, this.#lastAnswer) > TICKS_PER_TIMEOUT;
+    const silence = (since: number): number => this.#tick - Math.max(since, this.#lastAnswer);
     const detail = this.#lastError === undefined ? "" : ` (${this.#lastError})`;
     let gaveUp = false;
     for (const request of this.#requests) {
-      if (!overdue(request.since)) break;
+      if (silence(request.since) <= TICKS_PER_TIMEOUT) break;
       request.fail(`has not answered for ${this.settings.connectionTimeout} ms${detail}`);
       gaveUp = true;
+    }
+    // A Cluster's other nodes know if a silent one has been replaced.
+    const [oldest] = this.#requests, { redis } = this;
+    if (oldest && silence(oldest.since) > 1 && "refreshSlotsCache" in redis && redis.status === "ready") {
+      redis.refreshSlotsCache();
     }
     // A socket whose peer has vanished looks open for many minutes.
     if (gaveUp && (this.redis.status === "ready" || this.redis.status === "connect")) this.redis.disconnect(true);

@@ -2,6 +2,7 @@
 import { assert, assertEquals } from "@std/assert";
 import { Effect, Exit, Fiber, Stream } from "effect";
 import { open, scenario, started, waitFor } from "./support/harness.ts";
+import { relay } from "./support/relay.ts";
 import { notes, tasks } from "./support/tasks.ts";
 
 const endOf = (effect) => Effect.map(Effect.flip(effect), ({ _tag, phase }) => `${_tag} ${phase ?? ""}`.trim());
@@ -119,3 +120,46 @@ scenario(
     assert((yield* work) - submitting < 3 * submitting);
   },
 );
+
+scenario("a cancelled series does not try its crashed run again", function* (world) {
+  yield* world.server();
+  const client = yield* world.client(), file = world.file("ran");
+  const series = yield* client.scheduleAtFixedRate(tasks.crashes({ file, times: 1 }), { name: "s", period: "1 hour" });
+  yield* count(world, "delayed", 2);
+  assert(yield* series.cancel());
+  yield* count(world, "failed", 1);
+  assertEquals(notes(file), ["ran"]);
+});
+
+scenario("a running job can be cancelled in a full Redis", function* (world) {
+  yield* world.server();
+  const file = world.file("ran"), future = yield* (yield* world.client()).submit(tasks.untilInterrupted(file));
+  yield* started(file);
+  yield* world.ask((admin) => admin.config("SET", "maxmemory", "1"));
+  assert(yield* future.cancel());
+  yield* started(file, 2);
+});
+
+scenario("a server interrupts a job whose lock it has lost, which no cancellation could find", function* (world) {
+  yield* world.server({ lockDuration: 500, attempts: 1 });
+  const file = world.file("ran"), future = yield* (yield* world.client()).submit(tasks.untilInterrupted(file));
+  yield* started(file);
+  yield* world.ask((admin) => admin.del(`spindle:work:${future.id}:lock`));
+  yield* started(file, 2);
+});
+
+scenario("a cancellation outlasts a lost reply, and closing waits for one that an outage holds up", function* (world) {
+  let losses = 1, isCut = false, refusals = 0;
+  const drops = (reply) => isCut ? ++refusals < 6 : reply.includes("removed") && losses-- > 0;
+  const { connection } = yield* relay(() => world.redis, drops);
+  yield* Effect.scoped(Effect.gen(function* () {
+    const client = yield* world.client({ connection }), stop = new AbortController();
+    assertEquals([yield* (yield* client.submit(tasks.echo())).cancel({ ifQueued: true }), losses], [true, -1]);
+    const future = yield* client.submit(tasks.echo(), { signal: stop.signal });
+    isCut = true;
+    yield* waitFor("the connection is down", () => refusals > 1);
+    stop.abort();
+    assertEquals(yield* endOf(future.await), "TaskCancelled");
+  }));
+  assertEquals(yield* world.ask((admin) => admin.llen("spindle:work:wait")), 0);
+});

@@ -76,7 +76,8 @@ for (const [outage, signal] of [["has gone", "SIGKILL"], ["keeps its sockets ope
     let since;
     yield* Effect.scoped(Effect.gen(function* () {
       yield* world.server({ connectionTimeout });
-      const client = yield* world.client({ connectionTimeout }), future = yield* client.submit(tasks.gate(gate));
+      const client = yield* world.client({ connectionTimeout }),
+        future = yield* client.submit(tasks.bytesAfterGate(gate));
       yield* started(gate);
       since = performance.now();
       if (signal === "SIGKILL") yield* Effect.promise(world.redis.kill);

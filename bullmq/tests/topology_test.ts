@@ -3,7 +3,7 @@ import { assert, assertEquals, assertInstanceOf } from "@std/assert";
 import { Effect, Fiber, Redacted, Stream } from "effect";
 import { InvalidConfig } from "@spindle/executor";
 import { RedisUnavailable } from "@spindle/bullmq";
-import { scenario, started, waitFor } from "./support/harness.ts";
+import { open, scenario, started, waitFor } from "./support/harness.ts";
 import { freePort, startRedis } from "./support/redis.ts";
 import { relay } from "./support/relay.ts";
 import { tasks } from "./support/tasks.ts";
@@ -32,6 +32,7 @@ async function withTls(dir) {
   ];
 }
 
+const quickSync = ["--repl-diskless-sync-delay", "0"];
 const another = (options) =>
   Effect.acquireRelease(Effect.promise(() => startRedis(options)), (it) => Effect.promise(it[Symbol.asyncDispose]));
 
@@ -102,11 +103,49 @@ scenario("after a failover both sides follow the address, and a job that it lost
   const unreplicated = yield* client.schedule(tasks.echo("kept"), 500);
   primary = next;
   yield* world.ask((admin) => admin.replicaof(host, next.port));
-  for (const n of [2, 3]) assertEquals(yield* client.run(tasks.echo(n)), n);
   assertEquals(yield* unreplicated.await, "kept");
+  for (const n of [2, 3]) assertEquals(yield* client.run(tasks.echo(n)), n);
+}, { extra: () => quickSync });
+
+scenario("a running job that a failover loses is never said not to have run", function* (world) {
+  const next = yield* another(), gate = world.file("gate");
+  let primary = world.redis;
+  const client = yield* world.client({ connection: (yield* relay(() => primary)).connection });
+  yield* world.server();
+  const future = yield* client.submit(tasks.awaitGate(gate));
+  yield* started(gate);
+  primary = next;
+  yield* world.ask((admin) => admin.client("KILL", "TYPE", "normal"));
+  const during = yield* future.cancel({ ifQueued: true });
+  yield* waitFor("it is added again", () => next.admin.llen("spindle:work:wait"));
+  const after = [yield* future.status, yield* future.cancel({ ifQueued: true })];
+  yield* open(gate);
+  assertEquals([during, ...after], [false, "running", false]);
 });
 
-const password = "primary's", sentinelPassword = "sentinel's", quickSync = ["--repl-diskless-sync-delay", "0"];
+for (const lost of ["its job", "only its bytes"]) {
+  scenario(`a long result comes, though a failover loses ${lost} as the client reads it`, function* (world) {
+    let fails = true;
+    const { admin } = world.redis,
+      { connection } = yield* relay(() => world.redis, (reply) => {
+        if (!fails || reply.length < 20_000) return false;
+        fails = false;
+        admin.eval(
+          "return redis.call('DEL', unpack(redis.call('KEYS', ARGV[1])))",
+          0,
+          lost === "its job" ? "spindle:work:[^i]*" : "*:result",
+        );
+        return true;
+      });
+    yield* world.server();
+    assertEquals([(yield* (yield* world.client({ connection })).run(tasks.bytes(100_000))).length, fails], [
+      100_000,
+      false,
+    ]);
+  });
+}
+
+const password = "primary's", sentinelPassword = "sentinel's";
 
 for (const upset of ["is killed", "is told to hand over"]) {
   scenario(`1,000 tasks are answered when a primary that Sentinel watches ${upset}`, function* (world) {
@@ -149,7 +188,8 @@ for (const upset of ["is killed", "is told to hand over"]) {
 const inCluster =
   () => ["--cluster-enabled", "yes", "--cluster-port", `${freePort()}`, "--cluster-node-timeout", "1000", ...quickSync];
 
-scenario("1,000 tasks are answered by a Cluster of three, while the queue's node is replaced", function* (world) {
+/** Three primaries. The test's own Redis is a replica of `home`, the one that has the queue. */
+function* cluster(world) {
   const spare = world.redis, nodes = yield* Effect.forEach([1, 2, 3], () => another({ extra: inCluster }));
   const ask = (node, ...command) => Effect.promise(() => node.admin.cluster(...command));
   const says = (node, command, text) => waitFor(text, async () => (await node.admin.call(...command)).includes(text));
@@ -168,13 +208,31 @@ scenario("1,000 tasks are answered by a Cluster of three, while the queue's node
   for (const node of nodes) yield* says(node, ["CLUSTER", "NODES"], `slave ${homeId}`);
 
   const connection = { cluster: nodes.filter((node) => node !== home).map(({ port }) => ({ host, port })) };
+  return { connection, home, replaced: says(spare, ["INFO", "replication"], "role:master") };
+}
+
+scenario("1,000 tasks are answered by a Cluster of three, while the queue's node is replaced", function* (world) {
+  const { connection, home, replaced } = yield* cluster(world);
   yield* world.spawn(2, { connection, lockDuration: 2000 });
   const client = yield* world.client({ connection });
   yield* answersAll(
     client,
-    Effect.andThen(Effect.promise(home.kill), says(spare, ["INFO", "replication"], "role:master")),
+    Effect.andThen(Effect.promise(home.kill), replaced),
   );
   yield* cancelsAndRepeats(world, client);
   const keys = yield* world.ask((admin) => admin.keys("*"));
   assert(keys.length > 0 && keys.every((key) => key.startsWith("spindle:{work}:")));
 }, { extra: inCluster });
+
+for (const signal of ["SIGKILL", "SIGSTOP"]) {
+  scenario(`an idle server and a waiting client outlast ${signal} to their Cluster's node`, function* (world) {
+    const { connection, home, replaced } = yield* cluster(world), options = { connection, connectionTimeout: 15_000 };
+    yield* world.server(options);
+    const client = yield* world.client(options);
+    yield* client.run(tasks.echo());
+    const future = yield* client.schedule(tasks.echo(1), "3 seconds");
+    home.signal(signal);
+    yield* replaced;
+    assertEquals([yield* future.await, yield* client.run(tasks.echo(2))], [1, 2]);
+  }, { extra: inCluster });
+}

@@ -20,8 +20,13 @@ const CANCEL: Script = {
     local id, mode, reason = ARGV[2], ARGV[3], ARGV[4]
     local job, wait = prefix .. id, prefix .. "wait"
     local added, starts, finished = unpack(redis.call("HMGET", job, "timestamp", "ats", "finishedOn"))
-    if not added then return "missing" end
+    -- After a lost reply this script runs again, and must give the same answer.
+    local mark = prefix .. "removed:" .. id
+    if not added then return redis.call("EXISTS", mark) == 1 and "removed" or "missing" end
     if finished then return "finished" end
+
+    -- A full Redis lets a script write if its first write frees memory.
+    redis.call("DEL", mark)
 
     if tonumber(starts or 0) > 0 then
       if mode == "ifQueued" then return "started" end
@@ -44,6 +49,7 @@ const CANCEL: Script = {
       end
     end
     redis.call("DEL", job)
+    redis.call("SET", mark, "", "PX", 60000)
     return "removed"`,
 };
 

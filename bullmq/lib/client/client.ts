@@ -86,10 +86,12 @@ export class Client implements FutureSetup {
 
   /** Cancels a job that nobody waits for any more. The caller goes on at once; closing waits. */
   abandon(future: RemoteFuture): void {
-    const asked: Promise<unknown> = future.ask(() => future.stop({}), false).then(() =>
-      this.#cancellations.delete(asked)
-    );
-    this.#cancellations.add(asked);
+    this.finishBeforeClosing(future.ask(() => future.stop({}), false));
+  }
+
+  finishBeforeClosing(cancellation: Promise<unknown>): void {
+    this.#cancellations.add(cancellation);
+    cancellation.then(() => this.#cancellations.delete(cancellation));
   }
 
   #hear({ jobId, result }: Note): void {

@@ -13,6 +13,8 @@ export interface FutureSetup {
   readonly queue: Queue;
   readonly room: Room;
   readonly unseen: UnseenFailures;
+  /** Has closing wait for a cancellation, which must not reject. */
+  finishBeforeClosing(cancellation: Promise<unknown>): void;
 }
 
 /** Something in Redis whose end the client waits for. The abstract methods reject with `RedisUnavailable`. */

@@ -35,6 +35,8 @@ export class RemoteJob extends RemoteFuture {
   #cancellations = 0;
   #hasExpired = false;
   #isApart = false;
+  /** True once the job has been added again. What Redis lost may have included a start. */
+  #wasLost = false;
 
   constructor(setup: FutureSetup, id: string, draft: Draft, delay: number, log?: FailureLog) {
     super(setup, log);
@@ -80,33 +82,39 @@ export class RemoteJob extends RemoteFuture {
 
   /** Reads the result of a job that has ended. */
   async collect(): Promise<void> {
-    if (!this.#isApart) return this.probe();
-    const { link } = this.setup;
-    const stored = await this.#request("await", () => link.redis.getBuffer(link.key(keyApart(this.id))));
-    this.settle(stored === null ? this.#lost() : readApart(this.#codec, stored));
+    if (!this.#isApart || !await this.#readApart()) await this.probe();
   }
 
   async probe(): Promise<void> {
-    const added = this.#added;
+    const added = this.#added, { queue, link } = this.setup;
     await added;
-    const backend = this.setup.queue.getBackend();
-    const [state, text] = await this.#request("await", () => backend.isFinished(this.id, true)) as [number, string];
-    if (state === Finished.Completed) return this.completed(text) ? undefined : this.collect();
+    const [state, text] = await this.#request("await", () => queue.getBackend().isFinished(this.id, true)) as [
+      number,
+      string,
+    ];
+    if (state === Finished.Completed && (this.completed(text) || await this.#readApart())) return;
+    const isGone = state === Finished.Missing || state === Finished.Completed;
+    // This clears a job that has lost its result. Being a write, it also leads away from a primary that was demoted.
+    if (isGone && added === this.#added) {
+      await this.#request(
+        "await",
+        () => state === Finished.Missing ? link.redis.del(link.key("inbox:")) : queue.remove(this.id),
+      );
+    }
     if (this.#cancellations > 0 || added !== this.#added) return;
-    if (state === Finished.Missing) this.#replace();
+    if (isGone) this.#replace();
     else if (state === Finished.Failed) {
       this.settle(text === WAS_CANCELLED ? CANCELLED : Exit.fail(readFailure(this.#codec.name, text)));
     } else if (this.#sent !== undefined && Date.now() - this.#sent.at > UNSAFE_MILLIS) this.#sent = undefined;
   }
 
   async stop(options: CancelOptions, ifRemoved = CANCELLED, ifStarted = CANCELLED): Promise<boolean> {
-    const { link } = this.setup;
+    if (this.#wasLost && options.ifQueued) return false;
     this.#cancellations++;
     try {
       await this.#added;
-      const { breaks } = link, answer = await this.#request("cancel", () => cancelJob(link, this.id, options));
-      // After a break the script may have run twice, and the first time removed the job.
-      if (answer === "removed" || (answer === "missing" && link.breaks > breaks)) return this.#end(ifRemoved);
+      const answer = await this.#request("cancel", () => cancelJob(this.setup.link, this.id, options));
+      if (answer === "removed") return this.#end(this.#wasLost ? ifStarted : ifRemoved);
       if (answer === "stopped") return this.#end(ifStarted);
       if (answer === "started") return false;
       // A failover has lost it, and now it is not to be added again.
@@ -126,7 +134,7 @@ export class RemoteJob extends RemoteFuture {
       () => link.redis.hmget(link.key(this.id), "name", "ats", "finishedOn"),
     );
     if (name === null || finishedOn !== null) await this.probe();
-    return Number(starts) > 0 ? "running" : "queued";
+    return Number(starts) > 0 || this.#wasLost ? "running" : "queued";
   }
 
   protected due(): Promise<number> {
@@ -144,20 +152,27 @@ export class RemoteJob extends RemoteFuture {
     this.#added.catch((error) => this.settle(Exit.fail(error)));
   }
 
+  /** False if the key is missing. */
+  async #readApart(): Promise<boolean> {
+    const { link } = this.setup;
+    const stored = await this.#request("await", () => link.redis.getBuffer(link.key(keyApart(this.id))));
+    if (stored !== null) this.settle(readApart(this.#codec, stored));
+    return stored !== null;
+  }
+
   #mayBeLost(): boolean {
     return this.#sent !== undefined && this.setup.link.breaks > this.#sent.breaks;
   }
 
   /** A primary confirms a write before its replicas have it. */
   #replace(): void {
-    if (this.#mayBeLost()) this.#add(this.#sent!.draft, Math.max(0, this.#due - Date.now()));
-    else this.settle(this.#lost());
-  }
-
-  #lost(): TaskExit {
+    if (this.#mayBeLost()) {
+      this.#wasLost = true;
+      return this.#add(this.#sent!.draft, Math.max(0, this.#due - Date.now()));
+    }
     const message = `Cannot await task ${this.label} as Redis no longer has its job: it was removed, Redis lost ` +
       "data, or the result is older than the server's 'keepFinished'";
-    return Exit.fail(new JobFailed({ reason: "lost", message }));
+    this.settle(Exit.fail(new JobFailed({ reason: "lost", message })));
   }
 
   #keepLimits(delay: number, queueTimeout: number, deadline: number, signal: AbortSignal | undefined): void {
@@ -175,7 +190,7 @@ export class RemoteJob extends RemoteFuture {
   /** Cancels the job, and settles even if Redis is slow to answer. */
   #giveUp(ifRemoved: TaskExit, otherwise: TaskExit): void {
     this.#after(ANSWER_MILLIS, () => this.#end(otherwise));
-    this.ask(() => this.stop({}, ifRemoved, otherwise), false);
+    this.setup.finishBeforeClosing(this.ask(() => this.stop({}, ifRemoved, otherwise), false));
   }
 
   /** Settles by the client's own decision. False if it had settled. */

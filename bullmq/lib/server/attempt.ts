@@ -8,7 +8,16 @@ import * as Exit from "effect/Exit";
 import { externalSpan } from "effect/Tracer";
 import { APART, keyApart, writeApart } from "../apart.ts";
 import { JobFailed } from "../errors.ts";
-import { inboxOf, malformed, readJob, resultOf, type StoredJob, type StoredResult, writeFailure } from "../format.ts";
+import {
+  inboxOf,
+  malformed,
+  readJob,
+  resultOf,
+  type StoredJob,
+  type StoredResult,
+  WAS_CANCELLED,
+  writeFailure,
+} from "../format.ts";
 import type { Link } from "../link.ts";
 import type { ServerSettings } from "./settings.ts";
 
@@ -26,6 +35,13 @@ export const attempt: (
   link: Link,
 ) => Effect.Effect<Returned, Error> = Effect.fnUntraced(
   function* (pool: ThreadPool, settings: ServerSettings, job: Job, link: Link) {
+    if (job.repeatJobKey && job.attemptsStarted > 1) {
+      const isScheduled = yield* link.effect(
+        "read a series",
+        () => link.redis.exists(link.key(`repeat:${job.repeatJobKey}`)),
+      );
+      if (!isScheduled) return yield* Effect.fail(new UnrecoverableError(WAS_CANCELLED));
+    }
     const opened = open(settings, job.data);
     if (opened instanceof JobFailed) {
       yield* Effect.logError(opened.message);
@@ -47,13 +63,10 @@ export const attempt: (
       const written = writeApart(codec, exit, settings.maxBytes);
       if (!(written instanceof Uint8Array)) return written;
       // It expires in case the job does not complete. A full Redis refuses this, yet lets a job complete.
-      const set = link.redis.set(
-        link.key(keyApart(job.id!)),
-        written,
-        "PX",
-        settings.keepFinished + settings.lockDuration,
-      );
-      if (yield* Effect.promise(() => set.catch(() => false))) return APART;
+      const key = link.key(keyApart(job.id!)), keep = settings.keepFinished + settings.lockDuration;
+      if (yield* Effect.isSuccess(link.effect("store a result", () => link.redis.set(key, written, "PX", keep)))) {
+        return APART;
+      }
     }
     const result = codec.storeExit(exit, settings.maxBytes);
     if (unattended && "failure" in result) {

@@ -33,8 +33,16 @@ const UNCOUNT: Script = {
     return 1`,
 };
 
-/** BullMQ throws on a field that is not JSON before anything can fail the job, which then comes back for ever. */
 class Backend extends RedisQueueBackend {
+  /** When a Cluster's node goes, BullMQ's watchdog resets the connection, and can wait for that for good. */
+  override waitForJob(seconds: number): ReturnType<RedisQueueBackend["waitForJob"]> {
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(resolve, (seconds + BLOCK_SECONDS) * 1000, null);
+      super.waitForJob(seconds).then(resolve, reject).finally(() => clearTimeout(timer));
+    });
+  }
+
+  /** BullMQ throws on a field that is not JSON before anything can fail the job, which then comes back for ever. */
   protected override decodeJob(raw: Record<string, string>): JobJson {
     try {
       return super.decodeJob(raw);

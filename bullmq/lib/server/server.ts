@@ -45,6 +45,8 @@ export class Server {
     });
     this.puller = new Puller(link, settings, this.#slots(), (job) => this.#process(job))
       .on("error", this.warn)
+      // Such a job's result cannot be stored, and no cancellation can find it.
+      .on("lockRenewalFailed", (ids) => ids.forEach((id) => this.#interrupt(id)))
       .on("completed", (job, result) => this.#announcer.announce(job.id!, result))
       .on("failed", (job) => job?.finishedOn && this.#announcer.announce(job.id!));
   }
@@ -53,7 +55,7 @@ export class Server {
   cancel(jobId: string): void {
     this.#cancelled.add(jobId);
     if (this.#cancelled.size > CANCELLATIONS_KEPT) this.#cancelled.delete(this.#cancelled.values().next().value!);
-    for (const [fiber, id] of this.#inHand) if (id === jobId) fiber.interruptUnsafe();
+    this.#interrupt(jobId);
   }
 
   /** Logs trouble with Redis, which the server outlasts. */
@@ -85,6 +87,10 @@ export class Server {
       this.#state = "closed";
       yield* Effect.promise(() => this.puller.abandon());
     });
+  }
+
+  #interrupt(jobId: string): void {
+    for (const [fiber, id] of this.#inHand) if (id === jobId) fiber.interruptUnsafe();
   }
 
   #closedOrBusy(closed: Promise<void>): Promise<"closed" | "busy"> {

@@ -36,7 +36,10 @@ export async function startRedis(
     url: `redis://${password === undefined ? "" : `:${encodeURIComponent(password)}@`}127.0.0.1:${port}`,
     /** A plain connection, for looking at what is stored. */
     get admin() {
-      return admin ??= new Redis({ host: "127.0.0.1", port, password, maxRetriesPerRequest: null });
+      return admin ??= new Redis({ host: "127.0.0.1", port, password, maxRetriesPerRequest: null }).on(
+        "error",
+        () => {},
+      );
     },
     async start() {
       await Deno.writeTextFile(`${dir}/log`, "");
@@ -49,7 +52,7 @@ export async function startRedis(
     signal: (signal) => child.kill(signal),
     async kill() {
       admin?.disconnect();
-      child?.kill("SIGKILL");
+      await Promise.try(() => child?.kill("SIGKILL")).catch(() => {}); // It may have ended already.
       await child?.status;
       child = admin = undefined;
     },

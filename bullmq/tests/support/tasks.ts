@@ -32,6 +32,11 @@ export function note(file, text) {
   Deno.writeTextFileSync(file, `${text}\n`, { append: true });
 }
 
+async function awaitGate(file) {
+  note(file, Deno.pid);
+  while (notes(`${file}.open`).length === 0) await new Promise((resolve) => setTimeout(resolve, 5));
+}
+
 export const tasks = defineTasks(import.meta, {
   echo: (value) => value,
   where: (n) => (pause(1), { n, pid: Deno.pid }),
@@ -42,10 +47,8 @@ export const tasks = defineTasks(import.meta, {
     while (notes(`${file}.open`).length === 0) pause(5);
     return Deno.pid;
   },
-  awaitGate: async (file) => {
-    note(file, Deno.pid);
-    while (notes(`${file}.open`).length === 0) await new Promise((resolve) => setTimeout(resolve, 5));
-  },
+  awaitGate,
+  bytesAfterGate: (file) => awaitGate(file).then(() => new Uint8Array(100_000)),
   untilInterrupted: (file, { interrupted }) => {
     note(file, "began");
     while (!interrupted()) pause(1);
