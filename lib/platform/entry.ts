@@ -18,6 +18,8 @@ export interface Launch {
   /** Follows what the entry's top level started. It holds a function that asks `isIdle`. */
   readonly program: AsyncLocalStorage<() => boolean>;
   isIdle(): boolean;
+  /** True once the entry's top level has ended. */
+  readonly isLoaded?: true;
   /** The role's program, once the entry has offered it. */
   main?: (data: never) => unknown;
 }
@@ -52,6 +54,7 @@ export function moduleFor(role: Role, url: string, entry: string | undefined): s
     await launch.program.run(() => launch.isIdle(), () => import(entry)).catch((error) => {
       if (error !== launch) throw error;
     });
+    launch.isLoaded = true;
     export const { main } = launch;
     if (!main) throw new Error("The entry " + entry + " does not call serveTasks at its top level");`;
   return `data:text/javascript,${encodeURIComponent(source.replace(/\s*\n\s*/g, " "))}`;

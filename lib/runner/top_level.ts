@@ -18,5 +18,5 @@ export async function importModule({ url, isMain }: Address, isIdle: () => boole
 /** True for code that runs only because this thread imported a task module. */
 export function isTopLevel(): boolean {
   // While a task runs, a timer of the top level may be working for it.
-  return importing > 0 || program.getStore()?.() === true;
+  return importing > 0 || (launch !== undefined && !launch.isLoaded) || program.getStore()?.() === true;
 }

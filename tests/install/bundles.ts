@@ -45,7 +45,9 @@ for (const [title, kinds] of Object.entries(RECIPES)) {
     Deno.removeSync(app.app, { recursive: true });
 
     assertEquals(await guide.run("sh", "-c", start), "144");
-    assertEquals(await one.run("sh", "-c", start), "counted 16");
+    const both = await one.attempt("sh", "-c", start);
+    if (title.startsWith("bun")) assertStringIncludes(both.stderr, "Cannot create pool from the top level");
+    else assertEquals(both.stdout, "counted 16");
     for (const kind of kinds) {
       const command = start.replace("--allow-read", `$& --allow-env ${kind === "process" ? "--allow-run" : ""}`);
       const stops = kind === "web" || kind === "bare" ? 0 : 1;

@@ -1,5 +1,6 @@
 /** The behavioural tests of the pool and the scheduler. The other files test Deno, the docs, or parts in isolation. */
-export const FILES = `affinity bulk classes concurrency context crash cron hooks interruption keep_alive layer limits
+export const FILES =
+  `affinity bulk classes concurrency context crash cron entry hooks interruption keep_alive layer limits
   monitoring moved_stream pool processes promises queue rejection scheduler scheduler_pools share stream stuck_thread
   subtask traces values`.split(/\s+/);
 
