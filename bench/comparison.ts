@@ -1,6 +1,6 @@
 /** Spindle beside its peers. */
 import { THREADS } from "./contenders/contender.ts";
-import { aim, figure, printTable, probe } from "./probe.ts";
+import { aim, figure, type Launcher, printTable, probe } from "./probe.ts";
 import type { Row } from "./rows.ts";
 
 /** Each peer runs with one task per thread at a time, and with this many sent ahead. Its better figure counts. */
@@ -23,10 +23,12 @@ export interface Comparison {
   readonly peers?: ReadonlyArray<string>;
   readonly rows: Record<string, Row>;
   readonly showsNoPool?: boolean;
+  /** For a runtime other than Deno. */
+  readonly launch?: Launcher;
 }
 
 export async function compare(
-  { title, api, peers: names = THREAD_PEERS, rows, showsNoPool }: Comparison,
+  { title, api, peers: names = THREAD_PEERS, rows, showsNoPool, launch }: Comparison,
   roundsPerMicro: number,
 ): Promise<Array<Result>> {
   const keys = Object.keys(rows), bareKeys = keys.filter((key) => rows[key].ofBare);
@@ -40,7 +42,7 @@ export async function compare(
     ...bareKeys.length > 0 && { bare: args("bare", 1, bareKeys) },
     ...showsNoPool && { none: args("none", 1) },
     ...Object.fromEntries(names.flatMap((peer) => [[peer, args(peer, 1)], [`${peer} ahead`, args(peer, AHEAD)]])),
-  });
+  }, launch);
 
   const table = [[
     "Tasks per second",

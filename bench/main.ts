@@ -5,6 +5,7 @@ import { compare, type Comparison, type Result } from "./comparison.ts";
 import { measureFeatures, measurePool, measureScheduler } from "./costs.ts";
 import { FEATURES } from "./features.ts";
 import { millisOf } from "./measure.ts";
+import { withNode } from "./on_node.ts";
 import { ROUNDS } from "./probe.ts";
 import { PROMISE_ROWS } from "./promise_rows.ts";
 import { REAL_ROWS } from "./real_rows.ts";
@@ -23,6 +24,7 @@ const SECTIONS = [
   "subtasks",
   "costs",
   "scheduler",
+  "node",
 ];
 const ROWS = Object.keys({ ...rowsFor(1), ...PROMISE_ROWS, ...REAL_ROWS, ...FEATURES });
 
@@ -45,9 +47,11 @@ const comparisons: Record<string, Comparison> = {
   promises: { title: "One promise per call", api: "promises", rows: PROMISE_ROWS },
   real: { title: "Real work", api: "promises", rows: REAL_ROWS, showsNoPool: true },
 };
+/** With "node" among the arguments, the rows that they name are run there instead. */
+const isForNode = Deno.args.includes("node"), namesRows = Deno.args.some((arg) => ROWS.includes(arg));
 const results: Array<Result> = [];
 for (const [section, comparison] of Object.entries(comparisons)) {
-  const rows = Object.entries(comparison.rows).filter(([key]) => wanted(section) || wanted(key));
+  const rows = Object.entries(comparison.rows).filter(([key]) => wanted(section) || (wanted(key) && !isForNode));
   if (rows.length > 0) {
     results.push(...await compare({ ...comparison, rows: Object.fromEntries(rows) }, roundsPerMicro));
   }
@@ -72,3 +76,12 @@ if (wanted("awaiting")) await measureAwaiting(roundsPerMicro);
 if (wanted("subtasks")) await measureSubtasks(roundsPerMicro);
 if (wanted("costs")) await measurePool(roundsPerMicro);
 if (wanted("scheduler")) await measureScheduler();
+if (wanted("node")) {
+  await withNode(async (launch, version) => {
+    for (const { title, api, rows: all } of Object.values(comparisons)) {
+      const rows = Object.entries(all).filter(([key, { ofBare }]) => !ofBare && (!namesRows || wanted(key)));
+      const comparison = { title: `${title}, under Node ${version}`, api, peers: ["piscina", "tinypool"], launch };
+      if (rows.length > 0) await compare({ ...comparison, rows: Object.fromEntries(rows) }, roundsPerMicro);
+    }
+  });
+}

@@ -1,6 +1,6 @@
 /** What the measuring processes share. */
 import process from "node:process";
-import { delay } from "@std/async";
+import { setTimeout as delay } from "node:timers/promises";
 import type { Contender } from "./contenders/contender.ts";
 import type { Row } from "./rows.ts";
 
@@ -43,5 +43,5 @@ export async function liveBytes(): Promise<number> {
 /** Ends a measuring process, with its figures as the last line of its output. */
 export function answer(figures: Record<string, number>): never {
   console.log(JSON.stringify(figures));
-  Deno.exit();
+  process.exit();
 }

@@ -6,25 +6,32 @@ export type Figures = Record<string, number>;
 /** How many processes each figure is the median of. */
 export const ROUNDS: number = Number(Deno.env.get("ROUNDS") ?? 3);
 
-async function probeOnce([name, ...args]: ReadonlyArray<string | number>): Promise<Figures> {
+/** Runs a probe in a process of its own, and gives its output. */
+export type Launcher = (name: string, args: Array<string>) => Promise<string>;
+
+async function onDeno(name: string, args: Array<string>): Promise<string> {
   const here = import.meta.dirname;
   const flags = ["--quiet", "--frozen", "--lock", `${here}/deno.lock`, "--import-map", `${here}/imports.json`, "-A"];
   const { success, stdout, stderr } = await new Deno.Command(Deno.execPath(), {
-    args: ["run", ...flags, "--v8-flags=--expose-gc", `${here}/probes/${name}.ts`, ...args.map(String)],
+    args: ["run", ...flags, "--v8-flags=--expose-gc", `${here}/probes/${name}.ts`, ...args],
     signal: AbortSignal.timeout(180_000),
   }).output();
   const decoder = new TextDecoder();
   if (!success) throw new Error(`The probe ${name} ${args.join(" ")} failed:\n${decoder.decode(stderr)}`);
-  return JSON.parse(decoder.decode(stdout).trim().split("\n").at(-1)!);
+  return decoder.decode(stdout);
 }
 
 /** Runs each probe in a process of its own, in turns so that noise falls on all alike, and gives the medians. */
 export async function probe<Name extends string>(
   probes: Record<Name, ReadonlyArray<string | number>>,
+  launch: Launcher = onDeno,
 ): Promise<Record<Name, Figures>> {
   const names = Object.keys(probes) as Array<Name>, samples = names.map((): Array<Figures> => []);
   for (let round = 0; round < ROUNDS; round++) {
-    for (const [i, name] of names.entries()) samples[i].push(await probeOnce(probes[name]));
+    for (const [i, name] of names.entries()) {
+      const [file, ...args] = probes[name].map(String);
+      samples[i].push(JSON.parse((await launch(file, args)).trim().split("\n").at(-1)!));
+    }
   }
   const medians = (runs: Array<Figures>): Figures =>
     Object.fromEntries(Object.keys(runs[0]).map((key) => [key, median(runs.map((run) => run[key]))]));

@@ -1,7 +1,8 @@
 /** Ordinary inputs, with one promise per call, as a server makes them. `SCALE` multiplies their sizes. */
+import process from "node:process";
 import { aNumber, type Row, smallObject } from "./rows.ts";
 
-const SCALE = Number(Deno.env.get("SCALE") ?? 1);
+const SCALE = Number(process.env.SCALE ?? 1);
 
 const listOf = <T>(length: number, make: (index: number) => T): Array<T> =>
   Array.from({ length: Math.ceil(length * SCALE) }, (_, i) => make(i));

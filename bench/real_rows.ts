@@ -1,4 +1,5 @@
 /** Real work on real files: this project's manual, and the modules of the `effect` package. */
+import { readdirSync, readFileSync } from "node:fs";
 import type { Row } from "./rows.ts";
 import { libraries } from "./work.ts";
 
@@ -15,8 +16,8 @@ function overFiles<T>(label: string, task: "render" | "parse", target: number, f
     mode: "many",
     inFlight: 16,
     async prepare() {
-      const names = Array.from(Deno.readDirSync(folder), ({ name }) => name).filter((name) => name.endsWith(suffix));
-      texts = names.sort().map((name) => Deno.readTextFileSync(new URL(name, folder)))
+      const names = readdirSync(folder).filter((name) => name.endsWith(suffix));
+      texts = names.sort().map((name) => readFileSync(new URL(name, folder), "utf8"))
         .filter((text) => text.length <= MOST_CHARACTERS).slice(0, MOST_FILES);
       const work = (await libraries())[task];
       expected = texts.map((text) => mark(work(text) as T));
