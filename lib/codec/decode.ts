@@ -1,5 +1,6 @@
 import type { Classes, TypeCodec } from "../definition.ts";
 import { namesMayDiffer } from "../platform/entry.ts";
+import { stacklessError } from "../platform/stacks.ts";
 import type { EffectKind } from "../platform/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
 import { addGlobals, BUILT_IN, builtInNamed, checked, NeedsEffect, viewOf } from "./built_in.ts";
@@ -270,8 +271,7 @@ export class Decoder extends Reader {
 
   #error(base: string): object {
     const prototype = base === YIELDABLE ? loadedEffect().yieldable : (ERROR_CLASSES.get(base) ?? Error).prototype;
-    const error = this.keep(new Error());
-    delete error.stack;
+    const error = this.keep(stacklessError());
     return Object.setPrototypeOf(this.#fields(this.#fields(error, false)), prototype);
   }
 }

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { rawBytesOf } from "../platform/raw_text.ts";
+import { rawBytesOf, WRITES_TEXT_FAST } from "../platform/raw_text.ts";
 import { MAX_BYTES, Tag } from "./format.ts";
 import { align, Memory } from "./memory.ts";
 import { type Attachments, INLINE_LIMIT, Payload, Uncloneable } from "./payload.ts";
@@ -18,6 +18,7 @@ const LONG_TEXT = 3000;
 const NOT_ASCII = /[^\0-\x7f]/, SAMPLE_LENGTH = 256;
 /** The engine answers this at once for a string that it holds in a byte per character. */
 export const WIDE = /[^\0-\xff]/;
+const MOST_SPARES = 32;
 const MOST_JOINED = 2 ** 24;
 /** Runs of bytes from this length on start at a multiple of 8, where shared memory is read five times as fast. */
 const ALIGNED_BYTES = 256;
@@ -32,8 +33,10 @@ export class Writer {
   #memory = Memory.allocate(SLAB_BYTES);
   /** The slab, and how much of it is taken, while a payload that has outgrown it is written. */
   #slab: { readonly memory: Memory; readonly used: number } | undefined;
-  /** The memory of a large payload that has been sent, for the next. */
-  #spare: Memory | undefined;
+  /** The memory of large payloads that are done with, for later ones. It goes at the next full collection. */
+  #spares: WeakRef<Array<Memory>> | undefined;
+  /** The memory that this made for one large payload each, and has not had back. */
+  readonly #lent = new WeakSet<Memory>();
   #bytes = this.#memory.bytes;
   #start = 0;
   #at = 0;
@@ -51,11 +54,13 @@ export class Writer {
     if (memory === this.#memory && align(end) === this.#at) this.#start = this.#at = start;
   }
 
-  /** The same, for a payload that this thread has encoded and sent. The memory of a large one is kept for the next. */
+  /** The same, for a payload that this thread has encoded and sent. The memory of a large one is kept for another. */
   recycle(payload: Payload): void {
-    const { memory } = payload, size = memory.bytes.length;
-    if (size <= SLAB_BYTES) this.reclaim(payload);
-    else if (size <= 2 * INLINE_LIMIT && payload.length <= INLINE_LIMIT) this.#spare = memory;
+    if (payload.memory.bytes.length <= SLAB_BYTES) return this.reclaim(payload);
+    if (!this.#lent.delete(payload.memory) || payload.length > INLINE_LIMIT) return;
+    const spares = this.#spares?.deref();
+    if (spares === undefined) this.#spares = new WeakRef([payload.memory]);
+    else if (spares.length < MOST_SPARES) spares.push(payload.memory);
   }
 
   /** The bytes of the payload so far. */
@@ -167,12 +172,22 @@ export class Writer {
       if (!value.isWellFormed()) return this.#utf16(value);
       return void this.#utf8(value, length * 3 < SLAB_BYTES / 4 ? length * 3 : Buffer.byteLength(value));
     }
+    if (WRITES_TEXT_FAST) return this.#native(value, WIDE.test(value));
     const mayBeAscii = !WIDE.test(value) && (length < LONG_TEXT || !NOT_ASCII.test(value.slice(0, SAMPLE_LENGTH)));
     if (mayBeAscii && this.#utf8(value, length)) return;
     if (length < LONG_TEXT) return this.#utf16(value);
     const bytes = rawBytesOf(value);
     this.byte(bytes.length === length ? Tag.Ascii : Tag.Utf16);
     this.sized(bytes);
+  }
+
+  #native(value: string, isWide: boolean): void {
+    const bytes = isWide ? 2 * value.length : value.length;
+    this.byte(isWide ? Tag.Utf16 : Tag.Ascii);
+    this.size(bytes);
+    this.#padSize(8);
+    this.#reserve(bytes);
+    this.#at += this.#memory.text.write(value, this.#at, bytes, isWide ? "utf16le" : "latin1");
   }
 
   /** False, with nothing written, if it takes more than `room` bytes. */
@@ -211,11 +226,12 @@ export class Writer {
     if (this.#at + size <= this.#bytes.length) return;
     const used = this.#at - this.#start;
     if (used + size > MAX_BYTES) throw new Uncloneable("passes the limit of 2 GiB for one value; send it in parts");
-    const needed = Math.min(used * 2 + size + 64, MAX_BYTES), spare = this.#spare;
+    const needed = Math.min(used * 2 + size + 64, MAX_BYTES);
     if (needed <= SLAB_BYTES) return this.#moveTo(Memory.allocate(SLAB_BYTES));
     this.#slab ??= { memory: this.#memory, used: this.#start };
-    this.#spare = undefined;
+    const spare = needed <= 2 * INLINE_LIMIT ? this.#spares?.deref()?.pop() : undefined;
     this.#moveTo(spare !== undefined && spare.bytes.length >= used + size ? spare : Memory.allocate(needed));
+    this.#lent.add(this.#memory);
   }
 
   #moveTo(memory: Memory): void {

@@ -29,6 +29,16 @@ export function withStacksAbove<A>(url: string, read: () => A): A {
   }
 }
 
+/** A real error with no `stack`. Collecting one takes Node a fifth of the time of a failed task. */
+export function stacklessError(): Error {
+  const limit = Error.stackTraceLimit;
+  Reflect.set(Error, "stackTraceLimit", 0);
+  const error = new Error();
+  Reflect.set(Error, "stackTraceLimit", limit);
+  delete error.stack;
+  return error;
+}
+
 function headingOf(error: Error): string {
   try {
     return Error.prototype.toString.call(error);

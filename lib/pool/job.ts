@@ -1,7 +1,8 @@
 import { DEPTH_SHIFT } from "../channel/protocol.ts";
-import { keep, type Kept, nothing, restore } from "../codec/encode.ts";
+import { keep, type Kept, nothing, recycle, restore } from "../codec/encode.ts";
 import type { Attachments, Payload } from "../codec/payload.ts";
 import type { SpanIds } from "../codec/trailer.ts";
+import { SLAB_BYTES } from "../codec/writer.ts";
 import type { Definition } from "../definition.ts";
 import type { NotCloneable } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
@@ -192,6 +193,14 @@ export class Job implements QueuedTask {
   /** For a job that may wait long: lets go of the memory around its input. */
   compact(): void {
     this.#input = keep(this.payload);
+  }
+
+  /** For a job whose handler has returned: a large input's memory can serve another. */
+  dropInput(): void {
+    const input = this.#input;
+    if (typeof input === "string" || input.memory.bytes.length <= SLAB_BYTES || input.attachments !== undefined) return;
+    this.#input = "";
+    recycle(input);
   }
 
   submit(order: number, time: { readonly at: number }): void {

@@ -69,6 +69,7 @@ export class Outcomes {
   conclude(job: Job, { kind, payload }: Message): void {
     if (job.isSettled) return;
     const exit = exitFrom(job, kind, payload);
+    if (kind === Kind.Value) job.dropInput();
     this.settle(job, exit, tallyOf(exit, kind));
   }
 
@@ -77,6 +78,7 @@ export class Outcomes {
     const exit = decodeExit(job, Kind.Value, payload);
     if (exit._tag === "Failure") return this.settle(job, exit, "failed");
     job.finish(exit);
+    job.dropInput();
     this.#parts.sharedInputs.release(job);
     this.#parts.telemetry.count("succeeded");
     if (!job.owner.succeeded?.()) this.#parts.actions.later(job);
