@@ -5,6 +5,8 @@ export const FILES =
   subtask traces values`.split(/\s+/);
 
 const BOTH = [
+  // For time: these repeat a test on a queue with no window. Each test's first task is handed off in any case.
+  "hand-off)",
   // `ThreadFactory.web` is Deno's.
   "(web",
   "threads that cannot be stopped are abandoned",
