@@ -45,17 +45,23 @@ export function moduleFor(role: Role, url: string, entry: string | undefined): s
     );
   }
   usesEntry = true;
+  // Node passes on only a plain error, and of a child's stderr only the end is kept, which a `data:` frame would fill.
   const source = `
     import { AsyncLocalStorage } from "node:async_hooks";
     import process from "node:process";
     const [key, role, entry, argv] = ${JSON.stringify([KEY, role, entry, process.argv])};
     ${DEFER_TO_HOST}
     const launch = globalThis[Symbol.for(key)] = { role, entry, program: new AsyncLocalStorage(), isIdle: () => true };
-    await launch.program.run(() => launch.isIdle(), () => import(entry)).catch((error) => {
-      if (error !== launch) throw error;
-    });
+    try {
+      await launch.program.run(() => launch.isIdle(), () => import(entry));
+      if (!launch.main) throw new Error("The entry " + entry + " does not call serveTasks at its top level");
+    } catch (error) {
+      const { name = "Error", message = String(error), stack = "" } = Object(error);
+      const frames = stack.split("\\n").filter((line) => /^ +at /.test(line) && !line.includes("data:")).slice(0, 5);
+      const plain = Object.assign(new Error(message), { name, stack: [name + ": " + message, ...frames].join("\\n") });
+      if (error !== launch) throw plain;
+    }
     launch.isLoaded = true;
-    export const { main } = launch;
-    if (!main) throw new Error("The entry " + entry + " does not call serveTasks at its top level");`;
+    export const { main } = launch;`;
   return `data:text/javascript,${encodeURIComponent(source.replace(/\s*\n\s*/g, " "))}`;
 }

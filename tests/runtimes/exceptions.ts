@@ -4,6 +4,9 @@ export const FILES =
   monitoring moved_stream pool processes promises queue rejection scheduler scheduler_pools share stream stuck_thread
   subtask traces values`.split(/\s+/);
 
+/** For time, only so many of the JDK's 300 scenarios. They test decisions, which no runtime changes. */
+export const TRACES = 60;
+
 const BOTH = [
   // For time: these repeat a test on a queue with no window. Each test's first task is handed off in any case.
   "hand-off)",

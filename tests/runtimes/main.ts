@@ -1,12 +1,14 @@
 // deno task test:runtimes. The files in exceptions.ts run unchanged on the tarball, under Node and Bun at once.
 import { assertEquals } from "@std/assert";
 import { installTarball, scratch } from "../install/scratch.ts";
-import { sourceFiles } from "../support/process.ts";
+import { pathOf, sourceFiles } from "../support/process.ts";
+import { TRACES } from "./exceptions.ts";
 
 Deno.test("the behavioural tests pass on the tarball under Node 24 and Bun", async () => {
-  using app = scratch({ NODE_COMPILE_CACHE: "cache" });
+  using app = scratch({ NODE_COMPILE_CACHE: "cache", SPINDLE_TRACES: "traces.jsonl" });
   await installTarball(app);
   app.copy("tests", "tests");
+  app.write("traces.jsonl", Deno.readTextFileSync(pathOf("tests/traces/traces.jsonl")).split("\n", TRACES).join("\n"));
   const forward = (file: string, target: string) => {
     Deno.mkdirSync(`${app.app}/${file}/..`.replace(/[^/]*\/\.\.$/, ""), { recursive: true });
     app.write(file, `export * from ${JSON.stringify(`${app.app}/${target}`)};`);
