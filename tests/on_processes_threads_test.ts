@@ -12,6 +12,8 @@ await runOnProcesses(FILES.split(" "), [
   "a task that never began goes to the replacement",
   "a module that never loads fails",
   "a deadline covers starting, loading, hooks and policies",
+  // For time: the tests of the calls cover a queue with no window.
+  "hand-off)",
   // This one has Workers of its own.
   "threads that cannot be stopped are abandoned",
 ]);

@@ -34,7 +34,7 @@ let denoTest: typeof Deno.test | undefined;
 /** Registers those tests of other files that run on the default kind of thread, with processes in its place. */
 export async function runOnProcesses(files: Array<string>, exceptions: Array<string>) {
   const unused = new Set(exceptions);
-  isLeftOut = (name) => exceptions.some((start) => name.startsWith(start) && (unused.delete(start), true));
+  isLeftOut = (name) => exceptions.some((start) => name.includes(start) && (unused.delete(start), true));
   denoTest = Deno.test;
   Reflect.set(Deno, "test", () => {});
   for (const file of files) await import(`../${file}_test.ts`);
