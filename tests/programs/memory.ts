@@ -217,7 +217,8 @@ const shares = Effect.gen(function* () {
 
   // A shared buffer counts in no thread's figures, so this asks the system.
   const before = Deno.memoryUsage().rss;
-  for (let i = 0; i < 20; i++) yield* pool.broadcast(tasks.size(new Uint8Array(new SharedArrayBuffer(20e6)).fill(1)));
+  // The allocator may keep a freed block of under 32 MiB, but gives a larger one back.
+  for (let i = 0; i < 10; i++) yield* pool.broadcast(tasks.size(new Uint8Array(new SharedArrayBuffer(40e6)).fill(1)));
   const grown = Effect.map(most, () => (Deno.memoryUsage().rss - before) / 1e6);
   return {
     inUse,
