@@ -18,9 +18,10 @@ import { launch } from "./platform/entry.ts";
 import * as child from "./runner/child.ts";
 import * as guard from "./runner/guard.ts";
 import * as thread from "./runner/main.ts";
+import type { ImportEffects } from "./runner/runner.ts";
 
 if (launch?.role === "guard") {
-  launch.main = guard.main;
+  launch.offer(guard.main);
   throw launch; // It runs no task, so this spares it the rest of the entry.
 }
 
@@ -33,5 +34,7 @@ export function serveTasks(...sets: ReadonlyArray<object>): void {
   serve(sets, (rule) => {
     throw new TypeError(`Cannot serve tasks as the arguments of 'serveTasks' must ${rule}`);
   });
-  launch.main = launch.role === "child" ? child.main : thread.main;
+  const importEffects: ImportEffects = () => import("./runner/effect_runner.ts");
+  if (launch.role === "child") launch.offer(() => child.main(importEffects));
+  else launch.offer((start) => thread.main(start, importEffects));
 }

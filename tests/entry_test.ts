@@ -1,11 +1,12 @@
 // A thread's entry, without a bundler. tests/install/bundles.ts has the rest.
 import { assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
+import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { Exit, Layer } from "effect";
 import { defineTasks, InvalidConfig, share, StartFailed, ThreadFactory } from "@spindle/executor";
 import { TaskCodec } from "@spindle/executor/remote";
 import { serveTasks } from "@spindle/executor/thread";
-import { Cat, Dog, others, pets, twins } from "./support/entry_tasks.ts";
+import { Cat, Dog, others, pets, program, twins } from "./support/entry_tasks.ts";
 import { defectOf, failsWith, test } from "./support/harness.ts";
 
 const entryThat = (does: string) => new URL(`./support/entry.ts?${does}`, import.meta.url);
@@ -17,6 +18,11 @@ for (const kind of ["stoppable", "web", "process"] as const) {
     assertEquals([yield* pool.run(pets.speak(new Dog())), yield* pool.run(twins.twin())], ["woof", "served"]);
     assertStringIncludes((yield* failsWith(pool.run(others.adopt(0)), StartFailed)).message, "'serveTasks'");
     assertStringIncludes((yield* failsWith(pool.run(stranger.twin()), StartFailed)).message, "two tasks of this name");
+  });
+
+  test(`an entry's top level has the host's arguments (${kind})`, function* ({ makePool }) {
+    const pool = yield* makePool({ factory: ThreadFactory[kind]({ entry: entryThat("serves") }), threadData: null });
+    assertEquals(yield* pool.run(program.argvAtTopLevel()), process.argv);
   });
 
   test(`an entry that goes wrong says how (${kind})`, function* ({ makePool }) {

@@ -39,6 +39,7 @@ const NEEDS = {
   signals: "thread_process.ts: a thread's listener takes a signal from the process",
   movedStream: "moved_streams.ts: a stream does not notice that its thread has ended",
   cryptoKey: "crypto_key.ts: a key from another thread is cloned into an empty object",
+  onDemand: "on_demand.ts: a thread's start reads what a literal import names, though it is never made",
   https: "spawn.ts: a Worker refuses an https URL",
   permissions: "spawn.ts: permissions without their flag end the process",
   longTimer: "timers.ts: a long timer fires at once",

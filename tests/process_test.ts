@@ -83,13 +83,13 @@ Deno.test("a fiber's observer that throws strands no other task", async () => {
   assertEquals((await lifetime("observer")).stdout, "Unexpected end of JSON input\n2");
 });
 
-Deno.test("a thread with plain tasks loads no Effect code", async () => {
+Deno.test("a thread with plain tasks reads no Effect code, not even by an import that it never makes", async () => {
   for (const entry of ["lib/runner/main.ts", "lib/task.ts"]) {
     const { modules, roots } = JSON.parse((await finished(spawnDeno(["info", "--json", ...IMPORT_MAP, entry]))).stdout);
     const loaded = new Set<string>(roots);
     for (const specifier of loaded) {
       const { dependencies = [] } = modules.find((it: { specifier: string }) => it.specifier === specifier) ?? {};
-      for (const { code, isDynamic } of dependencies) if (code && !isDynamic) loaded.add(code.specifier);
+      for (const { code } of dependencies) if (code) loaded.add(code.specifier);
     }
     assert(loaded.size > 1);
     assertEquals([...loaded].filter((specifier) => specifier.startsWith("npm:")), []);

@@ -291,6 +291,11 @@ onDenoHost("a permission that the host has given up does not reach a later child
   assertEquals((await hostSays("revoking")).answer, [false]);
 });
 
+onDenoHost("a child starts from an entry, however long the host's command line is", async () => {
+  const files = range(10_000).map((n) => `photos/${n}.jpg`);
+  assertEquals((await hostSays("entry", files)).answer, files);
+});
+
 onDenoHost("a host whose stderr is closed outlives what a task prints there", async () => {
   const host = spawnDeno(["run", "-A", ...IMPORT_MAP, pathOf("tests/programs/processes.ts"), "die", "3"]);
   await host.stderr.cancel();

@@ -289,6 +289,8 @@ export interface ThreadSettings {
   readonly argv: ReadonlyArray<string>;
   /** Where the thread starts to number its own shared inputs. */
   readonly firstId: number;
+  /** The module that a thread imports once a task needs Effect. */
+  readonly effectRunnerUrl: string;
 }
 
 /** What a thread needs to open its end of the channel. The port must be transferred. */

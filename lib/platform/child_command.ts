@@ -9,8 +9,10 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 export function childArguments(url: string, flags: ReadonlyArray<string>, heapMegabytes: number): Array<string> {
   const heap = heapMegabytes < Infinity ? [`--max-old-space-size=${heapMegabytes}`] : [];
   const specifier = JSON.stringify(url);
-  if (!("Deno" in globalThis)) return [...flags, ...heap, "-e", `import(${specifier}).then(({ main }) => main())`];
-  const start = `import { main } from ${specifier}; main(); await new Promise(() => {});`;
+  if (!("Deno" in globalThis)) {
+    return [...flags, ...heap, "-e", `import(${specifier}).then(({ main }) => main())`, "--", ...process.argv.slice(1)];
+  }
+  const start = `import { main } from ${specifier}; await main(); await new Promise(() => {});`;
   const folder = mainFolder(), beside = folder.protocol === "file:" ? fileURLToPath(folder) : `${process.cwd()}/`;
   return [
     ...["run", "--quiet", "--no-prompt", ...flags, ...heap.map((flag) => `--v8-flags=${flag}`)],

@@ -1,5 +1,4 @@
 /** Starting a thread from a program's own entry. In a bundle, Spindle's modules have no URLs to be imported by. */
-import type { AsyncLocalStorage } from "node:async_hooks";
 import process from "node:process";
 import { DEFER_TO_HOST } from "./thread_process.ts";
 
@@ -11,17 +10,16 @@ const KEY = "@spindle/executor/launch";
 /** What is to run: a pool's thread, a child process's main thread, or its guard. */
 export type Role = "thread" | "child" | "guard";
 
-/** What an entry and the module that imports it tell each other. */
+/** The module that imports an entry, as the entry's copy of Spindle sees it. */
 export interface Launch {
   readonly role: Role;
   readonly entry: string;
-  /** Follows what the entry's top level started. It holds a function that asks `isIdle`. */
-  readonly program: AsyncLocalStorage<() => boolean>;
-  isIdle(): boolean;
-  /** True once the entry's top level has ended. */
-  readonly isLoaded?: true;
-  /** The role's program, once the entry has offered it. */
-  main?: (data: never) => unknown;
+  /** Gives it the role's program, to be called once the entry's top level has ended. */
+  offer(main: (data: never) => unknown): void;
+  /** Tells it how to ask whether the thread is between tasks. */
+  askWhetherIdle(isIdle: () => boolean): void;
+  /** True for code that runs only because the entry was imported. */
+  isTopLevel(): boolean;
 }
 
 /** Set in a thread that was started from an entry. */
@@ -45,23 +43,35 @@ export function moduleFor(role: Role, url: string, entry: string | undefined): s
     );
   }
   usesEntry = true;
+  // The host's arguments stay out of the URL: Deno stores it in its cache, and a child's must fit a command line.
   // Node passes on only a plain error, and of a child's stderr only the end is kept, which a `data:` frame would fill.
   const source = `
     import { AsyncLocalStorage } from "node:async_hooks";
     import process from "node:process";
-    const [key, role, entry, argv] = ${JSON.stringify([KEY, role, entry, process.argv])};
-    ${DEFER_TO_HOST}
-    const launch = globalThis[Symbol.for(key)] = { role, entry, program: new AsyncLocalStorage(), isIdle: () => true };
-    try {
-      await launch.program.run(() => launch.isIdle(), () => import(entry));
-      if (!launch.main) throw new Error("The entry " + entry + " does not call serveTasks at its top level");
-    } catch (error) {
-      const { name = "Error", message = String(error), stack = "" } = Object(error);
-      const frames = stack.split("\\n").filter((line) => /^ +at /.test(line) && !line.includes("data:")).slice(0, 5);
-      const plain = Object.assign(new Error(message), { name, stack: [name + ": " + message, ...frames].join("\\n") });
-      if (error !== launch) throw plain;
-    }
-    launch.isLoaded = true;
-    export const { main } = launch;`;
+    const [key, role, entry, script] = ${JSON.stringify([KEY, role, entry, process.argv.slice(0, 2)])};
+    const program = new AsyncLocalStorage();
+    let offered, isLoaded = false, isIdle = () => true;
+    const launch = globalThis[Symbol.for(key)] = {
+      role,
+      entry,
+      offer: (main) => offered = main,
+      askWhetherIdle: (ask) => isIdle = ask,
+      isTopLevel: () => !isLoaded || (program.getStore() === true && isIdle()),
+    };
+    export async function main(data) {
+      const argv = data?.argv ?? [...script, ...process.argv.slice(2)];
+      ${DEFER_TO_HOST}
+      try {
+        await program.run(true, () => import(entry));
+        if (!offered) throw new Error("The entry " + entry + " does not call serveTasks at its top level");
+      } catch (error) {
+        const { name = "Error", message = String(error), stack = "" } = Object(error);
+        const frames = stack.split("\\n").filter((line) => /^ +at /.test(line) && !line.includes("data:")).slice(0, 5);
+        const plain = Object.assign(new Error(message), { name, stack: [name + ": " + message, ...frames].join("\\n") });
+        if (error !== launch) throw plain;
+      }
+      isLoaded = true;
+      return offered(data);
+    }`;
   return `data:text/javascript,${encodeURIComponent(source.replace(/\s*\n\s*/g, " "))}`;
 }

@@ -45,12 +45,15 @@ function launcher(url: string, start: string): URL {
 
 /** Starts a `node:worker_threads` Worker. */
 export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOptions): Spawned {
-  const worker = new NodeWorker(launcher(url, `import { workerData } from "node:worker_threads"; main(workerData);`), {
-    name,
-    workerData: data,
-    transferList: transfer as unknown as NodeWorkerOptions["transferList"],
-    env: SHARE_ENV, // A copy would need permission to read the environment.
-  });
+  const worker = new NodeWorker(
+    launcher(url, `import { workerData } from "node:worker_threads"; await main(workerData);`),
+    {
+      name,
+      workerData: data,
+      transferList: transfer as unknown as NodeWorkerOptions["transferList"],
+      env: SHARE_ENV, // A copy would need permission to read the environment.
+    },
+  );
   worker.on("error", onError);
   worker.unref();
   return { terminate: () => void worker.terminate() };
@@ -64,7 +67,8 @@ export function spawnWeb(
   if (permissions !== undefined && !hasPermissionsFlag()) {
     throw new Error(`Cannot give a thread its own permissions as Deno was started without ${PERMISSIONS_FLAG}`);
   }
-  const start = `addEventListener("message", (event) => main(event.data), { once: true }); postMessage("listening");`;
+  const start = `const started = new Promise((resolve) => addEventListener("message", resolve, { once: true }));
+    postMessage("listening"); await main((await started).data);`;
   const worker = new Worker(launcher(url, start), { type: "module", name, deno: { permissions } } as WorkerOptions);
   worker.addEventListener("message", () => worker.postMessage(data, [...transfer]), { once: true });
   worker.addEventListener("error", (event) => {

@@ -12,12 +12,13 @@ import { killSelf, openPipe, writeAll } from "../platform/pipes.ts";
 import { spawnStoppable } from "../platform/spawn.ts";
 import { GUARD_URL, type GuardStart } from "./guard.ts";
 import { prepareThread, type Signals } from "./main.ts";
+import type { ImportEffects } from "./runner.ts";
 
 /** Where a child finds this module. */
 export const CHILD_URL: string = import.meta.url;
 
 /** Serves a pool until told to leave, or until the host has gone. */
-export function main(): void {
+export function main(importEffects?: ImportEffects): void {
   confineToProcess();
   // Deno's own lets the task end first, and the next would get the blame.
   if ("close" in globalThis) globalThis.close = () => process.exit();
@@ -31,8 +32,8 @@ export function main(): void {
   const signal = (data: Signal): void => signals.onmessage!({ data });
 
   const begin = (start: ChildStart): void => {
-    const serve = prepareThread(start, end, signals),
-      data: GuardStart = { port: guard.port2, limit: start.memoryLimit };
+    const serve = prepareThread(start, end, signals, importEffects);
+    const data: GuardStart = { port: guard.port2, limit: start.memoryLimit, argv: start.argv };
     tellGuard({ page: slots });
     tellGuard({ taken: window.taken });
     guard.port1.onmessage = ({ data }) => data === "ready" ? serve() : signal(data);

@@ -24,6 +24,9 @@ import { Origin } from "./origin.ts";
 import type { Run } from "./run.ts";
 import { encodeNews, interrupted, notCloneable, outgoing, returned, sendable, threw } from "./outcome.ts";
 
+/** Where threads find this module. */
+export const EFFECT_RUNNER_URL: string = import.meta.url;
+
 /** What is known about a task once its handler has been called. */
 export interface Invocation {
   readonly set: TaskSet;
@@ -67,6 +70,11 @@ export class EffectRunner {
   constructor(base: Context.Context<never> = Context.empty(), streams?: StreamModule) {
     this.#base = Context.add(Context.merge(base, this.#link.services), Logger.CurrentLoggers, new Set([forwarder]));
     this.#streams = streams;
+  }
+
+  /** Teaches the decoder Effect's `ConfigError`, whose module is large. */
+  async loadConfigError(): Promise<void> {
+    await import("../codec/config_error.ts");
   }
 
   /** True once a task set's layer has been built. */

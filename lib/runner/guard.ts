@@ -30,6 +30,8 @@ export interface GuardStart {
   readonly port: MessagePort;
   /** The bytes that the process may take beyond what it has now. */
   readonly limit: number;
+  /** For the top level of an entry. */
+  readonly argv: ReadonlyArray<string>;
 }
 
 export function main({ port, limit }: GuardStart): void {

@@ -10,12 +10,13 @@ import { Payload } from "../codec/payload.ts";
 import { countIdsFrom } from "../codec/shared_input.ts";
 import { inCleanContext } from "../platform/async_context.ts";
 import { now } from "../platform/clock.ts";
+import { importOnDemand } from "../platform/on_demand.ts";
 import { writeOutputDirectly } from "../platform/output.ts";
 import { checkBeforeNativeCalls, holdWebLock } from "../platform/stoppable.ts";
 import { deferToHost } from "../platform/thread_process.ts";
 import { giveWay } from "../platform/turns.ts";
 import { fault, summary } from "./outcome.ts";
-import { Runner } from "./runner.ts";
+import { type ImportEffects, Runner } from "./runner.ts";
 import { type SlotHome, SlotLoop } from "./slot_loop.ts";
 import { isSubtaskCancellation } from "./subtask_promise.ts";
 import { type Branch, Subtasks } from "./subtasks.ts";
@@ -42,19 +43,24 @@ export interface ThreadStart extends ThreadSettings {
   readonly signals: MessagePort;
 }
 
-/** Serves a pool until told to leave. */
-export async function main(start: ThreadStart): Promise<void> {
-  const serve = prepareThread(start, ThreadEnd.of(start.connection), start.signals as Signals);
+/** Serves a pool until told to leave. An entry passes `importEffects`, since its bundle has its own copy. */
+export async function main(start: ThreadStart, importEffects?: ImportEffects): Promise<void> {
+  const serve = prepareThread(start, ThreadEnd.of(start.connection), start.signals as Signals, importEffects);
   await holdWebLock();
   serve();
 }
 
 /** Sets this thread up, and returns what has it say that it is ready. */
-export function prepareThread(start: ThreadSettings, end: ThreadEnd, signals: Signals): () => void {
+export function prepareThread(
+  start: ThreadSettings,
+  end: ThreadEnd,
+  signals: Signals,
+  importEffects: ImportEffects = () => importOnDemand(start.effectRunnerUrl),
+): () => void {
   deferToHost(start.argv);
   writeOutputDirectly();
   countIdsFrom(start.firstId);
-  const thread = new ThreadMain(start, end, signals);
+  const thread = new ThreadMain(start, end, signals, importEffects);
   return () => thread.start();
 }
 
@@ -77,12 +83,13 @@ class ThreadMain implements SlotHome {
   /** `process.exit` runs listeners, and may return before the thread stops. */
   #life: "serving" | "exiting" | "exited" = "serving";
 
-  constructor({ name, threadData, taskLimit, startTimeout }: ThreadSettings, end: ThreadEnd, signals: Signals) {
+  constructor(settings: ThreadSettings, end: ThreadEnd, signals: Signals, importEffects: ImportEffects) {
+    const { name, threadData, taskLimit, startTimeout } = settings;
     this.name = name;
     this.end = end;
     this.#mailbox = this.end.mailbox;
     const isIdle = (): boolean => !this.#loops.some((loop) => loop.hasRun);
-    this.runner = new Runner(Payload.fromPort(threadData), (address) => importModule(address, isIdle));
+    this.runner = new Runner(Payload.fromPort(threadData), (address) => importModule(address, isIdle), importEffects);
     this.#tasksLeft = taskLimit;
     this.#startTimeout = startTimeout;
     this.#signals = signals;

@@ -14,6 +14,9 @@ import type { EffectRunner, Invocation } from "./effect_runner.ts";
 import type { Run } from "./run.ts";
 import { element, fault, interrupted, notCloneable, notReady, returned, summary, threw } from "./outcome.ts";
 
+/** Imports the module of {@linkcode EffectRunner}. */
+export type ImportEffects = () => Promise<{ readonly EffectRunner: new () => EffectRunner }>;
+
 type Outcome = Message | Promise<Message>;
 /** Undefined, now or later, while a stream goes on. */
 type StreamStep = Message | undefined | Promise<Message | undefined>;
@@ -27,14 +30,16 @@ export class Runner {
   /** What importing each of these modules threw. The runtime would throw it again without trying. */
   readonly #failedImports = new Map<string, unknown>();
   readonly #importModule: (address: Address) => unknown;
+  readonly #importEffects: ImportEffects | undefined;
   #effects: EffectRunner | undefined;
   #encodedThreadData: Payload | undefined;
   #threadData: unknown;
 
-  /** Pass `effects` where Effect is loaded already. */
-  constructor(threadData: Payload, importModule: (address: Address) => unknown, effects?: EffectRunner) {
+  /** `effects` is a runner where Effect is loaded already. */
+  constructor(threadData: Payload, importModule: (address: Address) => unknown, effects: EffectRunner | ImportEffects) {
     this.#encodedThreadData = threadData;
-    this.#effects = effects;
+    if (typeof effects === "function") this.#importEffects = effects;
+    else this.#effects = effects;
     this.#importModule = importModule;
   }
 
@@ -93,9 +98,10 @@ export class Runner {
   }
 
   async loadEffects(part: EffectPart = "values"): Promise<EffectRunner> {
-    if (part === "config") await import("../codec/config_error.ts");
-    const module = this.#effects ? undefined : await import("./effect_runner.ts");
-    return this.#effects ??= new module!.EffectRunner();
+    const module = this.#effects ? undefined : await this.#importEffects!();
+    const effects = this.#effects ??= new module!.EffectRunner();
+    if (part === "config") await effects.loadConfigError();
+    return effects;
   }
 
   /** Takes the host's answer to a handler's question. */

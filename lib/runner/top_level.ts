@@ -5,12 +5,12 @@ import { launch } from "../platform/entry.ts";
 
 let importing = 0;
 /** Follows what a program's top level started and did not await, such as an async `main()`. */
-const program = launch?.program ?? new AsyncLocalStorage<() => boolean>();
+const program = new AsyncLocalStorage<() => boolean>();
 
 /** Imports the module that defines a task. `isIdle` says whether the thread is between tasks. */
 export async function importModule({ url, isMain }: Address, isIdle: () => boolean): Promise<void> {
   // An entry has imported all that there is.
-  if (launch !== undefined) return void (launch.isIdle = isIdle);
+  if (launch !== undefined) return launch.askWhetherIdle(isIdle);
   importing++;
   await (isMain ? program.run(isIdle, () => import(url)) : import(url)).finally(() => importing--);
 }
@@ -18,5 +18,5 @@ export async function importModule({ url, isMain }: Address, isIdle: () => boole
 /** True for code that runs only because this thread imported a task module. */
 export function isTopLevel(): boolean {
   // While a task runs, a timer of the top level may be working for it.
-  return importing > 0 || (launch !== undefined && !launch.isLoaded) || program.getStore()?.() === true;
+  return launch?.isTopLevel() ?? (importing > 0 || program.getStore()?.() === true);
 }

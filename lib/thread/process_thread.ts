@@ -8,12 +8,13 @@ import { Pipe } from "../channel/pipe_protocol.ts";
 import type { Report, Signal, SubtaskSource, ThreadSlot } from "../channel/protocol.ts";
 import type { Mirrored } from "../channel/window.ts";
 import type { Payload } from "../codec/payload.ts";
-import { farId, type SharedInput } from "../codec/shared_input.ts";
+import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import { writeOutput } from "../platform/output.ts";
 import { graceTimer, ProcessHold } from "../platform/timers.ts";
 import { soon } from "../platform/turns.ts";
 import type { ProcessPlan } from "./process_plan.ts";
+import { settingsFor } from "./settings.ts";
 import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
 
 /** How much of the end of a child's stderr is kept, to say why it died. */
@@ -42,7 +43,7 @@ class ProcessThread implements Thread {
   #ended: Thread["ended"];
 
   /** Throws what `spawn` throws. */
-  constructor({ name, threadData, taskLimit, startTimeout, wake }: ThreadSpec, plan: ProcessPlan) {
+  constructor(spec: ThreadSpec, plan: ProcessPlan) {
     const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, plan.args(), {
       stdio: ["ignore", "inherit", "pipe", "pipe", "pipe", "pipe"],
       env: { ...process.env, ...plan.env },
@@ -51,7 +52,7 @@ class ProcessThread implements Thread {
       windowsHide: true,
     });
     this.#plan = plan;
-    this.#wake = wake;
+    this.#wake = spec.wake;
     child.on(
       "error",
       (cause) => child.pid === undefined && this.#markEnded({ message: notStarted(cause, plan), cause }),
@@ -76,10 +77,7 @@ class ProcessThread implements Thread {
       writeOutput(2, chunk);
     });
 
-    const { argv } = process, memoryLimit = plan.memoryLimit * 2 ** 20;
-    end.tell({
-      start: { name, threadData: threadData.toPort(), taskLimit, startTimeout, argv, firstId: farId(), memoryLimit },
-    });
+    end.tell({ start: { ...settingsFor(spec), memoryLimit: plan.memoryLimit * 2 ** 20 } });
     this.#hold = new ProcessHold();
   }
 

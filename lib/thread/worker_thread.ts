@@ -1,4 +1,3 @@
-import process from "node:process";
 import { setImmediate } from "node:timers";
 import * as Effect from "effect/Effect";
 import { HostEnd } from "../channel/host_end.ts";
@@ -13,7 +12,7 @@ import type {
 } from "../channel/protocol.ts";
 import { Watcher } from "../channel/watcher.ts";
 import type { Payload } from "../codec/payload.ts";
-import { farId, type SharedInput } from "../codec/shared_input.ts";
+import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import { moduleFor } from "../platform/entry.ts";
 import type { Spawn, Spawned } from "../platform/spawn.ts";
@@ -21,6 +20,7 @@ import { threadPort } from "../platform/thread_port.ts";
 import { ProcessHold } from "../platform/timers.ts";
 import { soon } from "../platform/turns.ts";
 import { MAIN_URL, type ThreadStart } from "../runner/main.ts";
+import { settingsFor } from "./settings.ts";
 import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
 
 /** Making a Worker blocks the host for tens of milliseconds, so all pools together make one per turn of the event loop. */
@@ -54,7 +54,8 @@ class WorkerThread implements Thread {
   #isClosed = false;
 
   /** Throws what `spawn` throws. */
-  constructor({ name, threadData, window, taskLimit, startTimeout, wake }: ThreadSpec, spawn: Spawn, url: string) {
+  constructor(spec: ThreadSpec, spawn: Spawn, url: string) {
+    const { name, window, wake } = spec;
     this.#name = name;
     this.#end = new HostEnd(window, this.#port, wake);
     this.#watcher = new Watcher(this.#end.reports, wake);
@@ -67,17 +68,7 @@ class WorkerThread implements Thread {
       soon(wake);
     };
 
-    const { connection } = this.#end, { argv } = process, firstId = farId();
-    const data: ThreadStart = {
-      name,
-      connection,
-      signals,
-      threadData: threadData.toPort(),
-      taskLimit,
-      startTimeout,
-      argv,
-      firstId,
-    };
+    const { connection } = this.#end, data: ThreadStart = { ...settingsFor(spec), connection, signals };
     try {
       const transfer = [connection.port, signals];
       this.#worker = spawn({ name, url, data, transfer, onError: (cause) => onEnd({ cause }) });

@@ -66,6 +66,15 @@ const programs: Record<string, () => unknown> = {
     );
     return message instanceof CryptoKey && !(structuredClone([message])[0] instanceof CryptoKey);
   },
+  async onDemand() {
+    let wasAsked = false;
+    const { addr } = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, () => {
+      wasAsked = true;
+      return new Response(null, { status: 404 });
+    });
+    await thread(`const never = () => import("http://127.0.0.1:${addr.port}/unused.js"); say();`);
+    return wasAsked;
+  },
   https() {
     try {
       new Worker(new URL("https://127.0.0.1:1/main.ts"));

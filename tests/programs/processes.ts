@@ -1,6 +1,7 @@
 // Hosts of pools of processes. The first argument names the program.
 import { ThreadFactory } from "@spindle/executor";
 import { createPool } from "@spindle/executor/promises";
+import { program as entryProgram } from "../support/entry_tasks.ts";
 import { harmful } from "../support/harmful.ts";
 
 const [program, ...args] = Deno.args.map((arg, i) => i === 0 ? arg : JSON.parse(arg));
@@ -27,6 +28,10 @@ const programs: Record<string, () => Promise<unknown>> = {
     const pool = open();
     Deno.permissions.revokeSync({ name: "write" });
     return pool.run(harmful.permissions([{ name: "write" }]));
+  },
+  async entry() {
+    const pool = open({ entry: new URL("../support/entry.ts", import.meta.url) });
+    return (await pool.run(entryProgram.argvAtTopLevel())).slice(3).map((arg) => JSON.parse(arg));
   },
   chatter: () => open().run(harmful.chatter(1000)),
   die: () => open({ memoryLimit: 64 }).run(args[0] === "heap" ? harmful.fillHeap() : harmful.die(args[0])),

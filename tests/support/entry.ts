@@ -1,11 +1,11 @@
 // A thread's entry, which does what its URL's query says.
 import { defineTasks } from "@spindle/executor/task";
 import { serveTasks } from "@spindle/executor/thread";
-import { pets, twins } from "./entry_tasks.ts";
+import { pets, program, twins } from "./entry_tasks.ts";
 
 const does = new URL(import.meta.url).search.slice(1);
 
 if (does === "twice") serveTasks(twins, defineTasks(import.meta, { twin() {} }));
 else if (does === "handlers") serveTasks({ speak() {} });
 else if (does === "pool") (await import("@spindle/executor/promises")).createPool();
-else if (does !== "nothing") [pets, twins].forEach((set) => serveTasks(set));
+else if (does !== "nothing") [pets, program, twins].forEach((set) => serveTasks(set));

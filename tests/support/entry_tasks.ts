@@ -1,3 +1,4 @@
+import process from "node:process";
 import { defineTasks } from "@spindle/executor/task";
 
 /** Two classes of one name, as a minifier makes them. */
@@ -14,4 +15,6 @@ export const pets = defineTasks(import.meta, {
   chorus: (animals) => animals.value.map((pet) => pet.speak()),
 }, { classes: [Cat, Dog] });
 export const others = defineTasks(import.meta, { adopt: (animals) => animals.value }, { classes: [Dog, Cat] });
+const argvAtTopLevel = [...process.argv];
+export const program = defineTasks(import.meta, { argvAtTopLevel: () => argvAtTopLevel });
 export const twins = defineTasks(import.meta, { twin: () => "served" });
