@@ -189,6 +189,7 @@ export function listClasses(
 ): Classes {
   const labels = new Map<object, string>(), names = new Map<object, string>(), prototypes = new Map<string, object>();
   const all = [...new Set<Class>(list), ...new Set(codecs)] as Array<TypeCodec>;
+  const taken = new Set<string>();
   for (const [i, { name, prototype }] of all.entries()) {
     if (labels.has(prototype)) {
       throw new TypeError(
@@ -198,7 +199,9 @@ export function listClasses(
     labels.set(prototype, `#${i}`);
     names.set(prototype, name);
     prototypes.set(`#${i}`, prototype);
-    if (all.every((other, j) => j === i || other.name !== name)) prototypes.set(name, prototype);
+    if (taken.has(name)) prototypes.delete(name);
+    else prototypes.set(name, prototype);
+    taken.add(name);
   }
   return { labels, prototypes, names, codecs: new Map(codecs.map((codec) => [codec.prototype, codec])), arePlain };
 }

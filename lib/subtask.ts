@@ -22,11 +22,10 @@
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { Kind } from "./channel/protocol.ts";
-import { trailerOf } from "./codec/trailer.ts";
+import { idsOf, trailerOf } from "./codec/trailer.ts";
 import type { PoolError } from "./errors.ts";
 import { suspend } from "./platform/fibers.ts";
 import { exitOf } from "./runner/exit.ts";
-import { idsOf } from "./runner/host_link.ts";
 import { Origin } from "./runner/origin.ts";
 import { isPoolFault } from "./runner/outcome.ts";
 import type { InTask, Task } from "./task.ts";

@@ -21,10 +21,18 @@ export interface Note {
   readonly result: string;
 }
 
+/** What an inbox's key has before its name. */
+const INBOX = "inbox:";
+
+/** A key that has an inbox's permissions, and never exists. */
+export function nobodysInbox(link: Link): string {
+  return link.key(INBOX);
+}
+
 /** A Lua function that leaves notes, as pairs of arguments. An inbox whose owner has gone expires. */
 export const TELL = `
   local function tell(inbox, keepMillis, ...)
-    local key = prefix .. "inbox:" .. inbox
+    local key = prefix .. "${INBOX}" .. inbox
     redis.call("XADD", key, "*", ...)
     redis.call("PEXPIRE", key, keepMillis)
   end`;
@@ -50,7 +58,7 @@ export class Inbox {
 
   /** Connects for the current scope. A user who may not read or trim an inbox is refused here. */
   static open(link: Link): Effect.Effect<Inbox, RedisUnavailable, Scope.Scope> {
-    const nobodys = link.key("inbox:");
+    const nobodys = nobodysInbox(link);
     return Effect.acquireRelease(Effect.sync(() => new Inbox(link)), (inbox) => Effect.sync(() => inbox.#close())).pipe(
       Effect.tap((inbox) =>
         link.effect(
@@ -63,7 +71,7 @@ export class Inbox {
 
   /** Reads the inbox of that name until the scope closes. */
   async listen(name: string, hear: (note: Note) => void): Promise<void> {
-    const key = this.#link.key(`inbox:${name}`), { signal } = this.#closing;
+    const key = this.#link.key(INBOX + name), { signal } = this.#closing;
     let read = "0-0", trimmed = read, trimmedAt = Date.now();
     while (!signal.aborted) {
       const reply = await this.#redis.xread("COUNT", PAGE, "BLOCK", BLOCK_MILLIS, "STREAMS", key, read)

@@ -1,12 +1,11 @@
 /** A pool as the calls see it, and the making of its jobs. */
 import * as Context from "effect/Context";
 import * as LogLevel from "effect/LogLevel";
-import * as Option from "effect/Option";
 import { MinimumLogLevel, TracerEnabled } from "effect/References";
 import { nativeTracer, ParentSpan, Tracer } from "effect/Tracer";
 import { Flag, LOG_LEVEL_SHIFT } from "../channel/protocol.ts";
 import { Payload } from "../codec/payload.ts";
-import type { SpanIds } from "../codec/trailer.ts";
+import { idsOf } from "../codec/trailer.ts";
 import { type AnyTask, copyInput, definitionOf, ReadTask, taskOf } from "../lifecycle/input.ts";
 import { checkSubmitOptions, type SubmitOptions } from "../lifecycle/submission.ts";
 import type { UnseenFailures } from "../lifecycle/unseen.ts";
@@ -68,8 +67,7 @@ export function submissionOf(
   const last = lastSubmissions.get(context), options = checkSubmitOptions(check, given, last?.options);
   if (last?.options === options && last.call === call) return last;
 
-  const parent = Option.getOrUndefined(Context.getOption(context, ParentSpan));
-  const span: SpanIds | undefined = parent && [parent.traceId, parent.spanId, parent.sampled];
+  const parent = Context.getOrUndefined(context, ParentSpan), span = parent && idsOf(parent);
   const hasTracer = Context.get(context, Tracer) !== nativeTracer && Context.get(context, TracerEnabled);
   const flags = (call === "stream" ? Flag.Stream : 0) | (options.timeout < Infinity ? Flag.Timed : 0) |
     (span ? Flag.Trailed : 0) | (hasTracer ? Flag.Spans : 0) |

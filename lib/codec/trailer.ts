@@ -1,4 +1,5 @@
 /** What follows the input in a request's payload, if the submitter has a span or the task's set has `inherit`. */
+import type { AnySpan } from "effect/Tracer";
 import type { Classes, TaskSet } from "../definition.ts";
 import { decode } from "./decode.ts";
 import { encodeInherited, reclaim, restore } from "./encode.ts";
@@ -7,6 +8,10 @@ import { Uncloneable } from "./payload.ts";
 import { latin1 } from "./reader.ts";
 
 export type SpanIds = readonly [traceId: string, spanId: string, sampled: boolean];
+
+export function idsOf({ traceId, spanId, sampled }: AnySpan): SpanIds {
+  return [traceId, spanId, sampled];
+}
 
 /** The inherited values are encoded on their own, so that a handler that loads no Effect can pass them on unread. */
 export type Trailer = readonly [span: SpanIds | undefined, inherited: string | undefined];

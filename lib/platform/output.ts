@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import process from "node:process";
 
+let writeSync: ((descriptor: number, bytes: Uint8Array, offset: number) => number) | undefined;
 let never: Int32Array | undefined;
 
 /**
@@ -13,23 +14,24 @@ export function writeOutputDirectly(): void {
   for (const [stream, descriptor] of [[process.stdout, 1], [process.stderr, 2]] as const) {
     stream.write = (chunk: string | Uint8Array, ...rest: Array<unknown>): true => {
       const encoding = typeof rest[0] === "string" ? rest[0] as BufferEncoding : undefined, done = rest.at(-1);
-      writeOutput(descriptor, typeof chunk === "string" ? Buffer.from(chunk, encoding) : chunk);
+      writeAll(descriptor, typeof chunk === "string" ? Buffer.from(chunk, encoding) : chunk);
       if (typeof done === "function") process.nextTick(done);
       return true;
     };
   }
 }
 
-/** Blocks until the output has taken the bytes. Never throws. */
-export function writeOutput(descriptor: number, bytes: Uint8Array): void {
-  const { writeSync } = process.getBuiltinModule("node:fs");
+/** Blocks until a file or a pipe has taken the bytes. False if it has no reader. */
+export function writeAll(descriptor: number, bytes: Uint8Array): boolean {
+  writeSync ??= process.getBuiltinModule("node:fs").writeSync;
   for (let at = 0; at < bytes.length;) {
     try {
       at += writeSync(descriptor, bytes, at);
     } catch (error) {
-      // A pipe that the host has made non-blocking is full. Any other output has no reader.
-      if ((error as { code?: string }).code !== "EAGAIN") return;
+      // A pipe that the host has made non-blocking is full.
+      if ((error as { code?: string }).code !== "EAGAIN") return false;
       Atomics.wait(never ??= new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
     }
   }
+  return true;
 }

@@ -8,7 +8,8 @@ import { newPage } from "../channel/slot_words.ts";
 import { ThreadEnd } from "../channel/thread_end.ts";
 import { confineToProcess, nothing } from "../codec/encode.ts";
 import { IS_BUNDLED, launch, moduleFor } from "../platform/entry.ts";
-import { killSelf, openPipe, writeAll } from "../platform/pipes.ts";
+import { writeAll } from "../platform/output.ts";
+import { killSelf, openPipe } from "../platform/pipes.ts";
 import { spawnStoppable } from "../platform/spawn.ts";
 import { GUARD_URL, type GuardStart } from "./guard.ts";
 import { prepareThread, type Signals } from "./main.ts";
@@ -24,7 +25,7 @@ export function main(importEffects?: ImportEffects): void {
   if ("close" in globalThis) globalThis.close = () => process.exit();
   const inbox = new MessageChannel(), guard = new MessageChannel(), slots = newPage(), frames = new FrameReader();
   const tellGuard = (memory: ForGuard): void => guard.port1.postMessage(memory);
-  const reports = new PipeReporter((bytes) => writeAll(Pipe.Reports, bytes), tellGuard);
+  const reports = new PipeReporter((bytes) => writeAll(Pipe.Reports, bytes) || killSelf(), tellGuard);
   const mailbox = new PipeMailbox(() => reports.send(0, { kind: Kind.Leaving, payload: nothing() }));
   const window = new PipeWindow(), end = new ThreadEnd({ mailbox, reports, slots, window, port: inbox.port2 });
   // A signal is acted on at once, so that forgetting a shared input cannot overtake its being sent again.

@@ -11,7 +11,7 @@ import type { ConfigRequest, MetricUpdates, Observation, Observations } from "..
 import { Kind } from "../channel/protocol.ts";
 import { decode } from "../codec/decode.ts";
 import type { Payload } from "../codec/payload.ts";
-import type { SpanIds } from "../codec/trailer.ts";
+import { idsOf } from "../codec/trailer.ts";
 import { NO_CLASSES } from "../definition.ts";
 import { ReferenceKey } from "../platform/effect_ids.ts";
 import { type Resume, suspend } from "../platform/fibers.ts";
@@ -26,10 +26,6 @@ const MOST_UNSENT = 512, UNSENT_MILLIS = 100;
 
 // deno-lint-ignore no-explicit-any
 type Entry = Metric.Metadata<any, any>;
-
-export function idsOf({ traceId, spanId, sampled }: Tracer.AnySpan): SpanIds {
-  return [traceId, spanId, sampled];
-}
 
 /** One runner's questions to the host that have no answer yet, and what it has yet to tell the host. */
 export class HostLink {

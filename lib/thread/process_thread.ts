@@ -10,7 +10,7 @@ import type { Mirrored } from "../channel/window.ts";
 import type { Payload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
-import { writeOutput } from "../platform/output.ts";
+import { writeAll } from "../platform/output.ts";
 import { graceTimer, ProcessHold } from "../platform/timers.ts";
 import { soon } from "../platform/turns.ts";
 import type { ProcessPlan } from "./process_plan.ts";
@@ -74,7 +74,7 @@ class ProcessThread implements Thread {
     const text = new TextDecoder();
     stderr.on("data", (chunk: Uint8Array) => {
       this.#stderr = (this.#stderr + text.decode(chunk, { stream: true })).slice(-STDERR_CHARACTERS);
-      writeOutput(2, chunk);
+      writeAll(2, chunk);
     });
 
     end.tell({ start: { ...settingsFor(spec), memoryLimit: plan.memoryLimit * 2 ** 20 } });

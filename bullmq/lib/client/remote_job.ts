@@ -11,6 +11,7 @@ import * as Exit from "effect/Exit";
 import { isApart, keyApart, readApart } from "../apart.ts";
 import { JobFailed } from "../errors.ts";
 import { lengthOf, malformed, readFailure, readResult, WAS_CANCELLED } from "../format.ts";
+import { nobodysInbox } from "../inbox.ts";
 import { cancelJob } from "./cancel.ts";
 import type { Draft } from "./draft.ts";
 import { type FutureSetup, RemoteFuture } from "./remote_future.ts";
@@ -98,7 +99,7 @@ export class RemoteJob extends RemoteFuture {
     if (isGone && added === this.#added) {
       await this.#request(
         "await",
-        () => state === Finished.Missing ? link.redis.del(link.key("inbox:")) : queue.remove(this.id),
+        () => state === Finished.Missing ? link.redis.del(nobodysInbox(link)) : queue.remove(this.id),
       );
     }
     if (this.#cancellations > 0 || added !== this.#added) return;
