@@ -23,8 +23,11 @@ export interface CtlValue {
   readonly workers: number;
 }
 
+/** Something that changes the run state. */
+export type StateEvent = "shutdown" | "stop" | "tidy" | "terminate";
+
 /** Something that changes the ctl. */
-export type CtlEvent = "shutdown" | "stop" | "tidy" | "terminate" | "addWorker" | "removeWorker";
+export type CtlEvent = StateEvent | "addWorker" | "removeWorker";
 
 /** The whole state machine. Undefined means that there is no such edge. */
 export function transition({ state, workers }: CtlValue, event: CtlEvent): CtlValue | undefined {

@@ -2,7 +2,7 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { StartFailed } from "../errors.ts";
-import type { CtlEvent } from "../lifecycle/ctl.ts";
+import type { StateEvent } from "../lifecycle/ctl.ts";
 import { guardHook } from "../lifecycle/hook.ts";
 import { fork } from "../platform/fibers.ts";
 import { Admission } from "./admission.ts";
@@ -62,7 +62,7 @@ export class Decisions {
   }
 
   /** Changes the run state. False if there is no such edge. */
-  advance(event: CtlEvent): boolean {
+  advance(event: StateEvent): boolean {
     const { ctl, telemetry } = this.#parts, advanced = ctl.apply(event);
     if (advanced) telemetry.emit({ _tag: "StateChanged", state: ctl.state });
     return advanced;

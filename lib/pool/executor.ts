@@ -81,7 +81,7 @@ export class Executor {
     const slots = this.#parts.workers.running(job)?.slots, slot = slots?.holding(job), wasLent = slots?.isLent ?? false;
     if (slot === undefined) this.#parts.caller.grant(job, elements);
     else {
-      slots!.markResumed(slot);
+      if (slots!.hasPaused) this.#decisions.decide(() => slots!.markResumed(slot));
       slot.grant(elements);
     }
     return wasLent;
