@@ -234,6 +234,16 @@ testPaths("broadcast runs once on each thread, ahead of the queue", function* ({
   yield* failsWith(pool.broadcast(tasks.whoAmI()), TaskRejected);
 });
 
+testPaths("a broadcast's large input is whole for the thread that comes to it last", function* ({ board, makePool }) {
+  const pool = yield* makePool({ coreSize: 2 }), [first, later] = ["a", "b"].map((letter) => letter.repeat(100_000));
+  yield* occupy(pool, board, 0);
+  const fiber = yield* start(pool.broadcast(tasks.echo(first)));
+  yield* untilStats(pool, { succeeded: 1 });
+  assert((yield* pool.run(tasks.echo(later))) === later);
+  board.open(0);
+  assertEquals((yield* Fiber.join(fiber)).map((text) => text === first), [true, true]);
+});
+
 test("a broadcast to a thread that crashes runs on its replacement", function* ({ makePool }) {
   const pool = yield* makePool({ name: "p" });
   yield* Effect.ignore(pool.execute(tasks.crash({ id: 0, how: "exit" })));

@@ -12,6 +12,7 @@ export class Memory {
   readonly words: Int32Array;
   readonly view: DataView;
   #text: TextView | undefined;
+  #isForked = false;
 
   constructor(buffer: ArrayBufferLike) {
     this.bytes = new Uint8Array(buffer);
@@ -22,6 +23,15 @@ export class Memory {
   /** Private memory of at least `size` bytes. */
   static allocate(size: number): Memory {
     return new Memory(new ArrayBuffer(align(size)));
+  }
+
+  /** True if several holders may read one payload in it, so that none of them can give it up. */
+  get isForked(): boolean {
+    return this.#isForked;
+  }
+
+  markForked(): void {
+    this.#isForked = true;
   }
 
   /** The view that makes strings, which `TextDecoder` does several times more slowly. */

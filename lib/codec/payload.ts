@@ -119,6 +119,7 @@ export class Payload {
 
   /** A payload that can be posted or decoded while this one stays whole. Ports and streams are not copied. */
   fork(): Payload {
+    this.memory.markForked();
     if (this.attachments === undefined) return this;
     const copy = new Payload(this.memory, this.start, this.end, { ...this.attachments, state: "owned" });
     copy.replaceMoved(copyOf);

@@ -57,7 +57,7 @@ export class Writer {
   /** The same, for a payload that this thread has encoded and sent. The memory of a large one is kept for another. */
   recycle(payload: Payload): void {
     if (payload.memory.bytes.length <= SLAB_BYTES) return this.reclaim(payload);
-    if (!this.#lent.delete(payload.memory) || payload.length > INLINE_LIMIT) return;
+    if (!this.#lent.delete(payload.memory) || payload.memory.isForked || payload.length > INLINE_LIMIT) return;
     const spares = this.#spares?.deref();
     if (spares === undefined) this.#spares = new WeakRef([payload.memory]);
     else if (spares.length < MOST_SPARES) spares.push(payload.memory);
