@@ -18,9 +18,11 @@ export interface TypeCodec {
 
 /** What a task set says of instances: its `classes` and those of its `codecs`. */
 export interface Classes {
-  /** Between threads a class goes by its place in the lists, which no minifier changes. */
+  /** `#2` for the third in the lists. */
+  readonly places: ReadonlyMap<object, string>;
+  /** The name, and then the place. */
   readonly labels: ReadonlyMap<object, string>;
-  /** By label, and by name, which is how a class is stored. A name that two of them have is left out. */
+  /** By place, by label and by name. A name that two of them have is left out. */
   readonly prototypes: ReadonlyMap<string, object>;
   readonly names: ReadonlyMap<object, string>;
   /** By prototype. */
@@ -187,7 +189,8 @@ export function listClasses(
   codecs: ReadonlyArray<TypeCodec> = [],
   arePlain = false,
 ): Classes {
-  const labels = new Map<object, string>(), names = new Map<object, string>(), prototypes = new Map<string, object>();
+  const labels = new Map<object, string>(), names = new Map<object, string>(), places = new Map<object, string>();
+  const prototypes = new Map<string, object>();
   const all = [...new Set<Class>(list), ...new Set(codecs)] as Array<TypeCodec>;
   const taken = new Set<string>();
   for (const [i, { name, prototype }] of all.entries()) {
@@ -196,14 +199,17 @@ export function listClasses(
         `Cannot define tasks as 'classes' and 'codecs' must have each class once: ${JSON.stringify(name)} repeats`,
       );
     }
-    labels.set(prototype, `#${i}`);
+    const place = `#${i}`, label = name + place;
+    places.set(prototype, place);
+    labels.set(prototype, label);
     names.set(prototype, name);
-    prototypes.set(`#${i}`, prototype);
+    prototypes.set(place, prototype).set(label, prototype);
     if (taken.has(name)) prototypes.delete(name);
     else prototypes.set(name, prototype);
     taken.add(name);
   }
-  return { labels, prototypes, names, codecs: new Map(codecs.map((codec) => [codec.prototype, codec])), arePlain };
+  const byPrototype = new Map(codecs.map((codec) => [codec.prototype, codec]));
+  return { places, labels, prototypes, names, codecs: byPrototype, arePlain };
 }
 
 /** For values that belong to no task set. */

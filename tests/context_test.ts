@@ -14,11 +14,13 @@ import {
 import {
   ALL_METRICS,
   configured,
+  Guest,
   Locale,
   measure,
   pages,
   selfSufficient,
   Tenant,
+  testators,
   within,
 } from "./support/context_tasks.ts";
 import { defectOf, failsWith, type Kit, logsWith, occupy, range, test, until, wait } from "./support/harness.ts";
@@ -204,6 +206,22 @@ test("an inherited value that cannot cross is refused, by its name", function* (
   assertStringIncludes((yield* failsWith(run, NotCloneable)).message, "Tenant");
   assertThrows(() => defineTasks(import.meta, {}, { inherit: ["Tenant" as never] }), TypeError, "'Context.Reference'");
 });
+
+for (const entry of [undefined, new URL("./support/context_entry.ts", import.meta.url)]) {
+  test(`a plain handler passes references on to a subtask of any set${entry ? " (entry)" : ""}`, function* (kit) {
+    const pool = yield* kit.makePool({ factory: ThreadFactory.stoppable({ entry }) });
+    const seenBy = (name: string) =>
+      pool.run(testators.bequeath(name)).pipe(
+        Effect.provideService(Tenant, new Guest()),
+        Effect.provideService(Locale, "de"),
+      );
+    assertEquals(
+      yield* Effect.forEach(["own", "reordered", "localOnly", "heirless"], seenBy),
+      ["Guest de", "Guest de", "String de", "String en"],
+    );
+    assertStringIncludes((yield* Effect.flip(seenBy("unlisted"))).message, "inherit.Tenant is an instance of Guest");
+  });
+}
 
 test("an inherited value may be long, also beside a scheduled input's large buffer", function* (kit) {
   const { pool, scheduler } = yield* makeScheduler(kit);

@@ -3,10 +3,23 @@ import { assertEquals, assertInstanceOf, assertStringIncludes } from "@std/asser
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { Exit, Layer } from "effect";
-import { defineTasks, InvalidConfig, share, StartFailed, ThreadFactory } from "@spindle/executor";
+import { defineTasks, InvalidConfig, NotCloneable, share, StartFailed, ThreadFactory } from "@spindle/executor";
 import { TaskCodec } from "@spindle/executor/remote";
 import { serveTasks } from "@spindle/executor/thread";
-import { Cat, Dog, others, pets, program, twins } from "./support/entry_tasks.ts";
+import {
+  Cat,
+  Deposit,
+  Dog,
+  Euros,
+  ledger,
+  others,
+  pets,
+  Pounds,
+  program,
+  twins,
+  Unknown,
+  Withdrawal,
+} from "./support/entry_tasks.ts";
 import { defectOf, failsWith, test } from "./support/harness.ts";
 
 const entryThat = (does: string) => new URL(`./support/entry.ts?${does}`, import.meta.url);
@@ -28,6 +41,7 @@ for (const kind of ["stoppable", "web", "process"] as const) {
   test(`an entry that goes wrong says how (${kind})`, function* ({ makePool }) {
     const expected = {
       nothing: "does not call serveTasks",
+      hushes: "The setup failed",
       twice: "must have distinct names",
       handlers: "sets from 'defineTasks'",
       pool: "Cannot create pool from the top level",
@@ -47,6 +61,17 @@ test("an entry is a URL or an absolute path, and on the host serveTasks does not
   assertStringIncludes((yield* defectOf(Layer.build(ThreadFactory.stoppable(relative)))).message, text);
   assertStringIncludes((yield* failsWith(Layer.build(ThreadFactory.process(relative)), InvalidConfig)).message, text);
 });
+
+test(
+  "without an entry, a thread may list the classes in another order, and refuses one that it lacks",
+  function* (kit) {
+    const pool = yield* kit.makePool(), types = [Deposit, Withdrawal, Euros, Pounds];
+    const [names, items] = yield* pool.run(ledger.book(types.map((type) => new type())));
+    assertEquals([names, items.map((it) => it.constructor)], [types.map(({ name }) => name), types]);
+    const { message } = yield* failsWith(pool.run(ledger.book([new Unknown()])), NotCloneable);
+    assertStringIncludes(message, `The class "Unknown" is not in the task's 'classes'`);
+  },
+);
 
 test(
   "classes of one name cross threads, also in a share that two task sets list in other orders",

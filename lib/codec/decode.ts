@@ -1,10 +1,10 @@
 import type { Classes, TypeCodec } from "../definition.ts";
-import { namesMayDiffer } from "../platform/entry.ts";
 import { stacklessError } from "../platform/stacks.ts";
 import type { EffectKind } from "../platform/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
 import { addGlobals, BUILT_IN, builtInNamed, checked, NeedsEffect, viewOf } from "./built_in.ts";
 import { ERROR_CLASSES, Tag, THROWN, YIELDABLE } from "./format.ts";
+import { classOf, nameIn, namesMayDiffer } from "./labels.ts";
 import { Memory } from "./memory.ts";
 import { type Attachments, attachmentsOf, Payload } from "./payload.ts";
 import { Reader } from "./reader.ts";
@@ -110,7 +110,7 @@ export class Decoder extends Reader {
       case Tag.NullPrototype:
         return this.#fields(this.keep(Object.create(null)));
       case Tag.Instance: {
-        const prototype = found(this.#classes.prototypes, this.text());
+        const prototype = found(this.#classes, this.text());
         return Object.setPrototypeOf(this.value(), prototype);
       }
       case Tag.Map: {
@@ -167,7 +167,7 @@ export class Decoder extends Reader {
       case Tag.SharedInput: {
         const input = this.#attachments?.shared?.get(this.size());
         if (input === undefined) throw new RangeError("The encoded value refers to a missing part");
-        const prototypes = input.content.encoded?.classes.map(() => found(this.#classes.prototypes, this.text()));
+        const prototypes = input.content.encoded?.classes.map(() => found(this.#classes, this.text()));
         return this.keep(input.open(prototypes, (content) => openValue(content, this.#classes, prototypes!)));
       }
       case Tag.SharedCopy: {
@@ -229,18 +229,18 @@ export class Decoder extends Reader {
 
   #rebuild(name: string, className: string, encoded: unknown): unknown {
     const codec = this.#codecFor(name);
-    if (codec === undefined) throw new RangeError(`The class ${JSON.stringify(name)} is not in the task's 'codecs'`);
+    if (codec === undefined) throw notListed(name, "codecs");
     const value = codec.decode(encoded), made = Object(value).constructor?.name;
     if (className === "" || made === className) return value;
     if (
-      namesMayDiffer() && Object.prototype.isPrototypeOf.call(codec.prototype, Object.getPrototypeOf(Object(value)))
+      namesMayDiffer(name) && Object.prototype.isPrototypeOf.call(codec.prototype, Object.getPrototypeOf(Object(value)))
     ) return value;
     const label = JSON.stringify(codec.name);
     throw new RangeError(`The codec for ${label} made a ${made} of a ${className}; add a codec for that class`);
   }
 
   #codecFor(label: string): TypeCodec | undefined {
-    return this.#classes.codecs.get(this.#classes.prototypes.get(label)!);
+    return this.#classes.codecs.get(classOf(this.#classes, label)!);
   }
 
   #record(shape: ReadShape): object {
@@ -306,10 +306,14 @@ function item<T>(list: ReadonlyArray<T> | undefined, index: number): T {
   return list[index];
 }
 
-function found(prototypes: ReadonlyMap<string, object>, name: string): object {
-  const prototype = prototypes.get(name);
-  if (prototype === undefined) throw new RangeError(`The class ${JSON.stringify(name)} is not in the task's 'classes'`);
+function found(classes: Classes, label: string): object {
+  const prototype = classOf(classes, label);
+  if (prototype === undefined) throw notListed(label, "classes");
   return prototype;
+}
+
+function notListed(label: string, list: "classes" | "codecs"): RangeError {
+  return new RangeError(`The class ${JSON.stringify(nameIn(label) || label)} is not in the task's '${list}'`);
 }
 
 function bufferOf(maxByteLength: unknown, bytes: Uint8Array<ArrayBuffer>): ArrayBuffer {

@@ -2,6 +2,7 @@ import { type Classes, type Movable, NO_CLASSES, transfers, type TypeCodec } fro
 import { BUILT_IN, type EffectPart, NeedsEffect } from "./built_in.ts";
 import { describe } from "./describe.ts";
 import { MAX_DEPTH, Tag, THROWN } from "./format.ts";
+import { labelOf } from "./labels.ts";
 import {
   type Attachments,
   attachmentsOf,
@@ -205,7 +206,7 @@ export class Encoder extends Writer {
 
   /** What stands for a listed class. */
   labelOf(prototype: object): string {
-    return this.classes.labels.get(prototype)!;
+    return labelOf(this.classes, prototype);
   }
 
   /** The set to which the prototypes of listed classes are added from now on, as they are met. */

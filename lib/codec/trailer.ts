@@ -1,6 +1,6 @@
 /** What follows the input in a request's payload, if the submitter has a span or the task's set has `inherit`. */
 import type { AnySpan } from "effect/Tracer";
-import type { Classes, TaskSet } from "../definition.ts";
+import type { TaskSet } from "../definition.ts";
 import { decode } from "./decode.ts";
 import { encodeInherited, reclaim, restore } from "./encode.ts";
 import { within } from "./encoder.ts";
@@ -9,16 +9,18 @@ import { latin1 } from "./reader.ts";
 
 export type SpanIds = readonly [traceId: string, spanId: string, sampled: boolean];
 
+const NO_VALUES = Object.freeze({});
+
 export function idsOf({ traceId, spanId, sampled }: AnySpan): SpanIds {
   return [traceId, spanId, sampled];
 }
 
-/** The inherited values are encoded on their own, so that a handler that loads no Effect can pass them on unread. */
+/** The inherited values are encoded on their own, so that a subtask of the same set can be given them as they are. */
 export type Trailer = readonly [span: SpanIds | undefined, inherited: string | undefined];
 
 /** Throws `Uncloneable`, whose path starts with the references by their keys. */
 export function trailerOf(
-  { inherit, classes }: TaskSet,
+  { inherit, classes }: Pick<TaskSet, "inherit" | "classes">,
   span: SpanIds | undefined,
   valueOf: (reference: never) => unknown,
 ): Trailer | undefined {
@@ -36,7 +38,29 @@ export function trailerOf(
   }
 }
 
-/** The inherited values, by the keys of their references. */
-export function inheritedIn([, inherited]: Trailer, classes: Classes): Record<string, unknown> {
-  return inherited === undefined ? {} : decode(restore(inherited), classes) as Record<string, unknown>;
+/** A trailer, as the thread that runs its task has read it. */
+export class Heritage {
+  /** The inherited values, by the keys of their references. */
+  readonly values: Readonly<Record<string, unknown>>;
+  readonly #trailer: Trailer;
+  readonly #set: TaskSet;
+
+  /** Throws what decoding throws. */
+  constructor(trailer: Trailer, set: TaskSet) {
+    const [, text] = trailer;
+    this.values = text === undefined ? NO_VALUES : decode(restore(text), set.classes) as Record<string, unknown>;
+    this.#trailer = trailer;
+    this.#set = set;
+  }
+
+  get span(): SpanIds | undefined {
+    return this.#trailer[0];
+  }
+
+  /** For a subtask of a plain or async handler. Another set has its own references and classes. Throws `Uncloneable`. */
+  trailerFor(set: TaskSet): Trailer | undefined {
+    if (set === this.#set) return this.#trailer;
+    const { values } = this, inherit = set.inherit.filter(({ key }) => Object.hasOwn(values, key));
+    return trailerOf({ inherit, classes: set.classes }, this.span, ({ key }: { key: string }) => values[key]);
+  }
 }

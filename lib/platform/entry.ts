@@ -25,13 +25,6 @@ export interface Launch {
 /** Set in a thread that was started from an entry. */
 export const launch: Launch | undefined = Reflect.get(globalThis, Symbol.for(KEY));
 
-let usesEntry = launch !== undefined;
-
-/** True if the other side may be another bundle, where a minifier has chosen other names. */
-export function namesMayDiffer(): boolean {
-  return usesEntry;
-}
-
 /** The module whose export `main` plays a role: Spindle's own at `url`, or one that gets it from the entry. */
 export function moduleFor(role: Role, url: string, entry: string | undefined): string {
   if (entry === undefined && !IS_BUNDLED) return url;
@@ -42,8 +35,8 @@ export function moduleFor(role: Role, url: string, entry: string | undefined): s
         `ThreadFactory.stoppable({ entry: new URL("./thread.js", import.meta.url) })`,
     );
   }
-  usesEntry = true;
   // The host's arguments stay out of the URL: Deno stores it in its cache, and a child's must fit a command line.
+  // The entry's own listeners must not swallow its failure.
   // Node passes on only a plain error, and of a child's stderr only the end is kept, which a `data:` frame would fill.
   const source = `
     import { AsyncLocalStorage } from "node:async_hooks";
@@ -68,7 +61,10 @@ export function moduleFor(role: Role, url: string, entry: string | undefined): s
         const { name = "Error", message = String(error), stack = "" } = Object(error);
         const frames = stack.split("\\n").filter((line) => /^ +at /.test(line) && !line.includes("data:")).slice(0, 5);
         const plain = Object.assign(new Error(message), { name, stack: [name + ": " + message, ...frames].join("\\n") });
-        if (error !== launch) throw plain;
+        if (error !== launch) {
+          process.removeAllListeners("uncaughtException").removeAllListeners("unhandledRejection");
+          throw plain;
+        }
       }
       isLoaded = true;
       return offered(data);

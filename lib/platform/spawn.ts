@@ -6,13 +6,13 @@ import { SHARE_ENV, Worker as NodeWorker, type WorkerOptions as NodeWorkerOption
 export interface SpawnOptions {
   /** `<pool name>-thread-<n>` */
   readonly name: string;
-  /** The module whose export `main` the new thread must call with `data`. */
+  /** The module whose export `main` the new thread must call with `data`, and await. */
   readonly url: string;
   /** To be posted to the new thread. */
   readonly data: unknown;
   /** The ports inside `data`. */
   readonly transfer: ReadonlyArray<MessagePort>;
-  /** To be called if the thread fails before `main` runs. */
+  /** To be called if the thread fails before `main` has resolved. */
   readonly onError: (error: unknown) => void;
 }
 

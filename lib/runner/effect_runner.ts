@@ -15,7 +15,7 @@ import "../codec/effect_values.ts";
 import { encode } from "../codec/encode.ts";
 import { type Payload, Uncloneable } from "../codec/payload.ts";
 import { Flag, Kind, LOG_LEVEL_MASK, LOG_LEVEL_SHIFT, type LogEntry, type Message } from "../channel/protocol.ts";
-import type { Trailer } from "../codec/trailer.ts";
+import type { Heritage } from "../codec/trailer.ts";
 import type { TaskSet } from "../definition.ts";
 import { roundEnder } from "../platform/fibers.ts";
 import { errorOf } from "./exit.ts";
@@ -31,9 +31,7 @@ export const EFFECT_RUNNER_URL: string = import.meta.url;
 export interface Invocation {
   readonly set: TaskSet;
   readonly flags: number;
-  readonly trailer: Trailer | undefined;
-  /** By the keys of their references. */
-  readonly inherited: Record<string, unknown> | undefined;
+  readonly heritage: Heritage | undefined;
   readonly run: Run;
 }
 
@@ -119,16 +117,18 @@ export class EffectRunner {
     return await this.#runEffect(sendAll, invocation);
   }
 
-  #runEffect(effect: HandlerEffect, { set, flags, trailer, inherited, run }: Invocation): Message | Promise<Message> {
+  #runEffect(effect: HandlerEffect, { set, flags, heritage, run }: Invocation): Message | Promise<Message> {
     let context = this.#contextOf(this.#services.get(set) ?? this.#base, run, flags, Kind.TaskLog);
     const level = LogLevel.values[(flags & LOG_LEVEL_MASK) >> LOG_LEVEL_SHIFT];
     if (level !== "Info") context = Context.add(context, References.MinimumLogLevel, level);
-    if (trailer?.[0] !== undefined) {
-      const [traceId, spanId, sampled] = trailer[0];
+    if (heritage?.span !== undefined) {
+      const [traceId, spanId, sampled] = heritage.span;
       context = Context.add(context, Tracer.ParentSpan, Tracer.externalSpan({ traceId, spanId, sampled }));
     }
     for (const reference of set.inherit as ReadonlyArray<Context.Reference<unknown>>) {
-      if (inherited && reference.key in inherited) context = Context.add(context, reference, inherited[reference.key]);
+      if (heritage && reference.key in heritage.values) {
+        context = Context.add(context, reference, heritage.values[reference.key]);
+      }
     }
     const fiber = Effect.runForkWith(context)(Effect.scoped(effect));
     const exit = fiber.pollUnsafe();

@@ -1,6 +1,6 @@
 import type { Payload } from "../codec/payload.ts";
 import { Kind, type LogEntry, type Message, STREAM_LEAD } from "../channel/protocol.ts";
-import type { Trailer } from "../codec/trailer.ts";
+import type { Heritage, Trailer } from "../codec/trailer.ts";
 import type { TaskSet } from "../definition.ts";
 import type { TaskContext } from "../task.ts";
 import { encodeNews, sendable } from "./outcome.ts";
@@ -46,7 +46,7 @@ export interface Family {
 export class Run implements TaskContext {
   readonly #channel: RunChannel;
   #threadData: unknown;
-  #trailer: Trailer | undefined;
+  #heritage: Heritage | undefined;
   #family: Family | undefined;
   #unseen: Array<UnseenFailure> | undefined;
   #begun = false;
@@ -84,7 +84,7 @@ export class Run implements TaskContext {
 
   get subtask(): TaskContext["subtask"] {
     return (task) => {
-      const receiver = new SubtaskPromise(this, this.#trailer);
+      const receiver = new SubtaskPromise(this, this.#heritage);
       try {
         this.fork(task, receiver);
       } catch (error) {
@@ -106,9 +106,9 @@ export class Run implements TaskContext {
     return this.#ended;
   }
 
-  begin(threadData: unknown, trailer: Trailer | undefined): void {
+  begin(threadData: unknown, heritage: Heritage | undefined): void {
     this.#begun = true;
-    this.#trailer = trailer;
+    this.#heritage = heritage;
     this.#threadData = threadData;
     this.#channel.begin();
   }

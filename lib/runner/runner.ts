@@ -3,7 +3,7 @@ import { decode, Decoder } from "../codec/decode.ts";
 import { encode, nothing } from "../codec/encode.ts";
 import { needsEffect } from "../codec/encoder.ts";
 import type { Payload } from "../codec/payload.ts";
-import { inheritedIn, type Trailer } from "../codec/trailer.ts";
+import { Heritage, type Trailer } from "../codec/trailer.ts";
 import { Flag, Kind, type Message, type Request } from "../channel/protocol.ts";
 import { type Address, type Classes, type Definition, findDefinition, findServed, NO_CLASSES } from "../definition.ts";
 import { EffectId } from "../platform/effect_ids.ts";
@@ -51,23 +51,22 @@ export class Runner {
     if (definition === undefined) return this.#afterPreparing(request, run);
     if (run.isInterrupted) return interrupted();
     const { flags, payload } = request, { set } = definition, { classes } = set;
-    let input: unknown, trailer: Trailer | undefined, inherited: Invocation["inherited"];
+    let input: unknown, heritage: Heritage | undefined;
     try {
       if (flags & Flag.Trailed) {
         const decoder = new Decoder(payload, classes);
         input = decoder.value();
-        trailer = decoder.value() as Trailer;
-        if (set.inherit.length > 0) inherited = inheritedIn(trailer, classes);
+        heritage = new Heritage(decoder.value() as Trailer, set);
       } else input = decode(payload, classes);
     } catch (error) {
       return needsEffect(error) ? this.#callWithEffect(error, definition, request, run) : notCloneable(error, "input");
     }
 
-    run.begin(this.#threadData, trailer);
+    run.begin(this.#threadData, heritage);
     try {
       const output = definition.handler(input, run);
       if (typeof output !== "object" && !(flags & Flag.Stream)) return returned(output, classes);
-      return this.#conclude(output, { set, flags, trailer, inherited, run });
+      return this.#conclude(output, { set, flags, heritage, run });
     } catch (error) {
       return this.#end(handlerThrew, error, classes, run);
     }

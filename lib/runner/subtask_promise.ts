@@ -1,7 +1,8 @@
 /** What `context.subtask` gives an async handler. */
 import { Kind } from "../channel/protocol.ts";
 import type { Reasons } from "../codec/cause.ts";
-import type { Trailer } from "../codec/trailer.ts";
+import type { Heritage, Trailer } from "../codec/trailer.ts";
+import type { TaskSet } from "../definition.ts";
 
 let cancellation: DOMException | undefined;
 
@@ -33,12 +34,12 @@ export interface UnseenFailure {
 export class SubtaskPromise {
   readonly promise: WatchedPromise;
   readonly #parent: { noteUnseen(failure: UnseenFailure): void };
-  readonly #trailer: Trailer | undefined;
+  readonly #heritage: Heritage | undefined;
   #resolve!: (value: unknown) => void;
   #reject!: (error: unknown) => void;
 
-  constructor(parent: { noteUnseen(failure: UnseenFailure): void }, trailer: Trailer | undefined) {
-    this.#trailer = trailer;
+  constructor(parent: { noteUnseen(failure: UnseenFailure): void }, heritage: Heritage | undefined) {
+    this.#heritage = heritage;
     this.#parent = parent;
     this.promise = new WatchedPromise((resolve, reject) => {
       this.#resolve = resolve;
@@ -46,8 +47,8 @@ export class SubtaskPromise {
     });
   }
 
-  trailerFor(): Trailer | undefined {
-    return this.#trailer;
+  trailerFor(set: TaskSet): Trailer | undefined {
+    return this.#heritage?.trailerFor(set);
   }
 
   receive(kind: Kind, content: unknown): void {

@@ -64,6 +64,24 @@ export const within = defineTasks(import.meta, {
       )).pipe(Effect.withSpan(`depth ${depth}`)) as never,
 }, { inherit: [Tenant] });
 
+export class Guest {}
+export class Admin {}
+
+const seen = () =>
+  Effect.map(Effect.all([Tenant, Locale]), ([tenant, locale]) => `${tenant!.constructor.name} ${locale}`);
+const reordered = defineTasks(import.meta, { reordered: seen }, { inherit: [Locale, Tenant], classes: [Admin, Guest] });
+const unlisted = defineTasks(import.meta, { unlisted: seen }, { inherit: [Tenant], classes: [Admin] });
+const localOnly = defineTasks(import.meta, { localOnly: seen }, { inherit: [Locale] });
+const heirless = defineTasks(import.meta, { heirless: (_: void, { subtask }) => subtask(reordered.reordered()) });
+
+/** A plain handler, whose subtasks are of its own set and of others. */
+export const testators = defineTasks(import.meta, {
+  own: seen,
+  bequeath: (name: string, { subtask }): Promise<string> =>
+    subtask({ ...testators, ...reordered, ...unlisted, ...localOnly, ...heirless }[name]()),
+}, { inherit: [Tenant, Locale], classes: [Guest, Admin] });
+export const HEIRS = [reordered, unlisted, localOnly, heirless];
+
 class Limits
   extends Context.Service<Limits, { readonly rate: number; readonly reread: Effect.Effect<number> }>()("Limits") {}
 
