@@ -15,22 +15,22 @@ export function run(pool: Pool, task: AnyTask, options?: SubmitOptions): Effect.
     const job = makeJob(pool, task, submissionOf(context, options, "single"), new WaitingFiber(resume));
     pool.executor.submit([job]);
     pool.executor.awaitBriefly(job);
-    return Effect.sync(() => pool.executor.cancel(job, {}));
+    if (!job.isSettled) return Effect.sync(() => pool.executor.cancel(job, {}));
   });
 }
 
-/** Submits, and gives the future once the pool has accepted or dropped the task. With `logged`, nobody will hold it. */
+/** Submits, and answers once the pool has accepted or dropped the task: with its future, unless a failure is `logged`. */
 export function submit(
   pool: Pool,
   task: AnyTask,
   options: SubmitOptions | undefined,
   logged: boolean,
-): Effect.Effect<JobFuture, unknown> {
+): Effect.Effect<JobFuture | void, unknown> {
   return suspend((resume, { context }) => {
     const future = new JobFuture(pool, logged, resume);
     const job = makeJob(pool, task, submissionOf(context, options, "single"), future);
     pool.executor.submit([job]);
-    return Effect.sync(() => future.hasAnswered || pool.executor.cancel(job, {}));
+    if (!future.hasAnswered) return Effect.sync(() => future.hasAnswered || pool.executor.cancel(job, {}));
   });
 }
 
@@ -53,11 +53,11 @@ class JobFuture extends Completion implements Owner {
   /** Dropped once it has stopped, so that a future that is kept does not keep the input. */
   #job: Job | undefined;
   /** The fiber that waits for the pool's answer. */
-  #submitter: Resume<JobFuture> | undefined;
+  #submitter: Resume<JobFuture | void> | undefined;
   /** Each with whether it is in a hurry. */
   #stopWaiters: Map<Resume<void, never>, boolean> | undefined;
 
-  constructor(pool: Pool, logged: boolean, submitter: Resume<JobFuture>) {
+  constructor(pool: Pool, logged: boolean, submitter: Resume<JobFuture | void>) {
     super();
     this.#pool = pool;
     this.#logged = logged;
@@ -83,7 +83,7 @@ class JobFuture extends Completion implements Owner {
 
   accepted(job: Job): void {
     if (this.exit === undefined) this.#job = job;
-    this.#answer(Effect.succeed(this));
+    this.#answer();
   }
 
   refused(job: Job): void {
@@ -100,7 +100,7 @@ class JobFuture extends Completion implements Owner {
       this.complete(exit, this.#logged ? undefined : unseen, log);
     }
     if (!job.mayBeRunning) this.released();
-    this.#answer(Effect.succeed(this));
+    this.#answer();
   }
 
   released(): void {
@@ -120,9 +120,9 @@ class JobFuture extends Completion implements Owner {
     return Effect.succeed(this.#pool.executor.cancel(this.#job!, options));
   }
 
-  #answer(effect: Effect.Effect<JobFuture, unknown>): void {
+  #answer(refusal?: Exit.Exit<never, unknown>): void {
     const submitter = this.#submitter;
     this.#submitter = undefined;
-    submitter?.(effect);
+    submitter?.(refusal ?? (this.#logged ? Effect.void : Effect.succeed(this)));
   }
 }

@@ -102,7 +102,7 @@ function serviceOf(
   return {
     run: runTask,
     submit: (task, options) => submit(pool, task, options, false) as never,
-    execute: (task, options) => Effect.asVoid(submit(pool, task, options, true)) as never,
+    execute: (task, options) => submit(pool, task, options, true) as never,
     invokeAll: (tasks, options) => invokeAll(pool, tasks, options) as never,
     invokeAny: (tasks, options) => invokeAny(pool, tasks, options) as never,
     map: (inputs, toTask, options) => map(pool, toTask, { inputs, options, emit: "values" }) as never,

@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import type * as Fiber from "effect/Fiber";
+import * as Fiber from "effect/Fiber";
 import { cutChain, inCleanContext } from "./async_context.ts";
 import { now, recently } from "./clock.ts";
 import { nextTurn, othersWait, soon, turnIsOver } from "./turns.ts";
@@ -49,23 +49,22 @@ function mayGiveWay(fiber: AnyFiber): boolean {
 export function suspend<A, E>(
   register: (resume: Resume<A, E>, fiber: AnyFiber) => Effect.Effect<void> | void,
 ): Effect.Effect<A, E> {
-  return Effect.withFiber((fiber) =>
-    Effect.callback<A, E>((resume) => {
-      let isSuspended = false;
-      const onInterrupt = register((effect) => {
-        if ((isSuspended ? othersWait() || turnIsOver() : turnIsOver(recently())) && mayGiveWay(fiber)) {
-          return nextTurn(() => {
-            cutChain(fiber);
-            resume(effect);
-          });
-        }
-        if (isSuspended) cutChain(fiber);
-        resume(effect);
-      }, fiber);
-      isSuspended = true;
-      return onInterrupt;
-    })
-  );
+  return Effect.callback<A, E>((resume) => {
+    const fiber = Fiber.getCurrent()!;
+    let isSuspended = false;
+    const onInterrupt = register((effect) => {
+      if ((isSuspended ? othersWait() || turnIsOver() : turnIsOver(recently())) && mayGiveWay(fiber)) {
+        return nextTurn(() => {
+          cutChain(fiber);
+          resume(effect);
+        });
+      }
+      if (isSuspended) cutChain(fiber);
+      resume(effect);
+    }, fiber);
+    isSuspended = true;
+    return onInterrupt;
+  });
 }
 
 /** Lets the event loop have a turn, if that is due. */
