@@ -50,7 +50,10 @@ export function subtask<A, E>(task: Task<A, E>): Effect.Effect<A, E | PoolError,
     origin.link.flush(); // The host must know the span before another thread names it.
     const child = origin.run.fork(task, {
       trailerFor: (set) => trailerOf(set, span && idsOf(span), (reference) => fiber.getRef(reference)),
-      receive: (kind, content) => resume(isPoolFault(kind) ? Exit.fail(content) : exitOf(task.name, kind, content)),
+      receive(kind, content) {
+        if (kind === Kind.Interrupted && origin.run.isInterrupted) resume(Exit.interrupt());
+        else resume(isPoolFault(kind) ? Exit.fail(content) : exitOf(task.name, kind, content));
+      },
     });
     return Effect.sync(() => child.cancel());
   }) as Effect.Effect<A, E | PoolError>;

@@ -1,10 +1,11 @@
 // Instances of users' and libraries' classes: codecs, plain instances, thrown errors, and the remedy in each refusal.
 import { assert, assertEquals, assertInstanceOf, assertStringIncludes, assertThrows } from "@std/assert";
 import { Effect, Redacted, Stream } from "effect";
-import { codec, defineTasks, NotCloneable, type Task, TaskThrew, transfer } from "@spindle/executor";
+import { codec, defineTasks, NotCloneable, type Task, TaskCancelled, TaskThrew, transfer } from "@spindle/executor";
 import { effects } from "./support/effect_tasks.ts";
-import { defectOf, failsWith, runQueued, test, testPaths, wait } from "./support/harness.ts";
+import { defectOf, failsWith, occupy, runQueued, test, testPaths, wait } from "./support/harness.ts";
 import { register } from "./support/register.ts";
+import { makeScheduler } from "./support/scheduling.ts";
 import { tasks } from "./support/tasks.ts";
 import {
   bare,
@@ -27,6 +28,29 @@ testPaths("a codec carries a class that its fields do not describe", function* (
   const [back, again] = yield* runQueued(pool, board, coding.coded([price, price]));
   assertInstanceOf(back, Money);
   assertEquals([back.cents, again === back], [5, true]);
+});
+
+test("an input that its codec cannot rebuild is listed and handed back with the rest", function* (kit) {
+  const { pool, scheduler } = yield* makeScheduler(kit);
+  const submitted = [coding.coded(1), coding.coded(new Fragile("decode")), coding.coded(3)];
+  yield* occupy(pool, kit.board, 0);
+  const futures = [
+    ...yield* Effect.forEach(submitted, (task) => pool.submit(task)),
+    ...yield* Effect.forEach(submitted, (task) => scheduler.schedule(task, "1 hour")),
+  ];
+  for (const listed of [pool.queued, scheduler.shutdownNow, pool.shutdownNow]) {
+    const [first, broken, last] = yield* listed;
+    assertEquals([first.input, broken.name, last.input], [1, "coded", 3]);
+    assertThrows(() => broken.input, RangeError, "no way in");
+    assertStringIncludes((yield* failsWith((yield* kit.makePool()).run(broken), NotCloneable)).message, "no way in");
+  }
+  for (const future of futures) yield* failsWith(future.await, TaskCancelled);
+});
+
+test("a scheduled input that its codec cannot rebuild fails as any other, with a hook too", function* (kit) {
+  const { scheduler } = yield* makeScheduler(kit, { afterExecute: () => Effect.void });
+  const future = yield* scheduler.schedule(coding.coded(new Fragile("decode")), 0);
+  assertStringIncludes((yield* failsWith(future.await, NotCloneable)).message, "no way in");
 });
 
 test("a codec that throws fails its task, with that cause", function* ({ makePool }) {

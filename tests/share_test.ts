@@ -1,11 +1,12 @@
 import { assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
 import { Effect, Exit, Option, Stream } from "effect";
-import { NotCloneable, share, type Shared, ThreadFactory, transfer, WorkQueue } from "@spindle/executor";
+import { NotCloneable, share, type Shared, type Task, ThreadFactory, transfer, WorkQueue } from "@spindle/executor";
 import { effects } from "./support/effect_tasks.ts";
 import { failsWith, occupy, range, runQueued, test, testFactories, testPaths } from "./support/harness.ts";
 import { makeScheduler } from "./support/scheduling.ts";
 import { sharing } from "./support/sharing.ts";
 import { Point, tasks } from "./support/tasks.ts";
+import { bare, coding, Declined, inDollars, listing, Money, Open, plain } from "./support/value_tasks.ts";
 
 const look = (table: Shared<Record<string, unknown>>, key: string, id = 0) => sharing.look({ id, table, key });
 
@@ -104,10 +105,21 @@ test("a share that cannot cross names the path and the remedy", function* ({ mak
   const refusals = {
     "input.table.value.f is a function": look(share({ f() {} }), "f"),
     "uses 'transfer'": look(share(transfer({ bytes }, [bytes.buffer])), "bytes"),
-    "list the class in this task set's 'classes' too": effects.lookup(points as never),
+    "input.value.point is an instance of Point": effects.lookup(points as never),
   };
   for (const [text, task] of Object.entries(refusals)) {
     assertStringIncludes((yield* failsWith(pool.run<unknown, unknown>(task), NotCloneable)).message, text);
   }
   assertEquals(bytes.length, 1);
+});
+
+test("each task set gets a share as its own classes and codecs write it", function* ({ makePool }) {
+  const pool = yield* makePool();
+  const via = (task: Task<unknown>) => Effect.map(pool.run(task), (shared) => Object(shared).value);
+  using open = share(new Open(1)), error = share(new Declined(402)), money = share(new Money(500));
+  assertEquals([yield* via(plain.plain(open)), yield* via(listing.listed(open))], [{ size: 1 }, new Open(1)]);
+  assertEquals((yield* via(bare.echo(error))) instanceof Declined, false);
+  assertEquals((yield* via(coding.coded(error))).code(), 402);
+  assertEquals((yield* via(coding.coded(money))).cents, 500);
+  assertEquals(yield* (yield* makePool()).run(inDollars.cents(money)), 500);
 });

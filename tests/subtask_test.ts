@@ -23,6 +23,7 @@ import {
   untilStats,
   wait,
 } from "./support/harness.ts";
+import { reusing } from "./support/reusing.ts";
 import { type Child, splitting } from "./support/splitting.ts";
 import { Point, QuotaError, tasks } from "./support/tasks.ts";
 
@@ -330,4 +331,25 @@ test("a key in a share does not go to a subtask", function* ({ makePool }) {
   const key = yield* wait(crypto.subtle.generateKey({ name: "HMAC", hash: "SHA-256" }, true, ["sign"]));
   const { type } = yield* (yield* makePool()).run(splitting.one({ child: ["tasks", "classOf", share({ key })] }));
   assertEquals(type, "NotCloneable");
+});
+
+test("stolen subtasks and those too large for the deque keep their own results", function* ({ makePool }) {
+  const pool = yield* makePool({ coreSize: 2 });
+  for (const _ of range(8)) assertEquals(yield* pool.run(splitting.mixedSizes(20)), range(20));
+});
+
+test("an input or a result is read at once, though the thread has yet to load Effect", function* ({ makePool }) {
+  const pool = yield* makePool({ maxTasksPerThread: 1 });
+  for (const root of [reusing.inputs, reusing.results]) {
+    assertEquals(yield* pool.run(root("chunk")), ["1", "2", "3"]);
+    assertEquals(yield* pool.run(root("secret")), ["1 key", "2 key", "3 key"]);
+  }
+});
+
+test("an Effect parent cannot recover from its own cancellation", function* ({ board, makePool }) {
+  const future = yield* (yield* makePool()).submit(forking.tooLate(0));
+  yield* wait(board.entered(0));
+  yield* future.cancel();
+  yield* future.stopped();
+  assertEquals(board.entries(1), 0);
 });

@@ -20,7 +20,8 @@ export class Inlet implements SubtaskSource {
   readonly #sharedSets = new Map<number, ReadonlyMap<number, SharedInput>>();
   readonly #answers: Array<Answer> = [];
   readonly #moved: Array<Transferable> = [];
-  #spilled: Label & { readonly id: number; readonly flags: number } | undefined;
+  /** Labels whose inputs are yet to come. What a process's guard has stolen can come between a label and its input. */
+  readonly #spilled: Array<Label & { readonly id: number; readonly flags: number }> = [];
 
   constructor(deque: Deque, reports: Pick<ReportReader, "hasRead">, signals: SignalPort) {
     this.#deque = deque;
@@ -34,7 +35,7 @@ export class Inlet implements SubtaskSource {
 
   note(note: Note): void {
     if ("address" in note) this.#definitions[note.address.id] = definitionAt(note.address.url, note.address.name);
-    else if ("spilled" in note) this.#spilled = note.spilled;
+    else if ("spilled" in note) this.#spilled.push(note.spilled);
     else if ("sharedSet" in note) {
       this.#dropSet(note.sharedSet);
       if (note.contents.length === 0) return;
@@ -53,7 +54,8 @@ export class Inlet implements SubtaskSource {
   }
 
   spilled({ payload }: Report): Subtask {
-    return this.#subtaskOf(this.#spilled!, this.#spilled!, payload.forwarded());
+    const label = this.#spilled.pop()!;
+    return this.#subtaskOf(label, label, payload.forwarded());
   }
 
   answer(ticket: number, { kind, payload }: Message): void {

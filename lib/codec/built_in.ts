@@ -4,7 +4,7 @@
  */
 import { Buffer } from "node:buffer";
 import type { TypeCodec } from "../definition.ts";
-import { effectCodecName } from "../platform/effect_ids.ts";
+import { effectCodecName, type EffectKind } from "../platform/effect_ids.ts";
 import { VIEW_CLASSES } from "./format.ts";
 
 /** No class has a name that starts with this. */
@@ -30,7 +30,7 @@ const byName = new Map<string, TypeCodec>();
 const byPrototype = new Map<object, TypeCodec>();
 
 /** Adds a codec. Without `prototype`, its values are recognised in some other way. */
-export function addBuiltIn(
+function addBuiltIn(
   name: string,
   encode: (value: Any) => Array<unknown>,
   decode: (parts: Array<Any>) => unknown,
@@ -46,7 +46,6 @@ export function addBuiltIn(
 export function builtInNamed(name: string): TypeCodec {
   const codec = byName.get(name);
   if (codec !== undefined) return codec;
-  if (!byName.has(`${BUILT_IN}Chunk`)) throw new NeedsEffect();
   throw new RangeError(`The encoded value has the type ${JSON.stringify(name.slice(0, 80))}, which this runtime lacks`);
 }
 
@@ -105,6 +104,45 @@ export const causedException: TypeCodec = addBuiltIn(
     return error;
   },
 );
+
+/** What only Effect's own code can do with its data types. */
+export interface EffectValues {
+  readonly yieldable: object;
+  /** Tells `keep` of the value before reading its content if it can, since the content may refer back to it. */
+  build(kind: EffectKind, content: () => unknown, keep: (value: unknown) => void): void;
+  readonly fromParts: Record<keyof typeof effectParts, (parts: Array<Any>) => unknown>;
+  open(redacted: Any): unknown;
+}
+
+let effectValues: EffectValues | undefined;
+
+export function installEffectValues(values: EffectValues): void {
+  effectValues = values;
+}
+
+/** Throws `NeedsEffect`. */
+export function loadedEffect(): EffectValues {
+  if (effectValues === undefined) throw new NeedsEffect();
+  return effectValues;
+}
+
+/** These do without Effect where they can, as a value may be changed while that loads. */
+const effectParts = {
+  Chunk: (chunk: Any): Array<unknown> => [...chunk],
+  HashSet: (set: Any): Array<unknown> => [...set],
+  HashMap: (map: Any): Array<unknown> => [...map].flat(),
+  BigDecimal: ({ value, scale }: Any): Array<unknown> => [value, scale],
+  Redacted: (redacted: Any): Array<unknown> => [loadedEffect().open(redacted), redacted.label ?? ""],
+  Exit: (exit: Any): Array<unknown> =>
+    exit._tag === "Success" ? ["Success", exit.value] : effectParts.Cause(exit.cause),
+  /** A reason's annotations, which say where in its thread it arose, are left behind. */
+  Cause: ({ reasons }: Any): Array<unknown> =>
+    reasons.flatMap((it: Any) => [it._tag, it._tag === "Fail" ? it.error : it._tag === "Die" ? it.defect : it.fiberId]),
+};
+
+for (const name of Object.keys(effectParts) as Array<keyof typeof effectParts>) {
+  addBuiltIn(name, effectParts[name], (parts) => loadedEffect().fromParts[name](parts));
+}
 
 let ConfigError: (new (cause: string) => object) | undefined;
 

@@ -2,7 +2,7 @@ import type { Classes, TypeCodec } from "../definition.ts";
 import { stacklessError } from "../platform/stacks.ts";
 import type { EffectKind } from "../platform/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
-import { addGlobals, BUILT_IN, builtInNamed, checked, NeedsEffect, viewOf } from "./built_in.ts";
+import { addGlobals, BUILT_IN, builtInNamed, checked, loadedEffect, viewOf } from "./built_in.ts";
 import { ERROR_CLASSES, Tag, THROWN, YIELDABLE } from "./format.ts";
 import { classOf, nameIn, namesMayDiffer } from "./labels.ts";
 import { Memory } from "./memory.ts";
@@ -11,25 +11,11 @@ import { Reader } from "./reader.ts";
 import type { SharedContent } from "./shared_input.ts";
 import { countUse, isFarIndex, type ReadShape, readShape } from "./shapes.ts";
 
-/** Builds Effect's data types. */
-export interface EffectValues {
-  readonly yieldable: object;
-  /** Tells `keep` of the value before reading its content if it can, since the content may refer back to it. */
-  build(kind: EffectKind, content: () => unknown, keep: (value: unknown) => void): void;
-}
-
 /** From this length on, the numbers that an array starts with are read by a loop of their own, which boxes none. */
 const MANY = 32;
 const HIGHEST_INDEX = 2 ** 32 - 2;
 /** Hashing an array visits its holes, which take no bytes. A value with more than this many has nothing hashed. */
 const MOST_HASHED_HOLES = 2 ** 16;
-
-let effectValues: EffectValues | undefined;
-
-/** Lets this thread decode Effect's data types. */
-export function installEffectValues(values: EffectValues): void {
-  effectValues = values;
-}
 
 /** The first value of a payload. */
 export function decode(payload: Payload, classes: Classes): unknown {
@@ -167,8 +153,9 @@ export class Decoder extends Reader {
       case Tag.SharedInput: {
         const input = this.#attachments?.shared?.get(this.size());
         if (input === undefined) throw new RangeError("The encoded value refers to a missing part");
-        const prototypes = input.content.encoded?.classes.map(() => found(this.#classes, this.text()));
-        return this.keep(input.open(prototypes, (content) => openValue(content, this.#classes, prototypes!)));
+        const classes = this.#classes,
+          listed = input.content.encoded?.classes.map(() => found(classes, this.text())) ?? [];
+        return this.keep(input.open(classes, listed, (content) => openValue(content, classes, listed)));
       }
       case Tag.SharedCopy: {
         const box = { value: undefined as unknown }, shared = this.keep(new SharedValue(box, false));
@@ -287,11 +274,6 @@ function openValue(
   const own = values.map((value, i) => isCopied[i] ? new Uint8Array(value as SharedArrayBuffer).slice().buffer : value);
   const payload = new Payload(new Memory(buffer), 0, buffer.byteLength, attachmentsOf(own));
   return new SharedValue({ value: decode(payload, classes) }, true);
-}
-
-function loadedEffect(): EffectValues {
-  if (effectValues === undefined) throw new NeedsEffect();
-  return effectValues;
 }
 
 /** Most lists here hold one item, and pushing to an empty array would make room for seventeen. */

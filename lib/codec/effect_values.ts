@@ -12,35 +12,22 @@ import * as Option from "effect/Option";
 import * as Redacted from "effect/Redacted";
 import * as Result from "effect/Result";
 import type { EffectKind } from "../platform/effect_ids.ts";
-import { addBuiltIn, checked, pairsOf } from "./built_in.ts";
-import { installEffectValues } from "./decode.ts";
+import { checked, installEffectValues, pairsOf } from "./built_in.ts";
 
-installEffectValues({ yieldable: Data.Error.prototype, build });
-
-addBuiltIn("Chunk", (chunk) => [...chunk], (items) => Chunk.fromIterable(items));
-addBuiltIn("HashSet", (set) => [...set], (items) => HashSet.fromIterable(items));
-addBuiltIn("HashMap", (map) => [...map].flat(), (parts) => HashMap.fromIterable(pairsOf(parts)));
-addBuiltIn(
-  "BigDecimal",
-  ({ value, scale }: BigDecimal.BigDecimal) => [value, scale],
-  ([value, scale]) => BigDecimal.make(checked("bigint", value), checked("number", scale)),
-);
-addBuiltIn(
-  "Redacted",
-  (redacted: Redacted.Redacted<unknown>) => [Redacted.value(redacted), redacted.label ?? ""],
-  ([value, label]) => Redacted.make(value, { label: checked("string", label) }),
-);
-addBuiltIn(
-  "Exit",
-  (exit: Exit.Exit<unknown, unknown>) => Exit.isSuccess(exit) ? ["Success", exit.value] : partsOf(exit.cause),
-  (parts) => parts[0] === "Success" ? Exit.succeed(parts[1]) : Exit.failCause(causeFrom(parts)),
-);
-addBuiltIn("Cause", partsOf, causeFrom);
-
-/** A reason's annotations, which say where in its thread it arose, are left behind. */
-function partsOf({ reasons }: Cause.Cause<unknown>): Array<unknown> {
-  return reasons.flatMap((it) => [it._tag, it._tag === "Fail" ? it.error : it._tag === "Die" ? it.defect : it.fiberId]);
-}
+installEffectValues({
+  yieldable: Data.Error.prototype,
+  build,
+  fromParts: {
+    Chunk: (items) => Chunk.fromIterable(items),
+    HashSet: (items) => HashSet.fromIterable(items),
+    HashMap: (parts) => HashMap.fromIterable(pairsOf(parts)),
+    BigDecimal: ([value, scale]) => BigDecimal.make(checked("bigint", value), checked("number", scale)),
+    Redacted: ([value, label]) => Redacted.make(value, { label: checked("string", label) }),
+    Exit: (parts) => parts[0] === "Success" ? Exit.succeed(parts[1]) : Exit.failCause(causeFrom(parts)),
+    Cause: causeFrom,
+  },
+  open: Redacted.value,
+});
 
 function causeFrom(parts: Array<unknown>): Cause.Cause<unknown> {
   return Cause.fromReasons(

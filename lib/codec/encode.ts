@@ -43,6 +43,11 @@ export function encodeInherited(values: unknown, classes: Classes): Payload {
   return write(values, classes, "inherited", undefined, false);
 }
 
+/** The same for a value that stays in this thread. */
+export function encodeHeld(value: unknown, classes: Classes): Payload {
+  return write(value, classes, "held", undefined, false);
+}
+
 /** The same for what the two ends of a channel say to each other, which may hold their shared memory. */
 export function encodeOwn(value: unknown): Payload {
   return write(value, NO_CLASSES, "output", undefined, false);
@@ -51,7 +56,7 @@ export function encodeOwn(value: unknown): Payload {
 function write(
   value: unknown,
   classes: Classes,
-  role: "input" | "output" | "thrown" | "inherited",
+  role: "input" | "output" | "thrown" | "inherited" | "held",
   trailer: unknown,
   leavesProcess: boolean,
 ): Payload {
@@ -61,6 +66,7 @@ function write(
     encoder.classes = classes;
     encoder.isInput = role === "input";
     encoder.isLenient = role === "thrown";
+    encoder.isHeld = role === "held";
     encoder.leavesProcess = leavesProcess;
     encoder.keepsText = leavesProcess || role === "inherited";
     encoder.value(value);

@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import type { Classes, TypeCodec } from "../definition.ts";
 import { isUncopyableKey } from "../platform/crypto_key.ts";
-import { effectContent } from "../platform/effect_ids.ts";
+import { effectContent, EffectId } from "../platform/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
 import { builtInFor } from "./built_in.ts";
 import { writeAttachment, writeBuffer, writeShared, writeView } from "./encode_bytes.ts";
@@ -56,6 +56,10 @@ export function encodeInstance(encoder: Encoder, value: object): void {
     encoder.byte(Tag.NullPrototype);
     return encoder.fields(value, encoder.keysOf(value));
   }
+  if (encoder.isHeld && (EffectId.Redacted in value || value instanceof SharedValue)) {
+    return writeShared(encoder, value);
+  }
+  encoder.prototypesMet?.add(prototype);
   let write = builtIn.get(prototype);
   if (write === undefined || classes.codecs.size > 0) {
     const known = writersOf.get(classes) ?? writersOf.set(classes, new WeakMap()).get(classes)!;

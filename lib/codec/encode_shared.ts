@@ -1,40 +1,44 @@
 /** Writes a `SharedArrayBuffer` or a `share`: in a task's input by number, and elsewhere in full. */
+import { type Classes, NO_CLASSES } from "../definition.ts";
 import type { SharedValue } from "../shared.ts";
 import { cannotLeave, type Encoder, refuseIfTooLarge, within } from "./encoder.ts";
 import { Tag } from "./format.ts";
+import { lineage } from "./hidden_state.ts";
 import { type Payload, Uncloneable } from "./payload.ts";
-import { type Known, known, nextId, type SharedContent, SharedInput } from "./shared_input.ts";
+import { nextId, type Reading, readings, type SharedContent, SharedInput } from "./shared_input.ts";
 
-const NONE: ReadonlySet<object> = new Set();
 const collected = new FinalizationRegistry<SharedInput>((input) => input.markUnwanted());
 
 /** Only for an input. */
 export function writeSharedBuffer(encoder: Encoder, buffer: SharedArrayBuffer): void {
   if (encoder.leavesProcess) throw cannotLeave(buffer);
-  let entry = known.get(buffer);
-  if (entry === undefined) {
-    known.set(buffer, entry = { input: new SharedInput({ id: nextId(), buffer }), classes: NONE });
+  let known = readings.get(buffer);
+  if (known === undefined) {
+    const input = new SharedInput({ id: nextId(), buffer });
+    readings.set(buffer, known = [{ input, classes: NO_CLASSES, prototypes: [], listed: [] }]);
   }
-  encoder.share(entry.input);
+  encoder.share(known[0].input);
 }
 
-/** Reads the value the first time that it is in an input. */
+/** Reads the value the first time that it is in an input, and again for a task set that would write it otherwise. */
 export function writeSharedValue(encoder: Encoder, shared: SharedValue<unknown>): void {
   if (shared.isDisposed) throw new Uncloneable("is a 'share' that has been disposed of");
   if (!encoder.isInput) {
     encoder.byte(Tag.SharedCopy);
     return writeContent(encoder, shared);
   }
-  const { input, classes } = known.get(shared) ?? read(encoder.sibling(), shared);
-  for (const prototype of classes) {
-    if (encoder.classes.names.has(prototype)) continue;
-    throw new Uncloneable(
-      `holds an instance of ${prototype.constructor.name}; list the class in this task set's 'classes' too`,
-    );
-  }
+  const { input, listed } = readings.get(shared)?.find(suits, encoder.classes) ?? read(encoder.sibling(), shared);
   if (encoder.leavesProcess) refuseIfBound(input.content);
   encoder.share(input);
-  for (const prototype of classes) encoder.text(encoder.labelOf(prototype));
+  for (const prototype of listed) encoder.text(encoder.labelOf(prototype));
+}
+
+/** True if these classes would write the value as it was written. */
+function suits(this: Classes, { classes, prototypes }: Reading): boolean {
+  return this === classes || (this.arePlain || !classes.arePlain) &&
+      prototypes.every((it) =>
+        this.names.has(it) === classes.names.has(it) && this.codecs.get(it) === classes.codecs.get(it)
+      );
 }
 
 /** A `share` is read once, for any kind of pool. */
@@ -56,20 +60,22 @@ function writeContent(encoder: Encoder, shared: SharedValue<unknown>): void {
   }
 }
 
-function read(encoder: Encoder, shared: SharedValue<unknown>): Known {
-  const classes = encoder.recordClasses();
+function read(encoder: Encoder, shared: SharedValue<unknown>): Reading {
+  const { classes } = encoder, met = encoder.prototypesMet = new Set<object>();
   writeContent(encoder, shared);
   const payload = encoder.end();
   if (payload.isLent) throw new Uncloneable("is a 'share' that uses 'transfer', though every thread gets a copy");
-  const entry = { input: inputOf(payload, [...classes].map((it) => encoder.labelOf(it))), classes };
-  known.set(shared, entry);
-  collected.register(shared, entry.input, shared);
+  const prototypes = [...new Set([...met].flatMap(lineage))], listed = prototypes.filter((it) => classes.names.has(it));
+  const reading = { input: inputOf(payload, listed.map((it) => encoder.labelOf(it))), classes, prototypes, listed };
+  const all = [...readings.get(shared) ?? [], reading];
+  readings.set(shared, all);
+  collected.register(shared, reading.input, shared);
   shared.onDispose(() => {
-    known.delete(shared);
+    readings.delete(shared);
     collected.unregister(shared);
-    entry.input.markUnwanted();
+    for (const { input } of all) input.markUnwanted();
   });
-  return entry;
+  return reading;
 }
 
 function inputOf({ memory, start, end, attachments }: Payload, classes: Array<string>): SharedInput {

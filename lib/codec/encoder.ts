@@ -33,10 +33,14 @@ export class Encoder extends Writer {
   isInput = false;
   /** True for what was thrown, which must arrive: a part that cannot cross is replaced by a description. */
   isLenient = false;
+  /** True for a value that stays in this thread, in which a `Redacted` and a `share` remain the same objects. */
+  isHeld = false;
   /** True for a value that goes through a pipe. What `transfer` marks is then copied, if it can be. */
   leavesProcess = false;
   /** True while no text may become an attachment, as in a trailer, which has none. */
   keepsText = false;
+  /** If there is one, the prototypes of all but plain objects and arrays are added to it. */
+  prototypesMet: Set<object> | undefined = undefined;
   readonly #instance: (encoder: Encoder, value: object) => void;
   readonly #objects = new Numbering();
   #shapes = 0;
@@ -48,7 +52,6 @@ export class Encoder extends Writer {
   #shared: Attachments["shared"];
   /** The objects that a codec is taking apart. They will not exist until their parts have been read. */
   readonly #unbuilt: Array<object> = [];
-  #classesSeen: Set<object> | undefined;
 
   constructor(instance: (encoder: Encoder, value: object) => void) {
     super();
@@ -156,7 +159,6 @@ export class Encoder extends Writer {
   /** Writes what a codec makes of a value. */
   coded(codec: TypeCodec, value: object): void {
     const isBuiltIn = codec.name.startsWith(BUILT_IN), prototype = Object.getPrototypeOf(value);
-    if (!isBuiltIn) this.#classesSeen?.add(codec.prototype);
     this.byte(Tag.Coded);
     this.text(isBuiltIn ? codec.name : this.labelOf(codec.prototype));
     const subclass = prototype === codec.prototype ? "" : String(prototype.constructor.name);
@@ -199,7 +201,6 @@ export class Encoder extends Writer {
 
   /** Starts an instance of a listed class. */
   instance(prototype: object): void {
-    this.#classesSeen?.add(prototype);
     this.byte(Tag.Instance);
     this.text(this.labelOf(prototype));
   }
@@ -207,11 +208,6 @@ export class Encoder extends Writer {
   /** What stands for a listed class. */
   labelOf(prototype: object): string {
     return labelOf(this.classes, prototype);
-  }
-
-  /** The set to which the prototypes of listed classes are added from now on, as they are met. */
-  recordClasses(): ReadonlySet<object> {
-    return this.#classesSeen = new Set();
   }
 
   /** An encoder for another payload, with the same classes. */

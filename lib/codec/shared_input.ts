@@ -2,6 +2,7 @@
  * The parts of an input that a thread is sent once, and that requests then name by number, so that they fit the
  * window: a `SharedArrayBuffer`, and the value of a `share`.
  */
+import type { Classes } from "../definition.ts";
 import { ballastFor } from "../platform/ballast.ts";
 
 /** A shared input as a port carries it. A value's bytes are in shared memory, so that sending it copies nothing. */
@@ -18,14 +19,17 @@ export interface SharedContent {
   };
 }
 
-/** A shared input, with the prototypes of the listed classes that it holds instances of. */
-export interface Known {
+/** A shared input, as one task set's classes have it. */
+export interface Reading {
   readonly input: SharedInput;
-  readonly classes: ReadonlySet<object>;
+  readonly classes: Classes;
+  /** The prototypes of its instances, and those of them that the set lists. */
+  readonly prototypes: ReadonlyArray<object>;
+  readonly listed: ReadonlyArray<object>;
 }
 
 /** By buffer or `share`, those that this thread has read or been sent, so that each keeps its number. */
-export const known: WeakMap<object, Known> = new WeakMap();
+export const readings: WeakMap<object, Array<Reading>> = new WeakMap();
 
 let lastId = 0;
 
@@ -77,11 +81,11 @@ export class SharedInput {
     callbacks?.forEach((callback) => callback());
   }
 
-  /** What a handler is given for it. `decode` is called once, for a value, whose `classes` these prototypes stand for. */
-  open(prototypes: ReadonlyArray<object> | undefined, decode: (content: SharedContent) => object): object {
+  /** What a handler is given for it. `decode` is called once, for a value, whose labels `listed` stands for. */
+  open(classes: Classes, listed: ReadonlyArray<object>, decode: (content: SharedContent) => object): object {
     if (this.#opened !== undefined) return this.#opened;
     const { buffer, encoded } = this.content, opened = this.#opened = encoded ? decode(this.content) : buffer;
-    known.set(opened, { input: this, classes: new Set(prototypes) });
+    readings.set(opened, [{ input: this, classes, prototypes: listed, listed }]);
     return opened;
   }
 }

@@ -1,14 +1,15 @@
 /** A task's input, from being read until a thread has it. */
 import * as Context from "effect/Context";
-import { decode } from "../codec/decode.ts";
 import "../codec/config_error.ts";
 import "../codec/effect_values.ts";
 import { encodeInput, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
+import { within } from "../codec/encoder.ts";
+import { rebuild } from "../codec/held.ts";
 import { Payload, SPENT, Uncloneable } from "../codec/payload.ts";
 import { type SpanIds, trailerOf } from "../codec/trailer.ts";
 import { Call, type Definition } from "../definition.ts";
 import { NotCloneable } from "../errors.ts";
-import { type Task, transfer } from "../task.ts";
+import type { Task } from "../task.ts";
 
 /** A task of either kind. */
 export type AnyTask = Pick<Task, "name" | "input">;
@@ -32,7 +33,7 @@ export function copyInput(
     if (task instanceof Call || leavesProcess) return encodeInput(task.input, set.classes, trailer, leavesProcess);
     return (task as ReadTask).payload(trailer);
   } catch (refusal) {
-    return inputRefused(task.name, refusal as Uncloneable);
+    return inputRefused(task.name, within("", refusal));
   }
 }
 
@@ -55,11 +56,16 @@ export function inputRefused(name: string, refusal: Uncloneable): NotCloneable {
   return new NotCloneable({ message, cause: refusal.cause });
 }
 
-/** A task with the input that a payload holds, which leaves the payload whole. */
+/**
+ * A task with the input that a payload holds, which leaves the payload whole. If a codec cannot rebuild that input,
+ * the task keeps the bytes, and only reading its `input` throws.
+ */
 export function taskOf(definition: Definition, payload: Payload): Task {
-  const copy = payload.fork(), input = decode(copy, definition.set.classes);
-  if (copy.attachments?.marked.length) transfer(input as object, copy.attachments.marked);
-  return new Call(definition, input) as unknown as Task;
+  try {
+    return new Call(definition, rebuild(payload.fork(), definition.set.classes)) as unknown as Task;
+  } catch {
+    return new ReadTask(definition, keep(payload.fork()));
+  }
 }
 
 /** Reads an input now, for a task to be submitted later. Throws `NotCloneable`. */
@@ -92,7 +98,7 @@ export class ReadTask implements Task {
   }
 
   get input(): unknown {
-    return this.toPlain().input;
+    return rebuild(restore(this.#input).fork(), this.definition.set.classes);
   }
 
   /** The same task with an input of its own. */

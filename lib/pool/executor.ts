@@ -80,9 +80,12 @@ export class Executor {
   grant(job: Job, elements: number): boolean {
     const slots = this.#parts.workers.running(job)?.slots, slot = slots?.holding(job), wasLent = slots?.isLent ?? false;
     if (slot === undefined) this.#parts.caller.grant(job, elements);
+    else if (!slots!.hasPaused) slot.grant(elements);
     else {
-      if (slots!.hasPaused) this.#decisions.decide(() => slots!.markResumed(slot));
-      slot.grant(elements);
+      this.#decisions.decide(() => {
+        slots!.markResumed(slot);
+        slot.grant(elements);
+      });
     }
     return wasLent;
   }

@@ -2,6 +2,7 @@ import { type EffectPart, NeedsEffect } from "../codec/built_in.ts";
 import { decode, Decoder } from "../codec/decode.ts";
 import { encode, nothing } from "../codec/encode.ts";
 import { needsEffect } from "../codec/encoder.ts";
+import { hold } from "../codec/held.ts";
 import type { Payload } from "../codec/payload.ts";
 import { Heritage, type Trailer } from "../codec/trailer.ts";
 import { Flag, Kind, type Message, type Request } from "../channel/protocol.ts";
@@ -17,6 +18,7 @@ import { element, fault, interrupted, notCloneable, notReady, returned, summary,
 /** Imports the module of {@linkcode EffectRunner}. */
 export type ImportEffects = () => Promise<{ readonly EffectRunner: new () => EffectRunner }>;
 
+type Encode = (value: unknown, classes: Classes) => Message;
 type Outcome = Message | Promise<Message>;
 /** Undefined, now or later, while a stream goes on. */
 type StreamStep = Message | undefined | Promise<Message | undefined>;
@@ -139,16 +141,18 @@ export class Runner {
   }
 
   /** Encodes what a handler returned or threw, which may take Effect. */
-  #end(encode: (value: unknown, classes: Classes) => Message, value: unknown, classes: Classes, run: Run): Outcome {
+  #end(encode: Encode, value: unknown, classes: Classes, run: Run): Outcome {
     try {
       return encode(value, classes);
     } catch (need) {
-      return this.#endWithEffect(need, encode.bind(undefined, value, classes), run);
+      return this.#endWithEffect(need, encode, value, classes, run);
     }
   }
 
-  #endWithEffect(need: unknown, encode: () => Message, run: Run): Outcome {
-    return needsEffect(need) ? this.#withEffect(needsEffect(need), run, encode) : notCloneable(need, "error");
+  #endWithEffect(need: unknown, encode: Encode, value: unknown, classes: Classes, run: Run): Outcome {
+    if (!needsEffect(need)) return notCloneable(need, "error");
+    const held = hold(value, classes);
+    return this.#withEffect(needsEffect(need), run, () => encode(held(), classes));
   }
 
   /** Sends what a generator yields. Leaving the loop early runs the generator's `finally` blocks. */

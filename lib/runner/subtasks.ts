@@ -3,6 +3,7 @@ import { DEPTH_SHIFT, Flag, Kind, LOG_LEVEL_MASK, MAX_SUBTASK_DEPTH, type Messag
 import { decode } from "../codec/decode.ts";
 import { needsEffect } from "../codec/encoder.ts";
 import { encode, encodeInput, keep, nothing, reclaim, restore } from "../codec/encode.ts";
+import { hold } from "../codec/held.ts";
 import type { Payload, Uncloneable } from "../codec/payload.ts";
 import { Call, type Definition, NO_CLASSES } from "../definition.ts";
 import { inCleanContext } from "../platform/async_context.ts";
@@ -186,7 +187,7 @@ export class Subtasks {
       tree.top!.run!.abort();
     }
     if (this.#abortIfInterrupted(parent)) this.cancel(child);
-    else this.#submit(child, task as Call);
+    else this.#submit(child, (task as Call).input);
     return child;
   }
 
@@ -286,20 +287,19 @@ export class Subtasks {
   }
 
   /** Reads a subtask's input, and has it wait for its turn. If that cannot cross, the parent is told. */
-  #submit(subtask: Branch, task: Call): void {
-    const { set } = subtask.definition;
+  #submit(subtask: Branch, input: unknown): void {
+    const { set, name } = subtask.definition;
     try {
       const trailer = subtask.receiver!.trailerFor(set);
       if (trailer !== undefined) subtask.flags |= Flag.Trailed;
-      refuseKeys(subtask.payload = encodeInput(task.input, set.classes, trailer));
+      refuseKeys(subtask.payload = encodeInput(input, set.classes, trailer));
       subtask.payload.own();
     } catch (refusal) {
       if (needsEffect(refusal)) {
-        return void this.#withEffect(refusal, () => subtask.receiver && this.#submit(subtask, task));
+        const held = hold(input, set.classes);
+        return void this.#withEffect(refusal, () => subtask.receiver && this.#submit(subtask, held()));
       }
-      const message = `Cannot submit task ${JSON.stringify(task.name)} as ${
-        (refusal as Uncloneable).describe("input")
-      }`;
+      const message = `Cannot submit task ${JSON.stringify(name)} as ${(refusal as Uncloneable).describe("input")}`;
       return this.#deliver(subtask, poolError("NotCloneable", message, (refusal as Uncloneable).cause));
     }
     subtask.state = "waiting";

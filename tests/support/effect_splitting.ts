@@ -38,6 +38,13 @@ export const forking = defineTasks(import.meta, {
       Effect.raceFirst(subtask(awaiting.gated(id)), Effect.promise(() => Board.of(context).entered(id))),
       Effect.promise(() => Board.of(context).exited(id)),
     ),
+  /** Asks for a subtask once it has been interrupted, and marks `id + 1` if it can recover from that. */
+  tooLate: (id: number, context) =>
+    Effect.suspend(() => {
+      Board.of(context).enter(id);
+      Board.of(context).block(id, context.interrupted);
+      return Effect.catch(subtask(tasks.double(1)), () => Effect.sync(() => Board.of(context).enter(id + 1)));
+    }),
   report: () =>
     Effect.andThen(Effect.logDebug("from a subtask"), Effect.map(Effect.currentParentSpan, (it) => it.traceId)),
 }, { classes: [Odd] });

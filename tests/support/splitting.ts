@@ -44,6 +44,10 @@ export const splitting = defineTasks(import.meta, {
     const [a, b] = await Promise.all(halves.map((half) => subtask(splitting.sum(half))));
     return a + b;
   },
+  /** Every other input is too large for the deque. */
+  mixedSizes: (count: number, { subtask }): Promise<Array<number>> =>
+    Promise.all(Array.from({ length: count }, (_, n) => subtask(splitting.first([n, new Uint8Array(n % 2 * 1e6)])))),
+  first: ([n]: [number, unknown]) => n,
   async largeChain({ depth, bytes }: { depth: number; bytes: Uint8Array }, { subtask }): Promise<number> {
     return depth === 0 ? 0 : 1 + await subtask(splitting.largeChain({ depth: depth - 1, bytes }));
   },

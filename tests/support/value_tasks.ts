@@ -1,7 +1,7 @@
 // One set of handlers under each of the options for classes. The module loads no Effect.
 import { Buffer } from "node:buffer";
 import path from "node:path";
-import { codec, defineTasks } from "@spindle/executor/task";
+import { codec, defineTasks, type Shared } from "@spindle/executor/task";
 
 export class Open {
   size;
@@ -106,3 +106,6 @@ export const coding = defineTasks(import.meta, {
   },
 }, { codecs: [money, callback, fragile, codec(Declined, (error) => error.code(), (code) => new Declined(code))] });
 export const codingAll = defineTasks(import.meta, { allCoded: (value: unknown) => value }, { codecs: [money, euros] });
+export const inDollars = defineTasks(import.meta, { cents: (money: Shared<Money>) => money.value.cents }, {
+  codecs: [codec(Money, (money) => money.cents / 100, (dollars) => new Money(dollars * 100))],
+});
