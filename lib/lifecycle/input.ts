@@ -88,13 +88,17 @@ export function keepInput(task: AnyTask, uses: "once" | "many"): Kept {
 export class ReadTask implements Task {
   declare readonly "~task": Task["~task"];
   readonly name: string;
-  readonly definition: Definition;
+  readonly #definition: Definition;
   readonly #input: Kept;
 
   constructor(definition: Definition, input: Kept) {
     this.name = definition.name;
-    this.definition = definition;
+    this.#definition = definition;
     this.#input = input;
+  }
+
+  get definition(): Definition {
+    return this.#definition;
   }
 
   get input(): unknown {
