@@ -5,6 +5,7 @@ import { Cause, Config, ConfigProvider, Effect, Exit, Metric, Option, Redacted, 
 import {
   defineTasks,
   NotCloneable,
+  type Task,
   TaskScheduler,
   ThreadCrashed,
   ThreadFactory,
@@ -14,6 +15,8 @@ import {
 import {
   ALL_METRICS,
   configured,
+  Device,
+  devices,
   Guest,
   Locale,
   measure,
@@ -222,6 +225,21 @@ for (const entry of [undefined, new URL("./support/context_entry.ts", import.met
     assertStringIncludes((yield* Effect.flip(seenBy("unlisted"))).message, "inherit.Tenant is an instance of Guest");
   });
 }
+
+test("a task that is handed back inherits from its next submitter, even if its input is unread", function* (kit) {
+  let tasks: ReadonlyArray<Task<unknown, unknown>> = [devices.tenantOf(null), devices.tenantOf(new Device())];
+  for (const [id, tenant] of ["first", "second"].entries()) {
+    const pool = yield* kit.makePool();
+    yield* occupy(pool, kit.board, id);
+    yield* Effect.provideService(Effect.forEach(tasks, (task) => pool.submit(task)), Tenant, tenant);
+    tasks = yield* pool.shutdownNow;
+  }
+  const pool = yield* kit.makePool();
+  assertEquals(yield* Effect.provideService(Effect.forEach(tasks, (task) => pool.run(task)), Tenant, "last"), [
+    "last",
+    "last",
+  ]);
+});
 
 test("an inherited value may be long, also beside a scheduled input's large buffer", function* (kit) {
   const { pool, scheduler } = yield* makeScheduler(kit);

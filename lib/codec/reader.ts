@@ -40,6 +40,10 @@ export class Reader {
     this.#isLong = payload.length > PASSAGE_BYTES;
   }
 
+  get isAtEnd(): boolean {
+    return this.#at === this.#end;
+  }
+
   /** Passes over `length` bytes, and returns where they start. */
   skip(length: number): number {
     const at = this.#at;

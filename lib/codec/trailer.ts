@@ -1,7 +1,7 @@
 /** What follows the input in a request's payload, if the submitter has a span or the task's set has `inherit`. */
 import type { AnySpan } from "effect/Tracer";
 import type { TaskSet } from "../definition.ts";
-import { decode } from "./decode.ts";
+import { decode, type Decoder } from "./decode.ts";
 import { encodeInherited, reclaim, restore } from "./encode.ts";
 import { within } from "./encoder.ts";
 import { Uncloneable } from "./payload.ts";
@@ -36,6 +36,13 @@ export function trailerOf(
   } catch (error) {
     throw Object.assign(within("", error), { root: "inherit" });
   }
+}
+
+/** Reads on from an input. A task that was handed back unread still has its earlier trailers, so the last one counts. */
+export function readTrailer(decoder: Decoder): Trailer {
+  let trailer = decoder.value();
+  while (!decoder.isAtEnd) trailer = decoder.value();
+  return trailer as Trailer;
 }
 
 /** A trailer, as the thread that runs its task has read it. */

@@ -4,7 +4,7 @@ import { encode, nothing } from "../codec/encode.ts";
 import { needsEffect } from "../codec/encoder.ts";
 import { hold } from "../codec/held.ts";
 import type { Payload } from "../codec/payload.ts";
-import { Heritage, type Trailer } from "../codec/trailer.ts";
+import { Heritage, readTrailer } from "../codec/trailer.ts";
 import { Flag, Kind, type Message, type Request } from "../channel/protocol.ts";
 import { type Address, type Classes, type Definition, findDefinition, findServed, NO_CLASSES } from "../definition.ts";
 import { EffectId } from "../platform/effect_ids.ts";
@@ -58,7 +58,7 @@ export class Runner {
       if (flags & Flag.Trailed) {
         const decoder = new Decoder(payload, classes);
         input = decoder.value();
-        heritage = new Heritage(decoder.value() as Trailer, set);
+        heritage = new Heritage(readTrailer(decoder), set);
       } else input = decode(payload, classes);
     } catch (error) {
       return needsEffect(error) ? this.#callWithEffect(error, definition, request, run) : notCloneable(error, "input");
@@ -67,7 +67,9 @@ export class Runner {
     run.begin(this.#threadData, heritage);
     try {
       const output = definition.handler(input, run);
-      if (typeof output !== "object" && !(flags & Flag.Stream)) return returned(output, classes);
+      // A service's key is both a function and an Effect.
+      const isPrimitive = typeof output !== "object" && typeof output !== "function";
+      if (isPrimitive && !(flags & Flag.Stream)) return returned(output, classes);
       return this.#conclude(output, { set, flags, heritage, run });
     } catch (error) {
       return this.#end(handlerThrew, error, classes, run);

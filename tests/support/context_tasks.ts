@@ -1,7 +1,8 @@
 // Effect handlers that use their submitter's Config, tracer, metrics and references.
 import process from "node:process";
+import { isMainThread } from "node:worker_threads";
 import { Config, ConfigProvider, Context, Effect, Layer, Metric, Redacted, Stream, Tracer } from "effect";
-import { defineTasks, subtask } from "@spindle/executor";
+import { codec, defineTasks, subtask } from "@spindle/executor";
 import { Board } from "./board.ts";
 
 export const Tenant = Context.Reference<unknown>("Tenant", { defaultValue: () => "nobody" });
@@ -81,6 +82,17 @@ export const testators = defineTasks(import.meta, {
     subtask({ ...testators, ...reordered, ...unlisted, ...localOnly, ...heirless }[name]()),
 }, { inherit: [Tenant, Locale], classes: [Guest, Admin] });
 export const HEIRS = [reordered, unlisted, localOnly, heirless];
+
+/** Only a thread can rebuild one. */
+export class Device {}
+const device = codec(Device, () => 0, () => {
+  if (isMainThread) throw new Error("no device here");
+  return new Device();
+});
+export const devices = defineTasks(import.meta, { tenantOf: (_: Device | null) => Tenant }, {
+  inherit: [Tenant],
+  codecs: [device],
+});
 
 class Limits
   extends Context.Service<Limits, { readonly rate: number; readonly reread: Effect.Effect<number> }>()("Limits") {}
