@@ -47,6 +47,16 @@ test("an input that its codec cannot rebuild is listed and handed back with the 
   for (const future of futures) yield* failsWith(future.await, TaskCancelled);
 });
 
+test("such an input cannot be repeated if it uses transfer", function* (kit) {
+  const { pool, scheduler } = yield* makeScheduler(kit), buffer = new ArrayBuffer(8);
+  yield* occupy(pool, kit.board, 0);
+  yield* pool.submit(coding.coded(transfer([new Fragile("decode"), buffer], [buffer])));
+  const [task] = yield* pool.queued;
+  const { message } = yield* failsWith(scheduler.scheduleAtFixedRate(task, { period: "1 hour" }), NotCloneable);
+  assertStringIncludes(message, "Cannot repeat");
+  yield* pool.shutdownNow; // The thread is still occupied.
+});
+
 test("a scheduled input that its codec cannot rebuild fails as any other, with a hook too", function* (kit) {
   const { scheduler } = yield* makeScheduler(kit, { afterExecute: () => Effect.void });
   const future = yield* scheduler.schedule(coding.coded(new Fragile("decode")), 0);

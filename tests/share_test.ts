@@ -6,7 +6,7 @@ import { failsWith, occupy, range, runQueued, test, testFactories, testPaths } f
 import { makeScheduler } from "./support/scheduling.ts";
 import { sharing } from "./support/sharing.ts";
 import { Point, tasks } from "./support/tasks.ts";
-import { bare, coding, Declined, inDollars, listing, Money, Open, plain } from "./support/value_tasks.ts";
+import { bare, coding, Declined, forwarding, inDollars, listing, Money, Open, plain } from "./support/value_tasks.ts";
 
 const look = (table: Shared<Record<string, unknown>>, key: string, id = 0) => sharing.look({ id, table, key });
 
@@ -122,4 +122,9 @@ test("each task set gets a share as its own classes and codecs write it", functi
   assertEquals((yield* via(coding.coded(error))).code(), 402);
   assertEquals((yield* via(coding.coded(money))).cents, 500);
   assertEquals(yield* (yield* makePool()).run(inDollars.cents(money)), 500);
+});
+
+test("a share that a thread passes on is written with the codecs of the subtask's set", function* ({ makePool }) {
+  const url = share(new URL("https://example.com/path"));
+  assertEquals(yield* (yield* makePool()).run(forwarding.forward(url)), "https://example.com/");
 });

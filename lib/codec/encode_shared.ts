@@ -15,7 +15,7 @@ export function writeSharedBuffer(encoder: Encoder, buffer: SharedArrayBuffer): 
   let known = readings.get(buffer);
   if (known === undefined) {
     const input = new SharedInput({ id: nextId(), buffer });
-    readings.set(buffer, known = [{ input, classes: NO_CLASSES, prototypes: [], listed: [] }]);
+    readings.set(buffer, known = [{ input, classes: NO_CLASSES, listed: [] }]);
   }
   encoder.share(known[0].input);
 }
@@ -34,9 +34,9 @@ export function writeSharedValue(encoder: Encoder, shared: SharedValue<unknown>)
 }
 
 /** True if these classes would write the value as it was written. */
-function suits(this: Classes, { classes, prototypes }: Reading): boolean {
+function suits(this: Classes, { classes, prototypes, listed }: Reading): boolean {
   return this === classes || (this.arePlain || !classes.arePlain) &&
-      prototypes.every((it) =>
+      (prototypes ?? [...listed, ...this.codecs.keys()]).every((it) =>
         this.names.has(it) === classes.names.has(it) && this.codecs.get(it) === classes.codecs.get(it)
       );
 }

@@ -23,8 +23,8 @@ export interface SharedContent {
 export interface Reading {
   readonly input: SharedInput;
   readonly classes: Classes;
-  /** The prototypes of its instances, and those of them that the set lists. */
-  readonly prototypes: ReadonlyArray<object>;
+  /** The prototypes of its instances, which only the thread that read it knows, and those that the set lists. */
+  readonly prototypes?: ReadonlyArray<object>;
   readonly listed: ReadonlyArray<object>;
 }
 
@@ -85,7 +85,7 @@ export class SharedInput {
   open(classes: Classes, listed: ReadonlyArray<object>, decode: (content: SharedContent) => object): object {
     if (this.#opened !== undefined) return this.#opened;
     const { buffer, encoded } = this.content, opened = this.#opened = encoded ? decode(this.content) : buffer;
-    readings.set(opened, [{ input: this, classes, prototypes: listed, listed }]);
+    readings.set(opened, [{ input: this, classes, listed }]);
     return opened;
   }
 }

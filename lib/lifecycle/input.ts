@@ -72,7 +72,7 @@ export function taskOf(definition: Definition, payload: Payload): Task {
 export function keepInput(task: AnyTask, uses: "once" | "many"): Kept {
   const input = copyInput(task, definitionOf(task));
   if (!(input instanceof Payload)) throw input;
-  if (uses === "many" && input.isLent) {
+  if (uses === "many" && input.attachments?.marked.length) {
     const message = `Cannot repeat task ${JSON.stringify(task.name)} as its input uses 'transfer', and so can be ` +
       "sent only once; let it be copied, or pass a function that makes each run's task";
     throw new NotCloneable({ message });

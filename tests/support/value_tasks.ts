@@ -106,6 +106,12 @@ export const coding = defineTasks(import.meta, {
   },
 }, { codecs: [money, callback, fragile, codec(Declined, (error) => error.code(), (code) => new Declined(code))] });
 export const codingAll = defineTasks(import.meta, { allCoded: (value: unknown) => value }, { codecs: [money, euros] });
+const origins = defineTasks(import.meta, { hrefOf: (url: Shared<URL>) => url.value.href }, {
+  codecs: [codec(URL, (url) => url.origin, (origin) => new URL(origin))],
+});
+export const forwarding = defineTasks(import.meta, {
+  forward: (url: Shared<URL>, { subtask }) => subtask(origins.hrefOf(url)),
+});
 export const inDollars = defineTasks(import.meta, { cents: (money: Shared<Money>) => money.value.cents }, {
   codecs: [codec(Money, (money) => money.cents / 100, (dollars) => new Money(dollars * 100))],
 });
