@@ -172,3 +172,39 @@ test("discardOldest never drops the most urgent, though a thread claims the leas
   }
   assertEquals([...reasons], ["evicted"]);
 });
+
+/** It holds numbers up to a sum of 100, and has a field whose name is no business of the pool's. */
+class Budget implements WorkQueue {
+  capacity = Infinity;
+  cursor = 0;
+  #entries: Array<QueuedTask> = [];
+  get size() {
+    return this.#entries.length;
+  }
+  offer(entry: QueuedTask) {
+    const sum = [...this, entry].reduce((sum, { task }) => sum + Number(task.input), 0);
+    return sum <= 100 && this.#entries.push(entry) > 0;
+  }
+  peek = () => this.#entries[0];
+  poll = () => this.#entries.shift();
+  remove = (entry: QueuedTask) => this.size > (this.#entries = this.#entries.filter((it) => it !== entry)).length;
+  [Symbol.iterator] = () => this.#entries.values();
+}
+
+test("discardOldest does not force on a user's queue a task that it refuses", function* ({ board, makePool }) {
+  const pool = yield* makePool({ queue: Layer.succeed(WorkQueue, new Budget()), rejection: "discardOldest" });
+  yield* occupy(pool, board, 0);
+  const futures = yield* Effect.forEach([10, 20, 30, 500], (n) => pool.submit(tasks.echo(n)));
+  const queued = (yield* pool.queued).map((task) => task.input);
+  board.open(0);
+  assertEquals(queued, [20, 30]);
+  assertEquals([yield* reasonOf(futures[0].await), yield* reasonOf(futures[3].await)], ["evicted", "discarded"]);
+});
+
+test("a free slot takes only one task that a user's queue refuses", function* ({ board, makePool }) {
+  const pool = yield* makePool({ queue: Layer.succeed(WorkQueue, new Budget()), concurrency: 2 });
+  yield* occupy(pool, board, 0);
+  const exits = yield* Effect.forEach([200, 300, 400], (n) => Effect.exit(pool.submit(tasks.echo(n))));
+  board.open(0);
+  assertEquals(exits.map((exit) => exit._tag), ["Success", "Failure", "Failure"]);
+});

@@ -36,6 +36,14 @@ onTestClock("a wrapped pool sees every submission, and may add to it", function*
   assertEquals([seen.length, (yield* pool.stats).succeeded], [106, 106]);
 });
 
+onTestClock("hooks are given the task that a series' function made", function* ({ makePool }) {
+  const made = tasks.echo(1), seen: Array<boolean> = [];
+  const pool = yield* makePool({ beforeExecute: (task) => Effect.sync(() => void seen.push(task === made)) });
+  yield* (yield* schedulerOn(pool)).scheduleAtFixedRate(() => made, { period: 10, initialDelay: 10 });
+  yield* TestClock.adjust(10);
+  assertEquals(seen, [true]);
+});
+
 onTestClock("a plain test double is enough", function* () {
   const calls: Array<{ task: Task; at: number; result: Deferred.Deferred<unknown, TaskCancelled> }> = [];
   const submit = (task: Task) =>

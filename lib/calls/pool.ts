@@ -107,6 +107,6 @@ export function makeJob(
     input,
     submission,
     owner,
-    task instanceof ReadTask ? taskOf(definition, input) : task as Task,
+    task instanceof ReadTask ? task.source ?? taskOf(definition, input) : task as Task,
   );
 }

@@ -90,11 +90,18 @@ export class ReadTask implements Task {
   readonly name: string;
   readonly #definition: Definition;
   readonly #input: Kept;
+  readonly #source: Task | undefined;
 
-  constructor(definition: Definition, input: Kept) {
+  constructor(definition: Definition, input: Kept, source?: Task) {
     this.name = definition.name;
     this.#definition = definition;
     this.#input = input;
+    this.#source = source;
+  }
+
+  /** The user's own task, if it was read only to be submitted at once. */
+  get source(): Task | undefined {
+    return this.#source;
   }
 
   get definition(): Definition {

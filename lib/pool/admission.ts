@@ -70,7 +70,8 @@ export class Admission {
     if (workers.hasIdle) return "idleThread";
     if (growth === "threadsFirst" && ctl.workers < maxSize) return "newThread";
     if (backlog.offer(job)) return "queued";
-    if (hasPlace || this.#hasFreeSlot()) {
+    // A user's queue that refuses while it has room has a rule of its own, which gives way only to a slot for this job.
+    if (backlog.room > 0 ? backlog.size < workers.freeSlots : hasPlace || this.#hasFreeSlot()) {
       backlog.shared.overfill(job);
       return "queued";
     }

@@ -17,7 +17,7 @@ export class Line {
 
   constructor(queue: WorkQueue, allowWindow: boolean) {
     this.#queue = queue;
-    this.#cursor = queue.cursor;
+    this.#cursor = queue.windowCursor;
     if (allowWindow && this.#cursor !== undefined && queue.capacity > 0) this.#window = new Window();
   }
 

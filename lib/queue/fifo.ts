@@ -48,7 +48,7 @@ export class Fifo<T extends Positioned> implements QueueCursor<T> {
     return true;
   }
 
-  get cursor(): QueueCursor<T> {
+  get windowCursor(): QueueCursor<T> {
     return this;
   }
 

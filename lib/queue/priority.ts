@@ -49,7 +49,7 @@ export class PriorityQueue<T extends Ranked> implements QueueCursor<T> {
     return true;
   }
 
-  get cursor(): QueueCursor<T> {
+  get windowCursor(): QueueCursor<T> {
     return this;
   }
 

@@ -41,7 +41,7 @@ export interface WorkQueue extends Iterable<QueuedTask> {
    * Lets the pool mirror the queue's head into shared memory. It then calls `remove` in place of `poll`. Unless the
    * cursor can `retreat`, the queue must be strictly first in, first out, and the pool warns of a `priority`.
    */
-  readonly cursor?: QueueCursor<QueuedTask>;
+  readonly windowCursor?: QueueCursor<QueuedTask>;
 }
 
 export type { QueueCursor };

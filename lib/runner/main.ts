@@ -43,7 +43,7 @@ export interface ThreadStart extends ThreadSettings {
   readonly signals: MessagePort;
 }
 
-/** Serves a pool until told to leave. An entry passes `importEffects`, since its bundle has its own copy. */
+/** Starts serving a pool, and resolves then. An entry passes `importEffects`, since its bundle has its own copy. */
 export async function main(start: ThreadStart, importEffects?: ImportEffects): Promise<void> {
   const serve = prepareThread(start, ThreadEnd.of(start.connection), start.signals as Signals, importEffects);
   await holdWebLock();

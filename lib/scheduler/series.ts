@@ -128,5 +128,5 @@ export class Series extends Entry {
 }
 
 function read(task: Task): ReadTask {
-  return new ReadTask(definitionOf(task), keepInput(task, "once"));
+  return new ReadTask(definitionOf(task), keepInput(task, "once"), task);
 }

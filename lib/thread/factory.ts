@@ -15,15 +15,15 @@ export interface ThreadFactory {
   /** How to start a thread, or `"inline"` to run tasks on the host. */
   readonly spawn: Spawn | "inline";
   /** Set for child processes, which are started from this instead. */
-  readonly processes?: ProcessPlan;
+  readonly processPlan?: ProcessPlan;
   /** The URL of the module that calls `serveTasks`, if `spawn`'s threads are to start from one. */
-  readonly entry?: string;
+  readonly serveTasksUrl?: string;
 }
 
 /** The kind of thread that a factory stands for. The rest of the library asks the kind what it can do. */
-export function kindOf({ spawn, processes, entry }: ThreadFactory): ThreadKind {
-  if (processes !== undefined) return processThreads(processes);
-  return typeof spawn === "function" ? workerThreads(spawn, entry) : inlineThreads;
+export function kindOf({ spawn, processPlan, serveTasksUrl }: ThreadFactory): ThreadKind {
+  if (processPlan !== undefined) return processThreads(processPlan);
+  return typeof spawn === "function" ? workerThreads(spawn, serveTasksUrl) : inlineThreads;
 }
 
 /** The ready-made thread factories. */
@@ -46,7 +46,7 @@ const check = new Validator("create thread factory");
 
 function stoppableFactory(options: ThreadOptions | undefined): ThreadFactory {
   check.options(options, optionNames<ThreadOptions>({ entry: true }));
-  return { spawn: spawnStoppable, entry: checkEntry(check, options?.entry) };
+  return { spawn: spawnStoppable, serveTasksUrl: checkEntry(check, options?.entry) };
 }
 
 function webFactory({ permissions, entry, ...rest }: Parameters<ThreadFactories["web"]>[0] = {}): ThreadFactory {
@@ -56,11 +56,11 @@ function webFactory({ permissions, entry, ...rest }: Parameters<ThreadFactories[
       `Cannot create thread factory as its options are 'entry' and 'permissions', as in { permissions: "none" }`,
     );
   }
-  return { spawn: (spec) => spawnWeb(spec, permissions), entry: checkEntry(check, entry) };
+  return { spawn: (spec) => spawnWeb(spec, permissions), serveTasksUrl: checkEntry(check, entry) };
 }
 
 function noThread(): never {
-  throw new TypeError("Cannot start a thread as this factory starts processes; pass on its 'processes' too");
+  throw new TypeError("Cannot start a thread as this factory starts processes; pass on its 'processPlan' too");
 }
 
 /**
@@ -79,7 +79,7 @@ export const ThreadFactory: Context.Reference<ThreadFactory> & ThreadFactories =
   {
     stoppable: (options) => Layer.sync(reference, () => stoppableFactory(options)),
     web: (options) => Layer.sync(reference, () => webFactory(options)),
-    process: (options) => Layer.effect(reference, validated(() => ({ spawn: noThread, processes: planOf(options) }))),
+    process: (options) => Layer.effect(reference, validated(() => ({ spawn: noThread, processPlan: planOf(options) }))),
     inline: () => Layer.succeed(reference, { spawn: "inline" }),
   } satisfies ThreadFactories,
 );

@@ -84,7 +84,7 @@ export function test(name: string, body: Body, defaults?: Options, layer?: Layer
 /** A first-in, first-out queue without the window. */
 export const handOffQueue = Layer.sync(
   WorkQueue,
-  () => Object.defineProperty(new Fifo(Infinity), "cursor", { value: undefined }) as never,
+  () => Object.defineProperty(new Fifo(Infinity), "windowCursor", { value: undefined }) as never,
 );
 
 const FACTORIES = { stoppable: STOPPABLE, web: ThreadFactory.web() };
