@@ -10,7 +10,10 @@ export function childArguments(url: string, flags: ReadonlyArray<string>, heapMe
   const heap = heapMegabytes < Infinity ? [`--max-old-space-size=${heapMegabytes}`] : [];
   const specifier = JSON.stringify(url);
   if (!("Deno" in globalThis)) {
-    return [...flags, ...heap, "-e", `import(${specifier}).then(({ main }) => main())`, "--", ...process.argv.slice(1)];
+    // Bun prints frames of its own for an uncaught error, and an entry's `data:` URL would fill all that the host keeps.
+    const fail = "(error) => { console.error(error?.stack ?? error); process.exit(1); }";
+    const script = `import(${specifier}).then(({ main }) => main()).catch(${fail})`;
+    return [...flags, ...heap, "-e", script, "--", ...process.argv.slice(1)];
   }
   const start = `import { main } from ${specifier}; await main(); await new Promise(() => {});`;
   const folder = mainFolder(), beside = folder.protocol === "file:" ? fileURLToPath(folder) : `${process.cwd()}/`;
