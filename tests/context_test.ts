@@ -227,6 +227,7 @@ for (const entry of [undefined, new URL("./support/context_entry.ts", import.met
 }
 
 test("a task that is handed back inherits from its next submitter, even if its input is unread", function* (kit) {
+  Device.isAbsent = true;
   let tasks: ReadonlyArray<Task<unknown, unknown>> = [devices.tenantOf(null), devices.tenantOf(new Device())];
   for (const [id, tenant] of ["first", "second"].entries()) {
     const pool = yield* kit.makePool();

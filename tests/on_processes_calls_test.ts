@@ -14,6 +14,7 @@ await runOnProcesses(FILES.split(" "), [
   "a thread that claims a task gets the shared inputs that it lacks",
   // `transfer` copies.
   "transfer moves a buffer both ways, once",
+  "such an input cannot be repeated if it uses transfer",
   "an input that would arrive changed is refused",
   "bad settings name the setting",
   // A task that was sent ahead counts as begun.

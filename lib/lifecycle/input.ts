@@ -5,7 +5,7 @@ import "../codec/effect_values.ts";
 import { encodeInput, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
 import { within } from "../codec/encoder.ts";
 import { rebuild } from "../codec/held.ts";
-import { Payload, SPENT, Uncloneable } from "../codec/payload.ts";
+import { INLINE_LIMIT, Payload, SPENT, Uncloneable } from "../codec/payload.ts";
 import { type SpanIds, trailerOf } from "../codec/trailer.ts";
 import { Call, type Definition } from "../definition.ts";
 import { NotCloneable } from "../errors.ts";
@@ -30,7 +30,9 @@ export function copyInput(
     const trailer = submitter !== undefined && (submitter.span !== undefined || set.inherit.length > 0)
       ? trailerOf(set, submitter.span, getFrom(submitter.context))
       : undefined;
-    if (task instanceof Call || leavesProcess) return encodeInput(task.input, set.classes, trailer, leavesProcess);
+    if (task instanceof Call || (leavesProcess && !(task as ReadTask).fitsPipe)) {
+      return encodeInput(task.input, set.classes, trailer, leavesProcess);
+    }
     return (task as ReadTask).payload(trailer);
   } catch (refusal) {
     return inputRefused(task.name, within("", refusal));
@@ -110,6 +112,12 @@ export class ReadTask implements Task {
 
   get input(): unknown {
     return rebuild(restore(this.#input).fork(), this.definition.set.classes);
+  }
+
+  /** True if a process can be sent the input as it was read. */
+  get fitsPipe(): boolean {
+    const input = this.#input;
+    return typeof input === "string" || (input.attachments === undefined && input.length <= INLINE_LIMIT);
   }
 
   /** The same task with an input of its own. */

@@ -1,6 +1,5 @@
 // Effect handlers that use their submitter's Config, tracer, metrics and references.
 import process from "node:process";
-import { isMainThread } from "node:worker_threads";
 import { Config, ConfigProvider, Context, Effect, Layer, Metric, Redacted, Stream, Tracer } from "effect";
 import { codec, defineTasks, subtask } from "@spindle/executor";
 import { Board } from "./board.ts";
@@ -83,10 +82,12 @@ export const testators = defineTasks(import.meta, {
 }, { inherit: [Tenant, Locale], classes: [Guest, Admin] });
 export const HEIRS = [reordered, unlisted, localOnly, heirless];
 
-/** Only a thread can rebuild one. */
-export class Device {}
+export class Device {
+  /** A test sets it on the host, so that only a thread can rebuild one. */
+  static isAbsent = false;
+}
 const device = codec(Device, () => 0, () => {
-  if (isMainThread) throw new Error("no device here");
+  if (Device.isAbsent) throw new Error("no device here");
   return new Device();
 });
 export const devices = defineTasks(import.meta, { tenantOf: (_: Device | null) => Tenant }, {
