@@ -7,8 +7,8 @@ import type { Payload } from "./payload.ts";
 
 /** The value of a payload that this thread has made, marked with `transfer` as it was. Throws what decoding throws. */
 export function rebuild(payload: Payload, classes: Classes): unknown {
-  const value = decode(payload, classes), marked = payload.attachments?.marked;
-  return marked?.length ? transfer(value as object, marked) : value;
+  const value = decode(payload, classes);
+  return payload.usesTransfer ? transfer(value as object, payload.attachments!.marked) : value;
 }
 
 /**

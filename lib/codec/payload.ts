@@ -78,6 +78,11 @@ export class Payload {
     return this.end - this.start;
   }
 
+  /** True if the user marked a part with `transfer`, whoever holds it now. */
+  get usesTransfer(): boolean {
+    return this.attachments !== undefined && this.attachments.marked.length > 0;
+  }
+
   /** True while the user still holds what they marked with `transfer`. */
   get isLent(): boolean {
     return this.attachments?.state === "lent";

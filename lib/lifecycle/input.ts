@@ -30,10 +30,8 @@ export function copyInput(
     const trailer = submitter !== undefined && (submitter.span !== undefined || set.inherit.length > 0)
       ? trailerOf(set, submitter.span, getFrom(submitter.context))
       : undefined;
-    if (task instanceof Call || (leavesProcess && !(task as ReadTask).fitsPipe)) {
-      return encodeInput(task.input, set.classes, trailer, leavesProcess);
-    }
-    return (task as ReadTask).payload(trailer);
+    if (task instanceof ReadTask && (!leavesProcess || task.fitsPipe)) return task.payload(trailer);
+    return encodeInput(task.input, set.classes, trailer, leavesProcess);
   } catch (refusal) {
     return inputRefused(task.name, within("", refusal));
   }
@@ -74,7 +72,7 @@ export function taskOf(definition: Definition, payload: Payload): Task {
 export function keepInput(task: AnyTask, uses: "once" | "many"): Kept {
   const input = copyInput(task, definitionOf(task));
   if (!(input instanceof Payload)) throw input;
-  if (uses === "many" && input.attachments?.marked.length) {
+  if (uses === "many" && input.usesTransfer) {
     const message = `Cannot repeat task ${JSON.stringify(task.name)} as its input uses 'transfer', and so can be ` +
       "sent only once; let it be copied, or pass a function that makes each run's task";
     throw new NotCloneable({ message });
@@ -129,6 +127,6 @@ export class ReadTask implements Task {
   payload(trailer: unknown): Payload {
     const payload = restore(this.#input, trailer);
     if (payload.isSpent) throw new Uncloneable(SPENT);
-    return payload.attachments?.marked.length ? payload : payload.fork();
+    return payload.usesTransfer ? payload : payload.fork();
   }
 }
