@@ -8,7 +8,7 @@ import { ThreadPool } from "./calls/thread_pool.ts";
 import { WorkQueue } from "./queue/work_queue.ts";
 import type { SchedulerOptions } from "./scheduler/service.ts";
 import { TaskScheduler } from "./scheduler/task_scheduler.ts";
-import { optionNames, validated, Validator } from "./validate.ts";
+import { validated, Validator } from "./validate.ts";
 
 const CACHED_THREADS_PER_CORE = 8;
 
@@ -39,7 +39,7 @@ const warnOfProvidedQueue = Effect.flatMap(
 );
 
 const check = new Validator("create pool");
-const PRESET_OPTIONS = [...POOL_OPTIONS, ...optionNames<Omit<Preset, keyof PoolOptions>>({ queue: true })];
+const PRESET_OPTIONS = [...POOL_OPTIONS.filter((name) => name !== "coreSize"), "queue"];
 
 /** A pool with the user's options and the preset's own `settings`, which may throw `InvalidConfig`. */
 function pool(
@@ -49,9 +49,9 @@ function pool(
 ): Layer.Layer<ThreadPool, InvalidConfig> {
   return Layer.unwrap(validated(() => {
     check.options(options, PRESET_OPTIONS);
-    const queue = options?.queue ?? Layer.provide(defaultQueue, Layer.effectDiscard(warnOfProvidedQueue));
+    const { queue = Layer.provide(defaultQueue, Layer.effectDiscard(warnOfProvidedQueue)), ...rest } = options ?? {};
     if (!Layer.isLayer(queue)) check.refuse("queue", "be a layer, such as WorkQueue.bounded(100)", queue);
-    return Layer.provide(ThreadPool.layer({ ...options, ...settings() }), Layer.fresh(queue));
+    return Layer.provide(ThreadPool.layer({ ...rest, ...settings() }), Layer.fresh(queue));
   }));
 }
 
@@ -76,5 +76,9 @@ export const Executors: Presets = {
       maxSize: options?.maxSize ?? CACHED_THREADS_PER_CORE * availableParallelism(),
       rejection: options?.rejection ?? "wait",
     })),
-  scheduled: (size, options) => Layer.provideMerge(TaskScheduler.layer(options), Executors.fixed(size, options)),
+  scheduled(size, options) {
+    const { runDelayedAfterShutdown, continuePeriodicAfterShutdown, ...preset } = options ?? {};
+    const scheduler = TaskScheduler.layer({ runDelayedAfterShutdown, continuePeriodicAfterShutdown });
+    return Layer.provideMerge(scheduler, Executors.fixed(size, typeof options === "object" ? preset : options));
+  },
 };

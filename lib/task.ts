@@ -148,8 +148,12 @@ export function defineTasks<H extends Record<string, Handler>>(
 const codecs = new WeakSet<object>();
 
 function taskSetOf(
-  { classes = [], codecs: coded = [], instances = "refuse", inherit = [], layer }: TaskSetOptions<any>,
+  { classes = [], codecs: coded = [], instances = "refuse", inherit = [], layer, ...rest }: TaskSetOptions<any>,
 ): TaskSet {
+  for (const name in rest) {
+    const options = "'classes', 'codecs', 'instances', 'inherit', 'layer'";
+    throw new TypeError(`Cannot define tasks as there is no option '${name}'; the options are ${options}`);
+  }
   const check = (option: string, list: unknown, what: string, isOne: (item: any) => boolean): void => {
     const index = Array.isArray(list) ? list.findIndex((item) => !isOne(item)) : 0;
     if (index < 0) return;

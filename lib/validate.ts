@@ -5,6 +5,27 @@ import { format } from "effect/Formatter";
 import { InvalidConfig } from "./errors.ts";
 import { millisOf } from "./platform/durations.ts";
 
+/** What to write in place of each of piscina's options that Spindle has a counterpart for. */
+const FROM_PISCINA = new Map(Object.entries({
+  filename: "a task from 'defineTasks' knows its module",
+  minThreads: "a pool has 'coreSize'",
+  maxThreads: "a pool has 'maxSize'",
+  idleTimeout: "a pool has 'keepAlive'",
+  maxQueue: "give the pool the 'queue' WorkQueue.bounded(capacity)",
+  taskQueue: "give the pool the 'queue' WorkQueue.priority(), or one of your own",
+  stricterFIFO: "the default queue is strictly first in, first out",
+  concurrentTasksPerWorker: "a pool has 'concurrency'",
+  workerData: "a pool has 'threadData'",
+  argv: "a pool has 'threadData'",
+  loadBalancer: "a submission has 'affinity'",
+  transferList: "mark the input with transfer(value, list)",
+  resourceLimits: "ThreadFactory.process has 'memoryLimit'",
+  env: "ThreadFactory.process has 'env'",
+  execArgv: "ThreadFactory.process has 'flags'",
+  recordTiming: "a pool always has metrics",
+  workerHistogram: "a pool always has metrics",
+}));
+
 /** The names of the options in `T`. Leaving one out, or adding another, does not compile. */
 export function optionNames<T>(names: Record<keyof T, true>): ReadonlyArray<string> {
   return Object.keys(names);
@@ -27,17 +48,14 @@ export class Validator {
     });
   }
 
-  /**
-   * An options object, or none. Types allow keys besides `names`, so only one that looks like a slip for
-   * a name is refused: `deno run` checks no types, and the option would be lost without a word.
-   */
+  /** An options object, or none. An unknown key is refused: `deno run` checks no types, and it would be lost. */
   options(value: unknown, names: ReadonlyArray<string>): void {
     if (value === undefined || value === null) return;
     if (typeof value !== "object") this.refuse("options", "be an object", value);
     for (const key in value) {
-      const meant = names.includes(key) ? undefined : names.find((name) => areAlike(name, key));
-      if (meant === undefined || meant in value) continue;
-      throw new InvalidConfig({ message: `Cannot ${this.#action} as there is no option '${key}'; write '${meant}'` });
+      if (names.includes(key) || value[key as never] === undefined) continue;
+      const advice = FROM_PISCINA.get(key) ?? `the options are ${names.map((name) => `'${name}'`).join(", ")}`;
+      throw new InvalidConfig({ message: `Cannot ${this.#action} as there is no option '${key}'; ${advice}` });
     }
   }
 
@@ -85,15 +103,6 @@ export class Validator {
     const millis = this.signedMillis(setting, value);
     return millis >= 0 ? millis : this.refuse(setting, "not be negative", value);
   }
-}
-
-/** True if two names differ only in case, separators or a plural, or by one letter left out of a longer name. */
-function areAlike(...names: [string, string]): boolean {
-  const [short, long] = names.map((name) => name.toLowerCase().replace(/[-_]|s$/g, "")).sort((a, b) =>
-    a.length - b.length
-  );
-  if (short.length < 5 || long.length !== short.length + 1) return short === long;
-  return [...long].some((_, i) => long.slice(0, i) + long.slice(i + 1) === short);
 }
 
 /** Runs checks, turning the `InvalidConfig` that one throws into a failure. */

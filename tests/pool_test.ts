@@ -212,29 +212,51 @@ test("bad settings name the setting, the rule and the value", function* ({ makeP
   yield* failsWith(pool.reconfigure({ capacity: 5 }), InvalidConfig);
 });
 
-test("a misspelt or misplaced option is refused, and an unrelated key is not", function* ({ makePool }) {
-  const pool = yield* makePool({ region: "eu", num: 2, names: [], name: "p" } as never), task = tasks.double(1);
+test("an option that is unknown or misplaced is refused, wherever it is given", function* ({ makePool }) {
+  const pool = yield* makePool({ region: undefined } as never), task = tasks.double(1);
   const scheduler = yield* Effect.provideService(TaskScheduler.make(), ThreadPool, pool);
+  const future = yield* pool.submit(task), odd = { requestId: 7 } as never, noSuch = "no option 'requestId'";
   const slips: Array<[Effect.Effect<unknown, unknown, Scope.Scope>, string]> = [
-    [makePool({ keep_alive: 5 } as never), "no option 'keep_alive'; write 'keepAlive'"],
-    [makePool({ closeTimout: 5 } as never), "write 'closeTimeout'"],
+    [
+      makePool({ keep_alive: 5 } as never),
+      "no option 'keep_alive'; the options are 'coreSize', 'maxSize', 'keepAlive'",
+    ],
+    [makePool({ maxThreads: 1 } as never), "no option 'maxThreads'; a pool has 'maxSize'"],
+    [makePool({ maxQueue: 1 } as never), "WorkQueue.bounded"],
+    [pool.run(task, { transferList: [] } as never), "transfer(value, list)"],
     [makePool({ queue: WorkQueue.priority(10 as never) }), "'options' must be an object: current value is 10"],
     [Layer.build(Executors.cached(4 as never)), "'options' must be an object"],
-    [Layer.build(Executors.cached({ maxsize: 1 } as never)), "write 'maxSize'"],
+    [Layer.build(Executors.scheduled(1, 4 as never)), "'options' must be an object"],
+    [Layer.build(Executors.fixed(1, { coreSize: 2 } as never)), "no option 'coreSize'"],
     [Layer.build(Executors.single({ queue: WorkQueue.unbounded as never })), "'queue' must be a layer"],
-    [Layer.build(ThreadFactory.web({ permission: "none" } as never)), "its options are 'entry' and 'permissions'"],
-    [pool.reconfigure({ coresize: 2 } as never), "write 'coreSize'"],
-    [pool.run(task, { timout: 5 } as never), "write 'timeout'"],
+    [Layer.build(ThreadFactory.web({ permission: "none" } as never)), "the options are 'entry', 'permissions'"],
     [pool.run(task, 5 as never), "'options' must be an object"],
-    [pool.invokeAll([task], { deadLine: 5 } as never), "write 'deadline'"],
-    [Stream.runDrain(pool.map([1], tasks.double, { keys: String } as never)), "write 'key'"],
-    [scheduler.scheduleCron(task, { cron: "@daily", timezone: "Asia/Tokyo" } as never), "write 'timeZone'"],
+    [pool.run(task, { ordered: false } as never), "no option 'ordered'"],
+    [scheduler.scheduleCron(task, { cron: "@daily", initialDelay: 5 } as never), "no option 'initialDelay'"],
+    [scheduler.scheduleWithFixedDelay(task, { delay: 5, missed: "skip" } as never), "no option 'missed'"],
+    [scheduler.scheduleAtFixedRate(task, { period: 5, delay: 5 } as never), "no option 'delay'"],
+    [Stream.runDrain(pool.map([1], tasks.double, { key: (n) => [n] as never })), "'key' must be a string or a number"],
+    [Stream.runDrain(pool.map([1], tasks.double, { key: () => undefined as never })), "'key' must be a string"],
     [Effect.sync(() => transfer({}, undefined as never)), "must list what to move"],
+    ...[
+      ...[Executors.cached, Executors.single, WorkQueue.priority, ThreadFactory.stoppable].map((make) =>
+        Layer.build(make(odd))
+      ),
+      Layer.build(Executors.scheduled(1, odd)),
+      Effect.provideService(TaskScheduler.make(odd), ThreadPool, pool),
+      Effect.sync(() => defineTasks(import.meta, {}, odd)),
+      ...[pool.run, pool.submit, pool.execute, pool.broadcast].map((call) => call(task, odd)),
+      ...[pool.invokeAll, pool.invokeAny].map((call) => call([task], odd)),
+      ...[pool.map([1], tasks.double, odd), pool.stream(tasks.count(1), odd)].map(Stream.runDrain),
+      pool.reconfigure(odd),
+      scheduler.schedule(task, 0, odd),
+      future.cancel(odd),
+      future.stopped(odd),
+    ].map((effect) => [effect, noSuch]),
   ];
   for (const [effect, text] of slips) {
     assertStringIncludes((Cause.squash(yield* Effect.flip(Effect.sandbox(effect))) as Error).message, text);
   }
-  assertEquals(yield* pool.run(task, { requestId: 7 } as never), 2);
 });
 
 test("one queue cannot serve two pools, but a preset's is made afresh", function* () {

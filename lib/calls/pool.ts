@@ -7,7 +7,7 @@ import { Flag, LOG_LEVEL_SHIFT } from "../channel/protocol.ts";
 import { Payload } from "../codec/payload.ts";
 import { idsOf } from "../codec/trailer.ts";
 import { type AnyTask, copyInput, definitionOf, ReadTask, taskOf } from "../lifecycle/input.ts";
-import { checkSubmitOptions, type SubmitOptions } from "../lifecycle/submission.ts";
+import { checkSubmitOptions, SUBMIT_OPTIONS, type SubmitOptions } from "../lifecycle/submission.ts";
 import type { UnseenFailures } from "../lifecycle/unseen.ts";
 import type { ClockTimers } from "../platform/clock_timers.ts";
 import type { Executor } from "../pool/executor.ts";
@@ -65,6 +65,7 @@ export function submissionOf(
   given: SubmitOptions | undefined,
   call: JobSubmission["call"],
 ): JobSubmission {
+  check.options(given, SUBMIT_OPTIONS);
   const last = lastSubmissions.get(context), options = checkSubmitOptions(check, given, last?.options);
   if (last?.options === options && last.call === call) return last;
 

@@ -7,7 +7,10 @@ import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { logUnseen } from "../lifecycle/unseen.ts";
 import { type Resume, suspend } from "../platform/fibers.ts";
 import type { Job, Owner } from "../pool/job.ts";
+import { Validator } from "../validate.ts";
 import { makeJob, type Pool, submissionOf } from "./pool.ts";
+
+const check = new Validator("wait for a task to stop");
 
 /** Submits and waits. Interrupting the fiber cancels the job. */
 export function run(pool: Pool, task: AnyTask, options?: SubmitOptions): Effect.Effect<unknown, unknown> {
@@ -74,6 +77,7 @@ class JobFuture extends Completion implements Owner {
 
   stopped(options?: { readonly hurry?: boolean }): Effect.Effect<void> {
     return suspend((resume) => {
+      check.options(options, ["hurry"]);
       if (this.exit !== undefined && this.#job === undefined) return resume(Effect.void);
       const waiters = this.#stopWaiters ??= new Map();
       waiters.set(resume, options?.hurry ?? false);

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { type PoolError, TaskCancelled } from "../errors.ts";
 import { suspend } from "../platform/fibers.ts";
+import { optionNames, Validator } from "../validate.ts";
 import type { FailureLog, UnseenFailures } from "./unseen.ts";
 
 /** Where a future is in its life. */
@@ -31,6 +32,8 @@ export interface Future<out A, out E = never> {
 }
 
 const NO_OPTIONS: CancelOptions = {};
+const CANCEL_OPTIONS = optionNames<CancelOptions>({ interrupt: true, ifQueued: true });
+const check = new Validator("cancel");
 
 /** How a task ended. */
 export type TaskExit = Exit.Exit<unknown, unknown>;
@@ -87,7 +90,10 @@ export abstract class Completion implements Future<unknown, unknown> {
 
   /** See {@linkcode Future.cancel}. */
   cancel(options: CancelOptions = NO_OPTIONS): Effect.Effect<boolean> {
-    return Effect.suspend(() => this.#exit === undefined ? this.withdraw(options) : Effect.succeed(false));
+    return Effect.suspend(() => {
+      check.options(options, CANCEL_OPTIONS);
+      return this.#exit === undefined ? this.withdraw(options) : Effect.succeed(false);
+    });
   }
 
   /** Calls `listener` with the exit, now or later, which does not count as seeing it. Returns the way to stop. */

@@ -42,7 +42,8 @@ export interface Submission {
   readonly context: Context.Context<never>;
 }
 
-const NAMES = optionNames<SubmitOptions>({
+/** The names of a submission's options. */
+export const SUBMIT_OPTIONS: ReadonlyArray<string> = optionNames<SubmitOptions>({
   priority: true,
   timeout: true,
   queueTimeout: true,
@@ -63,14 +64,16 @@ export const NO_OPTIONS: CheckedOptions = {
   affinity: undefined,
 };
 
-/** Throws `InvalidConfig`. It gives `last` again if that is equal, so that many tasks can share it. */
+/**
+ * Checks the values, and leaves the names to the caller, which may have more. Throws `InvalidConfig`. It gives `last`
+ * again if that is equal, so that many tasks can share it.
+ */
 export function checkSubmitOptions(
   check: Validator,
   options: SubmitOptions | undefined,
   last: CheckedOptions = NO_OPTIONS,
 ): CheckedOptions {
   if (options === undefined || options === null) return NO_OPTIONS;
-  check.options(options, NAMES);
   const priority = options.priority ?? 0, signal = options.signal ?? undefined;
   if (typeof priority !== "number" || Number.isNaN(priority)) check.refuse("priority", "be a number", priority);
   if (signal !== undefined && !(signal instanceof AbortSignal)) check.refuse("signal", "be an AbortSignal", signal);
@@ -78,15 +81,15 @@ export function checkSubmitOptions(
   const queueTimeout = check.millis("queueTimeout", options.queueTimeout ?? Infinity);
   const deadline = check.signedMillis("deadline", options.deadline ?? Infinity);
   const waitForRoom = check.boolean("waitForRoom", options.waitForRoom ?? false);
-  const affinity = options.affinity === undefined ? undefined : checkAffinity(check, options.affinity);
+  const affinity = options.affinity === undefined ? undefined : checkKey(check, "affinity", options.affinity);
   const isLast = last.priority === priority && last.timeout === timeout && last.queueTimeout === queueTimeout &&
     last.deadline === deadline && last.signal === signal && last.waitForRoom === waitForRoom &&
     last.affinity === affinity;
   return isLast ? last : { priority, timeout, queueTimeout, deadline, signal, waitForRoom, affinity };
 }
 
-/** Throws `InvalidConfig`. */
-export function checkAffinity(check: Validator, value: unknown): string | number {
+/** For a value that says which tasks belong together. Objects would be compared by identity. Throws `InvalidConfig`. */
+export function checkKey(check: Validator, setting: "affinity" | "key", value: unknown): string | number {
   if (typeof value === "string" || typeof value === "number") return value;
-  return check.refuse("affinity", "be a string or a number", value);
+  return check.refuse(setting, "be a string or a number", value);
 }

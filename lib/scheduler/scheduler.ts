@@ -9,18 +9,18 @@ import { onAbort } from "../lifecycle/abort.ts";
 import type { RunState } from "../lifecycle/ctl.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
 import { definitionOf, keepInput, ReadTask } from "../lifecycle/input.ts";
-import { checkSubmitOptions, type Submission, type SubmitOptions } from "../lifecycle/submission.ts";
+import { checkSubmitOptions, type Submission, SUBMIT_OPTIONS, type SubmitOptions } from "../lifecycle/submission.ts";
 import { UnseenFailures } from "../lifecycle/unseen.ts";
 import { fork } from "../platform/fibers.ts";
 import type { Task } from "../task.ts";
-import { optionNames, Validator } from "../validate.ts";
+import { Validator } from "../validate.ts";
 import { DelayQueue } from "./delay_queue.ts";
 import { checkDelay, type DueTimes } from "./due_times.ts";
 import { Entries } from "./entries.ts";
 import type { Entry, EntrySetup } from "./entry.ts";
 import { OneOff } from "./one_off.ts";
 import { Series, type SeriesPlan } from "./series.ts";
-import type { CronTiming, FixedDelay, FixedRate, Repeated, RepeatOptions } from "./service.ts";
+import type { Repeated, RepeatOptions } from "./service.ts";
 import { Time } from "./time.ts";
 
 type Scheduled = Effect.Effect<Entry, TaskRejected | NotCloneable | InvalidConfig>;
@@ -30,18 +30,15 @@ const BATCH = 8;
 const DEFAULT_CONFIG = { closeTimeout: undefined, interruptGrace: 1000 };
 
 const check = new Validator("schedule task");
-const SERIES_OPTIONS = optionNames<
-  Omit<RepeatOptions<never, never> & FixedRate & FixedDelay & CronTiming, keyof SubmitOptions>
->({
-  period: true,
-  delay: true,
-  initialDelay: true,
-  cron: true,
-  timeZone: true,
-  missed: true,
-  onFailure: true,
-  afterRun: true,
-});
+const SERIES_OPTIONS = [...SUBMIT_OPTIONS, "onFailure", "afterRun"];
+
+/** One of the ways in which a series repeats. */
+export interface SeriesKind<Options> {
+  /** The names of its own options. */
+  readonly names: ReadonlyArray<keyof Options & string>;
+  readonly onFailure: "stop" | "continue";
+  dueTimes(check: Validator, time: Time, options: Options): DueTimes;
+}
 
 /** A scheduler's decisions: it makes entries, sends them to the pool when they are due, and ends them. */
 export class Scheduler {
@@ -84,23 +81,21 @@ export class Scheduler {
   }
 
   scheduleOnce(task: Task, delay: Duration.Input, options?: SubmitOptions): Scheduled {
-    return this.#add(options, (submission) => {
+    return this.#add(options, SUBMIT_OPTIONS, (submission) => {
       const due = this.#setup.time.monotonic() + checkDelay(check, "delay", delay);
       return new OneOff(this.#setup, submission, due, definitionOf(task), keepInput(task, "once"));
     });
   }
 
-  scheduleSeries<A, E, Options extends RepeatOptions<A, E>>(
+  scheduleSeries<A, E, Timing>(
     task: Repeated<A, E>,
-    options: Options,
-    defaultOnFailure: "stop" | "continue",
-    dueTimesOf: (check: Validator, time: Time, options: Options) => DueTimes,
+    options: RepeatOptions<A, E> & Timing,
+    kind: SeriesKind<Timing>,
   ): Scheduled {
-    return this.#add(options, (submission) => {
-      check.options(options, SERIES_OPTIONS);
+    return this.#add(options, [...kind.names, ...SERIES_OPTIONS], (submission) => {
       return new Series(this.#setup, submission, {
-        dueTimes: dueTimesOf(check, this.#setup.time, options),
-        onFailure: check.oneOf("onFailure", options.onFailure ?? defaultOnFailure, ["stop", "continue"]),
+        dueTimes: kind.dueTimes(check, this.#setup.time, options),
+        onFailure: check.oneOf("onFailure", options.onFailure ?? kind.onFailure, ["stop", "continue"]),
         afterRun: check.optionalFunction("afterRun", options.afterRun) as SeriesPlan["afterRun"],
         task: typeof task === "function" ? task : new ReadTask(definitionOf(task), keepInput(task, "many")),
       });
@@ -135,13 +130,18 @@ export class Scheduler {
   }
 
   /** Adds the entry that `make` gives. `make` refuses by throwing. */
-  #add(options: SubmitOptions | undefined, make: (submission: Submission) => Entry): Scheduled {
+  #add(
+    options: SubmitOptions | undefined,
+    names: ReadonlyArray<string>,
+    make: (submission: Submission) => Entry,
+  ): Scheduled {
     return Effect.withFiber(({ context }): Scheduled => {
       if (this.state !== "RUNNING") {
         const message = "Cannot schedule task as the scheduler, or its pool, is shut down";
         return Effect.fail(new TaskRejected({ reason: "shutdown", message }));
       }
       try {
+        check.options(options, names);
         const submission = this.#submissionOf(context, options),
           { signal } = submission.options,
           entry = make(submission);

@@ -29,6 +29,10 @@ export interface TaskSchedulerMakers {
 const service = Context.Service<TaskScheduler>("@spindle/executor/TaskScheduler");
 const NAMES = optionNames<SchedulerOptions>({ runDelayedAfterShutdown: true, continuePeriodicAfterShutdown: true });
 
+const FIXED_RATE = { names: ["period", "initialDelay", "missed"], onFailure: "stop", dueTimes: fixedRate } as const;
+const FIXED_DELAY = { names: ["delay", "initialDelay"], onFailure: "stop", dueTimes: fixedDelay } as const;
+const CRON = { names: ["cron", "timeZone", "missed"], onFailure: "continue", dueTimes: cron } as const;
+
 const make: TaskSchedulerMakers["make"] = Effect.fnUntraced(function* (options: SchedulerOptions = {}) {
   new Validator("create scheduler").options(options, NAMES);
   const { runDelayedAfterShutdown = true, continuePeriodicAfterShutdown = false } = options;
@@ -74,9 +78,9 @@ const make: TaskSchedulerMakers["make"] = Effect.fnUntraced(function* (options: 
   // The scheduler's logic does not know the types of tasks, so its futures are cast to the ones they declare.
   return service.of({
     schedule: (task, delay, options) => scheduler.scheduleOnce(task, delay, options) as never,
-    scheduleAtFixedRate: (task, options) => scheduler.scheduleSeries(task, options, "stop", fixedRate) as never,
-    scheduleWithFixedDelay: (task, options) => scheduler.scheduleSeries(task, options, "stop", fixedDelay) as never,
-    scheduleCron: (task, options) => scheduler.scheduleSeries(task, options, "continue", cron) as never,
+    scheduleAtFixedRate: (task, options) => scheduler.scheduleSeries(task, options, FIXED_RATE) as never,
+    scheduleWithFixedDelay: (task, options) => scheduler.scheduleSeries(task, options, FIXED_DELAY) as never,
+    scheduleCron: (task, options) => scheduler.scheduleSeries(task, options, CRON) as never,
     size: Effect.sync(() => scheduler.size),
     state: Effect.sync(() => scheduler.state),
     shutdown: Effect.sync(() => void scheduler.shutdown(CANCELLED, drops)),

@@ -49,14 +49,9 @@ function stoppableFactory(options: ThreadOptions | undefined): ThreadFactory {
   return { spawn: spawnStoppable, serveTasksUrl: checkEntry(check, options?.entry) };
 }
 
-function webFactory({ permissions, entry, ...rest }: Parameters<ThreadFactories["web"]>[0] = {}): ThreadFactory {
-  // A slip here would leave the threads every permission.
-  if (permissions === undefined && Object.keys(rest).length > 0) {
-    throw new TypeError(
-      `Cannot create thread factory as its options are 'entry' and 'permissions', as in { permissions: "none" }`,
-    );
-  }
-  return { spawn: (spec) => spawnWeb(spec, permissions), serveTasksUrl: checkEntry(check, entry) };
+function webFactory(options: Parameters<ThreadFactories["web"]>[0]): ThreadFactory {
+  check.options(options, ["entry", "permissions"]);
+  return { spawn: (spec) => spawnWeb(spec, options?.permissions), serveTasksUrl: checkEntry(check, options?.entry) };
 }
 
 function noThread(): never {

@@ -17,12 +17,12 @@ export const makeScheduler = (
     return { pool, scheduler: yield* Effect.provideService(TaskScheduler.make(options), ThreadPool, pool) };
   });
 
-/** An `afterRun` option that keeps each run's result. */
+/** An `afterRun` option that keeps each run's result, in `values`, which spreading leaves out. */
 export function recorder() {
   const values: Array<unknown> = [];
   const afterRun = (exit: Exit.Exit<unknown, unknown>) =>
     Effect.sync(() => void values.push(Exit.isSuccess(exit) ? exit.value : "failed"));
-  return { values, afterRun };
+  return Object.defineProperty({ values, afterRun }, "values", { enumerable: false });
 }
 
 export const onTestClock = (name: string, body: Body) =>

@@ -7,7 +7,7 @@ import * as Exit from "effect/Exit";
 import * as Stream from "effect/Stream";
 import { onAbort } from "../../lifecycle/abort.ts";
 import { CANCELLED, type TaskExit } from "../../lifecycle/future.ts";
-import type { SubmitOptions } from "../../lifecycle/submission.ts";
+import { checkKey, SUBMIT_OPTIONS, type SubmitOptions } from "../../lifecycle/submission.ts";
 import { now, recently } from "../../platform/clock.ts";
 import { giveWay, mustGiveWay, Wakeup } from "../../platform/fibers.ts";
 import { type Cancel, realTimer } from "../../platform/timers.ts";
@@ -29,7 +29,13 @@ export interface MapOptions<In> extends Omit<SubmitOptions, "affinity"> {
   readonly affinity?: (input: In) => string | number;
 }
 
-const NAMES = optionNames<Omit<MapOptions<never>, keyof SubmitOptions>>({ ordered: true, window: true, key: true });
+/** The names of a `map`'s options. */
+export const MAP_OPTIONS: ReadonlyArray<string> = [
+  ...SUBMIT_OPTIONS,
+  ...optionNames<Omit<MapOptions<never>, keyof SubmitOptions>>({ ordered: true, window: true, key: true }),
+];
+
+const check = new Validator("map");
 
 /** Inputs are submitted this many at a time, or this many bytes, so that threads work while the rest are copied. */
 const BATCH = 512, BATCH_BYTES = 256 * 1024;
@@ -149,8 +155,8 @@ class Mapper<In, T extends MapTask> {
   #defect: TaskExit | undefined;
 
   constructor(target: MapTarget<In, T>, request: MapRequest<In>, clock: Clock.Clock) {
-    const check = new Validator("map"), { ordered = true, window, key } = request.options ?? {};
-    check.options(request.options, NAMES);
+    const { ordered = true, window, key } = request.options ?? {};
+    check.options(request.options, MAP_OPTIONS);
     check.optionalFunction("key", key);
     if (window !== undefined) check.integer("window", window, 1);
     this.#target = target;
@@ -301,7 +307,7 @@ class Mapper<In, T extends MapTask> {
 
   /** Adds an input, and its task to `tasks` unless that must wait for an earlier one with the same key. Returns its bytes. */
   #add(input: In, tasks: Array<T>): number {
-    const key = this.#request.options?.key?.(input);
+    const keyOf = this.#request.options?.key, key = keyOf && checkKey(check, "key", keyOf(input));
     const keyed = key === undefined ? undefined : new KeyedItem(this, input, key),
       item = keyed ?? new Item(this, input);
     item.task = this.#target.prepare(input, item);

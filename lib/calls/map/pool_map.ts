@@ -1,12 +1,12 @@
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import { checkAffinity, type SubmitOptions } from "../../lifecycle/submission.ts";
+import { checkKey } from "../../lifecycle/submission.ts";
 import type { Job, JobSubmission } from "../../pool/job.ts";
 import type { Task } from "../../task.ts";
 import { Validator } from "../../validate.ts";
 import { bucketOf, makeJob, type Pool, submissionOf } from "../pool.ts";
-import { type MapOptions, type MapRequest, mapWith } from "./mapper.ts";
+import { MAP_OPTIONS, type MapOptions, type MapRequest, mapWith } from "./mapper.ts";
 import type { MapTarget } from "./target.ts";
 
 /** Waking the consumer costs more than many tasks, so while results flow they are gathered for up to this long. */
@@ -35,16 +35,15 @@ export function map<In, E, R>(
 
 /** The submission for each input. Those whose `affinity` has the same hash share one. */
 function submissionsOf<In>(context: Context.Context<never>, options?: MapOptions<In>): (input: In) => JobSubmission {
-  const check = new Validator("map"), affinity = check.optionalFunction("affinity", options?.affinity);
-  const common = submissionOf(
-    context,
-    affinity ? { ...options, affinity: undefined } : options as SubmitOptions,
-    "bulk",
-  );
+  const check = new Validator("map");
+  check.options(options, MAP_OPTIONS);
+  const { ordered: _ordered, window: _window, key: _key, affinity, ...forEach } = options ?? {};
+  const common = submissionOf(context, forEach, "bulk");
+  check.optionalFunction("affinity", affinity);
   if (affinity === undefined) return () => common;
   const byBucket = new Map<number, JobSubmission>();
   return (input) => {
-    const bucket = bucketOf(checkAffinity(check, affinity(input)));
+    const bucket = bucketOf(checkKey(check, "affinity", affinity(input)));
     return byBucket.get(bucket) ?? byBucket.set(bucket, { ...common, bucket }).get(bucket)!;
   };
 }
