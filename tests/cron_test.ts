@@ -68,6 +68,42 @@ for (const [what, from, cron, expected] of CHANGES) {
   });
 }
 
+/** Paris changes its clocks at 01:00 UTC: back from 03:00 to 02:00, and forward from 02:00 to 03:00. */
+const AUTUMN = "2026-10-25", SPRING = "2026-03-29";
+const NIGHTS: Array<[day: string, cron: string | Cron.Cron, runsInUtc: string]> = [
+  [AUTUMN, "*/30 * * * *", "00:00 00:30 01:00 01:30 02:00 02:30"],
+  [AUTUMN, "0 15 ? * * *", "00:15 01:15 02:15"],
+  [AUTUMN, "@hourly", "00:00 01:00 02:00"],
+  [AUTUMN, "15 */2 * * *", "00:15 01:15"],
+  [AUTUMN, Cron.parseUnsafe("15 * * * *"), "00:15 01:15 02:15"],
+  [AUTUMN, "15 0-23 * * *", "00:15 02:15"],
+  [AUTUMN, "*/30 2 * * *", "00:00 00:30"],
+  [AUTUMN, Cron.parseUnsafe("15 * * * *", undefined, { onDstOverlap: "later" }), "01:15 02:15"],
+  [AUTUMN, Cron.parseUnsafe("15 2 * * *", undefined, { onDstOverlap: "both" }), "00:15 01:15"],
+  [SPRING, "*/30 * * * *", "00:00 00:30 01:00 01:30 02:00 02:30"],
+  [SPRING, "15 */2 * * *", "01:15 02:15"],
+  [SPRING, "15 2,3 * * *", "01:15"],
+];
+for (const [i, [day, cron, expected]] of NIGHTS.entries()) {
+  const shown = typeof cron === "string" ? cron : `Cron ${i}`;
+  onManualClock(`as the clocks change on ${day}, ${shown} runs at ${expected} UTC`, function* (kit, clock) {
+    clock.wall = Date.parse(day) - HOUR / 4;
+    const { scheduler } = yield* makeScheduler(kit), runs = recorder();
+    yield* scheduler.scheduleCron(stamp, { cron, timeZone: "Europe/Paris", ...runs });
+    for (let i = 0; i < 12; i++) yield* clock.pass(HOUR / 4);
+    assertEquals(runs.values.map((run) => String(run).slice(6)).join(" "), expected);
+  });
+}
+
+onManualClock("a machine that wakes in the repeated hour runs that hour's tick", function* (kit, clock) {
+  clock.wall = Date.parse(AUTUMN);
+  const { scheduler } = yield* makeScheduler(kit), runs = recorder();
+  yield* scheduler.scheduleCron(stamp, { cron: "*/20 * * * *", timeZone: "Europe/Paris", ...runs });
+  clock.wall += 1.5 * HOUR;
+  yield* clock.pass(60_000);
+  assertEquals(runs.values, ["10-25T01:20"]);
+});
+
 onTestClock("a time that daylight saving has just skipped is still ahead", function* (kit) {
   const { scheduler } = yield* makeScheduler(kit);
   yield* TestClock.setTime(Date.parse("2027-03-14T07:10Z"));

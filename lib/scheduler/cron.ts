@@ -26,7 +26,9 @@ export function checkCron(check: Validator, { cron, timeZone }: Pick<CronTiming,
     () => check.refuse("timeZone", `be an IANA name such as "Europe/Paris"`, timeZone),
   );
   const parsed = Cron.isCron(cron) ? cron : parse(check, cron);
-  const zoned = Cron.make({ ...cronFields(parsed), tz: zone ?? Option.getOrUndefined(parsed.tz) });
+  // "earlier" is Effect's default, which would pause a job of every hour while clocks go back.
+  const onDstOverlap = parsed.hours.size === 0 && parsed.onDstOverlap === "earlier" ? "both" : parsed.onDstOverlap;
+  const zoned = Cron.make({ ...cronFields(parsed), onDstOverlap, tz: zone ?? Option.getOrUndefined(parsed.tz) });
   try {
     Cron.next(zoned, 0);
   } catch {
@@ -45,7 +47,9 @@ function parse(check: Validator, cron: string): Cron.Cron {
   }
   // Sunday ends the week as well as starting it.
   fields.push(fields.pop()!.replace(/(?<!sun|0)-sun\b/g, "-7"));
-  const result = Cron.parse(fields.map((field) => field === "?" ? "*" : field).join(" "));
+  // As in cron, a step such as */2 is a wildcard too, though a `Cron` keeps only the hours that it stands for.
+  const onDstOverlap = fields.at(-4)!.startsWith("*") ? "both" : "earlier";
+  const result = Cron.parse(fields.map((field) => field === "?" ? "*" : field).join(" "), undefined, { onDstOverlap });
   if (Result.isSuccess(result)) return result.success;
   const { message, input } = result.failure;
   return check.refuse("cron", `be a cron expression (${message} in ${JSON.stringify(input)})`, cron);
