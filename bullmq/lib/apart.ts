@@ -6,6 +6,7 @@ import { Buffer } from "node:buffer";
 import type { TaskCodec, TaskExit } from "@spindle/executor/remote";
 import * as Exit from "effect/Exit";
 import { malformed, readResult, resultOf, type StoredResult } from "./format.ts";
+import type { QueueSettings } from "./settings.ts";
 
 /** Fewer bytes than this are not worth a request. */
 const LEAST_BYTES = 8192;
@@ -24,14 +25,15 @@ export function isApart(returnvalue: unknown): boolean {
 }
 
 /** What the key is to hold, or a plain result if that is short. */
-export function writeApart(codec: TaskCodec, exit: TaskExit, maxBytes: number): Buffer | StoredResult {
+export function writeApart(codec: TaskCodec, exit: TaskExit, settings: QueueSettings): Buffer | StoredResult {
   const parts: Array<Uint8Array> = [];
   let length = 0;
-  const result = resultOf(codec.storeExit(exit, maxBytes, (bytes) => {
+  const keep = (bytes: ArrayBuffer): string | undefined => {
     if (bytes.byteLength < LEAST_BYTES) return undefined;
     parts.push(new Uint8Array(bytes));
     return `${length}:${length += bytes.byteLength}`;
-  }));
+  };
+  const result = resultOf(codec.storeExit(exit, settings.maxBytes, { storeRedacted: settings.storeRedacted, keep }));
   return length === 0 ? result : Buffer.concat([Buffer.from(`${JSON.stringify(result)}\n`), ...parts]);
 }
 

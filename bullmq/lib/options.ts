@@ -58,6 +58,8 @@ export interface QueueOptions {
   readonly connectionTimeout?: Duration.Input;
   /** The longest encoded input that a client sends, or result that a server returns. Default: 1 MiB. */
   readonly maxBytes?: number;
+  /** Lets this side write a `Redacted` to Redis, in the clear. Otherwise that is `NotCloneable`. Default: false. */
+  readonly storeRedacted?: boolean;
 }
 
 /** The options of a server. */

@@ -7,7 +7,13 @@ import type { QueueOptions } from "./options.ts";
 const DEFAULT_MAX_BYTES = 2 ** 20;
 /** Base64 and JSON must still fit in one JavaScript string, and in one of Redis's. */
 const MOST_BYTES = 2 ** 28;
-const NAMES = optionNames<QueueOptions>({ queue: true, connection: true, connectionTimeout: true, maxBytes: true });
+const NAMES = optionNames<QueueOptions>({
+  queue: true,
+  connection: true,
+  connectionTimeout: true,
+  maxBytes: true,
+  storeRedacted: true,
+});
 
 /** Checked {@linkcode QueueOptions}. */
 export interface QueueSettings {
@@ -19,6 +25,7 @@ export interface QueueSettings {
   readonly address: Address;
   readonly connectionTimeout: number;
   readonly maxBytes: number;
+  readonly storeRedacted: boolean;
 }
 
 /** Checks the options of `action`, such as "create client". */
@@ -35,6 +42,7 @@ export function checkQueue(action: string, options: QueueOptions): QueueSettings
     address,
     connectionTimeout: checkTimer(check, "connectionTimeout", options.connectionTimeout ?? "10 seconds", 100),
     maxBytes,
+    storeRedacted: check.boolean("storeRedacted", options.storeRedacted ?? false),
   };
 }
 

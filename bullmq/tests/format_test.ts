@@ -53,9 +53,10 @@ scenario("a share is stored under version 2, and a span needs no new version", f
 });
 
 scenario("a value is stored as release 0.1.0 stored it, unless it needs version 2", function* (world) {
-  const queue = yield* bullmq(world, (options) => new Queue("work", options)), client = yield* world.client();
+  const queue = yield* bullmq(world, (options) => new Queue("work", options)), storeRedacted = true;
+  const client = yield* world.client({ storeRedacted });
   yield* client.execute(tasks.echo(rich()));
-  yield* world.server({}, Executors.single());
+  yield* world.server({ storeRedacted }, Executors.single());
   assertEquals(shown(yield* client.run(tasks.echo(coded()))), shown(coded()));
   const jobs = yield* Effect.promise(() => queue.getCompleted());
   const [first, second] = jobs.sort((a, b) => a.data.version - b.data.version);
@@ -82,7 +83,7 @@ scenario("a long result is kept apart under version 3, and leaves Redis with its
 scenario("a stored job and result of version 2 open", function* (world) {
   const queue = yield* bullmq(world, (options) => new Queue("work", options));
   const { id } = yield* Effect.promise(() => queue.add("echo", fixture("job", 2)));
-  yield* world.server();
+  yield* world.server({ storeRedacted: true });
   const result = yield* waitFor("it has run", async () => (await queue.getJob(id)).returnvalue);
   for (const stored of [result, fixture("result", 2)]) {
     assertEquals(shown(readResult(TaskCodec.of(tasks.echo()), stored).value), shown(coded()));

@@ -1,5 +1,6 @@
 /** Values as JSON, in the encoding that they have between threads. */
 import { Buffer } from "node:buffer";
+import { isRedacted } from "effect/Redacted";
 import { decode } from "../codec/decode.ts";
 import "../codec/config_error.ts";
 import "../codec/effect_values.ts";
@@ -25,12 +26,21 @@ export type KeepBytes = (bytes: ArrayBuffer) => string | undefined;
 /** Gives the bytes for a text from {@linkcode KeepBytes}, and undefined for any other. */
 export type FindBytes = (text: string) => ArrayBuffer | undefined;
 
+/** How to store values. */
+export interface StoreOptions {
+  /** Stores a `Redacted` in the clear. Otherwise it is refused, or blanked in what was thrown. Default: false. */
+  readonly storeRedacted?: boolean;
+  /** Default: all bytes go into base64. */
+  readonly keep?: KeepBytes;
+}
+
 const PROCESS_BOUND = [MessagePort, ReadableStream, WritableStream, TransformStream];
 
 /** Refuses what only a port can carry, during the walk, so that the error has the path to it. */
 class StoringEncoder extends Encoder {
   /** The first version of the format that has all that was written. */
   version: StoredValue["version"];
+  storeRedacted = false;
   override readonly isStored: boolean = true;
 
   constructor() {
@@ -45,7 +55,14 @@ class StoringEncoder extends Encoder {
     if (typeof value === "object" && value !== null && transfers.marks?.has(value)) {
       throw new Uncloneable("uses 'transfer', which cannot leave the process; let it be copied");
     }
-    super.value(value);
+    // Plain data may have the key that marks a `Redacted`.
+    if (this.storeRedacted || !isRedacted(value) || Object.getPrototypeOf(value) === Object.prototype) {
+      return super.value(value);
+    }
+    if (this.isLenient) return super.value("<redacted>");
+    throw new Uncloneable(
+      "is Redacted, and would be stored in the clear; read the secret from Config where it is needed, or set 'storeRedacted'",
+    );
   }
 
   override labelOf(prototype: object): string {
@@ -74,11 +91,12 @@ export function storeValue(
   value: unknown,
   classes: Classes,
   maxBytes: number,
+  { storeRedacted = false, keep }: StoreOptions = {},
   wasThrown = false,
-  keep?: KeepBytes,
 ): StoredValue {
   const encoder = new StoringEncoder();
   encoder.isLenient = wasThrown;
+  encoder.storeRedacted = storeRedacted;
   encoder.classes = classes;
   try {
     encoder.value(value);

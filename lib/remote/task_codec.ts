@@ -16,7 +16,7 @@ import { definitionOf, inputRefused } from "../lifecycle/input.ts";
 import type { Task } from "../task.ts";
 import { summary } from "../runner/outcome.ts";
 import type { Validator } from "../validate.ts";
-import { type FindBytes, type KeepBytes, loadValue, type StoredValue, storeValue } from "./stored_value.ts";
+import { type FindBytes, loadValue, type StoredValue, type StoreOptions, storeValue } from "./stored_value.ts";
 
 /** One reason of a failure. */
 export interface StoredReason {
@@ -56,9 +56,9 @@ export class TaskCodec {
   }
 
   /** Reads an input once. Throws `NotCloneable` if it cannot leave the process, or is above `maxBytes`. */
-  storeInput(input: unknown, maxBytes: number): StoredValue {
+  storeInput(input: unknown, maxBytes: number, options?: StoreOptions): StoredValue {
     try {
-      return storeValue(input, this.#definition.set.classes, maxBytes);
+      return storeValue(input, this.#definition.set.classes, maxBytes, options);
     } catch (refusal) {
       throw inputRefused(this.name, refusal as Uncloneable);
     }
@@ -70,9 +70,9 @@ export class TaskCodec {
   }
 
   /** Never throws: an exit that cannot be stored becomes a failure with `NotCloneable`. */
-  storeExit(exit: Exit.Exit<unknown, unknown>, maxBytes: number, keep?: KeepBytes): StoredExit {
+  storeExit(exit: Exit.Exit<unknown, unknown>, maxBytes: number, options?: StoreOptions): StoredExit {
     const store = (value: unknown, wasThrown = false): StoredValue =>
-      storeValue(value, this.#definition.set.classes, maxBytes, wasThrown, keep);
+      storeValue(value, this.#definition.set.classes, maxBytes, options, wasThrown);
     try {
       if (Exit.isSuccess(exit)) return { success: store(exit.value) };
       return {

@@ -6,6 +6,7 @@ import * as Context from "effect/Context";
 import type * as Duration from "effect/Duration";
 import { ParentSpan } from "effect/Tracer";
 import { type StoredJob, versionOf } from "../format.ts";
+import type { QueueSettings } from "../settings.ts";
 
 /** The server sets the real limit, and the pause. */
 const RETRIES = { attempts: 2 ** 31 - 1, backoff: { type: "server" } };
@@ -51,8 +52,8 @@ export function senderOf(context: Context.Context<never>): Sender {
 }
 
 /** Reads the task's input. Throws `NotCloneable`. */
-export function draft(task: Task, options: CheckedOptions, maxBytes: number, sender: Sender): Draft {
-  const codec = TaskCodec.of(task), input = codec.storeInput(task.input, maxBytes);
+export function draft(task: Task, options: CheckedOptions, settings: QueueSettings, sender: Sender): Draft {
+  const codec = TaskCodec.of(task), input = codec.storeInput(task.input, settings.maxBytes, settings);
   const timeout = options.timeout < Infinity ? options.timeout : undefined;
   const data: StoredJob = { version: versionOf(input), task: codec.name, input, timeout, ...sender };
   return { codec, data, options: { ...RETRIES, priority: options.priority }, limits: options };

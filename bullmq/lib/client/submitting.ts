@@ -82,7 +82,7 @@ function send(
 /** Submits and waits. */
 export function run(client: Client, task: Task, options?: SubmitOptions): Outcome {
   return guarded(client, submitCheck, (context) => {
-    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings.maxBytes, senderOf(context));
+    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings, senderOf(context));
     return send(client, job, (future, resume) => future.onExit(resume));
   });
 }
@@ -91,7 +91,7 @@ export function run(client: Client, task: Task, options?: SubmitOptions): Outcom
 export function execute(client: Client, task: Task, options?: SubmitOptions): Outcome {
   return guarded(client, submitCheck, (context) => {
     const sender = { ...senderOf(context), unattended: true } as const;
-    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings.maxBytes, sender);
+    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings, sender);
     return send(client, job, (future, resume) =>
       future.added.then(() => {
         // The one failure that no server sees.
@@ -108,7 +108,7 @@ export function submit(client: Client, task: Task, options?: SubmitOptions, afte
   const check = after === undefined ? submitCheck : scheduleCheck;
   return guarded(client, check, (context) => {
     const delay = after === undefined ? 0 : checkDelay(check, "delay", after[0]);
-    const job = draft(task, checkJobOptions(check, options), client.link.settings.maxBytes, senderOf(context));
+    const job = draft(task, checkJobOptions(check, options), client.link.settings, senderOf(context));
     const answer = (future: RemoteJob, resume: (outcome: Outcome) => void): Promise<void> =>
       future.added.then(
         () => resume(Effect.succeed(future)),
@@ -134,7 +134,7 @@ export function starter<In>(
   return (input) => {
     const task = toTask(input);
     try {
-      const job = draft(task, checked, client.link.settings.maxBytes, sender);
+      const job = draft(task, checked, client.link.settings, sender);
       return (settled) => {
         if (client.isClosed) return refuse(closed(client), settled);
         const future = client.follow(job, 0);
@@ -163,7 +163,7 @@ export function repeat(
       if (value !== undefined) scheduleCheck.refuse(setting, "be left out of a series that is kept in Redis", value);
     }
     const timing = when(scheduleCheck);
-    const job = draft(task, checkJobOptions(scheduleCheck, options), client.link.settings.maxBytes, {
+    const job = draft(task, checkJobOptions(scheduleCheck, options), client.link.settings, {
       unattended: true,
     });
     return Effect.tryPromise({ try: () => future.store(job, timing), catch: (error) => error }).pipe(

@@ -60,7 +60,7 @@ export const attempt: (
     }
     // Only a client that has an inbox can read a result that is kept apart.
     if (!unattended && inboxOf(job.id!) !== undefined) {
-      const written = writeApart(codec, exit, settings.maxBytes);
+      const written = writeApart(codec, exit, settings);
       if (!(written instanceof Uint8Array)) return written;
       // It expires in case the job does not complete. A full Redis refuses this, yet lets a job complete.
       const key = link.key(keyApart(job.id!)), keep = settings.keepFinished + settings.lockDuration;
@@ -68,9 +68,9 @@ export const attempt: (
         return APART;
       }
     }
-    const result = codec.storeExit(exit, settings.maxBytes);
+    const result = codec.storeExit(exit, settings.maxBytes, settings);
     if (unattended && "failure" in result) {
-      const { cause } = codec.loadExit(result) as Exit.Failure<never, unknown>;
+      const { cause } = (Exit.isFailure(exit) ? exit : codec.loadExit(result)) as Exit.Failure<never, unknown>;
       logUnseen({ task: codec.name, context: yield* Effect.context<never>() }, cause);
     }
     return resultOf(result);

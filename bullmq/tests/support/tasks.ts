@@ -1,6 +1,7 @@
 import * as Config from "effect/Config";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
+import * as Redacted from "effect/Redacted";
 import { codec, defineTasks, transfer } from "@spindle/executor/task";
 
 export class Point {
@@ -14,6 +15,9 @@ export class Money {
   toString() {
     return `${this.#cents} cents`;
   }
+}
+export class Vault {
+  constructor(public content) {}
 }
 export class OutOfStock extends Data.TaggedError("OutOfStock") {}
 
@@ -69,6 +73,14 @@ export const tasks = defineTasks(import.meta, {
   },
   fails: (sku) => Effect.fail(new OutOfStock({ sku, at: new Point(1, 2) })),
   dies: () => Effect.die(new TypeError("broken")),
+  lengthOf: (redacted) => Redacted.value(redacted).length,
+  secret: (how) => {
+    const token = Redacted.make("hunter2hunter2"), error = Object.assign(new Error("denied"), { token });
+    if (how === "throw") throw error;
+    if (how === "die") return Effect.die(error);
+    if (how === "fail") return Effect.fail(new OutOfStock({ token }));
+    return { padding: new Uint8Array(how === "long" ? 100_000 : 0), token };
+  },
   crashes: ({ file, times }) => {
     note(file, "ran");
     return notes(file).length <= times ? Deno.exit(1) : "survived";
@@ -81,5 +93,8 @@ export const tasks = defineTasks(import.meta, {
   "odd:name {x}\n": () => "odd",
 }, {
   classes: [Point, OutOfStock],
-  codecs: [codec(Money, (money) => parseInt(`${money}`), (cents) => new Money(cents))],
+  codecs: [
+    codec(Money, (money) => parseInt(`${money}`), (cents) => new Money(cents)),
+    codec(Vault, ({ content }) => [content], ([content]) => new Vault(content)),
+  ],
 });
