@@ -24,6 +24,9 @@ export interface StoredJob {
   readonly input: StoredValue;
   /** The limit on running time, in milliseconds. */
   readonly timeout?: number;
+  /** These two are in milliseconds from when the job is due. A server keeps them if the client has not. */
+  readonly queueTimeout?: number;
+  readonly deadline?: number;
   /** No client waits for the result, so the server logs a failure. */
   readonly unattended?: true;
   /** The submitter's span. */
@@ -66,9 +69,12 @@ export function resultOf(exit: StoredExit): StoredResult {
 export function readJob(data: unknown): StoredJob {
   const refusal = versionRefusal("job", data);
   if (refusal !== undefined) throw refusal;
-  const { task, timeout = 0, span = ["", "", true] } = data as StoredJob;
+  const { task, span = ["", "", true] } = data as StoredJob;
   if (typeof task !== "string") throw malformed("job", "it names no task");
-  if (typeof timeout !== "number" || timeout < 0) throw malformed("job", "its 'timeout' is not a number >= 0");
+  for (const limit of ["timeout", "queueTimeout", "deadline"] as const) {
+    const { [limit]: millis = 0 } = data as StoredJob;
+    if (typeof millis !== "number" || millis < 0) throw malformed("job", `its '${limit}' is not a number >= 0`);
+  }
   if (!Array.isArray(span) || span.map((part) => typeof part).join() !== "string,string,boolean") {
     throw malformed("job", "its 'span' is not a trace's id, a span's id and a boolean");
   }

@@ -29,6 +29,11 @@ export function nobodysInbox(link: Link): string {
   return link.key(INBOX);
 }
 
+/** A key that exists while the client with this inbox follows jobs. */
+export function presenceKey(link: Link, inbox: string): string {
+  return link.key(`client:${inbox}`);
+}
+
 /** A Lua function that leaves notes, as pairs of arguments. An inbox whose owner has gone expires. */
 export const TELL = `
   local function tell(inbox, keepMillis, ...)

@@ -10,7 +10,7 @@ import type * as Scope from "effect/Scope";
 import { RedisUnavailable } from "../errors.ts";
 import { every } from "../every.ts";
 import { jobIdFor } from "../format.ts";
-import { Inbox, type Note } from "../inbox.ts";
+import { Inbox, type Note, presenceKey } from "../inbox.ts";
 import type { Link } from "../link.ts";
 import type { Draft } from "./draft.ts";
 import { RemoteJob } from "./remote_job.ts";
@@ -22,6 +22,8 @@ const PROBE_MILLIS = 500;
 const PROBES_PER_ROUND = 200;
 /** A probe may bring a result, so this bounds what is on its way to a client. */
 const PROBES_AT_ONCE = 32;
+/** How long after a client has vanished servers still leave the failures of its jobs to it. */
+const PRESENCE_MILLIS = 5000;
 
 /** The connections of one client, and the futures that have not settled. */
 export class Client implements FutureSetup {
@@ -38,6 +40,7 @@ export class Client implements FutureSetup {
   #readers = 0;
   /** How many futures have not been probed since the connection last broke. */
   #inDoubt = 0;
+  #shownAt = -Infinity;
   #isClosed = false;
   readonly #cancellations = new Set<Promise<unknown>>();
   readonly #stopProbing = every(PROBE_MILLIS, () => this.#probeInTurn());
@@ -74,6 +77,7 @@ export class Client implements FutureSetup {
 
   /** Sends a job, and follows it. */
   follow(draft: Draft, delay: number, log?: FailureLog): RemoteJob {
+    this.#showPresence();
     return this.watch(new RemoteJob(this, jobIdFor(this.#inbox, ++this.#jobCount), draft, delay, log));
   }
 
@@ -92,6 +96,14 @@ export class Client implements FutureSetup {
   finishBeforeClosing(cancellation: Promise<unknown>): void {
     this.#cancellations.add(cancellation);
     cancellation.then(() => this.#cancellations.delete(cancellation));
+  }
+
+  #showPresence(): void {
+    if (this.#isClosed || performance.now() - this.#shownAt < PRESENCE_MILLIS / 4) return;
+    this.#shownAt = performance.now();
+    const { link } = this, key = presenceKey(link, this.#inbox);
+    // At worst, a server logs a failure that this client gets too.
+    link.request("follow jobs", () => link.redis.set(key, "", "PX", PRESENCE_MILLIS)).catch(() => {});
   }
 
   #hear({ jobId, result }: Note): void {
@@ -115,6 +127,7 @@ export class Client implements FutureSetup {
     let settled: number;
     do {
       const round = this.#futures.values().take(PROBES_PER_ROUND).toArray(), left = round.values();
+      if (round.length > 0) this.#showPresence();
       for (const future of round) {
         this.#futures.delete(future.id);
         this.#futures.set(future.id, future);
@@ -142,6 +155,8 @@ export class Client implements FutureSetup {
     this.#isClosed = true;
     await Promise.all(this.#cancellations);
     this.#stopProbing();
+    // Closing does not wait for a Redis that is away, and the key expires in any case.
+    this.link.redis.del(presenceKey(this.link, this.#inbox)).catch(() => {});
     this.unseen.logAll();
     const message = `Cannot await the task as the client of queue ${this.link.settings.label} has closed; ` +
       "its job stays in Redis";

@@ -54,7 +54,16 @@ export function senderOf(context: Context.Context<never>): Sender {
 /** Reads the task's input. Throws `NotCloneable`. */
 export function draft(task: Task, options: CheckedOptions, settings: QueueSettings, sender: Sender): Draft {
   const codec = TaskCodec.of(task), input = codec.storeInput(task.input, settings.maxBytes, settings);
-  const timeout = options.timeout < Infinity ? options.timeout : undefined;
-  const data: StoredJob = { version: versionOf(input), task: codec.name, input, timeout, ...sender };
+  const [timeout, queueTimeout, deadline] = [options.timeout, options.queueTimeout, options.deadline]
+    .map((millis) => millis < Infinity ? millis : undefined);
+  const data: StoredJob = {
+    version: versionOf(input),
+    task: codec.name,
+    input,
+    timeout,
+    queueTimeout,
+    deadline,
+    ...sender,
+  };
   return { codec, data, options: { ...RETRIES, priority: options.priority }, limits: options };
 }

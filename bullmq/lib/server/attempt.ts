@@ -1,5 +1,13 @@
 /** One attempt at one job: what is a result, what is worth another attempt, and what never will be. */
-import { StartFailed, type Task, TaskCancelled, TaskRejected, ThreadCrashed, type ThreadPool } from "@spindle/executor";
+import {
+  StartFailed,
+  type Task,
+  TaskCancelled,
+  TaskRejected,
+  TaskTimedOut,
+  ThreadCrashed,
+  type ThreadPool,
+} from "@spindle/executor";
 import { logUnseen, type TaskCodec } from "@spindle/executor/remote";
 import { type Job, UnrecoverableError } from "bullmq";
 import * as Cause from "effect/Cause";
@@ -18,11 +26,17 @@ import {
   WAS_CANCELLED,
   writeFailure,
 } from "../format.ts";
+import { presenceKey } from "../inbox.ts";
 import type { Link } from "../link.ts";
 import type { ServerSettings } from "./settings.ts";
 
 /** These say something about this machine and nothing about the task. */
 const WORTH_RETRYING = [ThreadCrashed, StartFailed, TaskRejected, TaskCancelled];
+
+/** A server keeps a client's time limits this much later, so that a clock that is a little ahead fails no job. */
+const SKEW_MILLIS = 1000;
+
+type Outcome = Effect.Effect<unknown, unknown>;
 
 /** A job's `returnvalue`. */
 export type Returned = StoredResult | typeof APART;
@@ -43,12 +57,9 @@ export const attempt: (
       if (!isScheduled) return yield* Effect.fail(new UnrecoverableError(WAS_CANCELLED));
     }
     const opened = open(settings, job.data);
-    if (opened instanceof JobFailed) {
-      yield* Effect.logError(opened.message);
-      return yield* Effect.fail(new UnrecoverableError(writeFailure(opened)));
-    }
-    const { stored: { timeout, unattended, span }, codec, task } = opened, label = JSON.stringify(codec.name);
-    const run = pool.run(task, { timeout, waitForRoom: true });
+    if (opened instanceof JobFailed) return yield* Effect.fail(new UnrecoverableError(writeFailure(opened)));
+    const { stored, codec, task } = opened, { timeout, unattended, span } = stored, label = JSON.stringify(codec.name);
+    const run = withinLimits(job, stored, pool.run(task, { timeout, waitForRoom: true }));
     const parent = span && externalSpan({ traceId: span[0], spanId: span[1], sampled: span[2] });
     const exit = yield* Effect.exit(parent ? Effect.withParentSpan(run, parent) : run);
     if (Exit.isFailure(exit)) {
@@ -58,24 +69,44 @@ export const attempt: (
         return yield* Effect.fail(error as Error);
       }
     }
+    const inbox = unattended ? undefined : inboxOf(job.id!);
+    const inPlace = (): StoredResult => resultOf(codec.storeExit(exit, settings.maxBytes, settings));
     // Only a client that has an inbox can read a result that is kept apart.
-    if (!unattended && inboxOf(job.id!) !== undefined) {
-      const written = writeApart(codec, exit, settings);
-      if (!(written instanceof Uint8Array)) return written;
-      // It expires in case the job does not complete. A full Redis refuses this, yet lets a job complete.
-      const key = link.key(keyApart(job.id!)), keep = settings.keepFinished + settings.lockDuration;
-      if (yield* Effect.isSuccess(link.effect("store a result", () => link.redis.set(key, written, "PX", keep)))) {
-        return APART;
-      }
+    const result = inbox === undefined ? inPlace() : writeApart(codec, exit, settings);
+    // A success that cannot be stored has become a failure, which is never long.
+    const ended = Exit.isSuccess(exit) && "failure" in result ? codec.loadExit(result) : exit;
+    if (Exit.isFailure(ended) && (unattended || (inbox !== undefined && (yield* hasGone(link, inbox))))) {
+      logUnseen({ task: codec.name, context: yield* Effect.context<never>() }, ended.cause);
     }
-    const result = codec.storeExit(exit, settings.maxBytes, settings);
-    if (unattended && "failure" in result) {
-      const { cause } = (Exit.isFailure(exit) ? exit : codec.loadExit(result)) as Exit.Failure<never, unknown>;
-      logUnseen({ task: codec.name, context: yield* Effect.context<never>() }, cause);
-    }
-    return resultOf(result);
+    if (!(result instanceof Uint8Array)) return result;
+    // It expires in case the job does not complete. A full Redis refuses this, yet lets a job complete.
+    const key = link.key(keyApart(job.id!)), keep = settings.keepFinished + settings.lockDuration;
+    const isKept = yield* Effect.isSuccess(
+      link.effect("store a result", () => link.redis.set(key, result, "PX", keep)),
+    );
+    return isKept ? APART : inPlace();
   },
 );
+
+/** Keeps the limits that a client keeps while it is open. */
+function withinLimits(job: Job, stored: StoredJob, run: Outcome): Outcome {
+  const { task, queueTimeout = Infinity, deadline = Infinity } = stored, isFirst = job.attemptsStarted === 1;
+  const waited = Date.now() - job.timestamp - (job.opts.delay ?? 0) - SKEW_MILLIS;
+  const timedOut = (phase: "queued" | "running", what: string): Outcome =>
+    Effect.fail(new TaskTimedOut({ phase, message: `Task ${JSON.stringify(task)} ${what}` }));
+  if (isFirst && waited > queueTimeout) return timedOut("queued", `did not start within ${queueTimeout} ms`);
+  if (deadline === Infinity) return run;
+  const missed = `missed its deadline of ${deadline} ms`;
+  if (waited >= deadline) return timedOut(isFirst ? "queued" : "running", missed);
+  return Effect.timeoutOrElse(run, { duration: deadline - waited, orElse: () => timedOut("running", missed) });
+}
+
+/** True unless the client with this inbox is known to be there. */
+function hasGone(link: Link, inbox: string): Effect.Effect<boolean> {
+  return link.effect("look for a client", () => link.redis.exists(presenceKey(link, inbox))).pipe(
+    Effect.match({ onSuccess: (count) => count === 0, onFailure: () => true }),
+  );
+}
 
 function open(
   settings: ServerSettings,

@@ -5,7 +5,7 @@ import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
-import { WAS_CANCELLED } from "../format.ts";
+import { readFailure, WAS_CANCELLED } from "../format.ts";
 import type { Link } from "../link.ts";
 import { Announcer } from "./announcer.ts";
 import { attempt } from "./attempt.ts";
@@ -48,7 +48,7 @@ export class Server {
       // Such a job's result cannot be stored, and no cancellation can find it.
       .on("lockRenewalFailed", (ids) => ids.forEach((id) => this.#interrupt(id)))
       .on("completed", (job, result) => this.#announcer.announce(job.id!, result))
-      .on("failed", (job) => job?.finishedOn && this.#announcer.announce(job.id!));
+      .on("failed", (job) => job?.finishedOn && this.#reportFailed(job));
   }
 
   /** Interrupts a job, as its client has asked. */
@@ -87,6 +87,18 @@ export class Server {
       this.#state = "closed";
       yield* Effect.promise(() => this.puller.abandon());
     });
+  }
+
+  /** BullMQ fails some jobs, such as those with no attempt left, without calling `#process`. */
+  #reportFailed(job: Job): void {
+    this.#announcer.announce(job.id!);
+    if (job.failedReason !== WAS_CANCELLED) {
+      this.#fork(job, Effect.logError(readFailure(job.name, job.failedReason).message));
+    }
+  }
+
+  #fork<A, E>(job: Job, effect: Effect.Effect<A, E>): Fiber.Fiber<A, E> {
+    return Effect.runForkWith(this.#context)(Effect.annotateLogs(effect, { queue: this.#settings.queue, job: job.id }));
   }
 
   #interrupt(jobId: string): void {
@@ -135,10 +147,7 @@ export class Server {
       return this.puller.giveBack(id, job.attemptsStarted, job.token!).then(() => Promise.reject(new WaitingError()));
     }
     this.#followPoolSize();
-    const annotations = { queue: this.#settings.queue, job: id };
-    const fiber = Effect.runForkWith(this.#context)(
-      Effect.annotateLogs(attempt(this.#pool, this.#settings, job, this.#link), annotations),
-    );
+    const fiber = this.#fork(job, attempt(this.#pool, this.#settings, job, this.#link));
     this.#inHand.set(fiber, id);
     return new Promise((resolve, reject) =>
       fiber.addObserver((exit) => {
