@@ -104,6 +104,11 @@ export class Link {
     return `${KEY_PREFIX}:${this.settings.key}:${name}`;
   }
 
+  /** The ids of a series' ticks that servers hold, the one that was taken last first. Rejects as ioredis does. */
+  async activeTicks(seriesKey: string): Promise<Array<string>> {
+    return (await this.redis.lrange(this.key("active"), 0, -1)).filter((id) => id.startsWith(`repeat:${seriesKey}:`));
+  }
+
   /** Runs a script, with no time limit. Its one declared key leads a Cluster to the queue's node. */
   run<A>({ name, lua }: Script, ...args: Array<string | number>): Promise<A> {
     if (!(name in this.redis)) this.redis.defineCommand(name, { numberOfKeys: 1, lua: `local prefix = ARGV[1]${lua}` });

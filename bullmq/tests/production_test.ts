@@ -16,7 +16,7 @@ scenario("a series' new period holds at once, also after a missed tick", functio
   yield* waitFor("ticks have been missed", () => Date.now() > missedAt);
   yield* world.server();
   yield* started(file, 4);
-  assertEquals(yield* daily.status, "queued");
+  assert(["queued", "running"].includes(yield* daily.status));
 });
 
 scenario("a cancelled series does not run the tick that was due", function* (world) {

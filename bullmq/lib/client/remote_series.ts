@@ -49,14 +49,14 @@ export class RemoteSeries extends RemoteFuture {
   }
 
   async stop({ interrupt = true, ifQueued = false }: CancelOptions): Promise<boolean> {
+    if (ifQueued && await this.find() === "running") return false;
     const { queue, link } = this.setup, next = (await this.#read())?.next;
     const removed = await this.#request("remove", () => queue.removeJobScheduler(this.#key));
     await this.#request("remove", async () => {
       // BullMQ leaves a tick that is due, and waits for a free server.
       if (next !== undefined) await cancelJob(link, `${this.id}:${next}`, { ifQueued: true });
       if (!interrupt || ifQueued) return;
-      const running = (await queue.getRanges(["active"], 0, -1)).filter((id) => id.startsWith(`${this.id}:`));
-      await Promise.all(running.map((id) => cancelJob(link, id, {})));
+      await Promise.all((await link.activeTicks(this.#key)).map((id) => cancelJob(link, id, {})));
     });
     this.settle(CANCELLED);
     return removed;
@@ -64,7 +64,8 @@ export class RemoteSeries extends RemoteFuture {
 
   protected async find(): Promise<FutureStatus> {
     await this.probe();
-    return "queued";
+    const ticks = await this.#request("read", () => this.setup.link.activeTicks(this.#key));
+    return ticks.length > 0 ? "running" : "queued";
   }
 
   protected async due(): Promise<number> {

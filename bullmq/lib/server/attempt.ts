@@ -1,5 +1,6 @@
 /** One attempt at one job: what is a result, what is worth another attempt, and what never will be. */
 import {
+  type Future,
   StartFailed,
   type Task,
   TaskCancelled,
@@ -49,7 +50,7 @@ export const attempt: (
   link: Link,
 ) => Effect.Effect<Returned, Error> = Effect.fnUntraced(
   function* (pool: ThreadPool, settings: ServerSettings, job: Job, link: Link) {
-    if (job.repeatJobKey && job.attemptsStarted > 1) {
+    if (job.repeatJobKey) {
       const isScheduled = yield* link.effect(
         "read a series",
         () => link.redis.exists(link.key(`repeat:${job.repeatJobKey}`)),
@@ -59,7 +60,10 @@ export const attempt: (
     const opened = open(settings, job.data);
     if (opened instanceof JobFailed) return yield* Effect.fail(new UnrecoverableError(writeFailure(opened)));
     const { stored, codec, task } = opened, { timeout, unattended, span } = stored, label = JSON.stringify(codec.name);
-    const run = withinLimits(job, stored, pool.run(task, { timeout, waitForRoom: true }));
+    const options = { timeout, waitForRoom: true };
+    const run = job.repeatJobKey
+      ? Effect.flatMap(pool.submit(task, options), untilStopped)
+      : withinLimits(job, stored, pool.run(task, options));
     const parent = span && externalSpan({ traceId: span[0], spanId: span[1], sampled: span[2] });
     const exit = yield* Effect.exit(parent ? Effect.withParentSpan(run, parent) : run);
     if (Exit.isFailure(exit)) {
@@ -87,6 +91,12 @@ export const attempt: (
     return isKept ? APART : inPlace();
   },
 );
+
+/** A series' next run waits for this one, which after a time limit or an interruption may go on. */
+function untilStopped(future: Future<unknown, unknown>): Outcome {
+  const stopped = future.stopped?.({ hurry: true }) ?? Effect.void;
+  return Effect.ensuring(future.await, Effect.andThen(future.cancel(), stopped));
+}
 
 /** Keeps the limits that a client keeps while it is open. */
 function withinLimits(job: Job, stored: StoredJob, run: Outcome): Outcome {

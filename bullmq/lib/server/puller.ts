@@ -8,6 +8,8 @@ import type { ServerSettings } from "./settings.ts";
 /** How long one wait for a job blocks its connection. Its watchdog can outlive closing by about as long. */
 const BLOCK_SECONDS = 2;
 const RETRY_PULL_MILLIS = 1000;
+/** How often a tick that is due looks whether the run before it has ended. */
+const RETRY_TICK_MILLIS = 200;
 
 /** The jobs that a worker has locked, each with its count of starts and its lock. */
 const LOCKED: Script = {
@@ -92,8 +94,27 @@ export class Puller extends Worker {
     await this.getBackend().close(true);
   }
 
+  /**
+   * Puts off a tick while a server holds an earlier one of its series. That comes before BullMQ makes the next tick,
+   * so the one that waits serves for all that pass meanwhile.
+   */
+  protected override async nextJobFromJobData(json?: JobJson, id?: string, lock?: string): Promise<Job> {
+    if (json) this.#received.add(startOf(id!, json.attemptsStarted));
+    if (!json?.repeatJobKey) return super.nextJobFromJobData(json, id, lock);
+    try {
+      const oldest = (await this.#link.activeTicks(json.repeatJobKey)).at(-1);
+      if (oldest === id) return super.nextJobFromJobData(json, id, lock);
+      if (await this.#link.run(UNCOUNT, id!, json.attemptsStarted, lock!)) {
+        await this.getBackend().moveToDelayed(id!, Date.now(), RETRY_TICK_MILLIS, lock, { skipAttempt: true });
+      }
+    } catch (error) {
+      this.emit("error", error as Error); // The tick comes back when its lock has expired.
+    }
+    this.#received.delete(startOf(id!, json.attemptsStarted));
+    return undefined as never; // BullMQ's type leaves out that there may be no job.
+  }
+
   protected override createJob(json: JobJson, id: string): Job {
-    this.#received.add(startOf(id, json.attemptsStarted));
     try {
       return super.createJob(json, id);
     } catch {
