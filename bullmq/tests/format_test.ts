@@ -149,3 +149,12 @@ scenario("a job that a server cannot read fails alone, at its first attempt", fu
   assertEquals((yield* Effect.flip(client.run(stranger.stranger()))).reason, "unknownTask");
   assertEquals(yield* client.run(tasks.echo("still serving")), "still serving");
 });
+
+Deno.test("users get the tested BullMQ and ioredis, whose private keys and fields this package knows", () => {
+  const [{ imports }, { specifiers }] = ["json", "lock"].map((kind) =>
+    JSON.parse(Deno.readTextFileSync(path(`../../deno.${kind}`)))
+  );
+  for (const name of ["bullmq", "ioredis"]) {
+    assertEquals(imports[name], `npm:${name}@${specifiers[imports[name]].split("_")[0]}`);
+  }
+});
