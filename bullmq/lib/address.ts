@@ -1,6 +1,7 @@
 /** Reads the `connection` option. No message from here shows it, since it may hold a password. */
 import type { ConnectionOptions } from "node:tls";
 import { InvalidConfig } from "@spindle/executor";
+import { optionNames, Validator } from "@spindle/executor/remote";
 import * as Redacted from "effect/Redacted";
 import type { ClusterAddress, Endpoint, QueueOptions, RedisAccess, RedisAddress, SentinelAddress } from "./options.ts";
 
@@ -22,6 +23,22 @@ export interface Address extends Pick<Parts, "name" | "username" | "sentinelUser
   readonly sentinelTLS: ConnectionOptions | undefined;
 }
 
+const ENDPOINT = { host: true, port: true } as const, ACCESS = { username: true, password: true, tls: true } as const;
+const NAMES = {
+  server: optionNames<RedisAddress>({ ...ENDPOINT, db: true, ...ACCESS }),
+  sentinels: optionNames<SentinelAddress>({
+    sentinels: true,
+    name: true,
+    db: true,
+    ...ACCESS,
+    sentinelUsername: true,
+    sentinelPassword: true,
+    sentinelTLS: true,
+    natMap: true,
+  }),
+  cluster: optionNames<ClusterAddress>({ cluster: true, ...ACCESS, natMap: true, dnsLookup: true }),
+};
+
 const reveal = <T>(value: T | Redacted.Redacted<T>): T => Redacted.isRedacted(value) ? Redacted.value(value) : value;
 
 /** Throws `InvalidConfig`. */
@@ -37,9 +54,11 @@ export function checkAddress(action: string, connection: QueueOptions["connectio
   const kind = sentinels ? "sentinels" : cluster ? "cluster" : "server", listed = sentinels ?? cluster ?? [parts];
   if (!Array.isArray(listed) || listed.length === 0) refuse(`have an array of one or more { host, port } as '${kind}'`);
   const endpoints = listed.map((it) => checkEndpoint(Object(it), sentinels ? 26379 : 6379, refuse));
+  const check = new Validator(`${action} with this 'connection'`);
+  check.options(parts, NAMES[kind]);
+  if (kind !== "server") listed.forEach((it) => check.options(it, Object.keys(ENDPOINT)));
   if (sentinels && (typeof name !== "string" || name === "")) refuse("have the primary's 'name' beside 'sentinels'");
   if (!Number.isInteger(db) || db < 0) refuse("have a database number that is an integer >= 0");
-  if (cluster && db !== 0) refuse("have no 'db' beside 'cluster', which has only one database");
   const secret = (user: unknown, password: RedisAccess["password"]): Secret => {
     const text = reveal(password) ?? "";
     if (typeof (user ?? "") !== "string" || typeof text !== "string") {

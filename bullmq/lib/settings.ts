@@ -28,10 +28,10 @@ export interface QueueSettings {
   readonly storeRedacted: boolean;
 }
 
-/** Checks the options of `action`, such as "create client". */
-export function checkQueue(action: string, options: QueueOptions): QueueSettings {
+/** Checks the options of `action`, such as "create client", which may have `more` of its own. */
+export function checkQueue(action: string, options: QueueOptions, more: ReadonlyArray<string> = []): QueueSettings {
   const check = new Validator(action);
-  check.options(options, NAMES);
+  check.options(options, [...NAMES, ...more]);
   const maxBytes = check.integer("maxBytes", options?.maxBytes ?? DEFAULT_MAX_BYTES, 1);
   if (maxBytes > MOST_BYTES) check.refuse("maxBytes", `be at most ${MOST_BYTES}`, maxBytes);
   const key = checkName(check, "queue", options?.queue), address = checkAddress(action, options.connection);

@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertInstanceOf } from "@std/assert";
-import { Cause, Context, Effect, Exit, Fiber, Scope, Stream } from "effect";
+import { Context, Effect, Exit, Fiber, Scope } from "effect";
 import { Executors, ThreadCrashed, ThreadPool, WorkQueue } from "@spindle/executor";
 import { open, scenario, started, waitFor } from "./support/harness.ts";
 import { notes, tasks } from "./support/tasks.ts";
@@ -32,17 +32,6 @@ scenario("with 'concurrency' it holds as many jobs as its pool has slots", funct
   assertEquals(yield* statuses(futures), [...Array(6).fill("running"), "queued"]);
   yield* open(gate);
   yield* Effect.forEach(futures, (future) => future.await);
-});
-
-scenario("'affinity' is refused, since any server may take a job", function* (world) {
-  const client = yield* world.client();
-  const attempts = [
-    client.run(tasks.echo(1), { affinity: "a" }),
-    Stream.runDrain(client.map([1], tasks.echo, { affinity: (n) => n })),
-  ];
-  for (const attempt of attempts) {
-    assert(Cause.pretty((yield* Effect.exit(attempt)).cause).includes("'affinity' must be left out"));
-  }
 });
 
 scenario("after closeTimeout a job in hand goes to another server", function* (world) {

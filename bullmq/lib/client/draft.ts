@@ -1,5 +1,5 @@
 /** Turns a task and its options into what BullMQ is given. */
-import type { SubmitOptions, Task } from "@spindle/executor";
+import type { Task } from "@spindle/executor";
 import { type CheckedOptions, checkSubmitOptions, TaskCodec, type Validator } from "@spindle/executor/remote";
 import { type JobSchedulerTemplateOptions, PRIORITY_LIMIT } from "bullmq";
 import * as Context from "effect/Context";
@@ -7,13 +7,11 @@ import type * as Duration from "effect/Duration";
 import { ParentSpan } from "effect/Tracer";
 import { type StoredJob, versionOf } from "../format.ts";
 import type { QueueSettings } from "../settings.ts";
+import type { JobOptions } from "./service.ts";
 
 /** The server sets the real limit, and the pause. */
 const RETRIES = { attempts: 2 ** 31 - 1, backoff: { type: "server" } };
 const LONGEST_DELAY_MILLIS = 100 * 365 * 24 * 3600 * 1000;
-
-/** The options of one task, or of a `map`. */
-export type JobOptions = Omit<SubmitOptions, "affinity"> & { readonly affinity?: unknown };
 
 /** A job that is ready to be sent. */
 export interface Draft {
@@ -24,12 +22,14 @@ export interface Draft {
   readonly limits: Pick<CheckedOptions, "queueTimeout" | "deadline" | "signal">;
 }
 
-/** Throws `InvalidConfig`. */
-export function checkJobOptions(check: Validator, options: JobOptions | undefined): CheckedOptions {
-  if (options?.affinity !== undefined) {
-    check.refuse("affinity", "be left out, as any server may take a job", options.affinity);
-  }
-  const checked = checkSubmitOptions(check, options as SubmitOptions), { priority } = checked;
+/** `names` are all that the call takes. Throws `InvalidConfig`. */
+export function checkJobOptions(
+  check: Validator,
+  options: JobOptions | undefined,
+  names: ReadonlyArray<string>,
+): CheckedOptions {
+  check.options(options, names);
+  const checked = checkSubmitOptions(check, options), { priority } = checked;
   if (check.integer("priority", priority, 0) > PRIORITY_LIMIT) {
     check.refuse("priority", `be at most ${PRIORITY_LIMIT}`, priority);
   }

@@ -1,13 +1,5 @@
 /** The client's calls that send one job or series. */
-import {
-  type CronTiming,
-  type FixedRate,
-  InvalidConfig,
-  NotCloneable,
-  type SubmitOptions,
-  type Task,
-  TaskRejected,
-} from "@spindle/executor";
+import { InvalidConfig, NotCloneable, type Task, TaskRejected } from "@spindle/executor";
 import {
   type FailureLog,
   logUnseen,
@@ -23,20 +15,31 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { checkName } from "../settings.ts";
 import type { Client } from "./client.ts";
-import { checkDelay, checkJobOptions, type Draft, draft, type JobOptions, senderOf } from "./draft.ts";
+import { checkDelay, checkJobOptions, type Draft, draft, senderOf } from "./draft.ts";
 import { RemoteJob } from "./remote_job.ts";
 import { RemoteSeries, type Timing } from "./remote_series.ts";
-import type { SeriesOptions } from "./service.ts";
+import type { JobOptions, MapJobOptions, SeriesOptions } from "./service.ts";
 
 type Outcome = Effect.Effect<unknown, unknown>;
 
 const submitCheck = new Validator("submit"), scheduleCheck = new Validator("schedule task");
-const SERIES_OPTIONS = optionNames<Omit<SeriesOptions & FixedRate & CronTiming, keyof SubmitOptions | "missed">>({
+const JOB_OPTIONS = optionNames<JobOptions>({
+  priority: true,
+  timeout: true,
+  queueTimeout: true,
+  deadline: true,
+  signal: true,
+});
+const MAP_OPTIONS = [
+  ...JOB_OPTIONS,
+  ...optionNames<Omit<MapJobOptions<never>, keyof JobOptions>>({ ordered: true, window: true, key: true }),
+];
+const SERIES_OPTIONS = optionNames<SeriesOptions>({
   name: true,
-  period: true,
-  initialDelay: true,
-  cron: true,
-  timeZone: true,
+  priority: true,
+  timeout: true,
+  onFailure: true,
+  missed: true,
 });
 
 function closed(client: Client): TaskRejected {
@@ -80,18 +83,23 @@ function send(
 }
 
 /** Submits and waits. */
-export function run(client: Client, task: Task, options?: SubmitOptions): Outcome {
+export function run(client: Client, task: Task, options?: JobOptions): Outcome {
   return guarded(client, submitCheck, (context) => {
-    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings, senderOf(context));
+    const job = draft(
+      task,
+      checkJobOptions(submitCheck, options, JOB_OPTIONS),
+      client.link.settings,
+      senderOf(context),
+    );
     return send(client, job, (future, resume) => future.onExit(resume));
   });
 }
 
 /** Submits, and leaves the reporting of a failure to the server. */
-export function execute(client: Client, task: Task, options?: SubmitOptions): Outcome {
+export function execute(client: Client, task: Task, options?: JobOptions): Outcome {
   return guarded(client, submitCheck, (context) => {
     const sender = { ...senderOf(context), unattended: true } as const;
-    const job = draft(task, checkJobOptions(submitCheck, options), client.link.settings, sender);
+    const job = draft(task, checkJobOptions(submitCheck, options, JOB_OPTIONS), client.link.settings, sender);
     return send(client, job, (future, resume) =>
       future.added.then(() => {
         // The one failure that no server sees.
@@ -104,11 +112,11 @@ export function execute(client: Client, task: Task, options?: SubmitOptions): Ou
 }
 
 /** Submits, now or after a delay, and gives the future once Redis has the job. */
-export function submit(client: Client, task: Task, options?: SubmitOptions, after?: [Duration.Input]): Outcome {
+export function submit(client: Client, task: Task, options?: JobOptions, after?: [Duration.Input]): Outcome {
   const check = after === undefined ? submitCheck : scheduleCheck;
   return guarded(client, check, (context) => {
     const delay = after === undefined ? 0 : checkDelay(check, "delay", after[0]);
-    const job = draft(task, checkJobOptions(check, options), client.link.settings, senderOf(context));
+    const job = draft(task, checkJobOptions(check, options, JOB_OPTIONS), client.link.settings, senderOf(context));
     const answer = (future: RemoteJob, resume: (outcome: Outcome) => void): Promise<void> =>
       future.added.then(
         () => resume(Effect.succeed(future)),
@@ -124,9 +132,9 @@ export function starter<In>(
   client: Client,
   context: Context.Context<never>,
   toTask: (input: In) => Task,
-  options?: JobOptions,
+  options?: MapJobOptions<In>,
 ): StartRemotely<In> {
-  const checked = checkJobOptions(submitCheck, options), sender = senderOf(context);
+  const checked = checkJobOptions(submitCheck, options, MAP_OPTIONS), sender = senderOf(context);
   const refuse = (error: unknown, settled: (exit: TaskExit) => void): () => void => {
     queueMicrotask(() => settled(Exit.fail(error)));
     return () => {};
@@ -153,19 +161,15 @@ export function repeat(
   client: Client,
   task: Task,
   options: SeriesOptions,
+  timingOptions: ReadonlyArray<string>,
   when: (check: Validator) => Timing,
 ): Outcome {
   return guarded(client, scheduleCheck, () => {
-    scheduleCheck.options(options, SERIES_OPTIONS);
+    const checked = checkJobOptions(scheduleCheck, options, [...timingOptions, ...SERIES_OPTIONS]);
     const future = new RemoteSeries(client, checkName(scheduleCheck, "name", options?.name));
-    for (const setting of ["missed", "onFailure", "afterRun", "queueTimeout", "deadline", "signal"]) {
-      const value = Reflect.get(options, setting);
-      if (value !== undefined) scheduleCheck.refuse(setting, "be left out of a series that is kept in Redis", value);
-    }
-    const timing = when(scheduleCheck);
-    const job = draft(task, checkJobOptions(scheduleCheck, options), client.link.settings, {
-      unattended: true,
-    });
+    scheduleCheck.oneOf("onFailure", options.onFailure ?? "continue", ["continue"]);
+    scheduleCheck.oneOf("missed", options.missed ?? "runOnce", ["runOnce"]);
+    const timing = when(scheduleCheck), job = draft(task, checked, client.link.settings, { unattended: true });
     return Effect.tryPromise({ try: () => future.store(job, timing), catch: (error) => error }).pipe(
       Effect.flatMap(() =>
         client.isClosed ? Effect.fail(closed(client)) : Effect.succeed(client.following(future) ?? client.watch(future))

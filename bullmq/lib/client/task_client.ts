@@ -1,4 +1,4 @@
-import type { InvalidConfig, MapOptions, Task } from "@spindle/executor";
+import type { InvalidConfig, Task } from "@spindle/executor";
 import { checkCron, mapRemotely, validated, Validator } from "@spindle/executor/remote";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
@@ -12,7 +12,7 @@ import type { QueueOptions } from "../options.ts";
 import { checkName, checkQueue } from "../settings.ts";
 import { Client } from "./client.ts";
 import { RemoteSeries } from "./remote_series.ts";
-import type { ClientOperations } from "./service.ts";
+import type { ClientOperations, MapJobOptions } from "./service.ts";
 import { execute, repeat, run, starter, submit } from "./submitting.ts";
 import { checkDelay } from "./draft.ts";
 
@@ -38,15 +38,18 @@ const make: TaskClientMakers["make"] = (options) =>
 
 /** The client's logic does not know the types of tasks, so its results are cast to the ones that the tasks declare. */
 function serviceOf(client: Client): TaskClient {
-  const mapper =
-    (emit: "values" | "exits") =>
-    <In, E, R>(inputs: Iterable<In> | Stream.Stream<In, E, R>, toTask: (input: In) => Task, options?: MapOptions<In>) =>
-      Stream.unwrap(
-        Effect.map(
-          Effect.context<never>(),
-          (context) => mapRemotely(inputs, starter(client, context, toTask, options), emit, options),
-        ),
-      ) as never;
+  const mapper = (emit: "values" | "exits") =>
+  <In, E, R>(
+    inputs: Iterable<In> | Stream.Stream<In, E, R>,
+    toTask: (input: In) => Task,
+    options?: MapJobOptions<In>,
+  ) =>
+    Stream.unwrap(
+      Effect.map(
+        Effect.context<never>(),
+        (context) => mapRemotely(inputs, starter(client, context, toTask, options), emit, options),
+      ),
+    ) as never;
   return {
     run: (task, options) => run(client, task, options) as never,
     submit: (task, options) => submit(client, task, options) as never,
@@ -55,12 +58,12 @@ function serviceOf(client: Client): TaskClient {
     mapExit: mapper("exits"),
     schedule: (task, delay, options) => submit(client, task, options, [delay]) as never,
     scheduleAtFixedRate: (task, options) =>
-      repeat(client, task, options, (check) => ({
+      repeat(client, task, options, ["period", "initialDelay"], (check) => ({
         every: checkDelay(check, "period", options.period) || check.refuse("period", "be positive", options.period),
         startDate: Date.now() + checkDelay(check, "initialDelay", options.initialDelay ?? 0),
       })) as never,
     scheduleCron: (task, options) =>
-      repeat(client, task, options, (check) => storeCron(checkCron(check, options))) as never,
+      repeat(client, task, options, ["cron", "timeZone"], (check) => storeCron(checkCron(check, options))) as never,
     series: client.link.effect("list series", async () => {
       const stored = await client.queue.getJobSchedulers(0, -1, true);
       return stored.map(({ key }) => decodeURIComponent(key));

@@ -25,9 +25,8 @@ export interface ServerSettings extends QueueSettings {
 /** Throws `InvalidConfig`. */
 export function checkServer(options: ServerOptions): ServerSettings {
   const check = new Validator(ACTION);
-  check.options(options, NAMES);
   return {
-    ...checkQueue(ACTION, options),
+    ...checkQueue(ACTION, options, NAMES),
     tasks: TaskCodec.byName(check, options.tasks),
     attempts: check.integer("attempts", options.attempts ?? 3, 1),
     retryDelay: checkTimer(check, "retryDelay", options.retryDelay ?? "1 second", 0),
