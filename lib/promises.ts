@@ -10,6 +10,7 @@
  *
  * @module
  */
+import { LogToStderr } from "effect/References";
 import { availableParallelism } from "node:os";
 import * as Cause from "effect/Cause";
 import * as Context from "effect/Context";
@@ -78,6 +79,9 @@ const OPTIONS = [
   ...optionNames<Omit<PromisePoolOptions, keyof PoolOptions>>({ queue: true, factory: true }),
 ];
 
+/** A program's output may be piped into another. */
+const TO_STDERR = Context.make(LogToStderr, true);
+
 /** Makes a pool. Its threads start with its first tasks. Throws `InvalidConfig`. */
 export function createPool(options: PromisePoolOptions = {}): PromisePool {
   check.options(options, OPTIONS);
@@ -87,7 +91,7 @@ export function createPool(options: PromisePoolOptions = {}): PromisePool {
   const maxSize = check.limit("maxSize", settings.maxSize ?? Infinity, 1);
   const coreSize = settings.coreSize ?? Math.min(availableParallelism(), maxSize), scope = Scope.makeUnsafe();
   const layer = ThreadPool.layer({ ...settings, coreSize }).pipe(Layer.provide(queue), Layer.provide(factory));
-  const building = Effect.runFork(Layer.buildWithScope(layer, scope)), built = building.pollUnsafe();
+  const building = Effect.runForkWith(TO_STDERR)(Layer.buildWithScope(layer, scope)), built = building.pollUnsafe();
   if (built === undefined) {
     building.interruptUnsafe();
     return check.refuse("queue", "be, like 'factory', a layer that is built without waiting", queue);

@@ -59,12 +59,6 @@ for (const [program, need] of Object.entries(NEEDS)) {
 const sourceOf = (module: string) =>
   Deno.readTextFileSync(new URL(`../src/${module}.ts`, import.meta.resolve(`effect/${module}`)));
 
-Deno.test("async_context.ts: a suspended fiber has the private field", () => {
-  const fiber = Effect.runFork(Effect.never);
-  assertEquals(Reflect.get(fiber, "_asyncContext")?.constructor.name, "AsyncResource");
-  fiber.interruptUnsafe();
-});
-
 Deno.test("effect_ids.ts: each id marks its type", () => {
   const error = Effect.runSync(Effect.flip(Schema.decodeUnknownEffect(Schema.String)(1)));
   const samples: Record<keyof typeof EffectId, object> = {

@@ -100,7 +100,7 @@ Deno.test("the scheduler knows a pool only by its service, and bullmq/ the libra
 
 const CONFINED: Array<[what: string, pattern: RegExp, places: Array<string>]> = [
   ["Atomics", /Atomics\./, ["lib/channel/", "lib/platform/output.ts"]],
-  ["Effect's private ids and fields", /~effect|_asyncContext/, ["lib/platform/"]],
+  ["Effect's private ids", /~effect/, ["lib/platform/"]],
   ["the clock that tests replace", /performance\.now/, ["bullmq/", "lib/platform/clock.ts"]],
   ["the name of the inline factory", /"inline"/, ["lib/thread/factory.ts"]],
   ["the class of a queue or a thread", /instanceof (Fifo|PriorityQueue|\w*Thread\b(?!Crashed))/, []],

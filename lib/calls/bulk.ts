@@ -11,7 +11,7 @@ import { giveWay, Wakeup } from "../platform/fibers.ts";
 import { Job, type Owner } from "../pool/job.ts";
 import type { Task } from "../task.ts";
 import { Validator } from "../validate.ts";
-import { makeJob, type Pool, submissionOf, withTrailer } from "./pool.ts";
+import { leave, makeJob, type Pool, submissionOf, withTrailer } from "./pool.ts";
 
 /** Tasks are read and submitted this many at a time, or this many bytes. The event loop may have a turn in between. */
 const SLICE_TASKS = 1024, SLICE_BYTES = 1024 * 1024;
@@ -72,11 +72,13 @@ class Batch implements Owner {
         ? Effect.andThen(this.#wakeup.await, wait)
         : Effect.succeed(this.#decisive)
     );
+    const end = (exit: Exit.Exit<unknown>): void => {
+      if (Exit.isFailure(exit)) leave(this.#pool, this.#jobs);
+      else if (this.#settled < this.#jobs.length) this.#pool.executor.abortAll(this.#jobs);
+    };
     return Effect.andThen(submit, wait).pipe(
-      Effect.ensuring(
-        Effect.sync(() => this.#settled === this.#jobs.length || this.#pool.executor.cancelAll(this.#jobs)),
-      ),
       Effect.tap(giveWay),
+      Effect.onExit((exit) => Effect.sync(() => end(exit))),
     );
   }
 }
@@ -115,7 +117,7 @@ export function broadcast(pool: Pool, task: Task, options?: SubmitOptions): Effe
     if (submission.bucket !== undefined) {
       new Validator("broadcast").refuse("affinity", "be left out", options!.affinity);
     }
-    if (input.isLent) {
+    if (input.usesTransfer) {
       const message = `Cannot broadcast task ${
         JSON.stringify(task.name)
       } as its input uses 'transfer'; let it be copied`;

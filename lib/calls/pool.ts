@@ -6,9 +6,10 @@ import { nativeTracer, ParentSpan, Tracer } from "effect/Tracer";
 import { Flag, LOG_LEVEL_SHIFT } from "../channel/protocol.ts";
 import { Payload } from "../codec/payload.ts";
 import { idsOf } from "../codec/trailer.ts";
+import { isFailure } from "../lifecycle/future.ts";
 import { type AnyTask, copyInput, definitionOf, ReadTask, taskOf } from "../lifecycle/input.ts";
 import { checkSubmitOptions, SUBMIT_OPTIONS, type SubmitOptions } from "../lifecycle/submission.ts";
-import type { UnseenFailures } from "../lifecycle/unseen.ts";
+import { type FailureLog, logUnseen, type UnseenFailures } from "../lifecycle/unseen.ts";
 import type { ClockTimers } from "../platform/clock_timers.ts";
 import type { Executor } from "../pool/executor.ts";
 import { Job, type JobSubmission, type Owner, UnreadableJob } from "../pool/job.ts";
@@ -23,14 +24,12 @@ export interface Pool {
     | "submit"
     | "submitToEach"
     | "cancel"
-    | "cancelAll"
+    | "abortAll"
     | "holdBack"
-    | "grant"
     | "awaitBriefly"
     | "refresh"
     | "parallelism"
     | "hasCustomPolicy"
-    | "pause"
   >;
   readonly telemetry: Pick<Telemetry, "annotations">;
   readonly timers: ClockTimers;
@@ -110,4 +109,15 @@ export function makeJob(
     owner,
     task instanceof ReadTask ? task.source ?? taskOf(definition, input) : task as Task,
   );
+}
+
+export function failureLogOf({ telemetry: { annotations } }: Pool, { definition, submission }: Job): FailureLog {
+  return { task: definition.name, context: submission.context, annotations };
+}
+
+/** For a submitter that leaves without its jobs' exits: cancels them, and logs it if some have failed. */
+export function leave(pool: Pool, jobs: ReadonlyArray<Job>): void {
+  pool.executor.abortAll(jobs);
+  const failed = jobs.filter(({ exit }) => isFailure(exit)), exit = failed[0]?.exit;
+  if (isFailure(exit)) logUnseen(failureLogOf(pool, failed[0]), exit.cause, failed.length - 1);
 }

@@ -1,14 +1,14 @@
 /** Submitting one task: `run`, `submit` and `execute`. */
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
-import { type CancelOptions, Completion, type FutureStatus, isCancellation, statusOf } from "../lifecycle/future.ts";
+import type * as Exit from "effect/Exit";
+import { type CancelOptions, Completion, type FutureStatus, isFailure, statusOf } from "../lifecycle/future.ts";
 import type { AnyTask } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { logUnseen } from "../lifecycle/unseen.ts";
 import { type Resume, suspend } from "../platform/fibers.ts";
 import type { Job, Owner } from "../pool/job.ts";
 import { Validator } from "../validate.ts";
-import { makeJob, type Pool, submissionOf } from "./pool.ts";
+import { failureLogOf, leave, makeJob, type Pool, submissionOf } from "./pool.ts";
 
 const check = new Validator("wait for a task to stop");
 
@@ -18,7 +18,7 @@ export function run(pool: Pool, task: AnyTask, options?: SubmitOptions): Effect.
     const job = makeJob(pool, task, submissionOf(context, options, "single"), new WaitingFiber(resume));
     pool.executor.submit([job]);
     pool.executor.awaitBriefly(job);
-    if (!job.isSettled) return Effect.sync(() => pool.executor.cancel(job, {}));
+    return Effect.sync(() => leave(pool, [job]));
   });
 }
 
@@ -33,7 +33,8 @@ export function submit(
     const future = new JobFuture(pool, logged, resume);
     const job = makeJob(pool, task, submissionOf(context, options, "single"), future);
     pool.executor.submit([job]);
-    if (!future.hasAnswered) return Effect.sync(() => future.hasAnswered || pool.executor.cancel(job, {}));
+    // Even once it has been answered, the fiber may wait for the event loop's turn, and be interrupted meanwhile.
+    return Effect.sync(() => pool.executor.cancel(job, {}));
   });
 }
 
@@ -67,10 +68,6 @@ class JobFuture extends Completion implements Owner {
     this.#submitter = submitter;
   }
 
-  get hasAnswered(): boolean {
-    return this.#submitter === undefined;
-  }
-
   get awaitsStop(): boolean {
     return [...this.#stopWaiters?.values() ?? []].includes(true);
   }
@@ -95,13 +92,13 @@ class JobFuture extends Completion implements Owner {
   }
 
   settled(job: Job): void {
-    const exit = job.exit!, { unseen, telemetry: { annotations } } = this.#pool;
+    const exit = job.exit!;
     this.#job = job;
-    if (Exit.isSuccess(exit) || isCancellation(exit)) this.complete(exit);
+    if (!isFailure(exit)) this.complete(exit);
     else {
-      const log = { task: job.definition.name, context: job.submission.context, annotations };
+      const log = failureLogOf(this.#pool, job);
       if (this.#logged) logUnseen(log, exit.cause);
-      this.complete(exit, this.#logged ? undefined : unseen, log);
+      this.complete(exit, this.#logged ? undefined : this.#pool.unseen, log);
     }
     if (!job.mayBeRunning) this.released();
     this.#answer();

@@ -12,7 +12,7 @@ import { Settings } from "../pool/settings.ts";
 import type { PoolOptions, PoolStats } from "../pool/types.ts";
 import { runWorkers } from "../pool/worker_loop.ts";
 import { WorkQueue } from "../queue/work_queue.ts";
-import { isTopLevel } from "../runner/top_level.ts";
+import { isTopLevel, KEEP_APART } from "../runner/top_level.ts";
 import { kindOf, ThreadFactory } from "../thread/factory.ts";
 import { validated } from "../validate.ts";
 import { broadcast, invokeAll, invokeAny } from "./bulk.ts";
@@ -23,7 +23,8 @@ import type { Pool } from "./pool.ts";
 import { promisedRun, promisedRuns } from "./promised.ts";
 import type { PoolOperations } from "./service.ts";
 import { run, submit } from "./single.ts";
-import { stream } from "./stream.ts";
+import { Pacer } from "./stream/pacer.ts";
+import { stream } from "./stream/stream.ts";
 
 /** A pool of threads: Java's `ThreadPoolExecutor`. */
 export interface ThreadPool extends PoolOperations {}
@@ -65,9 +66,8 @@ const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: Poo
 
 function checkNewPool(options: PoolOptions, queue: WorkQueue, isElsewhere: boolean): Settings {
   if (isTopLevel()) {
-    const message = "Cannot create pool from the top level of a task module, as every thread would do the " +
-      "same. Put the program behind 'if (import.meta.main)', or move the tasks to a file of their own. " +
-      "If a bundler has merged them, give the ThreadFactory an 'entry' that calls 'serveTasks'.";
+    const message = "Cannot create pool from the top level of a module that a pool's thread has loaded, as every " +
+      `thread would do the same. Only a handler, or what it starts, may. ${KEEP_APART}`;
     throw new InvalidConfig({ message });
   }
   const settings = new Settings(options, isElsewhere);
@@ -95,7 +95,7 @@ function serviceOf(
   const showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.shared.readsTasks;
   const { isParallel, isElsewhere } = threads;
   const pool: Pool = { executor, telemetry, timers, unseen, showsTasks, isParallel, isElsewhere };
-  const { name, closeTimeout, interruptGrace } = settings;
+  const { name, closeTimeout, interruptGrace } = settings, pacer = new Pacer(executor, { settings, ctl, telemetry });
   const runTask: ThreadPool["run"] = (task, options) => run(pool, task, options) as never;
   // The span in which the pool was made is no parent of its tasks.
   promisedRuns.set(runTask, promisedRun(pool, Context.omit(ParentSpan)(context)));
@@ -107,7 +107,7 @@ function serviceOf(
     invokeAny: (tasks, options) => invokeAny(pool, tasks, options) as never,
     map: (inputs, toTask, options) => map(pool, toTask, { inputs, options, emit: "values" }) as never,
     mapExit: (inputs, toTask, options) => map(pool, toTask, { inputs, options, emit: "exits" }) as never,
-    stream: (task, options) => stream(pool, task, options) as never,
+    stream: (task, options) => stream(pool, pacer, task, options) as never,
     broadcast: (task, options) => broadcast(pool, task, options) as never,
     reconfigure: (changes) => validated(() => executor.reconfigure(changes)),
     prestartCoreThread: Effect.map(Effect.suspend(() => executor.prestart(1)), (started) => started > 0),

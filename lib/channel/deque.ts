@@ -72,10 +72,15 @@ export class ThreadDeque {
   /** Removes the newest entry, and gives its input unless it has gone. That is good until the next push. */
   pop(): Payload | undefined {
     const words = this.#words, position = --this.#size;
-    const wasReady = this.#take(position);
+    const payload = this.takeAt(position);
     Atomics.store(words, STATES + position, END);
     this.#dataEnd = words[OFFSETS + position];
-    return wasReady ? payloadAt(this.#memory, this.#dataEnd + HEADER_BYTES) : undefined;
+    return payload;
+  }
+
+  /** Gives the input of an entry, unless it has gone. It then counts as withdrawn. */
+  takeAt(position: number): Payload | undefined {
+    return this.#take(position) ? payloadAt(this.#memory, this.#words[OFFSETS + position] + HEADER_BYTES) : undefined;
   }
 
   /** Keeps an entry from being stolen. False if it has been. */

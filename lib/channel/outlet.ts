@@ -84,9 +84,17 @@ export class Outlet<T extends Waiting> {
     }
     while (this.#inDeque.length > 0) {
       const subtask = this.#inDeque.at(-1)!, payload = this.#popDeque();
-      if (payload === undefined) continue;
-      payload.attachments = subtask.kept as Attachments | undefined;
-      return this.#start(subtask, payload);
+      if (payload !== undefined) return this.#startFromDeque(subtask, payload);
+    }
+    return undefined;
+  }
+
+  /** The same for the oldest. */
+  takeOldest(): T | undefined {
+    this.#refill();
+    for (const [position, subtask] of this.#inDeque.entries()) {
+      const payload = this.#deque.takeAt(position);
+      if (payload !== undefined) return this.#startFromDeque(subtask, payload);
     }
     return undefined;
   }
@@ -112,6 +120,11 @@ export class Outlet<T extends Waiting> {
   clear(): void {
     while (this.#deque.endsInGone) this.#popDeque();
     for (const set of this.#spareSets) this.#dropSet(set);
+  }
+
+  #startFromDeque(subtask: T, payload: Payload): T {
+    payload.attachments = subtask.kept as Attachments | undefined;
+    return this.#start(subtask, payload);
   }
 
   #start(subtask: T, payload: Payload): T {

@@ -40,6 +40,10 @@ export class PipeSlot implements ThreadSlot {
     return this.#phase === "asked" || this.#phase === "revoked" ? "pending" : this.#phase;
   }
 
+  get isSilent(): boolean {
+    return this.#phase === "asked";
+  }
+
   get answered(): boolean {
     return this.#answered;
   }

@@ -227,6 +227,8 @@ export interface ThreadSlot {
   /** True if that handler can learn of an interruption. */
   readonly listens: boolean;
 
+  /** True while a child process has yet to answer `revoke`, which it does even in the middle of a loop. */
+  readonly isSilent?: boolean;
   /** Gives a parked slot a task. The thread then claims from the windows in `claims`, the pool's from `cursor`. */
   handOff(request: Request, cursor: number, claims: number): void;
   /** Interrupts the current run, or it and every later one. True if its handler will never be called. */

@@ -26,6 +26,11 @@ export function decode(payload: Payload, classes: Classes): unknown {
   return new Decoder(payload, classes).value();
 }
 
+/** True if reading a payload, or describing its value, could run the code of a user's class or codec. */
+export function mayRunCode({ memory, start }: Payload, classes: Classes): boolean {
+  return classes.names.size > 0 && memory.bytes[start] > Tag.Utf16;
+}
+
 /** Reads the values of one payload, in order. */
 export class Decoder extends Reader {
   readonly #classes: Classes;

@@ -102,6 +102,14 @@ export function recycle(payload: Payload): void {
   spare?.recycle(payload);
 }
 
+/** A payload that was received, made to outlast the reading of the next. */
+export function retain(payload: Payload): Payload {
+  if (!payload.memory.isShared) return payload;
+  const encoder = spare ?? new Encoder(encodeInstance);
+  encoder.copy(payload);
+  return encoder.end();
+}
+
 /** A payload in a form that holds no bytes but its own. */
 export type Kept = Payload | string;
 
@@ -119,7 +127,7 @@ export function restore(kept: Kept, trailer?: unknown): Payload {
   if (typeof kept !== "string" && trailer === undefined) return kept;
   const encoder = spare ?? new Encoder(encodeInstance);
   if (typeof kept === "string") encoder.latin1(kept);
-  else encoder.raw(kept.memory.bytes.subarray(kept.start, kept.end));
+  else encoder.copy(kept);
   if (trailer !== undefined) writeTrailer(encoder, trailer);
   const payload = encoder.end();
   if (typeof kept !== "string") payload.attachments = kept.attachments;

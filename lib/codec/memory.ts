@@ -11,6 +11,7 @@ export class Memory {
   readonly bytes: Uint8Array;
   readonly words: Int32Array;
   readonly view: DataView;
+  readonly isShared: boolean;
   #text: TextView | undefined;
   #isForked = false;
 
@@ -18,6 +19,7 @@ export class Memory {
     this.bytes = new Uint8Array(buffer);
     this.words = new Int32Array(buffer, 0, Math.floor(buffer.byteLength / 4));
     this.view = new DataView(buffer);
+    this.isShared = buffer instanceof SharedArrayBuffer;
   }
 
   /** Private memory of at least `size` bytes. */

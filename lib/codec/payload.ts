@@ -133,7 +133,7 @@ export class Payload {
 
   /** A payload that was received, made fit to be kept and posted on. */
   forwarded(): Payload {
-    if (this.memory.bytes.buffer instanceof SharedArrayBuffer) return Payload.fromPort(this.toPort());
+    if (this.memory.isShared) return Payload.fromPort(this.toPort());
     const values = this.attachments?.values;
     if (values !== undefined) this.attachments = { ...attachmentsOf(values), moved: values.filter(isMovable) };
     return this;

@@ -90,6 +90,13 @@ export class Writer {
     this.#at += bytes.length;
   }
 
+  /** Starts the payload with the bytes of another. */
+  copy({ memory, start, end, length }: Payload): void {
+    this.#reserve(align(length));
+    memory.copy(start, end, this.#memory, this.#at);
+    this.#at += length;
+  }
+
   /** A size, then the bytes. */
   sized(bytes: Uint8Array): void {
     this.size(bytes.length);

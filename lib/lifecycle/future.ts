@@ -47,6 +47,11 @@ export function isCancellation(exit: TaskExit): boolean {
   return reason?._tag === "Fail" && reason.error instanceof TaskCancelled;
 }
 
+/** True for an exit that must be seen, or else logged. */
+export function isFailure(exit: TaskExit | undefined): exit is Exit.Failure<unknown, unknown> {
+  return exit?._tag === "Failure" && !isCancellation(exit);
+}
+
 /** The status of a future that has settled. */
 export function statusOf(exit: TaskExit): FutureStatus {
   return Exit.isSuccess(exit) ? "succeeded" : isCancellation(exit) ? "cancelled" : "failed";
@@ -116,9 +121,7 @@ export abstract class Completion implements Future<unknown, unknown> {
     if (this.#exit !== undefined) return;
     const listeners = this.#audience as Set<(exit: TaskExit) => void> | undefined;
     this.#exit = exit;
-    this.#audience = unseen && Exit.isFailure(exit) && !isCancellation(exit)
-      ? unseen.add(this, log!, exit.cause)
-      : undefined;
+    this.#audience = unseen && isFailure(exit) ? unseen.add(this, log!, exit.cause) : undefined;
     listeners?.forEach((listener) => listener(exit));
   }
 }

@@ -14,9 +14,14 @@ export interface FailureLog {
   readonly annotations?: Record<string, unknown>;
 }
 
-/** Logs a failure that nothing awaited. */
-export function logUnseen({ task, context, annotations = {} }: FailureLog, cause: Cause.Cause<unknown>): void {
-  const entry = Effect.logError(`Task ${JSON.stringify(task)} failed, and nothing awaited it`, cause);
+/** Logs a failure that nothing awaited. `others` counts those that came with it. */
+export function logUnseen(
+  { task, context, annotations = {} }: FailureLog,
+  cause: Cause.Cause<unknown>,
+  others = 0,
+): void {
+  const text = `Task ${JSON.stringify(task)} failed, and nothing awaited it`;
+  const entry = Effect.logError(others > 0 ? `${text}. So did ${others} more of the same call` : text, cause);
   fork(context, Effect.annotateLogs(entry, annotations));
 }
 

@@ -3,23 +3,26 @@
  * On Deno each of those holds on to the one that it was made in: about 460 bytes a suspension, until the
  * fiber ends. A forked fiber inherits its parent's chain.
  */
-import { AsyncLocalStorage, type AsyncResource } from "node:async_hooks";
+import { AsyncLocalStorage, AsyncResource, executionAsyncResource } from "node:async_hooks";
 
 /** Runs a function outside every fiber's chain. */
 export const inCleanContext: <A>(run: () => A) => A = AsyncLocalStorage.snapshot();
 
-const chains = "Deno" in globalThis;
-const firstContexts = new WeakMap<object, AsyncResource>();
+/** Deno's own record of the context: an entry for each `AsyncLocalStorage`, and one for the current resource. */
+const currentEntries: (() => Record<string, unknown>) | undefined = "Deno" in globalThis
+  ? Reflect.get(Deno, Reflect.get(Deno, "internal")).core.getAsyncContext
+  : undefined;
 
-/**
- * Makes a suspended fiber resume in the first context that it was seen in, which frees those since.
- * Effect has no public way to do so. This is the only private field of a fiber that the library touches.
- */
-export function cutChain(fiber: object): void {
-  const holder = fiber as { _asyncContext?: AsyncResource }, latest = holder._asyncContext;
-  if (latest === undefined || !chains) return;
-  const first = firstContexts.get(fiber);
-  if (first === undefined) return void firstContexts.set(fiber, latest);
-  holder._asyncContext = first;
-  if (latest !== first) latest.emitDestroy();
+const resourceKey = currentEntries && keyOfResource(currentEntries);
+
+/** Entering a resource changes that entry alone. */
+function keyOfResource(entries: () => Record<string, unknown>): string | undefined {
+  const outside = entries(), inside = new AsyncResource("probe").runInAsyncScope(entries);
+  return Object.keys(inside).find((key) => inside[key] !== outside?.[key]);
+}
+
+/** Makes the running fiber's next resource forget its earlier ones. Every `AsyncLocalStorage` keeps its value. */
+export function cutChain(): void {
+  if (resourceKey === undefined || Reflect.get(executionAsyncResource(), "type") !== "effect/Fiber") return;
+  currentEntries!()[resourceKey] = undefined;
 }

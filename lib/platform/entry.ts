@@ -16,10 +16,6 @@ export interface Launch {
   readonly entry: string;
   /** Gives it the role's program, to be called once the entry's top level has ended. */
   offer(main: (data: never) => unknown): void;
-  /** Tells it how to ask whether the thread is between tasks. */
-  askWhetherIdle(isIdle: () => boolean): void;
-  /** True for code that runs only because the entry was imported. */
-  isTopLevel(): boolean;
 }
 
 /** Set in a thread that was started from an entry. */
@@ -39,23 +35,15 @@ export function moduleFor(role: Role, url: string, entry: string | undefined): s
   // The entry's own listeners must not swallow its failure.
   // Node passes on only a plain error, and of a child's stderr only the end is kept, which a `data:` frame would fill.
   const source = `
-    import { AsyncLocalStorage } from "node:async_hooks";
     import process from "node:process";
     const [key, role, entry, script] = ${JSON.stringify([KEY, role, entry, process.argv.slice(0, 2)])};
-    const program = new AsyncLocalStorage();
-    let offered, isLoaded = false, isIdle = () => true;
-    const launch = globalThis[Symbol.for(key)] = {
-      role,
-      entry,
-      offer: (main) => offered = main,
-      askWhetherIdle: (ask) => isIdle = ask,
-      isTopLevel: () => !isLoaded || (program.getStore() === true && isIdle()),
-    };
+    let offered;
+    const launch = globalThis[Symbol.for(key)] = { role, entry, offer: (main) => offered = main };
     export async function main(data) {
       const argv = data?.argv ?? [...script, ...process.argv.slice(2)];
       ${DEFER_TO_HOST}
       try {
-        await program.run(true, () => import(entry));
+        await import(entry);
         if (!offered) throw new Error("The entry " + entry + " does not call serveTasks at its top level");
       } catch (error) {
         const { name = "Error", message = String(error), stack = "" } = Object(error);
@@ -66,7 +54,6 @@ export function moduleFor(role: Role, url: string, entry: string | undefined): s
           throw plain;
         }
       }
-      isLoaded = true;
       return offered(data);
     }`;
   return `data:text/javascript,${encodeURIComponent(source.replace(/\s*\n\s*/g, " "))}`;

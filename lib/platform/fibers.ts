@@ -14,9 +14,6 @@ export const liveClock: Clock.Clock = Context.get(Context.empty(), Clock.Clock);
 const CHANCES_PER_TURN_IN_TESTS = 10_000;
 let chancesPassed = 0;
 
-/** Few enough that what a fiber holds meanwhile dies in the young generation. */
-const ROUNDS_PER_CUT = 64;
-
 type AnyFiber = Fiber.Fiber<unknown, unknown>;
 
 /** Goes on with a suspended fiber. Calls after the first do nothing. */
@@ -52,15 +49,11 @@ export function suspend<A, E>(
   return Effect.callback<A, E>((resume) => {
     const fiber = Fiber.getCurrent()!;
     let isSuspended = false;
+    cutChain();
     const onInterrupt = register((effect) => {
-      if ((isSuspended ? othersWait() || turnIsOver() : turnIsOver(recently())) && mayGiveWay(fiber)) {
-        return nextTurn(() => {
-          cutChain(fiber);
-          resume(effect);
-        });
-      }
-      if (isSuspended) cutChain(fiber);
-      resume(effect);
+      const isDue = isSuspended ? othersWait() || turnIsOver() : turnIsOver(recently());
+      if (isDue && mayGiveWay(fiber)) nextTurn(() => resume(effect));
+      else resume(effect);
     }, fiber);
     isSuspended = true;
     return onInterrupt;
@@ -76,39 +69,26 @@ export const giveWay: Effect.Effect<void> = suspend((resume) => {
 /** Suspends until the code that is running has returned. */
 export const microtask: Effect.Effect<void> = suspend((resume) => soon(() => resume(Effect.void)));
 
-/** For a loop around users' code, which may suspend where the library cannot see: an Effect to end each round with. */
-export function roundEnder(): () => Effect.Effect<void> {
-  let rounds = 0;
-  return () => ++rounds % ROUNDS_PER_CUT === 0 ? microtask : Effect.void;
-}
-
 /** Lets one fiber sleep until something has happened. A signal that finds it awake is kept for its next wait. */
 export class Wakeup {
   #signalled = false;
-  #fiber: AnyFiber | undefined;
   #resume: Resume<void, never> | undefined;
+  readonly #forget = Effect.sync(() => this.#resume = undefined);
 
-  readonly #forget = Effect.sync(() => this.#fiber = this.#resume = undefined);
-
-  readonly #sleep = Effect.callback<void>((resume) => {
+  /** Signals that came while the fiber was awake count as one. */
+  readonly await: Effect.Effect<void> = Effect.callback<void>((resume) => {
+    cutChain();
     if (this.#signalled) resume(Effect.void);
     else this.#resume = resume;
     this.#signalled = false;
     return this.#forget;
   });
 
-  /** Signals that came while the fiber was awake count as one. */
-  readonly await: Effect.Effect<void> = Effect.withFiber((fiber) => {
-    this.#fiber = fiber;
-    return this.#sleep;
-  });
-
   /** Runs the sleeping fiber on the spot, whether or not the event loop is due for a turn. */
   readonly signal = (): void => {
-    const resume = this.#resume, fiber = this.#fiber;
+    const resume = this.#resume;
     if (resume === undefined) return void (this.#signalled = true);
-    this.#fiber = this.#resume = undefined;
-    cutChain(fiber!);
+    this.#resume = undefined;
     resume(Effect.void);
   };
 }

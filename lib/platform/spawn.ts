@@ -1,6 +1,11 @@
 /** Starting Deno's two kinds of Worker. */
 import process from "node:process";
-import { SHARE_ENV, Worker as NodeWorker, type WorkerOptions as NodeWorkerOptions } from "node:worker_threads";
+import {
+  SHARE_ENV,
+  Worker as NodeWorker,
+  workerData,
+  type WorkerOptions as NodeWorkerOptions,
+} from "node:worker_threads";
 
 /** What a thread must be started with. */
 export interface SpawnOptions {
@@ -36,6 +41,9 @@ export type ThreadPermissions =
       | ReadonlyArray<string | URL>;
   };
 
+/** The key in a thread's `workerData`, and the variable in a child's environment, that say whose it is. */
+export const OURS = "SPINDLE_THREAD";
+
 const PERMISSIONS_FLAG = "--unstable-worker-options";
 
 /** A `node:worker_threads` Worker refuses the `https:` URLs that JSR gives, but not a module that imports one. */
@@ -43,13 +51,18 @@ function launcher(url: string, start: string): URL {
   return new URL(`data:text/javascript,${encodeURIComponent(`import { main } from ${JSON.stringify(url)}; ${start}`)}`);
 }
 
+/** True in a pool's thread or child process from its very start, when Node and Bun run the files that they preload. */
+export function isPoolThread(): boolean {
+  return OURS in Object(workerData) || (!("Deno" in globalThis) && OURS in process.env);
+}
+
 /** Starts a `node:worker_threads` Worker. */
 export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOptions): Spawned {
   const worker = new NodeWorker(
-    launcher(url, `import { workerData } from "node:worker_threads"; await main(workerData);`),
+    launcher(url, `import { workerData } from "node:worker_threads"; await main(workerData.${OURS});`),
     {
       name,
-      workerData: data,
+      workerData: { [OURS]: data },
       transferList: transfer as unknown as NodeWorkerOptions["transferList"],
       env: SHARE_ENV, // A copy would need permission to read the environment.
     },

@@ -2,9 +2,7 @@ import { Kind, type Message } from "../channel/protocol.ts";
 import { nothing } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { Run, type RunChannel } from "../runner/run.ts";
-import type { Runner } from "../runner/runner.ts";
-import type { Subtasks } from "../runner/subtasks.ts";
-import { hostRunner, hostSubtasks } from "../thread/inline_thread.ts";
+import { HostRunner } from "../thread/host_runner.ts";
 import type { Job } from "./job.ts";
 import type { WorkerSetup } from "./worker.ts";
 
@@ -14,8 +12,7 @@ export class Caller {
   readonly name = "caller";
   readonly #setup: WorkerSetup;
   readonly #runs = new Map<Job, Run>();
-  #runner: Runner | undefined;
-  #subtasks: Subtasks | undefined;
+  #runner: HostRunner | undefined;
   #isClosing = false;
 
   constructor(setup: WorkerSetup) {
@@ -25,7 +22,7 @@ export class Caller {
   /** Runs a job once the current decision is complete. `send` gets its messages, and last its outcome. */
   run(job: Job, send: (message: Message) => void): void {
     const { settings, context, actions } = this.#setup,
-      runner = this.#runner ??= hostRunner(settings.threadData, context);
+      runner = this.#runner ??= new HostRunner(settings.threadData, context, settings.startTimeout);
     const channel: RunChannel = {
       threadName: this.name,
       interrupted: false,
@@ -34,8 +31,7 @@ export class Caller {
       begin: () => send({ kind: Kind.Started, payload: nothing() }),
       takeGrant: () => 0,
       listen() {},
-      family: (run) =>
-        (this.#subtasks ??= hostSubtasks(runner, context, settings.startTimeout)).plant(run, channel, 0, job.flags),
+      family: (run) => runner.subtasks.plant(run, channel, 0, job.flags),
     };
     const run = new Run(channel);
     this.#runs.set(job, run);

@@ -23,6 +23,7 @@ export class Decisions {
   readonly recovery: Recovery;
   readonly #parts: Parts;
   readonly #stealing: Stealing;
+  readonly #reviews: Array<() => void> = [];
   readonly #terminated = Deferred.makeUnsafe<void>();
 
   constructor(parts: Parts) {
@@ -61,6 +62,11 @@ export class Decisions {
     });
   }
 
+  /** Adds a last step to every decision. It must neither move a job nor run users' code. */
+  afterEach(review: () => void): void {
+    this.#reviews.push(review);
+  }
+
   /** Changes the run state. False if there is no such edge. */
   advance(event: StateEvent): boolean {
     const { ctl, telemetry } = this.#parts, advanced = ctl.apply(event);
@@ -76,7 +82,6 @@ export class Decisions {
   #review(): void {
     const { backlog, workers, ctl, settings } = this.#parts;
     if (backlog.lanes.all.length > 0) this.affinity.rehome();
-    if (workers.havePaused) this.dispatcher.lendThreads();
     if (!backlog.isEmpty || workers.areSharing) {
       do this.dispatcher.fillThreads(); while (this.admission.admitWaiter());
       if (workers.usable.size === 0 && !backlog.isEmpty && !workers.addWorker()) {
@@ -87,6 +92,7 @@ export class Decisions {
       backlog.mirror();
     }
     if (this.#parts.subtasks.hasSources || !this.#parts.batches.isEmpty) this.#stealing.balance();
+    for (let i = 0; i < this.#reviews.length; i++) this.#reviews[i]();
     if (ctl.state !== "RUNNING") this.#tryTerminate();
   }
 

@@ -70,24 +70,8 @@ export class Dispatcher {
     if (!workers.areSharing) return;
     for (const worker of workers.sharing()) {
       if (worker.slots.jobCount >= worker.slots.limit) continue;
-      const takesMore = worker.slots.isLent || !workers.isOnItsWayOut(worker);
-      const job = worker.takePinned() ?? (takesMore ? backlog.pollFor(worker) : undefined);
+      const job = worker.takePinned() ?? (workers.isOnItsWayOut(worker) ? undefined : backlog.pollFor(worker));
       if (job !== undefined) this.runTask(worker, job);
-    }
-  }
-
-  /** Has streams that wait for their consumers lend their threads to jobs that would otherwise never start. */
-  lendThreads(): void {
-    const { workers, backlog } = this.#parts;
-    const isHeld = (worker: Worker): boolean => {
-      const { slots } = worker;
-      return slots.areAllPaused && (slots.jobCount >= slots.limit || (!slots.isLent && workers.isOnItsWayOut(worker)));
-    };
-    const reliable = workers.reliable(), held = reliable.filter(isHeld);
-    const isPoolHeld = held.length === reliable.length && !backlog.shared.isEmpty;
-    for (const worker of held) {
-      const hasOwnJobs = worker.pinned.length > 0 || backlog.lanes.ofWorker(worker)?.line.isEmpty === false;
-      if (isPoolHeld || hasOwnJobs) worker.slots.lend();
     }
   }
 
@@ -153,7 +137,7 @@ export class Dispatcher {
     worker.addHook(this.#guard("afterExecute", () => afterExecute(job.task, job.exit!)));
   }
 
-  /** Puts a job that lost its thread before it began ahead of the queue. */
+  /** Puts a job that lost its thread before it began back in its line. */
   putBack(job: Job): void {
     if (job.isSettled) return this.#outcomes.release(job);
     if (job.isSubtask) return this.#parts.subtasks.offer(job);
@@ -170,7 +154,7 @@ export class Dispatcher {
     } else {
       this.putBack(worker.slots.drop(slot));
       const isBlocked = worker.slots.jobCount === 0;
-      if (isBlocked && job.isQueued && backlog.shared.hasAhead && !workers.hasIdle) workers.addWorker();
+      if (isBlocked && job.isQueued && backlog.lineOf(job) === backlog.shared && !workers.hasIdle) workers.addWorker();
     }
   }
 

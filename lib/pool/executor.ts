@@ -1,14 +1,17 @@
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { type StartFailed, TaskCancelled } from "../errors.ts";
-import type { CancelOptions } from "../lifecycle/future.ts";
+import { CANCELLED, type CancelOptions, type TaskExit } from "../lifecycle/future.ts";
+import type { ReadTask } from "../lifecycle/input.ts";
 import type { Task } from "../task.ts";
 import type { Decisions } from "./decisions.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { Intake } from "./intake.ts";
 import type { Job } from "./job.ts";
+import type { Line } from "./line.ts";
 import { cancelled, type Outcomes } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
+import type { Tally } from "./telemetry.ts";
 import type { PoolChanges, PoolStats } from "./types.ts";
 import type { Worker } from "./worker.ts";
 
@@ -76,23 +79,11 @@ export class Executor {
     return this.#decisions.decide(() => ctl.state === "RUNNING" ? backlog.holdBack(jobs) : []);
   }
 
-  /** Lets a streaming job send more elements. True if it had lent its thread meanwhile. */
-  grant(job: Job, elements: number): boolean {
-    const slots = this.#parts.workers.running(job)?.slots, slot = slots?.holding(job), wasLent = slots?.isLent ?? false;
+  /** Lets a streaming job send more elements. */
+  grant(job: Job, elements: number): void {
+    const slot = this.#parts.workers.running(job)?.slots.holding(job);
     if (slot === undefined) this.#parts.caller.grant(job, elements);
-    else if (!slots!.hasPaused) slot.grant(elements);
-    else {
-      this.#decisions.decide(() => {
-        slots!.markResumed(slot);
-        slot.grant(elements);
-      });
-    }
-    return wasLent;
-  }
-
-  /** Notes that a streaming job waits for its consumer, until the next `grant`. */
-  pause(job: Job): void {
-    this.#decisions.decide(() => job.isSettled || this.#parts.workers.markPaused(job));
+    else slot.grant(elements);
   }
 
   /** False if the job had settled, or `ifQueued` spared it. */
@@ -104,12 +95,45 @@ export class Executor {
     );
   }
 
-  /** Cancels those of the jobs that have not ended, with interruption. */
-  cancelAll(jobs: ReadonlyArray<Job>): void {
-    this.#decisions.afterReports(() => this.#outcomes.abortAll(jobs, cancelled, "cancelled"));
+  /** Ends those of the jobs that have not ended, with interruption. */
+  abortAll(jobs: ReadonlyArray<Job>, exit: TaskExit = CANCELLED, tally: Tally = "cancelled"): void {
+    this.#decisions.afterReports(() => this.#outcomes.abortAll(jobs, () => exit, tally));
+  }
+
+  /** Fails those of the jobs that no thread has. */
+  rejectAll(jobs: ReadonlyArray<Job>, exit: TaskExit): void {
+    this.#decisions.decide(() => jobs.forEach((job) => this.#outcomes.abortWaiting(job, () => exit, "rejected")));
   }
 
   // Asking and changing
+
+  /** See `Decisions.afterEach`. */
+  afterEachDecision(review: () => void): void {
+    this.#decisions.afterEach(review);
+  }
+
+  /**
+   * Supposes that the running jobs of which `isIdle` is true never end. Gives the jobs that could then never start, and
+   * the idle ones that hold the threads which those wait for.
+   */
+  heldUpBy(isIdle: (job: Job) => boolean): { readonly holders: Array<Job>; waiting(): Array<Job> } {
+    const { workers, backlog: { shared, lanes } } = this.#parts, reliable = workers.reliable();
+    const held = reliable.filter((worker) => {
+      const jobs = worker.slots.jobs(), isFull = jobs.length >= worker.slots.limit || workers.isOnItsWayOut(worker);
+      // One that has settled and runs on is stopped only once the others have ended.
+      return isFull && jobs.some(isIdle) && jobs.every((job) => isIdle(job) || job.isSettled);
+    });
+    const linesOf = (worker: Worker): Array<Line> =>
+      [held.length === reliable.length ? shared : [], lanes.ofWorker(worker)?.line ?? []].flat();
+    const wanted = held.filter((worker) => worker.pinned.length > 0 || linesOf(worker).some((line) => !line.isEmpty));
+    return {
+      holders: wanted.flatMap((worker) => worker.slots.jobs().filter(isIdle)),
+      waiting: () => [
+        ...wanted.flatMap((worker) => worker.pinned),
+        ...[...new Set(wanted.flatMap(linesOf))].flatMap((line) => [...line.jobs(), ...line.waiters()]),
+      ],
+    };
+  }
 
   /** Reads every pending report. */
   refresh(): void {
@@ -132,7 +156,7 @@ export class Executor {
 
   /** The tasks in the queue, in the order they will start. */
   queued(): Array<Task> {
-    return this.#decisions.afterReports(() => this.#parts.backlog.jobs().map((job) => job.asSubmitted()));
+    return this.#decisions.afterReports(() => this.#parts.backlog.jobs().map((job) => job.copy())).map(toPlain);
   }
 
   /** Applies all of the changes, or throws `InvalidConfig` and applies none. */
@@ -181,13 +205,13 @@ export class Executor {
     const stopped = Exit.fail(new TaskCancelled({ message: `Pool ${settings.label} was stopped by shutdownNow` }));
     const abortAll = (jobs: Array<Job>): number =>
       this.#outcomes.abortAll(jobs.filter((job) => !job.isSubtask), () => stopped, "cancelled");
-    return this.#decisions.decide(() => {
+    const { queued, interrupted } = this.#decisions.decide(() => {
       this.shutdown("stop");
       // Threads stop claiming first, so that what is handed back is the queue's whole tail.
       workers.recallAll();
-      const queued: Array<Task> = [];
+      const queued: Array<ReadTask> = [];
       for (const job of backlog.takeBackAll(backlog.jobs())) {
-        queued.push(job.asSubmitted());
+        queued.push(job.copy());
         this.#outcomes.settle(job, stopped, "cancelled");
       }
       const pinned = abortAll(workers.all.flatMap((worker) => worker.pinned));
@@ -199,6 +223,7 @@ export class Executor {
       }
       return { queued, interrupted: pinned + running };
     });
+    return { queued: queued.map(toPlain), interrupted };
   }
 
   /** Warns, once, of the trap that Java leaves silent: a queue that never fills never adds a thread above core. */
@@ -208,4 +233,9 @@ export class Executor {
     const remedy = `Bound the queue, or set growth: "threadsFirst".`;
     telemetry.warnOnce("maxSize", `will never reach its maxSize of ${maxSize}, as its queue is unbounded. ${remedy}`);
   }
+}
+
+/** This runs users' codecs, and so must wait until the decision is complete. */
+function toPlain(task: ReadTask): Task {
+  return task.toPlain();
 }

@@ -6,7 +6,7 @@ import { SLAB_BYTES } from "../codec/writer.ts";
 import type { Definition } from "../definition.ts";
 import type { NotCloneable } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
-import { taskOf } from "../lifecycle/input.ts";
+import { ReadTask, taskOf } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
 import type { QueuedTask } from "../queue/work_queue.ts";
 import type { Task } from "../task.ts";
@@ -22,10 +22,13 @@ import type { Limits } from "./limits.ts";
  */
 export type Place = "new" | "deciding" | "waiting" | "queued" | "pinned" | "forked" | "running" | "onCaller";
 
+/** An exit, or a function that gives the same one each time. That runs users' code, so no decision may call it. */
+export type Ending = TaskExit | (() => TaskExit) & { readonly _tag?: undefined };
+
 /** The state of a job that has settled and may still be running. */
 interface Stopping {
   readonly _tag: "Stopping";
-  readonly exit: TaskExit;
+  readonly ending: Ending;
   readonly isInterrupted: boolean;
 }
 
@@ -59,12 +62,14 @@ export interface Owner {
   released?(job: Job): void;
   /** True if other work waits for that. */
   readonly awaitsStop?: boolean;
+  /** True while the job's handler waits for this owner, and so does not run. */
+  readonly isPaused?: boolean;
   /** True if the job may fail with what its handler threw, since a `TaskThrew` would only be taken off again. */
   readonly unwraps?: boolean;
   /** During the decision: a result that is not small has come, of this many encoded bytes. */
   weighed?(bytes: number): void;
   /** During the decision: a streaming job gave an element. Returns what to do afterwards, if anything. */
-  element?(value: unknown): (() => void) | undefined;
+  element?(encoded: Payload): (() => void) | undefined;
 }
 
 /** One submission of a task. A million of these may be queued, so every field counts. */
@@ -79,7 +84,7 @@ export class Job implements QueuedTask {
   /** The submitted task, kept only if a hook, a custom policy or a custom queue will ask for it. */
   readonly #task: Task | undefined;
   #input: Kept;
-  #state: Place | Stopping | TaskExit = "new";
+  #state: Place | Stopping | Ending = "new";
   #limits: Limits | undefined = undefined;
   /** The jobs of a batch share one time, since a number would be boxed for each. */
   #submitted: { readonly at: number } | number | undefined = undefined;
@@ -98,9 +103,15 @@ export class Job implements QueuedTask {
     return typeof state === "string" ? state : state._tag === "Stopping" ? "stopping" : "done";
   }
 
-  get exit(): TaskExit | undefined {
+  get ending(): Ending | undefined {
     const state = this.#state;
-    return typeof state === "string" ? undefined : state._tag === "Stopping" ? state.exit : state;
+    return typeof state === "string" ? undefined : state._tag === "Stopping" ? state.ending : state;
+  }
+
+  /** Not for use within a decision. */
+  get exit(): TaskExit | undefined {
+    const { ending } = this;
+    return typeof ending === "function" ? ending() : ending;
   }
 
   get isNew(): boolean {
@@ -153,7 +164,7 @@ export class Job implements QueuedTask {
   }
 
   get task(): Task {
-    return this.#task ?? this.asSubmitted();
+    return this.#task ?? taskOf(this.definition, this.payload);
   }
 
   get priority(): number {
@@ -186,8 +197,8 @@ export class Job implements QueuedTask {
   }
 
   /** The task with its input as it was when submitted. */
-  asSubmitted(): Task {
-    return taskOf(this.definition, this.payload);
+  copy(): ReadTask {
+    return new ReadTask(this.definition, this.payload.fork());
   }
 
   /** For a job that may wait long: lets go of the memory around its input. */
@@ -225,13 +236,13 @@ export class Job implements QueuedTask {
   }
 
   /** Settles a job that is, or may be, running. Its limits hold until it is done. */
-  settleEarly(exit: TaskExit, isInterrupted: boolean): void {
-    this.#state = { _tag: "Stopping", exit, isInterrupted };
+  settleEarly(ending: Ending, isInterrupted: boolean): void {
+    this.#state = { _tag: "Stopping", ending, isInterrupted };
   }
 
   /** Notes that the job has its exit, and is not running. */
-  finish(exit: TaskExit): void {
-    this.#state = exit;
+  finish(ending: Ending): void {
+    this.#state = ending;
     if (this.#limits !== undefined) this.limit(undefined);
   }
 

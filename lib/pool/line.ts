@@ -95,7 +95,7 @@ export class Line {
   overfill(job: Job): void {
     const { capacity } = this.#queue;
     if (this.offer(job)) return;
-    if (this.#window !== undefined) {
+    if (this.#cursor !== undefined && capacity > 0) {
       this.#queue.capacity = this.#queue.size + 1;
       const wasTaken = this.offer(job);
       this.#queue.capacity = capacity;
@@ -108,8 +108,9 @@ export class Line {
     }
   }
 
-  /** Puts an accepted job ahead of the queue, and of any there that were submitted later. */
+  /** Gives an accepted job the place that it had. Unless the queue ranks its jobs, that is ahead of all later ones. */
   putBack(job: Job): void {
+    if (this.#cursor?.retreat !== undefined) return this.overfill(job);
     const later = [...this.#ahead].filter((other) => other.order > job.order && this.#ahead.remove(other));
     for (const each of [job, ...later]) this.#ahead.offer(each);
     job.moveTo("queued");

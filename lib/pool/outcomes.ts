@@ -3,14 +3,15 @@ import * as Exit from "effect/Exit";
 import type { ConfigRequest, Observations } from "../channel/observations.ts";
 import { Kind, type LogEntry, MAX_SUBTASK_DEPTH, type Message } from "../channel/protocol.ts";
 import { causeOf } from "../codec/cause.ts";
-import { decode } from "../codec/decode.ts";
+import { decode, mayRunCode } from "../codec/decode.ts";
+import { retain } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { NO_CLASSES } from "../definition.ts";
 import { NotCloneable, TaskRejected, TaskTimedOut } from "../errors.ts";
 import { CANCELLED, type TaskExit } from "../lifecycle/future.ts";
 import { exitOf } from "../runner/exit.ts";
 import { summary } from "../runner/outcome.ts";
-import type { Job } from "./job.ts";
+import type { Ending, Job } from "./job.ts";
 import type { Limits } from "./limits.ts";
 import type { Parts } from "./parts.ts";
 import { rootOf } from "./subtasks.ts";
@@ -18,7 +19,7 @@ import type { Tally } from "./telemetry.ts";
 import type { Worker } from "./worker.ts";
 
 /** The exit of a job that ends early. It depends on whether the job's handler may have been called. */
-export type EarlyExit = (job: Job, mayHaveBegun: boolean) => TaskExit;
+export type EarlyExit = (job: Job, mayHaveBegun: boolean) => Ending;
 
 export const cancelled: EarlyExit = () => CANCELLED;
 
@@ -41,7 +42,7 @@ export class Outcomes {
   }
 
   /** Settles a job that is not running. Subtasks of it that are, are cancelled, and it is done when they are. */
-  settle(job: Job, exit: TaskExit, tally: Tally): void {
+  settle(job: Job, exit: Ending, tally: Tally): void {
     if (this.#parts.subtasks.hasChildren(job)) {
       job.settleEarly(exit, true);
       this.#cancelSubtasks(job);
@@ -68,15 +69,15 @@ export class Outcomes {
   /** Settles a job with the message that ended its run, unless it was cancelled or timed out meanwhile. */
   conclude(job: Job, { kind, payload }: Message): void {
     if (job.isSettled) return;
-    const exit = exitFrom(job, kind, payload);
+    const exit = this.#endingOf(job, kind, payload);
     if (kind === Kind.Value) job.dropInput();
     this.settle(job, exit, tallyOf(exit, kind));
   }
 
   /** The same for the value of a job that has not settled, and neither is nor has a subtask. */
   concludeRoutine(job: Job, { payload }: Message): void {
-    const exit = decodeExit(job, Kind.Value, payload);
-    if (exit._tag === "Failure") return this.settle(job, exit, "failed");
+    const exit = this.#endingOf(job, Kind.Value, payload);
+    if (exit._tag !== "Success") return this.settle(job, exit, "failed");
     job.finish(exit);
     job.dropInput();
     this.#parts.sharedInputs.release(job);
@@ -101,7 +102,7 @@ export class Outcomes {
       const child = subtasks.child(job!, decode(payload, NO_CLASSES) as number);
       if (child !== undefined) this.abort(child, cancelled, "cancelled");
     } else if (kind >= Kind.Early) {
-      const ending = (kind - Kind.Early) as Kind, exit = job!.exit ?? exitFrom(job!, ending, payload);
+      const ending = (kind - Kind.Early) as Kind, exit = job!.ending ?? this.#endingOf(job!, ending, payload);
       this.abort(job!, () => exit, tallyOf(exit, ending));
     } else return false;
     return true;
@@ -111,7 +112,7 @@ export class Outcomes {
   release(job: Job): void {
     if (!job.mayBeRunning) return;
     if (!this.#parts.subtasks.hasChildren(job)) {
-      this.#finish(job, job.exit!);
+      this.#finish(job, job.ending!);
       return this.#parts.actions.later(() => job.owner.released?.(job));
     }
     this.#parts.subtasks.markOutlived(job);
@@ -140,7 +141,7 @@ export class Outcomes {
     const worker = workers.running(job);
     const neverBegins = interrupt && (worker?.interrupt(worker.slots.holding(job)!) ?? caller.interrupt(job));
     if (state === "queued") (job.isSubtask ? batches.lineHolding(job) : backlog.lineOf(job)).forget(job);
-    job.settleEarly(job.exit ?? earlyExit(job, !neverBegins), interrupt || job.isInterrupted);
+    job.settleEarly(job.ending ?? earlyExit(job, !neverBegins), interrupt || job.isInterrupted);
     if (state === "stopping") return false;
     this.#announce(job, tally);
     return true;
@@ -168,12 +169,29 @@ export class Outcomes {
   /** Gives a streaming job's element to its owner. */
   #passElement(job: Job, { payload }: Message): void {
     if (job.isSettled) return;
-    try {
-      const action = job.owner.element!(decode(payload, job.definition.set.classes));
-      if (action !== undefined) this.#parts.actions.later(action);
-    } catch (cause) {
-      this.abort(job, () => undecodable(job, cause), "failed");
-    }
+    const action = job.owner.element!(retain(payload));
+    if (action !== undefined) this.#parts.actions.later(action);
+  }
+
+  /** The ending of a job whose run ended with this message. A subtask's goes on to its parent as it is. */
+  #endingOf(job: Job, kind: Kind, payload: Payload): Ending {
+    if (job.isSubtask) return Exit.succeed({ kind, payload: payload.forwarded() });
+    if (payload.weight > SMALL_RESULT_BYTES) job.owner.weighed?.(payload.weight);
+    return mayRunCode(payload, job.definition.set.classes)
+      ? this.#decodeLater(job, kind, retain(payload))
+      : decodeExit(job, kind, payload);
+  }
+
+  /** The job is counted only then, as its value may turn out to be unreadable. */
+  #decodeLater(job: Job, kind: Kind, payload: Payload): Ending {
+    let exit: TaskExit | undefined;
+    const read = (): TaskExit => {
+      const decoded = exit ?? decodeExit(job, kind, payload);
+      if (exit === undefined) this.#parts.telemetry.count(tallyOf(decoded, kind));
+      return exit ??= decoded;
+    };
+    this.#parts.actions.later(read);
+    return read;
   }
 
   /** Writes what a thread logged. A task's entries go through its submitter's loggers, with its annotations. */
@@ -198,7 +216,7 @@ export class Outcomes {
     return job.isSubtask ? state === "new" || batches.lineHolding(job).takeBack(job) : backlog.takeBack(job);
   }
 
-  #finish(job: Job, exit: TaskExit): void {
+  #finish(job: Job, exit: Ending): void {
     job.finish(exit);
     this.#parts.sharedInputs.release(job);
     if (job.isSubtask) this.#finishOutlived(job);
@@ -213,14 +231,14 @@ export class Outcomes {
       next = next.isSubtask ? subtasks.remove(next) : undefined
     ) {
       const parent = next;
-      parent.finish(parent.exit!);
+      parent.finish(parent.ending!);
       sharedInputs.release(parent);
       actions.later(() => parent.owner.released?.(parent));
     }
   }
 
   #announce(job: Job, tally: Tally): void {
-    if (!job.isSubtask) this.#parts.telemetry.count(tally);
+    if (!job.isSubtask && typeof job.ending !== "function") this.#parts.telemetry.count(tally);
     this.#parts.actions.later(job);
   }
 
@@ -256,29 +274,23 @@ function tooDeep(name: string): EarlyExit {
   return (job) => exitOf(job.definition.name, Kind.Threw, cause);
 }
 
-/** The exit of a job whose run ended with this message. A subtask's goes on to its parent as it is. */
-function exitFrom(job: Job, kind: Kind, payload: Payload): TaskExit {
-  return job.isSubtask ? Exit.succeed({ kind, payload: payload.forwarded() }) : decodeExit(job, kind, payload);
-}
-
 function decodeExit(job: Job, kind: Kind, payload: Payload): TaskExit {
-  const { definition } = job, { weight } = payload;
+  const { definition } = job;
   let content: unknown;
   try {
     content = decode(payload, definition.set.classes);
   } catch (cause) {
     return undecodable(job, cause);
   }
-  if (weight > SMALL_RESULT_BYTES) job.owner.weighed?.(weight);
   return kind === Kind.Threw && job.owner.unwraps ? Exit.fail(content) : exitOf(definition.name, kind, content);
 }
 
-function tallyOf(exit: TaskExit, kind: Kind): Tally {
+function tallyOf(exit: Ending, kind: Kind): Tally {
   return exit._tag === "Success" ? "succeeded" : kind === Kind.Interrupted ? "cancelled" : "failed";
 }
 
 /** The exit for a value that the thread encoded and the host cannot rebuild. */
-function undecodable(job: Job, cause: unknown): TaskExit {
+export function undecodable(job: Job, cause: unknown): TaskExit {
   const message = `Cannot read the output of task ${job.label}: ${summary(cause)}`;
   return Exit.fail(new NotCloneable({ message, cause }));
 }

@@ -29,7 +29,11 @@ export class PickUp {
   watch(): void {
     const { latest, jobCount } = this.#slots;
     if (latest === undefined) return;
-    if (latest.job === undefined) return latest.isRevoked && jobCount === 0 ? latest.awaitComingRound() : undefined;
+    if (latest.job === undefined) {
+      // A job that could be computing has a right to block the thread.
+      const isBlocked = latest.isRevoked && this.#slots.jobs().every((job) => job.owner.isPaused);
+      return isBlocked ? latest.awaitComingRound() : undefined;
+    }
     // `beforeExecute` has been told the thread's name, so the job leaves that thread only if it is blocked for long.
     const stays = this.#settings.beforeExecute !== undefined && !latest.job.isSubtask;
     const millis = jobCount === 1 || stays ? CHECK_MILLIS : BUSY_CHECK_MILLIS;

@@ -150,6 +150,7 @@ export class Recovery {
 
   #slotAlarmRang(worker: Worker, slot: Slot, alarm: SlotAlarm): void {
     if (alarm === "startTimeout") this.#loadingTimedOut(worker, slot);
+    else if (alarm === "silence") slot.isSilent && this.#condemn(worker, "its process had stopped answering");
     else if (alarm !== "timeout") this.#gracePassed(worker, slot, alarm);
     else if (slot.checkTimeout()) this.#outcomes.abort(slot.job!, timedOut("timeout"), "failed");
   }
@@ -170,7 +171,7 @@ export class Recovery {
   }
 
   #gracePassed(worker: Worker, slot: Slot, grace: Grace): void {
-    const { ctl, backlog, settings, workers, telemetry } = this.#parts;
+    const { ctl, backlog, settings, workers } = this.#parts;
     const isFull = worker.slots.jobCount >= settings.current.concurrency || workers.isOnItsWayOut(worker);
     const isWanted = isFull && (!backlog.isEmpty || worker.isWanted || worker.pinned.length > 0);
     const phase = slot.checkGrace(grace, ctl.state !== "RUNNING" ? "shutdown" : isWanted ? "task" : "none");
@@ -178,8 +179,13 @@ export class Recovery {
     if (!worker.slots.condemn(slot, phase)) return;
     const what = slot.job ? `task ${slot.job.label} was still running` : "what a task left behind still blocked it";
     const blame = `${what} after its ${grace} of ${settings[grace]} ms`;
-    workers.retire(worker, phase === "loading" ? "stalled" : "condemned", blame);
-    if (phase !== "loading") telemetry.log(Effect.logWarning(`Stopping thread ${worker.label}: ${blame}`));
+    if (phase === "loading") workers.retire(worker, "stalled", blame);
+    else this.#condemn(worker, blame);
+  }
+
+  #condemn(worker: Worker, blame: string): void {
+    this.#parts.workers.retire(worker, "condemned", blame);
+    this.#parts.telemetry.log(Effect.logWarning(`Stopping thread ${worker.label}: ${blame}`));
   }
 
   /** True if a thread is on its way that may yet work. */

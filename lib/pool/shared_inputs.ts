@@ -21,6 +21,7 @@ export class SharedInputs {
   /** Those that nothing needed when last seen. While there are any, a timer is set. */
   readonly #unused = new Set<Use>();
   #cancelTimer: Cancel | undefined;
+  #isClosed = false;
 
   constructor(workers: Pick<Workers, "all">) {
     this.#workers = workers;
@@ -28,7 +29,7 @@ export class SharedInputs {
 
   /** For a job that is about to be submitted, for the first time or again. */
   hold(job: Job): void {
-    if (job.sharedInputs === undefined || job.wasSubmitted) return;
+    if (job.sharedInputs === undefined || job.wasSubmitted || this.#isClosed) return;
     for (const [id, input] of job.sharedInputs) (this.#uses.get(id) ?? this.#add(id, input)).jobs++;
   }
 
@@ -43,6 +44,7 @@ export class SharedInputs {
 
   /** For a pool that has no thread left. */
   close(): void {
+    this.#isClosed = true;
     this.#cancelTimer?.();
     this.#uses.forEach(({ stopListening }) => stopListening());
     this.#uses.clear();

@@ -12,7 +12,7 @@ export const CHECK_MILLIS = 100;
 export type Grace = "interruptGrace" | "cleanupGrace";
 
 /** A time that has come for a slot's job. */
-export type SlotAlarm = "timeout" | "startTimeout" | Grace;
+export type SlotAlarm = "timeout" | "startTimeout" | "silence" | Grace;
 
 /** What waits for a thread. */
 export type Demand = "none" | "task" | "shutdown";
@@ -69,9 +69,9 @@ export class Slot {
     return this.#end.begun;
   }
 
-  /** True if the thread's event loop has seen the interruption. */
-  get hasAnswered(): boolean {
-    return this.#end.answered;
+  /** True while the thread's whole process has not answered a `revoke`, as when it is suspended. */
+  get isSilent(): boolean {
+    return this.#end.isSilent === true;
   }
 
   get isInterrupted(): boolean {
@@ -179,7 +179,14 @@ export class Slot {
 
   /** Takes the run back, unless the thread has taken it up. The job must then be dropped. */
   revoke(): boolean {
-    return this.#isRevoked = this.#end.revoke();
+    this.#isRevoked = this.#end.revoke();
+    if (this.isSilent && !this.#alarms.has("silence")) {
+      // A child that is only short of CPU should be spared, for as long as the job's limits allow.
+      const { interruptGrace, cleanupGrace } = this.#setup.settings,
+        { timeout, queueTimeout } = this.#job!.submission.options;
+      this.#setAlarm("silence", Math.max(interruptGrace, Math.min(timeout, queueTimeout, cleanupGrace)));
+    }
+    return this.#isRevoked;
   }
 
   /** Gives the thread `interruptGrace` to come round from a revoked run. */
@@ -233,7 +240,11 @@ export class Slot {
   }
 
   #startGrace(grace: "startTimeout" | Grace, millis: number = this.#setup.settings[grace]): void {
+    this.#setAlarm(grace, millis);
+  }
+
+  #setAlarm(alarm: SlotAlarm, millis: number): void {
     this.#isTimed = true;
-    this.#alarms.set(grace, (ring) => graceTimer(millis, ring));
+    this.#alarms.set(alarm, (ring) => graceTimer(millis, ring));
   }
 }

@@ -9,8 +9,6 @@ export class Slots {
   readonly #all: Array<Slot> = [];
   /** Those whose grace has passed. While there are any, the thread takes no job. */
   readonly #stuck = new Set<Slot>();
-  /** Those whose stream waits for its consumer. */
-  readonly #paused = new Set<Slot>();
   #thread: Pick<Thread, "setLimit"> | undefined;
   #parked: Slot | undefined;
   #reserved: Slot | undefined;
@@ -19,8 +17,6 @@ export class Slots {
   readonly #settings: Settings;
   #othersHadTheirTime = false;
   #cancelOthersGrace: Cancel | undefined;
-  /** The limit for as long as a paused stream lends the thread, and otherwise zero. */
-  #lentLimit = 0;
   #limit = 1;
 
   constructor(settings: Settings) {
@@ -59,19 +55,6 @@ export class Slots {
 
   get hasStuck(): boolean {
     return this.#stuck.size > 0;
-  }
-
-  get hasPaused(): boolean {
-    return this.#paused.size > 0;
-  }
-
-  get isLent(): boolean {
-    return this.#lentLimit > 0;
-  }
-
-  /** True if all that the thread holds are streams that wait for their consumers. */
-  get areAllPaused(): boolean {
-    return this.#jobCount > 0 && this.#paused.size === this.#jobCount;
   }
 
   /** Those that have a job. */
@@ -127,7 +110,6 @@ export class Slots {
       this.#reserved = undefined;
     }
     this.markUnstuck(slot);
-    this.markResumed(slot);
     return slot.drop();
   }
 
@@ -142,7 +124,6 @@ export class Slots {
    */
   condemn(slot: Slot, phase: StuckPhase): boolean {
     if (this.#limit <= 1 && this.#jobCount <= 1 && this.#stuck.size === 0) return slot.condemn(phase);
-    if (phase === "running" && slot.hasAnswered && this.#sparesForStream(slot)) return false;
     if (this.#stuck.size === 0) {
       this.#othersHadTheirTime = false;
       this.#cancelOthersGrace = graceTimer(this.#settings.cleanupGrace, () => this.#othersHadTheirTime = true);
@@ -168,39 +149,8 @@ export class Slots {
     for (const slot of this.#all) slot.clearAlarms();
   }
 
-  markPaused(slot: Slot): void {
-    this.#paused.add(slot);
-  }
-
-  markResumed(slot: Slot): void {
-    if (this.#paused.size === 0 || !this.#paused.delete(slot)) return;
-    this.#lentLimit = 0;
-    this.#updateLimit();
-  }
-
-  /** Lets the thread hold one more job than it does, until one of its streams goes on. */
-  lend(): void {
-    this.#lentLimit = this.#jobCount + 1;
-    this.#updateLimit();
-  }
-
-  /**
-   * A stream that lends its thread cannot end unless that goes on taking tasks. So beside one, a run that only awaits
-   * is left to it, and counts as paused.
-   */
-  #sparesForStream(slot: Slot): boolean {
-    const isStream = (other: Slot): boolean => other.job?.submission.call === "stream" && !other.job.isSettled;
-    const spares = (this.#paused.has(slot) ? this.#all : [...this.#paused]).some(isStream);
-    if (!spares) this.markResumed(slot);
-    else {
-      this.markUnstuck(slot);
-      this.markPaused(slot);
-    }
-    return spares;
-  }
-
   #updateLimit(): void {
-    const limit = this.#stuck.size > 0 ? 0 : Math.max(this.#settings.current.concurrency, this.#lentLimit);
+    const limit = this.#stuck.size > 0 ? 0 : this.#settings.current.concurrency;
     if (limit !== this.#limit) this.#thread?.setLimit(limit);
     this.#limit = limit;
   }

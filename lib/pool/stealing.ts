@@ -33,7 +33,7 @@ export class Stealing {
   /** Gives a subtask to each thread that wants one. Returns those that are not idle and have got none. */
   #handOut(): Array<Worker> {
     const { workers, subtasks } = this.#parts, sharing = workers.sharing().filter((it) => this.#wantsSubtask(it));
-    for (const worker of sharing) this.#run(worker, subtasks.takeNewest(worker));
+    for (const worker of sharing) this.#run(worker, subtasks.takeOwn(worker));
     for (let job; workers.hasIdle && (job = this.#steal(undefined, () => true));) this.#run(workers.takeIdle()!, job);
     return sharing.filter((worker) =>
       worker.isParked && !worker.slots.hasStuck && !workers.isOnItsWayOut(worker) &&

@@ -3,7 +3,9 @@ import type { Message, Subtask } from "../channel/protocol.ts";
 import type { PoolError } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
 import { NO_OPTIONS } from "../lifecycle/submission.ts";
+import { now } from "../platform/clock.ts";
 import { poolError, summary } from "../runner/outcome.ts";
+import { SPELL_MILLIS } from "../runner/subtasks.ts";
 import { Job, type Owner } from "./job.ts";
 import type { Worker } from "./worker.ts";
 
@@ -55,6 +57,8 @@ export class Subtasks {
   /** The workers that may have subtasks to spare, each with those of them that are here, oldest first. */
   readonly #sources = new Map<Worker, Array<Job>>();
 
+  readonly #forkingSince = new WeakMap<Job, number>();
+
   get hasSources(): boolean {
     return this.#sources.size > 0;
   }
@@ -81,6 +85,7 @@ export class Subtasks {
       bucket: undefined,
     } as const;
     const job = new Job(definition, payload, submission, new Origin(worker, ticket, parent));
+    if (!this.#forkingSince.has(parent)) this.#forkingSince.set(parent, now());
     this.#children.set(parent, (this.#children.get(parent) ?? new Map()).set(ticket, job));
     return job;
   }
@@ -98,8 +103,14 @@ export class Subtasks {
     return this.#waitingOf(worker).length;
   }
 
-  takeNewest(worker: Worker): Job | undefined {
-    return this.#waitingOf(worker).pop();
+  /** The newest, as in a thread, unless its parent has been forking for so long that it may be in a loop. */
+  takeOwn(worker: Worker): Job | undefined {
+    const waiting = this.#waitingOf(worker), parent = waiting.length > 0 ? originOf(waiting.at(-1)!).parent : undefined;
+    if (parent === undefined || now() - (this.#forkingSince.get(parent) ?? Infinity) < SPELL_MILLIS) {
+      return waiting.pop();
+    }
+    this.#forkingSince.delete(parent);
+    return waiting.shift();
   }
 
   takeOldest(worker: Worker, accepts: (job: Job) => boolean): Job | undefined {

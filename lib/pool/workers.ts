@@ -27,7 +27,6 @@ export class Workers {
   readonly #starts = new BackOff(LONGEST_BACK_OFF_MILLIS);
   /** Abandoned threads that are still running, and how many of them still take up a place in the pool. */
   readonly #abandoned = { running: 0, counted: 0 };
-  #havePaused = false;
   #largest = 0;
   #added = 0;
 
@@ -79,11 +78,6 @@ export class Workers {
     return this.#sharing.size > 0;
   }
 
-  /** True if some thread has a stream that waits for its consumer. */
-  get havePaused(): boolean {
-    return this.#havePaused &&= this.#all.some((worker) => worker.slots.hasPaused);
-  }
-
   get largest(): number {
     return this.#largest;
   }
@@ -104,9 +98,9 @@ export class Workers {
   }
 
   freeSlotsOf(worker: Worker): number {
-    const { limit, jobCount, isLent } = worker.slots, taken = jobCount + worker.pinned.length;
-    if (limit <= 1 || worker.isLeaving || (!isLent && this.isOnItsWayOut(worker))) return 0;
-    const left = isLent ? Infinity : this.#setup.settings.maxTasksPerThread - worker.tasksRun;
+    const { limit, jobCount } = worker.slots, taken = jobCount + worker.pinned.length;
+    if (limit <= 1 || worker.isLeaving || this.isOnItsWayOut(worker)) return 0;
+    const left = this.#setup.settings.maxTasksPerThread - worker.tasksRun;
     return Math.max(0, Math.min(limit, left) - taken);
   }
 
@@ -170,13 +164,6 @@ export class Workers {
     const index = this.#idle.lastIndexOf(worker);
     if (index >= 0) this.#idle.splice(index, 1);
     return index >= 0;
-  }
-
-  /** Notes that a streaming job waits for its consumer. */
-  markPaused(job: Job): void {
-    const slots = this.running(job)?.slots;
-    slots?.markPaused(slots.holding(job)!);
-    this.#havePaused = true;
   }
 
   /** Notes that a worker has a slot parked beside its jobs. */

@@ -17,7 +17,7 @@ import { type Payload, Uncloneable } from "../codec/payload.ts";
 import { Flag, Kind, LOG_LEVEL_MASK, LOG_LEVEL_SHIFT, type LogEntry, type Message } from "../channel/protocol.ts";
 import type { Heritage } from "../codec/trailer.ts";
 import type { TaskSet } from "../definition.ts";
-import { roundEnder } from "../platform/fibers.ts";
+import { cutChain } from "../platform/async_context.ts";
 import { errorOf } from "./exit.ts";
 import { HostLink, sendableValues } from "./host_link.ts";
 import { Origin } from "./origin.ts";
@@ -107,12 +107,13 @@ export class EffectRunner {
 
   async #runStream(stream: Stream.Stream<unknown>, invocation: Invocation): Promise<Message> {
     this.#streams ??= await import("effect/Stream");
-    const { run, set } = invocation, endRound = roundEnder();
+    const { run, set } = invocation;
     const sendAll = this.#streams.runForEach(stream, (element) => {
       run.send(Kind.Element, outgoing(element, set.classes));
       const credit = run.spend();
       if (run.isInterrupted) return Effect.interrupt;
-      return credit ? Effect.andThen(Effect.promise(() => credit), endRound()) : endRound();
+      cutChain();
+      return credit ? Effect.promise(() => credit) : Effect.void;
     });
     return await this.#runEffect(sendAll, invocation);
   }

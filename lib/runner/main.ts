@@ -20,7 +20,7 @@ import { type ImportEffects, Runner } from "./runner.ts";
 import { type SlotHome, SlotLoop } from "./slot_loop.ts";
 import { isSubtaskCancellation } from "./subtask_promise.ts";
 import { type Branch, Subtasks } from "./subtasks.ts";
-import { importModule } from "./top_level.ts";
+import { importModule, markPoolThread, onBehalfOfTasks } from "./top_level.ts";
 
 /** Where threads find this module. A URL built from a relative path would be lost to bundling and caching. */
 export const MAIN_URL: string = import.meta.url;
@@ -45,9 +45,9 @@ export interface ThreadStart extends ThreadSettings {
 
 /** Starts serving a pool, and resolves then. An entry passes `importEffects`, since its bundle has its own copy. */
 export async function main(start: ThreadStart, importEffects?: ImportEffects): Promise<void> {
-  const serve = prepareThread(start, ThreadEnd.of(start.connection), start.signals as Signals, importEffects);
+  // A thread that obeyed an order to leave while it waited for the lock would never give its descriptors back.
   await holdWebLock();
-  serve();
+  prepareThread(start, ThreadEnd.of(start.connection), start.signals as Signals, importEffects)();
 }
 
 /** Sets this thread up, and returns what has it say that it is ready. */
@@ -60,6 +60,7 @@ export function prepareThread(
   deferToHost(start.argv);
   writeOutputDirectly();
   countIdsFrom(start.firstId);
+  markPoolThread();
   const thread = new ThreadMain(start, end, signals, importEffects);
   return () => thread.start();
 }
@@ -88,8 +89,7 @@ class ThreadMain implements SlotHome {
     this.name = name;
     this.end = end;
     this.#mailbox = this.end.mailbox;
-    const isIdle = (): boolean => !this.#loops.some((loop) => loop.hasRun);
-    this.runner = new Runner(Payload.fromPort(threadData), (address) => importModule(address, isIdle), importEffects);
+    this.runner = new Runner(Payload.fromPort(threadData), importModule, importEffects);
     this.#tasksLeft = taskLimit;
     this.#startTimeout = startTimeout;
     this.#signals = signals;
@@ -97,7 +97,7 @@ class ThreadMain implements SlotHome {
     process.on("uncaughtException", (error) => this.#crash(error));
     process.on("unhandledRejection", (error) => isSubtaskCancellation(error) || this.#crash(error));
     // The listener also keeps this thread alive, which a pending `Atomics.waitAsync` does not.
-    signals.onmessage = ({ data }) => this.#onSignal(data);
+    signals.onmessage = ({ data }) => onBehalfOfTasks(() => this.#onSignal(data));
     checkBeforeNativeCalls(() => this.#endIfCondemned());
   }
 
@@ -178,7 +178,7 @@ class ThreadMain implements SlotHome {
 
   #open(kind: Kind, mayClaim: boolean): void {
     const [slot, next] = this.end.open(kind, mayClaim);
-    (this.#loops[slot.index] ??= new SlotLoop(this, slot)).serve(next);
+    onBehalfOfTasks(() => (this.#loops[slot.index] ??= new SlotLoop(this, slot)).serve(next));
   }
 
   #onSignal(signal: Signal): void {

@@ -57,10 +57,6 @@ export class SlotLoop implements RunChannel {
     this.#slot = slot;
   }
 
-  get hasRun(): boolean {
-    return this.#run !== undefined;
-  }
-
   get isStarting(): boolean {
     return this.#isStarting;
   }

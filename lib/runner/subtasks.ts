@@ -7,13 +7,18 @@ import { hold } from "../codec/held.ts";
 import type { Payload, Uncloneable } from "../codec/payload.ts";
 import { Call, type Definition, NO_CLASSES } from "../definition.ts";
 import { inCleanContext } from "../platform/async_context.ts";
+import { recently } from "../platform/clock.ts";
 import { realTimer } from "../platform/timers.ts";
 import { isPoolFault, poolError, refuseKeys, relayable, summary } from "./outcome.ts";
 import { type Family, type Receiver, Run, type RunChannel } from "./run.ts";
 import type { Runner } from "./runner.ts";
+import { onBehalfOfTasks } from "./top_level.ts";
 
 /** When no subtask has started or ended for this long, those that have started are awaiting, and one more may. */
 const STANDSTILL_MILLIS = 1;
+
+/** A parent that is still forking after one or two of these spells may be in a loop, and lets the oldest go first. */
+export const SPELL_MILLIS = 50;
 
 /** Where subtasks run: in a thread, or on the host. */
 export interface SubtaskHome {
@@ -22,7 +27,7 @@ export interface SubtaskHome {
   /** How long a subtask's layer may take to build. */
   readonly startTimeout: number;
   /** Those that have not started. */
-  readonly waiting: Pick<Outlet<Branch>, "hasAny" | "push" | "pop" | "withdraw" | "clear">;
+  readonly waiting: Pick<Outlet<Branch>, "hasAny" | "push" | "pop" | "takeOldest" | "withdraw" | "clear">;
   /** If the event loop is due for a turn, a promise for when it has had it. */
   giveWay(): Promise<unknown> | undefined;
   /** As for a run, but for the thread as a whole. */
@@ -57,6 +62,8 @@ export class Branch implements Waiting, RunChannel, Family {
   state: "waiting" | "running" | "cancelled" | "ending" | "ended" = "waiting";
   /** True while it counts toward the limit. */
   isActive = false;
+  /** The spell in which it first forked, or last let the oldest go first. */
+  spell = -1;
   run: Run | undefined = undefined;
   receiver: Receiver | undefined = undefined;
   /** A list of the children that the parent may still hear from. */
@@ -145,6 +152,7 @@ export class Subtasks {
   /** Counts starts and ends. */
   #progress = 0;
   #isWatching = false;
+  #isOldestsTurn = false;
   #wake: (() => void) | undefined;
   /** Cancelled subtasks that have yet to be told. A deep tree would overflow the stack if each told its children. */
   readonly #toAbort: Array<Run> = [];
@@ -153,7 +161,7 @@ export class Subtasks {
   constructor(runner: Runner, home: SubtaskHome) {
     this.#runner = runner;
     this.home = home;
-    inCleanContext(() => this.#serve());
+    inCleanContext(() => onBehalfOfTasks(() => this.#serve()));
   }
 
   /** True if runs wait for subtasks, and the thread has none of its own to run meanwhile. */
@@ -182,6 +190,7 @@ export class Subtasks {
     child.receiver = receiver;
     child.state = "ending";
     this.#link(parent, child);
+    this.#noteFork(parent);
     if (depth > MAX_SUBTASK_DEPTH) {
       tree.channel.send({ kind: Kind.TooDeep, payload: encode(definition.name, NO_CLASSES) });
       tree.top!.run!.abort();
@@ -255,7 +264,8 @@ export class Subtasks {
     while (this.#hasRoom && home.waiting.hasAny) {
       const turn = home.giveWay();
       if (turn !== undefined) return turn;
-      const subtask = home.waiting.pop();
+      const subtask = this.#isOldestsTurn && home.waiting.takeOldest() || home.waiting.pop();
+      this.#isOldestsTurn = false;
       if (subtask === undefined) break;
       this.#start(subtask);
     }
@@ -334,6 +344,14 @@ export class Subtasks {
     if (!this.home.setLoading(true)) return;
     await this.#runner.loadEffects(needsEffect(need));
     if (this.home.setLoading(false)) tryAgain();
+  }
+
+  /** Newest first, a parent that loops over subtasks would keep all older ones waiting for good. */
+  #noteFork(parent: Branch): void {
+    const spell = recently() / SPELL_MILLIS | 0;
+    if (parent.spell >= spell - 1 && parent.spell >= 0) return;
+    this.#isOldestsTurn ||= parent.spell >= 0;
+    parent.spell = spell;
   }
 
   #link(parent: Branch, child: Branch): void {

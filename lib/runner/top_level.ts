@@ -1,22 +1,55 @@
-/** Importing task modules, and knowing their top level: a pool opened there would start a cascade of threads. */
+/**
+ * Keeps a thread from running its host's program. Importing a task module, an entry or a preloaded file runs its top
+ * level in every thread, and a pool that was opened from there would start threads without end.
+ */
 import { AsyncLocalStorage } from "node:async_hooks";
+import process from "node:process";
 import type { Address } from "../definition.ts";
 import { launch } from "../platform/entry.ts";
+import { isPoolThread } from "../platform/spawn.ts";
 
-let importing = 0;
-/** Follows what a program's top level started and did not await, such as an async `main()`. */
-const program = new AsyncLocalStorage<() => boolean>();
+/** Set in a pool's thread, and true for code that a task has led to. Every copy of Spindle in the thread shares it. */
+const FOR_TASK = Symbol.for("@spindle/executor/forTask");
 
-/** Imports the module that defines a task. `isIdle` says whether the thread is between tasks. */
-export async function importModule({ url, isMain }: Address, isIdle: () => boolean): Promise<void> {
-  // An entry has imported all that there is.
-  if (launch !== undefined) return launch.askWhetherIdle(isIdle);
-  importing++;
-  await (isMain ? program.run(isIdle, () => import(url)) : import(url)).finally(() => importing--);
+function forTask(): AsyncLocalStorage<boolean> | undefined {
+  return Reflect.get(globalThis, FOR_TASK);
 }
 
-/** True for code that runs only because this thread imported a task module. */
+/** Says that this is a pool's thread. */
+export function markPoolThread(): void {
+  Reflect.set(globalThis, FOR_TASK, new AsyncLocalStorage());
+}
+
+/** Runs code that calls handlers. It, and all that it starts, may open pools. */
+export function onBehalfOfTasks(run: () => unknown): void {
+  const storage = forTask();
+  if (storage === undefined) run();
+  else storage.run(true, run);
+}
+
+/** True in a pool's thread for code that no task has led to. */
 export function isTopLevel(): boolean {
-  // While a task runs, a timer of the top level may be working for it.
-  return launch?.isTopLevel() ?? (importing > 0 || program.getStore()?.() === true);
+  const storage = forTask();
+  return storage === undefined ? launch !== undefined || isPoolThread() : storage.getStore() !== true;
 }
+
+/** Imports the module that defines a task. */
+export async function importModule({ url, isMain }: Address): Promise<void> {
+  // An entry has imported all that there is.
+  if (launch !== undefined) return;
+  if (url.startsWith("file:")) refuseUnguardedProgram(new URL(url), isMain);
+  await forTask()!.run(false, () => import(url));
+}
+
+/** Such a program might open its pool late or never, and meanwhile do in every thread all else that it does. */
+function refuseUnguardedProgram(file: URL, isMain: boolean): void {
+  // Before version 22.18, Node does not tell a module that it is the program.
+  if (!isMain && decodeURIComponent(file.pathname) !== process.argv[1]) return;
+  const source = process.getBuiltinModule("node:fs").readFileSync(file, "utf8");
+  if (/\bimport\.meta\.main\b|\bisMainThread\b/.test(source)) return;
+  throw new Error(`It is also the program, which every thread would run again. ${KEEP_APART}`);
+}
+
+/** The remedies. */
+export const KEEP_APART: string = "Put the program behind 'if (import.meta.main)', or move the tasks to a file of " +
+  "their own. If a bundler has merged them, give the ThreadFactory an 'entry' that calls 'serveTasks'.";

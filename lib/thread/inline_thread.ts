@@ -1,8 +1,6 @@
 import * as Clock from "effect/Clock";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import { Scheduler } from "effect/Scheduler";
-import { runForEach } from "effect/Stream";
 import {
   Kind,
   type Message,
@@ -12,22 +10,14 @@ import {
   type Request,
   type ThreadSlot,
 } from "../channel/protocol.ts";
-import { keep, type Kept, nothing, restore } from "../codec/encode.ts";
+import { nothing } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { now } from "../platform/clock.ts";
 import { mustGiveWay } from "../platform/fibers.ts";
-import { ignoreUnhandled } from "../platform/rejections.ts";
 import { nextTurn, soon } from "../platform/turns.ts";
-import { EffectRunner } from "../runner/effect_runner.ts";
 import { type Family, Run, type RunChannel } from "../runner/run.ts";
-import { Runner } from "../runner/runner.ts";
-import { isSubtaskCancellation } from "../runner/subtask_promise.ts";
-import { type Branch, type SubtaskHome, Subtasks } from "../runner/subtasks.ts";
+import { HostRunner } from "./host_runner.ts";
 import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
-
-const SUBTASKS_AT_ONCE = 10_000;
-
-let ignoresCancellations = false;
 
 /** Threads in name only: they run their tasks on the host. */
 export const inlineThreads: ThreadKind = {
@@ -38,50 +28,14 @@ export const inlineThreads: ThreadKind = {
   start: (spec) => new InlineThread(spec),
 };
 
-/** A runner for the host. Handlers get the Clock of `context` and none of its services, as if in a thread. */
-export function hostRunner(threadData: Payload, context: Context.Context<never>): Runner {
-  const base = Context.make(Clock.Clock, Context.get(context, Clock.Clock)).pipe(
-    Context.add(Scheduler, Context.get(context, Scheduler)),
-  );
-  // The host has imported every task module already.
-  return new Runner(threadData.fork(), () => {}, new EffectRunner(base, { runForEach }));
-}
-
-/** The subtasks of a runner on the host. No thread could steal them, so many may await at once from the start. */
-export function hostSubtasks(runner: Runner, context: Context.Context<never>, startTimeout: number): Subtasks {
-  if (!ignoresCancellations) ignoreUnhandled(isSubtaskCancellation);
-  ignoresCancellations = true;
-  const clock = Context.get(context, Clock.Clock), stack: Array<[Branch, Kept]> = [];
-  const dropCancelled = (): void => {
-    while (stack.length > 0 && stack.at(-1)![0].state !== "waiting") stack.pop();
-  };
-  const waiting: SubtaskHome["waiting"] = {
-    get hasAny(): boolean {
-      dropCancelled();
-      return stack.length > 0;
-    },
-    push: (subtask) => void stack.push([subtask, keep(subtask.payload)]),
-    pop(): Branch {
-      const [subtask, input] = stack.pop()!;
-      return Object.assign(subtask, { payload: restore(input) });
-    },
-    withdraw() {},
-    clear: dropCancelled,
-  };
-  const home = { waiting, limit: SUBTASKS_AT_ONCE, startTimeout, setLoading: () => true, onHungry() {} };
-  return new Subtasks(runner, { ...home, giveWay: () => mustGiveWay(clock) ? new Promise<void>(nextTurn) : undefined });
-}
-
 class InlineThread implements Thread {
   readonly name: string;
-  readonly runner: Runner;
+  readonly runner: HostRunner;
   readonly isLeaving = true;
   readonly isLoading = false;
   readonly isServing = false;
   readonly subtasks = undefined;
-  readonly #context: Context.Context<never>;
   readonly #clock: Clock.Clock;
-  readonly #startTimeout: number;
   readonly #wake: () => void;
   readonly #reports: Array<Report> = [];
   readonly #slots: Array<InlineSlot> = [];
@@ -89,26 +43,19 @@ class InlineThread implements Thread {
   #parked: number | undefined;
   #limit = 1;
   #loads = 0;
-  #ownSubtasks: Subtasks | undefined;
   #ended: Thread["ended"];
   #isCondemned = false;
 
   constructor({ name, threadData, context, startTimeout, wake }: ThreadSpec) {
     this.name = name;
-    this.#startTimeout = startTimeout;
     this.#wake = wake;
-    this.#context = context;
     this.#clock = Context.get(context, Clock.Clock);
-    this.runner = hostRunner(threadData, context);
+    this.runner = new HostRunner(threadData, context, startTimeout);
     this.#open(Kind.Ready);
   }
 
   get ended(): Thread["ended"] {
     return this.#ended;
-  }
-
-  get ownSubtasks(): Subtasks {
-    return this.#ownSubtasks ??= hostSubtasks(this.runner, this.#context, this.#startTimeout);
   }
 
   slot(index: number): InlineSlot {
@@ -274,7 +221,7 @@ class InlineSlot implements ThreadSlot, RunChannel {
   }
 
   family(run: Run): Family {
-    return this.#thread.ownSubtasks.plant(run, this, this.#index, this.#flags);
+    return this.#thread.runner.subtasks.plant(run, this, this.#index, this.#flags);
   }
 
   interrupt(): boolean {

@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Stream from "effect/Stream";
 import { onAbort } from "../../lifecycle/abort.ts";
-import { CANCELLED, type TaskExit } from "../../lifecycle/future.ts";
+import { CANCELLED, isFailure, type TaskExit } from "../../lifecycle/future.ts";
 import { checkKey, SUBMIT_OPTIONS, type SubmitOptions } from "../../lifecycle/submission.ts";
 import { now, recently } from "../../platform/clock.ts";
 import { giveWay, mustGiveWay, Wakeup } from "../../platform/fibers.ts";
@@ -61,7 +61,7 @@ export function mapWith<In, T extends MapTask, E, R>(
   return Stream.unwrap(Effect.gen(function* () {
     const mapper = new Mapper(target, request, yield* Clock.Clock);
     const source = yield* openSource(request.inputs, mapper.wakeup.signal);
-    yield* Effect.acquireRelease(Effect.sync(() => mapper.open()), () => mapper.close());
+    yield* Effect.acquireRelease(Effect.sync(() => mapper.open()), () => mapper.close(source));
     const pull: Pull = Effect.flatMap(giveWay, () => mapper.step(source) ?? Effect.andThen(mapper.wakeup.await, pull));
     return Stream.fromPull(Effect.succeed(pull));
   }));
@@ -147,8 +147,8 @@ class Mapper<In, T extends MapTask> {
   /** How many calls of `submit` are under way, and whether a result was weighed during them. */
   #submitting = 0;
   #wasWeighed = false;
-  /** True once the consumer has been given the end. */
-  #hasEnded = false;
+  /** The end that the consumer has been given. */
+  #end: TaskExit | undefined;
   /** The first failure of a task, which ends a `map` at once. */
   #failure: TaskExit | undefined;
   /** What `toTask` or `key` threw. Like the source's own failure, it comes after the results in flight. */
@@ -187,20 +187,19 @@ class Mapper<In, T extends MapTask> {
     const isRefilled = this.#refill(source), chunk = this.#collect();
     if (chunk.length > 0) return Effect.succeed(chunk as NonEmptyArray<unknown>);
     const end = this.#failure ?? (this.#pending.size === 0 ? this.#defect ?? source.end : undefined);
-    if (end !== undefined) this.#hasEnded = true;
+    if (end !== undefined) this.#end = end;
     else if (isRefilled) this.#consumer = "waiting";
     else this.#wakeBy(nextTurn);
     return end && Effect.andThen(end, Cause.done());
   }
 
   /** Cancels what is in flight, and logs the failures that the consumer left too early to see. */
-  close(): Effect.Effect<void> {
-    const exits = this.#hasEnded ? [] : this.#failure ? [this.#failure] : this.#tasks().map(({ exit }) => exit);
-    const unseen = exits.filter((exit) => exit?._tag === "Failure" && exit !== CANCELLED);
+  close(source: Source<In>): Effect.Effect<void> {
     this.#stop();
+    const exits = this.#failure ? [this.#failure] : this.#tasks().map(({ exit }) => exit);
+    const unseen = [...exits, this.#defect, source.end].filter(isFailure).filter((exit) => exit !== this.#end);
     if (unseen.length === 0) return Effect.void;
-    const { cause } = unseen[0] as Exit.Failure<never, unknown>;
-    return Effect.logError(`A map ended with ${unseen.length} of its failures unseen. The first:`, cause);
+    return Effect.logError(`A map ended with ${unseen.length} of its failures unseen. The first:`, unseen[0].cause);
   }
 
   settled(item: Item<In, T>): void {
@@ -326,6 +325,8 @@ class Mapper<In, T extends MapTask> {
     const emitsExits = this.#request.emit === "exits";
     for (let item = pending.ready; item !== undefined && chunk.length < most; item = pending.ready) {
       const exit = item.exit!;
+      // A consumer may drop the rest of a chunk, so a failure counts as seen only at the start of one.
+      if (exit._tag === "Failure" && chunk.length > 0) break;
       if (emitsExits) chunk.push([item.input, exit]);
       else if (exit._tag === "Success") chunk.push(exit.value);
       else break;

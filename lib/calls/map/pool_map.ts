@@ -27,7 +27,7 @@ export function map<In, E, R>(
       weigh: (job) => job.payload.weight,
       submit: (jobs) => executor.submit(jobs),
       holdBack: (jobs) => executor.holdBack(jobs),
-      cancel: (jobs) => executor.cancelAll(jobs),
+      cancel: (jobs) => executor.abortAll(jobs),
     };
     return Effect.succeed(mapWith(target, request));
   }));

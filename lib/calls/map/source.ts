@@ -5,7 +5,7 @@ import * as Exit from "effect/Exit";
 import * as Pull from "effect/Pull";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import { roundEnder, Wakeup } from "../../platform/fibers.ts";
+import { Wakeup } from "../../platform/fibers.ts";
 import { Validator } from "../../validate.ts";
 
 /** Returned by a source that has no input now. */
@@ -59,7 +59,7 @@ class IteratorSource<In> implements Source<In> {
 
 /** A slow source must not hold back the results that are ready, so the consumer's fiber never waits on it. */
 const fromStream = Effect.fnUntraced(function* <In, E, R>(inputs: Stream.Stream<In, E, R>, onChange: () => void) {
-  const pull = yield* Stream.toPull(inputs), demand = new Wakeup(), endRound = roundEnder();
+  const pull = yield* Stream.toPull(inputs), demand = new Wakeup();
   let chunk: ReadonlyArray<In> = [], taken = 0, asked = false;
   const source: { end: Source<In>["end"]; next: Source<In>["next"] } = {
     end: undefined,
@@ -71,12 +71,11 @@ const fromStream = Effect.fnUntraced(function* <In, E, R>(inputs: Stream.Stream<
       return taken < chunk.length ? chunk[taken++] : NONE;
     },
   };
-  const round = Effect.flatMap(Effect.andThen(demand.await, pull), (next) => {
+  const round = Effect.map(Effect.andThen(demand.await, pull), (next) => {
     chunk = next;
     taken = 0;
     asked = false;
     onChange();
-    return endRound();
   });
   const finish = (cause: Cause.Cause<unknown>): void => {
     source.end = Pull.isDoneCause(cause) ? Exit.void : Exit.failCause(cause);

@@ -1,0 +1,65 @@
+import type { NonEmptyArray } from "effect/Array";
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
+import * as Stream from "effect/Stream";
+import { decode } from "../../codec/decode.ts";
+import { isFailure, type TaskExit } from "../../lifecycle/future.ts";
+import type { AnyTask } from "../../lifecycle/input.ts";
+import type { SubmitOptions } from "../../lifecycle/submission.ts";
+import { giveWay, Wakeup } from "../../platform/fibers.ts";
+import type { Owner } from "../../pool/job.ts";
+import { undecodable } from "../../pool/outcomes.ts";
+import { failureLogOf, makeJob, type Pool, submissionOf } from "../pool.ts";
+import { StreamBuffer } from "./buffer.ts";
+import type { Pacer } from "./pacer.ts";
+
+/** The elements of one streaming task. */
+export function stream(
+  pool: Pool,
+  pacer: Pacer,
+  task: AnyTask,
+  options?: SubmitOptions,
+): Stream.Stream<unknown, unknown> {
+  return Stream.unwrap(Effect.gen(function* () {
+    const { executor, unseen } = pool, wakeup = new Wakeup(), buffer = new StreamBuffer();
+    let unreadable: TaskExit | undefined, markSeen: ((isSeen: boolean) => void) | undefined, hasEnded = false;
+    const owner: Owner = {
+      get isPaused(): boolean {
+        return !buffer.hasCredit;
+      },
+      settled(): void {
+        const { exit } = job;
+        if (!hasEnded && isFailure(exit)) markSeen = unseen.add(buffer, failureLogOf(pool, job), exit.cause);
+        wakeup.signal();
+      },
+      element(element): (() => void) | undefined {
+        pacer.add(job, buffer, element);
+        return buffer.size === 1 ? wakeup.signal : undefined;
+      },
+    };
+    const job = makeJob(pool, task, submissionOf(yield* Effect.context<never>(), options, "stream"), owner);
+    pacer.open(buffer);
+    yield* Effect.acquireRelease(
+      Effect.sync(() => executor.submit([job])),
+      () => Effect.sync(() => (executor.cancel(job, {}), pacer.close(buffer))),
+    );
+    const take: Effect.Effect<NonEmptyArray<unknown>, unknown> = Effect.suspend(() => {
+      const chunk: Array<unknown> = [];
+      try {
+        for (const element of unreadable ? [] : pacer.take(job, buffer)) {
+          chunk.push(decode(element, job.definition.set.classes));
+        }
+      } catch (cause) {
+        executor.abortAll([job], unreadable = undecodable(job, cause), "failed");
+      }
+      if (chunk.length > 0) return Effect.succeed(chunk as NonEmptyArray<unknown>);
+      const end = unreadable ?? (buffer.size === 0 ? job.exit : undefined);
+      if (end === undefined) return Effect.andThen(wakeup.await, pull);
+      hasEnded = true;
+      markSeen?.(true);
+      return Effect.andThen(end, Cause.done());
+    });
+    const pull = Effect.andThen(giveWay, take);
+    return Stream.fromPull(Effect.succeed(pull));
+  }));
+}

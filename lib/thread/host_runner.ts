@@ -1,0 +1,75 @@
+import * as Clock from "effect/Clock";
+import * as Context from "effect/Context";
+import { Scheduler } from "effect/Scheduler";
+import { runForEach } from "effect/Stream";
+import { keep, type Kept, restore } from "../codec/encode.ts";
+import type { Payload } from "../codec/payload.ts";
+import { mustGiveWay } from "../platform/fibers.ts";
+import { HarmlessRejections } from "../platform/rejections.ts";
+import { giveWay, nextTurn } from "../platform/turns.ts";
+import { EffectRunner } from "../runner/effect_runner.ts";
+import { Runner } from "../runner/runner.ts";
+import { isSubtaskCancellation } from "../runner/subtask_promise.ts";
+import { type Branch, type SubtaskHome, Subtasks } from "../runner/subtasks.ts";
+
+/** No thread could steal them, so many may await at once from the start. */
+const SUBTASKS_AT_ONCE = 10_000;
+
+/** Cancelling a subtask also rejects the promises that its parent made from it, and may never come to await. */
+const cancellations = new HarmlessRejections(isSubtaskCancellation);
+
+/** Runs tasks on the host. Handlers get the Clock of `context` and none of its services, as if in a thread. */
+export class HostRunner extends Runner {
+  readonly #clock: Clock.Clock;
+  readonly #startTimeout: number;
+  #subtasks: Subtasks | undefined;
+
+  constructor(threadData: Payload, context: Context.Context<never>, startTimeout: number) {
+    const clock = Context.get(context, Clock.Clock);
+    const base = Context.add(Context.make(Clock.Clock, clock), Scheduler, Context.get(context, Scheduler));
+    // The host has imported every task module already.
+    super(threadData.fork(), () => {}, new EffectRunner(base, { runForEach }));
+    this.#clock = clock;
+    this.#startTimeout = startTimeout;
+  }
+
+  get subtasks(): Subtasks {
+    if (this.#subtasks !== undefined) return this.#subtasks;
+    cancellations.hold();
+    return this.#subtasks = new Subtasks(this, {
+      waiting: newStack(),
+      limit: SUBTASKS_AT_ONCE,
+      startTimeout: this.#startTimeout,
+      giveWay: () => mustGiveWay(this.#clock) ? new Promise<void>(nextTurn) : undefined,
+      setLoading: () => true,
+      onHungry() {},
+    });
+  }
+
+  override async close(): Promise<void> {
+    await super.close();
+    if (this.#subtasks === undefined) return;
+    this.#subtasks = undefined;
+    await giveWay(); // The runtime looks for unhandled rejections only at the end of a turn.
+    cancellations.release();
+  }
+}
+
+function newStack(): SubtaskHome["waiting"] {
+  const stack: Array<[Branch, Kept]> = [];
+  const start = ([subtask, input]: [Branch, Kept]): Branch => Object.assign(subtask, { payload: restore(input) });
+  const dropCancelled = (): void => {
+    while (stack.length > 0 && stack.at(-1)![0].state !== "waiting") stack.pop();
+  };
+  return {
+    get hasAny(): boolean {
+      dropCancelled();
+      return stack.length > 0;
+    },
+    push: (subtask) => void stack.push([subtask, keep(subtask.payload)]),
+    pop: () => start(stack.pop()!),
+    takeOldest: () => start(stack.splice(0, stack.findIndex(([{ state }]) => state === "waiting") + 1).pop()!),
+    withdraw() {},
+    clear: dropCancelled,
+  };
+}
