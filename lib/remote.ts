@@ -17,12 +17,11 @@
  * @module
  */
 export { type StoredExit, type StoredReason, TaskCodec } from "./remote/task_codec.ts";
-export type { FindBytes, KeepBytes, StoredValue } from "./remote/stored_value.ts";
+export type { FindBytes, KeepBytes, StoredValue, StoreOptions } from "./remote/stored_value.ts";
 export { mapRemotely, type StartRemotely } from "./remote/map.ts";
-export { MAP_OPTIONS } from "./calls/map/mapper.ts";
 export { onAbort } from "./lifecycle/abort.ts";
 export { CANCELLED, Completion, type TaskExit } from "./lifecycle/future.ts";
-export { type CheckedOptions, checkSubmitOptions, SUBMIT_OPTIONS } from "./lifecycle/submission.ts";
+export { type CheckedOptions, checkSubmitOptions } from "./lifecycle/submission.ts";
 export { type FailureLog, logUnseen, UnseenFailures } from "./lifecycle/unseen.ts";
 export { cronFields } from "./platform/cron_fields.ts";
 export { type Resume, suspend } from "./platform/fibers.ts";

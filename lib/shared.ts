@@ -1,13 +1,26 @@
 /** What `share` makes. This file loads no codec, since every task module imports it. */
 
 /** A large read-only value for many tasks. Disposing of it frees the threads' copies once its tasks have ended. */
-export interface Shared<out A> extends Disposable {
-  /** On the host, the value that was shared. In a handler, the thread's copy of it. */
-  readonly value: A;
+export interface Shared<A> extends Disposable {
+  /** On the host, the value that was shared. In a handler, the thread's copy of it, which cannot be changed. */
+  readonly value: DeepReadonly<A>;
 }
 
+/** A type that is read-only all the way down. A class with private members, like one of Effect's, stays as it is. */
+export type DeepReadonly<A> = A extends
+  string | number | boolean | bigint | CallableFunction | ArrayBufferView | RegExp | { pipe: CallableFunction } ? A
+  : A extends ReadonlyMap<infer K, infer V> ? ReadonlyMap<DeepReadonly<K>, DeepReadonly<V>> & Extras<A, Map<K, V>>
+  : A extends ReadonlySet<infer V> ? ReadonlySet<DeepReadonly<V>> & Extras<A, Set<V>>
+  : A extends ReadonlyArray<unknown>
+    ? (A[number][] extends A ? ReadonlyArray<DeepReadonly<A[number]>> : { readonly [K in keyof A]: DeepReadonly<A[K]> })
+  : A extends object ? ({ [K in keyof A]: A[K] } extends A ? { readonly [K in keyof A]: DeepReadonly<A[K]> } : A)
+  : A;
+
+/** What a subclass adds. */
+export type Extras<A, Base> = keyof A extends keyof Base ? unknown : Readonly<Omit<A, keyof Base>>;
+
 /** The object behind {@linkcode Shared}. */
-export class SharedValue<A> implements Shared<A> {
+export class SharedValue<A> {
   #box: { readonly value: A } | undefined;
   #onDispose: (() => void) | undefined;
   /** A thread's copy serves all of its tasks, so none of them can dispose of it. */

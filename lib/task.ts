@@ -18,9 +18,9 @@ import type * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
 import { define, listClasses, makerOf, type Movable, type TaskSet, transfers, type TypeCodec } from "./definition.ts";
-import { type Shared, SharedValue } from "./shared.ts";
+import { type DeepReadonly, type Shared, SharedValue } from "./shared.ts";
 
-export type { Movable, Shared };
+export type { DeepReadonly, Movable, Shared };
 
 /** A handler's second argument. */
 export interface TaskContext {
@@ -255,5 +255,5 @@ export function transfer<A extends object>(value: A, list: ReadonlyArray<Movable
  * ```
  */
 export function share<A>(value: A): Shared<A> {
-  return new SharedValue({ value }, false);
+  return new SharedValue({ value: value as DeepReadonly<A> }, false);
 }

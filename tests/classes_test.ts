@@ -11,6 +11,7 @@ import {
   bare,
   coding,
   codingAll,
+  Counter,
   Declined,
   Euros,
   Expired,
@@ -223,4 +224,11 @@ test("each refusal's remedy works", function* ({ makePool }) {
   for (const value of [price, odd, nameless, heir, response, new WeakRef(open)]) {
     assert(!(yield* failsWith(pool.run(bare.echo(value)), NotCloneable)).message.includes("list the class"));
   }
+});
+
+test("a listed class keeps the fields that are not enumerable, whatever its source looks like", function* (kit) {
+  const pool = yield* kit.makePool(), back = yield* pool.run(listing.listed(new Counter()));
+  assertEquals([Object.keys(back), back.hidden, back.isSelector("a")], [["shown"], [7], true]);
+  const marked = Object.defineProperty(new Counter(), Symbol("id"), { value: 1 });
+  assertStringIncludes((yield* failsWith(pool.run(listing.listed(marked)), NotCloneable)).message, "Symbol(id)");
 });

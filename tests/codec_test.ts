@@ -9,7 +9,8 @@ import {
 import { decode } from "../lib/codec/decode.ts";
 import { encode } from "../lib/codec/encode.ts";
 import { Memory } from "../lib/codec/memory.ts";
-import { Payload, Uncloneable } from "../lib/codec/payload.ts";
+import { Payload } from "../lib/codec/payload.ts";
+import { Uncloneable } from "../lib/codec/refusal.ts";
 import { listClasses, NO_CLASSES } from "../lib/definition.ts";
 import { runProgram } from "./support/process.ts";
 import { Random } from "./support/random.ts";
@@ -106,7 +107,9 @@ Deno.test("a listed class may extend a built-in one, but not hide state", () => 
   }
   class Secret {
     #value = 1;
-    read = () => this.#value;
+    get value() {
+      return this.#value;
+    }
   }
   const classes = listClasses([Tally, Secret]), tally = copy(new Tally([["a", 1]]), classes);
   assertInstanceOf(tally, Tally);

@@ -150,3 +150,11 @@ onTestClock("a cron series goes on after a failure by default", function* (kit) 
   yield* TestClock.adjust(1);
   assertEquals(runs.values, ["failed", 4000]);
 });
+
+onTestClock("a series replaces the one of the same name", function* (kit) {
+  const { scheduler } = yield* makeScheduler(kit), runs = recorder(), name = "tick";
+  const old = yield* scheduler.scheduleCron(tasks.echo("old"), { name, cron: "@hourly", timeZone: "UTC", ...runs });
+  yield* scheduler.scheduleAtFixedRate(tasks.echo("new"), { name, period: HOUR, initialDelay: HOUR, ...runs });
+  yield* TestClock.adjust(HOUR);
+  assertEquals([yield* old.status, runs.values], ["cancelled", ["new"]]);
+});

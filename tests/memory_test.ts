@@ -63,3 +63,16 @@ Deno.test("shared and copied buffers are freed when nothing forces a collection"
 Deno.test("a failure that nobody awaits is logged when its future is collected", async () => {
   assertEquals(await measure("unseen"), { logged: 1 });
 });
+
+Deno.test("a short string that is kept holds none of its neighbours", async () => {
+  const { each } = await measure("strings");
+  assert(each < 200, `an id takes ${each} bytes`);
+});
+
+Deno.test("a share that is submitted to a terminated pool does not keep that pool", async () => {
+  assertEquals(await measure("terminated"), { kept: 0 });
+});
+
+Deno.test("a stream's buffer that is dropped unread leaves room for the next", async () => {
+  assertEquals(await measure("dropped"), { rounds: 3 });
+});

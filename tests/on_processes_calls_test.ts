@@ -2,7 +2,7 @@
 import { runOnProcesses } from "./support/harness.ts";
 
 const FILES =
-  "pool bulk stream values classes context layer hooks rejection monitoring share scheduler scheduler_pools";
+  "pool bulk stream values classes context layer hooks rejection monitoring share scheduler scheduler_pools reentry unseen";
 await runOnProcesses(FILES.split(" "), [
   // These need shared memory, or a value that cannot leave a process.
   "a thread works through the window while the host is blocked",
@@ -14,6 +14,7 @@ await runOnProcesses(FILES.split(" "), [
   "a thread that claims a task gets the shared inputs that it lacks",
   // `transfer` copies.
   "transfer moves a buffer both ways, once",
+  "a buffer that cannot be moved is refused",
   "such an input cannot be repeated if it uses transfer",
   "an input that would arrive changed is refused",
   "bad settings name the setting",

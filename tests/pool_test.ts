@@ -16,6 +16,7 @@ import {
   transfer,
   WorkQueue,
 } from "@spindle/executor";
+import { combining } from "./support/combining.ts";
 import { effects } from "./support/effect_tasks.ts";
 import {
   assertStats,
@@ -33,6 +34,7 @@ import {
   wait,
 } from "./support/harness.ts";
 import { tasks } from "./support/tasks.ts";
+import { trouble } from "./support/trouble.ts";
 
 testPaths("runs plain, async and Effect handlers", function* ({ board, makePool }) {
   const pool = yield* makePool();
@@ -410,4 +412,23 @@ testPaths("nothing changes as sequence numbers pass 2³¹", function* ({ board, 
     assertEquals([yield* dropped.cancel(), yield* running.cancel(), yield* kept.await], [true, true, false]);
   }
   assertEquals(board.entries(100), 0);
+});
+
+testFactories("a task's module sees no global that the host lacks", function* ({ makePool }) {
+  const onHost = yield* (yield* makePool({ factory: ThreadFactory.inline() })).run(trouble.globals());
+  assertEquals(yield* (yield* makePool()).run(trouble.globals()), onHost);
+});
+
+test("a fiber keeps its AsyncLocalStorage values while it waits for a pool", function* ({ makePool }) {
+  const pool = yield* makePool(), tenant = new AsyncLocalStorage<string>();
+  const calls = [
+    pool.run(combining.busy(2)),
+    pool.invokeAll([tasks.double(1)]),
+    Stream.runDrain(pool.stream(tasks.count(40))),
+  ];
+  for (const [i, call] of [...calls, ...calls].entries()) {
+    tenant.enterWith(`tenant ${i}`);
+    yield* call;
+    assertEquals(tenant.getStore(), `tenant ${i}`);
+  }
 });

@@ -48,13 +48,14 @@ Deno.test("without read permission a task fails with the flag to pass", async ()
 
 Deno.test("a main file without its guard gets a clear message, and no cascade of threads", async () => {
   const { code, stdout, stderr } = await runProgram("tests/programs/unguarded.ts");
-  assertEquals([code, stdout], [1, "loaded\nloaded"]);
+  assertEquals([code, stdout], [1, "loaded"]);
   assertStringIncludes(stderr, "if (import.meta.main)");
 });
 
 Deno.test("so does one that opens its pool later, while a task of a guarded one may open pools", async () => {
-  assertStringIncludes((await runProgram("tests/programs/unguarded_async.ts")).stderr, "if (import.meta.main)");
-  assertEquals(await runProgram("tests/programs/nested.ts"), { code: 0, stdout: "12", stderr: "" });
+  const { stdout, stderr } = await runProgram("tests/programs/unguarded_async.ts");
+  assertEquals([stdout, stderr.includes("Cannot create pool from the top level")], ["started\nstarted", true]);
+  assertEquals(await runProgram("tests/programs/nested.ts"), { code: 0, stdout: "24", stderr: "" });
 });
 
 Deno.test("timers and an HTTP server get their turns during a flood of tiny tasks", async () => {
@@ -94,4 +95,18 @@ Deno.test("a thread with plain tasks reads no Effect code, not even by an import
     assert(loaded.size > 1);
     assertEquals([...loaded].filter((specifier) => specifier.startsWith("npm:")), []);
   }
+});
+
+Deno.test("threads that are retired while they start give their descriptors back", async () => {
+  const { stdout } = await lifetime("descriptors", ["-A"]);
+  assert(Number(stdout) < 6, `${stdout} more are open`);
+});
+
+Deno.test("the promise face logs to stderr", async () => {
+  const { stdout, stderr } = await lifetime("logs");
+  assertEquals([stdout, stderr.includes("ignores 'priority'"), stderr.includes("from a handler")], ["", true, true]);
+});
+
+Deno.test("a stream keeps the process alive only while it is being read", async () => {
+  assertEquals(await lifetime("halfRead"), { code: 0, stdout: "read", stderr: "" });
 });

@@ -128,3 +128,15 @@ test("a share that a thread passes on is written with the codecs of the subtask'
   const url = share(new URL("https://example.com/path"));
   assertEquals(yield* (yield* makePool()).run(forwarding.forward(url)), "https://example.com/");
 });
+
+for (const [kind, defaults] of [["real"], ["inline", { factory: ThreadFactory.inline() }]] as const) {
+  test(`a handler cannot change a share, and what it returns of one is ordinary (${kind})`, function* (kit) {
+    const parts = { list: [3, 1, 2], map: new Map([["key", new Set()]]), point: new Point(1, 2), when: new Date(5) };
+    const pool = yield* kit.makePool(), table = share({ ...parts, doubles: new Float64Array([2, 1]) });
+    assertEquals(yield* pool.run(sharing.change(table)), []);
+    for (const [key, part] of Object.entries(table.value)) {
+      const { found } = yield* pool.run(look(table, key));
+      assertEquals([found, Object.isFrozen(found), Object.isFrozen(part)], [part, false, false]);
+    }
+  }, defaults);
+}

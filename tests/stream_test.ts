@@ -1,11 +1,23 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { Effect, Exit, Fiber, Logger, Stream } from "effect";
-import { NotCloneable, TaskThrew, TaskTimedOut, ThreadCrashed, ThreadFactory, WorkQueue } from "@spindle/executor";
+import { Effect, Exit, Fiber, Logger, Option, Stream } from "effect";
+import {
+  NotCloneable,
+  type StreamTask,
+  TaskCancelled,
+  TaskRejected,
+  TaskThrew,
+  TaskTimedOut,
+  ThreadCrashed,
+  ThreadFactory,
+  WorkQueue,
+} from "@spindle/executor";
 import { awaiting } from "./support/awaiting.ts";
+import { combining } from "./support/combining.ts";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import {
   assertStats,
   failsWith,
+  logsWith,
   occupy,
   onlyOneThread,
   range,
@@ -18,6 +30,8 @@ import {
   wait,
 } from "./support/harness.ts";
 import { tasks } from "./support/tasks.ts";
+import { trouble } from "./support/trouble.ts";
+import { coding } from "./support/value_tasks.ts";
 
 const collectInto = <A, E>(list: Array<A>, stream: Stream.Stream<A, E>) =>
   Stream.runForEach(stream, (element) => Effect.sync(() => list.push(element)));
@@ -95,37 +109,117 @@ test("streams nest, and their consumers can run, broadcast and use affinity", fu
   assertEquals(results, range(6).map((n) => [40, 2 * n, 2]));
 });
 
-test("a stream lends its thread only while no other could take the task", function* ({ board, makePool }) {
+const KINDS = { real: undefined, inline: { factory: ThreadFactory.inline() } };
+for (const [kind, defaults] of Object.entries(KINDS)) {
+  test(`no task runs in the middle of a stream that feeds its own thread (${kind})`, function* ({ makePool }) {
+    const pool = yield* makePool(), rows = pool.stream(combining.inTransaction(300));
+    const sawOpen = yield* Stream.runCollect(Stream.mapEffect(rows, () => pool.run(combining.seesTransaction())));
+    assertEquals(sawOpen, range(300).map(() => false));
+  }, defaults);
+
+  test(`tasks do not overlap after a stream that was left or timed out (${kind})`, function* ({ makePool }) {
+    const pool = yield* makePool(), alone = () => pool.invokeAll(range(4).map(() => combining.countsOthers()));
+    for (const options of [{}, { timeout: 5 }]) {
+      const tasksAfter = yield* Effect.scoped(Effect.gen(function* () {
+        yield* Effect.ignore(Effect.flatten(Stream.toPull(pool.stream(combining.slowly(), options))));
+        return yield* Effect.tap(start(alone()), Effect.sleep(20));
+      }));
+      assertEquals(yield* Fiber.join(tasksAfter), range(4).map(() => Exit.succeed(0)));
+    }
+  }, defaults);
+}
+
+test("twenty streams feed their own two threads, which run nothing in the middle of one", function* ({ makePool }) {
+  const pool = yield* makePool({ coreSize: 2 });
+  const feed = Stream.runCollect(
+    pool.map(pool.stream(combining.inTransaction(500)), () => combining.seesTransaction()),
+  );
+  const all = yield* Effect.all(range(20).map(() => feed), { concurrency: "unbounded" });
+  assertEquals(all.flat(), range(10_000).map(() => false));
+});
+
+test("a stream runs ahead only while no other thread could take the task", function* ({ board, makePool }) {
   const pool = yield* makePool({ coreSize: 2 }), pull = yield* Stream.toPull(pool.stream(tasks.endless(0)));
   yield* pull;
   const other = yield* occupy(pool, board, 1), queued = yield* pool.submit(tasks.whoAmI());
-  // The pool has long seen the stream pause when this limit passes.
+  yield* until(Effect.sync(() => board.entries(0)), (produced) => produced >= 16);
   yield* failsWith(pool.run(tasks.mark(2), { queueTimeout: 50 }), TaskTimedOut);
   board.open(1);
-  assertEquals(yield* queued.await, yield* other.await);
+  assertEquals([yield* queued.await, board.entries(0)], [yield* other.await, 16]);
 });
 
-test("a thread that was lent holds one task again once its stream goes on", function* ({ board, makePool }) {
-  const pool = yield* makePool(), pull = yield* Stream.toPull(pool.stream(awaiting.countThenAwait({ id: 0, to: 20 })));
-  let seen = (yield* pull).length;
-  assertEquals(yield* pool.run(tasks.double(1)), 2);
-  while (seen < 20) seen += (yield* pull).length;
-  yield* start(Effect.ignore(pull));
-  yield* wait(board.entered(0));
-  yield* failsWith(pool.run(tasks.mark(1), { queueTimeout: 50 }), TaskTimedOut);
-  board.open(0);
-});
-
-test("a stream lends its thread when no other can be started", function* ({ makePool }) {
+test("a stream feeds its own pool when no other thread can be started", function* ({ makePool }) {
   const pool = yield* makePool({ coreSize: 2, factory: onlyOneThread() });
   assertEquals(yield* Stream.runCount(pool.map(pool.stream(tasks.count(100)), tasks.double)), 100);
 });
 
-test("a task that never settles does not take down the stream that lent it a thread", function* ({ makePool }) {
-  const pool = yield* makePool({ interruptGrace: 100, cleanupGrace: 100 });
-  const toTask = (n: number) => n === 3 ? tasks.neverSettles(0) : tasks.double(n);
-  const exits = yield* Stream.runCollect(pool.mapExit(pool.stream(tasks.count(500)), toTask, { timeout: 50 }));
-  assertEquals([exits.length, Exit.isFailure(exits[3][1])], [500, true]);
+for (const concurrency of [1, 2]) {
+  test(`a task that never settles ends neither its key nor the stream (concurrency ${concurrency})`, function* (kit) {
+    const pool = yield* kit.makePool({ interruptGrace: 100, cleanupGrace: "1 minute", concurrency });
+    const toTask = (n: number) => n === 3 ? tasks.neverSettles(0) : tasks.double(n);
+    const options = { timeout: 200, key: (n: number) => n % 10 };
+    const exits = yield* Stream.runCollect(pool.mapExit(pool.stream(tasks.count(500)), toTask, options));
+    assertEquals([exits.length, exits.filter(([, exit]) => Exit.isFailure(exit)).map(([n]) => n)], [500, [3]]);
+  });
+}
+
+test("once the buffer is full, the tasks that wait fail as not run, and the stream goes on", function* (kit) {
+  const pool = yield* kit.makePool({ interruptGrace: 100 });
+  const pull = yield* Stream.toPull(pool.stream(combining.megabytes({ id: 0, count: 100 })));
+  let seen = (yield* pull).length;
+  const waiting = [pool.run(tasks.mark(1)), pool.run(tasks.mark(1), { affinity: 1 }), pool.broadcast(tasks.mark(1))];
+  for (const error of yield* Effect.forEach(waiting, (it) => failsWith(it, TaskRejected), { concurrency: 3 })) {
+    assert(/64 MB.*'concurrency'.*second pool/.test(error.message), error.message);
+  }
+  const ahead = kit.board.entries(0) - seen;
+  assert(ahead >= 64 && ahead <= 66, `it ran ${ahead} MB ahead`);
+  while (seen < 100) seen += (yield* pull).length;
+  assertEquals([yield* pool.run(tasks.double(1)), kit.board.entries(1)], [2, 0]);
+});
+
+test("a task waits for as long as the consumer of a large stream keeps moving", function* ({ makePool }) {
+  const pool = yield* makePool({ interruptGrace: 300 });
+  const pull = yield* Stream.toPull(pool.stream(combining.megabytes({ id: 0, count: 100 })));
+  let seen = (yield* pull).length;
+  const future = yield* pool.submit(tasks.double(1));
+  while ((yield* future.status) === "queued") seen += (yield* Effect.delay(pull, 25)).length;
+  assertEquals([yield* future.await, seen < 100], [2, true]);
+});
+
+test("shutdown lets a half-read stream end, and cancels one that cannot", function* ({ board, logs, makePool }) {
+  const pool = yield* makePool({ coreSize: 3, interruptGrace: 200, cleanupGrace: 400 });
+  const open = (task: StreamTask) => Effect.tap(Stream.toPull(pool.stream(task)), (pull) => pull);
+  const finite = yield* open(tasks.count(100));
+  const endless = [yield* open(combining.megabytes({ id: 0, count: Infinity })), yield* open(combining.slowly())];
+  yield* Effect.andThen(pool.shutdown, pool.awaitTermination);
+  const rest = (pull: typeof finite) => Stream.runLast(Stream.fromPull(Effect.succeed(pull)));
+  assertEquals(yield* rest(finite), Option.some(99));
+  for (const pull of endless) yield* failsWith(rest(pull), TaskCancelled);
+  assertEquals([board.exits(0), logsWith(logs, "streams that nobody reads").length > 0], [1, true]);
+});
+
+test("so it does a slow one that would never fill the buffer", function* ({ makePool }) {
+  const pool = yield* makePool({ cleanupGrace: 100 });
+  yield* Effect.flatten(Stream.toPull(pool.stream(combining.slowly())));
+  yield* Effect.andThen(pool.shutdown, pool.awaitTermination);
+  yield* assertStats(pool, { cancelled: 1 });
+});
+
+test("a loop that a task left behind is noticed beside a paused stream", function* ({ board, makePool }) {
+  const pool = yield* makePool({ concurrency: 2, interruptGrace: 100, cleanupGrace: 100 });
+  yield* Effect.flatten(Stream.toPull(pool.stream(tasks.endless(0))));
+  yield* until(Effect.sync(() => board.entries(0)), (produced) => produced === 16);
+  yield* pool.run(trouble.leaveBlock(1));
+  board.open(1);
+  yield* wait(board.entered(1));
+  assertEquals(yield* pool.run(tasks.double(1)), 2);
+  yield* assertStats(pool, { stoppedThreads: 1 });
+});
+
+test("an element that the host cannot rebuild fails the stream, after those before it", function* ({ makePool }) {
+  const pool = yield* makePool(), seen: Array<unknown> = [];
+  const { message } = yield* failsWith(collectInto(seen, pool.stream(coding.yieldFragile())), NotCloneable);
+  assertEquals([seen, message.includes("no way in")], [[1], true]);
 });
 
 test("a stream whose thread is stopped for another task is whole, or fails", function* ({ board, makePool }) {

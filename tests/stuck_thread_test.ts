@@ -11,6 +11,7 @@ import {
   range,
   start,
   test,
+  testFactories,
   testPaths,
   until,
   wait,
@@ -127,6 +128,15 @@ testPaths("a loop around a call that throws is stopped, every time", function* (
     yield* pool.run(tasks.double(1));
   }
   yield* assertStats(pool, { stoppedThreads: 5, abandonedThreads: 0 });
+});
+
+testFactories("so is one around a node: module's", function* ({ board, makePool }) {
+  const pool = yield* makePool({ interruptGrace: 100 });
+  for (const id of range(4)) {
+    yield* Effect.raceFirst(pool.run(trouble.retryInNode(id)), wait(board.entered(id)));
+    yield* pool.run(tasks.double(1));
+  }
+  yield* assertStats(pool, { stoppedThreads: 4, abandonedThreads: 0 });
 });
 
 testPaths("a broadcast waits for the thread that replaces one being stopped", function* ({ board, logs, makePool }) {

@@ -10,6 +10,7 @@ import {
   ThreadFactory,
   WorkQueue,
 } from "@spindle/executor";
+import { combining } from "./support/combining.ts";
 import { forking, Odd } from "./support/effect_splitting.ts";
 import {
   assertStats,
@@ -352,4 +353,18 @@ test("an Effect parent cannot recover from its own cancellation", function* ({ b
   yield* future.cancel();
   yield* future.stopped();
   assertEquals(board.entries(1), 0);
+});
+
+for (
+  const [name, bytes, defaults] of [["small", 0], ["large", 260_000], ["inline", 0, {
+    factory: ThreadFactory.inline(),
+  }]]
+) {
+  test(`subtasks that loop over subtasks do not starve an older sibling (${name})`, function* ({ makePool }) {
+    yield* (yield* makePool()).run(combining.pollers(bytes), { timeout: "20 seconds" });
+  }, defaults);
+}
+
+test("nor do those of Effect handlers", function* ({ makePool }) {
+  yield* (yield* makePool()).run(forking.pollers(), { timeout: "20 seconds" });
 });

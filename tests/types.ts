@@ -5,6 +5,7 @@ import {
   defineTasks,
   type InTask,
   type PoolError,
+  share,
   subtask,
   type TaskScheduler,
   type ThreadPool,
@@ -78,3 +79,32 @@ subtask(tasks.count(1));
 pool.map(["a"], tasks.length, { affinity: (text) => text });
 // @ts-expect-error: one value for all of a map's inputs
 pool.map(["a"], tasks.length, { affinity: "a" });
+
+class Account {
+  #cents = 0;
+  get cents(): number {
+    return this.#cents;
+  }
+}
+interface Tree {
+  children: Array<Tree>;
+}
+const { value } = share({
+  tree: {} as Tree,
+  map: new Map([["a", { n: 1 }]]),
+  set: new Set([1]),
+  pair: [1, [2]] as [number, Array<number>],
+  account: new Account(),
+});
+typeOf(value.account).is<Account>();
+typeOf(value.map.get("a")!.n + value.pair[1][0]).is<number>();
+// @ts-expect-error: a share is read-only
+value.tree.children[0].children.sort();
+// @ts-expect-error: so are its maps
+value.map.clear();
+// @ts-expect-error: and what they hold
+value.map.get("a")!.n++;
+// @ts-expect-error: its sets
+value.set.add(2);
+// @ts-expect-error: and its tuples
+value.pair[1].push(3);

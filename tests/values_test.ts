@@ -1,6 +1,7 @@
-import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
+import { assert, assertEquals, assertInstanceOf, assertStringIncludes, assertThrows } from "@std/assert";
 import { Buffer } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
+import { runInNewContext, runInThisContext } from "node:vm";
 import {
   BigDecimal,
   Cause,
@@ -32,8 +33,10 @@ import {
   testPaths,
   wait,
 } from "./support/harness.ts";
+import { reusing } from "./support/reusing.ts";
 import { Order, schemas } from "./support/schema_tasks.ts";
 import { Point, QuotaError, tasks } from "./support/tasks.ts";
+import { plain } from "./support/value_tasks.ts";
 
 testPaths("values arrive equal", function* ({ board, makePool }) {
   const pool = yield* makePool(), cyclic: Record<string, unknown> = { url: new URL("https://example.com/a?b#c") };
@@ -146,7 +149,7 @@ testPaths("an output that cannot cross fails its task, naming the path", functio
   assertStringIncludes((yield* refusal(tasks.returnUncloneable())).message, "result.rows[1].format is a function");
   assertStringIncludes((yield* refusal(effects.failUncloneable())).message, "as error.retry is a function");
   assertStringIncludes((yield* refusal(tasks.count(1) as never)).message, "'stream'");
-  assertStringIncludes((yield* refusal(tasks.returnDeep(5000))).message, "nested more than 1000 deep");
+  assertStringIncludes((yield* refusal(tasks.returnDeep(100_001))).message, "nested more than 100000 deep");
   assertEquals(((yield* pool.run(tasks.bytes(260_000))) as Uint8Array).length, 260_000);
   assertEquals(JSON.stringify(yield* pool.run(tasks.returnDeep(1000))).length, 2001);
 });
@@ -245,4 +248,85 @@ test("the stack of what a handler throws has its frames, and none of the pool's"
   const pool = yield* makePool();
   const { cause } = yield* failsWith(pool.run(tasks.failOn({ n: 1, bad: 1 })), TaskThrew);
   assert(/^Error: bad 1\n {4}at Object\.failOn \(file:.*support.tasks\.ts:\d+:\d+\)$/.test((cause as Error).stack!));
+});
+
+test("values of another realm arrive as this realm's", function* ({ makePool }) {
+  const source = `({ list: [1, { a: 2 }], map: new Map([[1, new Set([2])]]), when: new Date(5), pattern: /a/g,
+    bytes: new Uint8Array([1, 2]).subarray(1), doubles: new Float64Array([1.5]), buffer: new ArrayBuffer(2),
+    boxed: new Number(1), error: new RangeError("far", { cause: [1] }) })`;
+  const pool = yield* makePool(), back = yield* pool.run(tasks.echo(runInNewContext(source)));
+  assert(isDeepStrictEqual(back, runInThisContext(source)));
+  const foreign = runInNewContext("[new WeakMap(), new (class Point {})()]");
+  for (const value of foreign) yield* failsWith(pool.run(tasks.echo(value)), NotCloneable);
+});
+
+test("data that has one of Effect's keys stays data", function* ({ makePool }) {
+  const pool = yield* makePool();
+  for (const type of ["Effect", "Stream", "Option", "Redacted", "Exit"]) {
+    const data = { [`~effect/${type}`]: 1, _tag: "Some" };
+    assertEquals(yield* pool.run(tasks.echo(data)), data);
+    assertEquals(yield* pool.run(plain.plain(Object.assign(new (class {})(), data))), data);
+  }
+});
+
+test("a Redacted is read at once, in a thread that has not loaded Effect", function* ({ makePool }) {
+  const pool = yield* makePool({ concurrency: 4 });
+  const secrets = yield* Effect.forEach([1, 2, 3], (n) => pool.run(reusing.secret(n)), { concurrency: 3 });
+  assertEquals(secrets.map((secret) => Redacted.value(secret)[0]), [1, 2, 3]);
+});
+
+test("views that overlap go on sharing their bytes, and send no others", function* ({ makePool }) {
+  const pool = yield* makePool();
+  for (const size of [16, 300_000]) {
+    const { buffer } = new Uint8Array(size + 32).fill(1);
+    const views = [
+      new Uint8Array(buffer, 3, size),
+      new Float64Array(buffer, 8, 1),
+      new Uint8Array(buffer, size + 8, 4),
+    ];
+    const [wide, inner, apart] = yield* pool.run(tasks.echo(views));
+    assertEquals([wide, inner, apart], views);
+    wide.fill(0);
+    assertEquals([inner[0], apart[0], new Uint8Array(wide.buffer).includes(1)], [0, 1, false]);
+    const [part, whole] = yield* pool.run(tasks.echo([views[1], new Uint8Array(buffer)]));
+    assertEquals([part.buffer === whole.buffer, part.byteOffset, whole.length], [true, 8, size + 32]);
+  }
+});
+
+test("a value of any kind may be 20,000 deep, both ways", function* ({ makePool }) {
+  const pool = yield* makePool();
+  // deno-lint-ignore no-explicit-any
+  const kinds: Array<[(inner: unknown) => unknown, (outer: any) => unknown]> = [
+    [(cause) => Object.assign(new Error("wrapped", { cause }), { stack: "" }), (error) => error.cause],
+    [(left) => ({ type: "BinaryExpression", left, right: { value: 1 } }), (node) => node.left],
+    [(inner) => new Point([inner] as never, 0), (point) => point.x[0]],
+    [(inner) => new Map([["next", new Set([inner])]]), (map) => [...map.get("next")][0]],
+    [(inner) => Option.some({ inner, beside: Chunk.of(1) }), (option) => option.value.inner],
+  ];
+  for (const [wrap, unwrap] of kinds) {
+    const bottom = { top: undefined as unknown }, top = bottom.top = range(20_000).reduce(wrap, bottom);
+    const back = yield* pool.run(tasks.echo(top));
+    assert(range(20_000).reduce(unwrap, back).top === back);
+  }
+  const inCodec = yield* pool.run(tasks.echo(Chunk.of(range(20_000).reduce(kinds[1][0], 7))));
+  assertEquals(range(20_000).reduce(kinds[1][1], Chunk.headUnsafe(inCodec)), 7);
+  const thrown = (yield* failsWith(pool.run(tasks.throwValue(range(2000).reduce(kinds[0][0], 7))), TaskThrew)).cause;
+  assertEquals(range(2000).reduce(kinds[0][1], thrown), 7);
+});
+
+test("a buffer that cannot be moved is refused with its path, and can be copied", function* ({ makePool }) {
+  const pool = yield* makePool(), pixels = new Uint8Array(new WebAssembly.Memory({ initial: 2 }).buffer);
+  const marked = transfer({ images: [{ pixels }] }, [pixels.buffer]);
+  const { message } = yield* failsWith(pool.run(tasks.echo(marked)), NotCloneable);
+  assert(/input\.images\[0\]\.pixels cannot be moved.*Leave it out of 'transfer'/.test(message), message);
+  assertEquals((yield* pool.run(tasks.echo(pixels))).length, 131_072);
+});
+
+test("an unlisted error's methods say how to have them", function* ({ makePool }) {
+  const pool = yield* makePool();
+  const error = yield* Effect.catchTag(pool.run(effects.failUnlisted("a")), "Forgotten", Effect.succeed);
+  for (const each of [error, ...yield* pool.run(tasks.echo([error]))]) {
+    assertThrows(() => each.describe(), TypeError, "list that in the task set's 'classes'");
+    assertEquals([Object.keys(each).sort(), yield* each.pipe(Effect.flip)], [["_tag", "key"], each]);
+  }
 });

@@ -7,10 +7,10 @@ import * as Exit from "effect/Exit";
 import { JobFailed, type JobFailure } from "./errors.ts";
 
 /**
- * The versions of jobs and results. The second adds values with a codec or a `share`, and only those are stored
- * under it. A third, for `returnvalue` alone, is in `apart.ts`.
+ * The versions of jobs and results. Each is stored under the lowest that can hold it. The second adds values with a
+ * codec or a `share`, and the fourth very deep values and hidden fields. The third is in `apart.ts`.
  */
-const VERSIONS = [1, 2] as const;
+const VERSIONS = [1, 2, 4] as const;
 
 type Version = typeof VERSIONS[number];
 

@@ -90,9 +90,23 @@ scenario("a stored job and result of version 2 open", function* (world) {
   }
 });
 
+scenario("hidden fields and very deep values are stored under version 4", function* (world) {
+  const queue = yield* bullmq(world, (options) => new Queue("work", options)), client = yield* world.client();
+  const point = Object.defineProperty(new Point(1, 2), "unit", { value: "cm" });
+  const nest = (depth) => Array.from({ length: depth }).reduce((inner) => [inner], 0);
+  yield* Effect.forEach([[point, nest(1001)], point, nest(1001), nest(1000)], (it) => client.submit(tasks.echo(it)));
+  const jobs = (yield* Effect.promise(() => queue.getWaiting())).map((job) => job.data);
+  assertEquals([jobs[0], jobs.map(({ version }) => version)], [fixture("job", 4), [4, 4, 4, 1]]);
+  const { id } = yield* Effect.promise(() => queue.add("echo", fixture("job", 4)));
+  yield* world.server();
+  const result = yield* waitFor("it has run", async () => (await queue.getJob(id)).returnvalue);
+  const [back, deep] = readResult(TaskCodec.of(tasks.echo()), result).value;
+  assertEquals([result.version, back, back.unit, JSON.stringify(deep).length], [4, point, "cm", 2003]);
+});
+
 scenario("a client opens stored results of version 1, and refuses those that it cannot read", function* (world) {
   const { success, failure, threw } = fixture("results");
-  const results = [success, failure, threw, { ...success, version: 4 }, "text", {
+  const results = [success, failure, threw, { ...success, version: 5 }, "text", {
     version: 1,
     success: { bytes: "/w==" },
   }];

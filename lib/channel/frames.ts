@@ -15,6 +15,7 @@ import { encodeOwn, reclaim } from "../codec/encode.ts";
 import { align, copyOfBytes, Memory } from "../codec/memory.ts";
 import { attachmentsOf, Payload } from "../codec/payload.ts";
 import { NO_CLASSES } from "../definition.ts";
+import { isBuffer, isSharedBuffer } from "../platform/realms.ts";
 
 const SIZE = 0, KIND = 1, FIRST = 2, SECOND = 3, THIRD = 4, LENGTH = 5;
 const TIME_BYTE = 24, HEADER_BYTES = 32, ATTACHMENT_HEADER_BYTES = 8;
@@ -111,8 +112,8 @@ export class FrameReader {
 }
 
 function partOf(value: unknown): readonly [type: number, bytes: Uint8Array] {
-  if (value instanceof ArrayBuffer) return [BUFFER, new Uint8Array(value)];
-  if (value instanceof SharedArrayBuffer) return [SHARED, new Uint8Array(value)];
+  if (isBuffer(value)) return [BUFFER, new Uint8Array(value)];
+  if (isSharedBuffer(value)) return [SHARED, new Uint8Array(value)];
   // A task's values have been refused by now. What else there is can only be a detail of one of the host's errors.
   return typeof value === "string" ? [TEXT, Buffer.from(value, "utf16le")] : [LEFT_OUT, new Uint8Array()];
 }

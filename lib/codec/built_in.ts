@@ -4,7 +4,8 @@
  */
 import { Buffer } from "node:buffer";
 import type { TypeCodec } from "../definition.ts";
-import { effectCodecName, type EffectKind } from "../platform/effect_ids.ts";
+import { effectCodecName, type EffectKind, openRedacted } from "../platform/effect_ids.ts";
+import { isBuffer } from "../platform/realms.ts";
 import { VIEW_CLASSES } from "./format.ts";
 
 /** No class has a name that starts with this. */
@@ -13,7 +14,7 @@ export const BUILT_IN = "@";
 /** Which part of Effect a value needs. `ConfigError` comes with all of Schema, so it is loaded apart. */
 export type EffectPart = "values" | "config";
 
-/** Thrown for one of Effect's data types in a thread that has not loaded it. Load it and try again. */
+/** Thrown on reading one of Effect's data types in a thread that has not loaded it. Load it and try again. */
 export class NeedsEffect extends Error {
   readonly part: EffectPart;
 
@@ -21,6 +22,11 @@ export class NeedsEffect extends Error {
     super();
     this.part = part;
   }
+}
+
+/** If an error of decoding says that a part of Effect must be loaded first: that part. */
+export function needsEffect(error: unknown): EffectPart | undefined {
+  return error instanceof NeedsEffect ? error.part : undefined;
 }
 
 // deno-lint-ignore no-explicit-any
@@ -82,7 +88,7 @@ export const trackingView: TypeCodec = addBuiltIn(
   "TrackingView",
   (view) => [view instanceof DataView ? "DataView" : view[Symbol.toStringTag], view.buffer, view.byteOffset],
   ([name, buffer, offset]) => {
-    if (!(buffer instanceof ArrayBuffer)) throw new RangeError("The encoded value has a view without a buffer");
+    if (!isBuffer(buffer)) throw new RangeError("The encoded value has a view without a buffer");
     return viewOf(checked("string", name), buffer, checked("number", offset));
   },
 );
@@ -111,7 +117,6 @@ export interface EffectValues {
   /** Tells `keep` of the value before reading its content if it can, since the content may refer back to it. */
   build(kind: EffectKind, content: () => unknown, keep: (value: unknown) => void): void;
   readonly fromParts: Record<keyof typeof effectParts, (parts: Array<Any>) => unknown>;
-  open(redacted: Any): unknown;
 }
 
 let effectValues: EffectValues | undefined;
@@ -126,13 +131,13 @@ export function loadedEffect(): EffectValues {
   return effectValues;
 }
 
-/** These do without Effect where they can, as a value may be changed while that loads. */
+/** These do without Effect, as a value may be changed while that loads. */
 const effectParts = {
   Chunk: (chunk: Any): Array<unknown> => [...chunk],
   HashSet: (set: Any): Array<unknown> => [...set],
   HashMap: (map: Any): Array<unknown> => [...map].flat(),
   BigDecimal: ({ value, scale }: Any): Array<unknown> => [value, scale],
-  Redacted: (redacted: Any): Array<unknown> => [loadedEffect().open(redacted), redacted.label ?? ""],
+  Redacted: (redacted: Any): Array<unknown> => [openRedacted(redacted), redacted.label ?? ""],
   Exit: (exit: Any): Array<unknown> =>
     exit._tag === "Success" ? ["Success", exit.value] : effectParts.Cause(exit.cause),
   /** A reason's annotations, which say where in its thread it arose, are left behind. */

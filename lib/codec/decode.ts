@@ -1,12 +1,15 @@
 import type { Classes, TypeCodec } from "../definition.ts";
+import { isBuffer, isSharedBuffer } from "../platform/realms.ts";
 import { stacklessError } from "../platform/stacks.ts";
 import type { EffectKind } from "../platform/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
 import { addGlobals, BUILT_IN, builtInNamed, checked, loadedEffect, viewOf } from "./built_in.ts";
-import { ERROR_CLASSES, Tag, THROWN, YIELDABLE } from "./format.ts";
+import { ERROR_CLASSES, METHODS, Tag, THROWN, YIELDABLE } from "./format.ts";
 import { classOf, nameIn, namesMayDiffer } from "./labels.ts";
 import { Memory } from "./memory.ts";
+import { PutOff } from "./nesting.ts";
 import { type Attachments, attachmentsOf, Payload } from "./payload.ts";
+import { makeReadOnly } from "./read_only.ts";
 import { Reader } from "./reader.ts";
 import type { SharedContent } from "./shared_input.ts";
 import { countUse, isFarIndex, type ReadShape, readShape } from "./shapes.ts";
@@ -23,7 +26,7 @@ export function decode(payload: Payload, classes: Classes): unknown {
   // A lone number is common, and cheaper than the decoder that would read it.
   if (tag === Tag.Int32 && end - start === 5) return memory.view.getInt32(start + 1, true);
   if (tag === Tag.Float64 && end - start === 9) return memory.view.getFloat64(start + 1, true);
-  return new Decoder(payload, classes).value();
+  return new Decoder(payload, classes).outermost();
 }
 
 /** True if reading a payload, or describing its value, could run the code of a user's class or codec. */
@@ -38,11 +41,25 @@ export class Decoder extends Reader {
   #objects: Array<unknown> | undefined;
   #shapes: Array<ReadShape> | undefined;
   #holes = 0;
+  /** Absent until the first object whose parts come later. */
+  #putOff: PutOff | undefined;
 
   constructor(payload: Payload, classes: Classes) {
     super(payload);
     this.#classes = classes;
     this.#attachments = payload.attachments;
+  }
+
+  /** A value, with the parts that follow it: one at the top of the payload, or that of a codec. */
+  outermost(): unknown {
+    const first = this.#putOff?.count ?? 0, value = this.value();
+    this.#putOff?.catchUp(first);
+    return value;
+  }
+
+  /** The objects that have been read. */
+  get objects(): ReadonlyArray<unknown> {
+    return this.#objects ?? [];
   }
 
   value(): unknown {
@@ -65,6 +82,7 @@ export class Decoder extends Reader {
         return this.#record(item(this.#shapes, this.size()));
       case Tag.Array: {
         const length = this.count(), array = this.keep(new Array(length));
+        if (this.#putOff?.isOn) return this.#elementsLater(array);
         for (let i = length < MANY ? 0 : this.numbers(array); i < length; i++) array[i] = this.value();
         return array;
       }
@@ -104,14 +122,22 @@ export class Decoder extends Reader {
         const prototype = found(this.#classes, this.text());
         return Object.setPrototypeOf(this.value(), prototype);
       }
+      case Tag.Hidden:
+        return this.#fields(this.value() as object, false);
+      case Tag.Later:
+        return (this.#putOff ??= new PutOff()).during(() => this.value());
       case Tag.Map: {
-        const map = this.keep(new Map());
-        for (let left = this.size(); left > 0; left--) map.set(this.value(), this.value());
+        const map = this.keep(new Map()), size = this.size(), { set } = map;
+        this.#parts(() => {
+          for (let left = size; left > 0; left--) set.call(map, this.value(), this.value());
+        });
         return this.#fields(map);
       }
       case Tag.Set: {
-        const set = this.keep(new Set());
-        for (let left = this.size(); left > 0; left--) set.add(this.value());
+        const set = this.keep(new Set()), size = this.size(), { add } = set;
+        this.#parts(() => {
+          for (let left = size; left > 0; left--) add.call(set, this.value());
+        });
         return this.#fields(set);
       }
       case Tag.Date:
@@ -185,7 +211,7 @@ export class Decoder extends Reader {
 
   #viewOfValue(isWhole: boolean): unknown {
     const number = this.#reserveNumber(), name = this.text(), buffer = this.value() as ArrayBuffer;
-    if (!(buffer instanceof (isWhole ? ArrayBuffer : SharedArrayBuffer))) {
+    if (!(isWhole ? isBuffer : isSharedBuffer)(buffer)) {
       throw new RangeError("The encoded value has a view without a buffer");
     }
     const offset = isWhole ? 0 : this.size();
@@ -198,12 +224,14 @@ export class Decoder extends Reader {
 
   #coded(name: string, className: string): unknown {
     const number = this.#reserveNumber(), objects = this.#objects!;
-    if (!name.startsWith(BUILT_IN)) return objects[number] = this.#codedByUser(name, className, this.value());
+    if (!name.startsWith(BUILT_IN)) return objects[number] = this.#codedByUser(name, className, this.outermost());
     addGlobals();
     const codec = builtInNamed(name);
     // A list that was read before could be handed to any number of codecs, each of which would copy it.
-    if (this.peek() !== Tag.Array) throw new RangeError("The encoded value has a codec without its parts");
-    const parts = this.value();
+    if (this.peek(this.peek(0) === Tag.Later ? 1 : 0) !== Tag.Array) {
+      throw new RangeError("The encoded value has a codec without its parts");
+    }
+    const parts = this.outermost();
     if (this.#holes > MOST_HASHED_HOLES && name.includes("Hash")) {
       throw new RangeError("The encoded value has too many holes in its arrays to be hashed");
     }
@@ -244,7 +272,26 @@ export class Decoder extends Reader {
     return record;
   }
 
+  /** Calls `read`, which reads the parts of the current object, now or where they follow. */
+  #parts(read: () => void): void {
+    if (this.#putOff?.isOn) this.#putOff.add(read);
+    else read();
+  }
+
+  #elementsLater(array: Array<unknown>): object {
+    this.#parts(() => {
+      for (let i = 0; i < array.length; i++) array[i] = this.value();
+    });
+    return array;
+  }
+
+  #fieldsLater(target: object, enumerable: boolean): object {
+    this.#parts(() => this.#fields(target, enumerable));
+    return target;
+  }
+
   #fields(target: object, enumerable = true): object {
+    if (this.#putOff?.isOn) return this.#fieldsLater(target, enumerable);
     const isPlain = Object.getPrototypeOf(target) === Object.prototype;
     for (let count = this.count(), left = count, isSparse = false; left > 0; left--) {
       const key = this.text(), value = this.value();
@@ -253,8 +300,9 @@ export class Decoder extends Reader {
       if (key === "length" && Array.isArray(target)) {
         throw new RangeError("The encoded value has an array with two lengths");
       }
+      if (key === METHODS && !enumerable) addMissingMethods(target, value as Array<string>);
       // Assigning to an inherited key could reach a setter, such as that of __proto__.
-      if (enumerable && (isPlain ? key !== "__proto__" : !(key in target))) {
+      else if (enumerable && (isPlain ? key !== "__proto__" : !(key in target))) {
         (target as Record<string, unknown>)[key] = value;
       } else Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
     }
@@ -278,7 +326,23 @@ function openValue(
   const classes = { ...listed, prototypes: new Map(labels.map((label, i) => [label, prototypes[i]])) };
   const own = values.map((value, i) => isCopied[i] ? new Uint8Array(value as SharedArrayBuffer).slice().buffer : value);
   const payload = new Payload(new Memory(buffer), 0, buffer.byteLength, attachmentsOf(own));
-  return new SharedValue({ value: decode(payload, classes) }, true);
+  const decoder = new Decoder(payload, classes), value = decoder.outermost();
+  for (const object of decoder.objects) if (Object(object) === object) makeReadOnly(object as object, listed);
+  return new SharedValue({ value }, true);
+}
+
+/** An error's type promises its methods, so one that cannot be had says why. */
+function addMissingMethods(error: object, names: ReadonlyArray<string>): void {
+  for (const name of names) {
+    const value = (): never => {
+      throw new TypeError(
+        `Cannot call ${
+          JSON.stringify(name)
+        } as the error crossed threads without its class; list that in the task set's 'classes'`,
+      );
+    };
+    Object.defineProperty(error, checked("string", name), { value, writable: true, configurable: true });
+  }
 }
 
 /** Most lists here hold one item, and pushing to an empty array would make room for seventeen. */

@@ -26,7 +26,6 @@ installEffectValues({
     Exit: (parts) => parts[0] === "Success" ? Exit.succeed(parts[1]) : Exit.failCause(causeFrom(parts)),
     Cause: causeFrom,
   },
-  open: Redacted.value,
 });
 
 function causeFrom(parts: Array<unknown>): Cause.Cause<unknown> {

@@ -1,9 +1,10 @@
 import { type Classes, NO_CLASSES } from "../definition.ts";
 import { encodeInstance } from "./encode_instance.ts";
-import { Encoder, refuseIfTooLarge, within } from "./encoder.ts";
+import { Encoder, refuseIfTooLarge } from "./encoder.ts";
 import { Memory } from "./memory.ts";
 import { Payload } from "./payload.ts";
 import { latin1 } from "./reader.ts";
+import { within } from "./refusal.ts";
 
 /** Up to this many bytes a string is the smaller home, since a block of memory with its views takes 400. */
 const KEPT_AS_TEXT = 1024;
@@ -23,7 +24,7 @@ export function encode(value: unknown, classes: Classes, leavesProcess: boolean 
   return write(value, classes, "output", undefined, leavesProcess);
 }
 
-/** The same for what was thrown. A part that cannot cross arrives as a description, so it throws only for Effect. */
+/** The same for what was thrown. A part that cannot cross arrives as a description. */
 export function encodeThrown(value: unknown, classes: Classes): Payload {
   return write(value, classes, "thrown", undefined, isChild);
 }
@@ -43,11 +44,6 @@ export function encodeInherited(values: unknown, classes: Classes): Payload {
   return write(values, classes, "inherited", undefined, false);
 }
 
-/** The same for a value that stays in this thread. */
-export function encodeHeld(value: unknown, classes: Classes): Payload {
-  return write(value, classes, "held", undefined, false);
-}
-
 /** The same for what the two ends of a channel say to each other, which may hold their shared memory. */
 export function encodeOwn(value: unknown): Payload {
   return write(value, NO_CLASSES, "output", undefined, false);
@@ -56,7 +52,7 @@ export function encodeOwn(value: unknown): Payload {
 function write(
   value: unknown,
   classes: Classes,
-  role: "input" | "output" | "thrown" | "inherited" | "held",
+  role: "input" | "output" | "thrown" | "inherited",
   trailer: unknown,
   leavesProcess: boolean,
 ): Payload {
@@ -66,12 +62,12 @@ function write(
     encoder.classes = classes;
     encoder.isInput = role === "input";
     encoder.isLenient = role === "thrown";
-    encoder.isHeld = role === "held";
     encoder.leavesProcess = leavesProcess;
     encoder.keepsText = leavesProcess || role === "inherited";
     encoder.value(value);
     if (trailer !== undefined) writeTrailer(encoder, trailer);
     const payload = encoder.end();
+    if (payload.isLent) payload.attachments!.root = value;
     if (leavesProcess && role !== "thrown") refuseIfTooLarge(payload.weight);
     return payload;
   } catch (error) {

@@ -1,9 +1,11 @@
 /** Writes buffers and their views: into the payload if they are short, else as attachments. */
+import { isSharedBuffer } from "../platform/realms.ts";
 import { trackingView } from "./built_in.ts";
 import { type Encoder, refuseIfTooLarge } from "./encoder.ts";
 import { Tag } from "./format.ts";
 import { copyOfBytes } from "./memory.ts";
-import { INLINE_LIMIT, Uncloneable } from "./payload.ts";
+import { INLINE_LIMIT } from "./payload.ts";
+import { Uncloneable } from "./refusal.ts";
 
 const SHORT_BYTES = 16 * 1024;
 
@@ -12,15 +14,9 @@ function fitsPayload(encoder: Encoder, bytes: number): boolean {
   return bytes <= SHORT_BYTES || (!encoder.isStored && encoder.length + bytes <= INLINE_LIMIT - 1024);
 }
 
-/** Writes a reference to an attachment. */
-export function writeAttachment(encoder: Encoder, number: number): void {
-  encoder.byte(Tag.Attachment);
-  encoder.size(number);
-}
-
 /** Writes an object that the port carries without copying it. */
 export function writeShared(encoder: Encoder, value: object): void {
-  writeAttachment(encoder, encoder.attach(value, "shared"));
+  encoder.attached(encoder.attach(value, "shared"));
 }
 
 function bytesOf(buffer: ArrayBufferLike, offset: number, length: number): Uint8Array {
@@ -35,12 +31,15 @@ function bytesOf(buffer: ArrayBufferLike, offset: number, length: number): Uint8
 export function writeBuffer(encoder: Encoder, buffer: ArrayBuffer): void {
   const bytes = bytesOf(buffer, 0, buffer.byteLength);
   if (encoder.leavesProcess) refuseIfTooLarge(bytes.length);
-  if (!fitsPayload(encoder, bytes.length) && !buffer.resizable) {
-    return writeAttachment(encoder, encoder.attach(copyOfBytes(bytes).buffer, "moved"));
+  const start = encoder.length, { length } = bytes;
+  const copy = fitsPayload(encoder, length) || buffer.resizable ? undefined : copyOfBytes(bytes).buffer;
+  if (copy !== undefined) encoder.attached(encoder.attach(copy, "moved"));
+  else {
+    encoder.byte(Tag.ArrayBuffer);
+    encoder.value(buffer.resizable ? buffer.maxByteLength : undefined);
+    encoder.sized(bytes);
   }
-  encoder.byte(Tag.ArrayBuffer);
-  encoder.value(buffer.resizable ? buffer.maxByteLength : undefined);
-  encoder.sized(bytes);
+  encoder.notePiece({ buffer, offset: 0, length, view: undefined, start, end: encoder.length, copy });
 }
 
 /** True if a view of a resizable buffer was made with no length, which only resizing a copy shows. */
@@ -70,7 +69,7 @@ export function writeView(encoder: Encoder, name: string, view: ArrayBufferView)
   if ((buffer as SharedArrayBuffer).growable) return writeShared(encoder, view);
   if ((buffer as ArrayBuffer).resizable && followsLength(view)) return encoder.coded(trackingView, view);
   const { byteOffset, byteLength } = view;
-  if (encoder.isInput && buffer instanceof SharedArrayBuffer) {
+  if (encoder.isInput && isSharedBuffer(buffer)) {
     encoder.byte(Tag.SharedView);
     encoder.text(name);
     encoder.value(buffer);
@@ -78,17 +77,28 @@ export function writeView(encoder: Encoder, name: string, view: ArrayBufferView)
     return encoder.size(byteLength);
   }
   const bytes = bytesOf(buffer, byteOffset, byteLength);
-  const whole = buffer instanceof SharedArrayBuffer ? encoder.attach(buffer, "shared") : encoder.attachmentOf(buffer);
-  if (whole === undefined && byteLength === buffer.byteLength) {
+  const whole = isSharedBuffer(buffer) ? encoder.attach(buffer, "shared") : encoder.attachmentOf(buffer);
+  if (whole !== undefined) return encoder.attached(whole, name, byteOffset, byteLength);
+  if (byteLength === buffer.byteLength) {
     encoder.byte(Tag.WholeView);
     encoder.text(name);
     return encoder.value(buffer);
   }
-  const inline = whole === undefined && fitsPayload(encoder, byteLength);
-  encoder.byte(inline ? Tag.View : Tag.AttachedView);
-  encoder.text(name);
-  if (inline) return encoder.sized(bytes);
-  encoder.size(whole ?? encoder.attach(copyOfBytes(bytes).buffer, "moved"));
-  encoder.size(whole === undefined ? 0 : byteOffset);
-  encoder.size(byteLength);
+  const start = encoder.length, copy = fitsPayload(encoder, byteLength) ? undefined : copyOfBytes(bytes).buffer;
+  if (copy !== undefined) encoder.attached(encoder.attach(copy, "moved"), name, 0, byteLength);
+  else {
+    encoder.byte(Tag.View);
+    encoder.text(name);
+    encoder.sized(bytes);
+  }
+  const end = encoder.length;
+  encoder.notePiece({
+    buffer: buffer as ArrayBuffer,
+    offset: byteOffset,
+    length: byteLength,
+    view: name,
+    start,
+    end,
+    copy,
+  });
 }

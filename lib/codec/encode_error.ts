@@ -1,11 +1,11 @@
 /** Writes errors, which keep more than other objects do: their hidden fields, and what their class says of them. */
-import { EffectId, isEffectId } from "../platform/effect_ids.ts";
+import { isEffectId, isOfEffect } from "../platform/effect_ids.ts";
 import { portableFields } from "../platform/schema_issue.ts";
 import { causedException } from "./built_in.ts";
 import { describe } from "./describe.ts";
 import type { Encoder } from "./encoder.ts";
-import { ERROR_CLASSES, Tag, YIELDABLE } from "./format.ts";
-import { hiddenStateOf, lineage, refuseHiddenState } from "./hidden_state.ts";
+import { ERROR_CLASSES, METHODS, Tag, YIELDABLE } from "./format.ts";
+import { hiddenStateOf, lineage, refuseHiddenState } from "./classes.ts";
 
 const errorNames = new Map([...ERROR_CLASSES].map(([name, type]) => [type.prototype, name]));
 
@@ -41,7 +41,8 @@ function write(encoder: Encoder, error: Error, bases: Array<object>, followsGett
     encoder.instance(listed);
   }
   encoder.byte(Tag.Error);
-  encoder.text(listed === undefined && EffectId.Effect in error ? YIELDABLE : errorNames.get(known)!);
+  const isYieldable = isOfEffect("Effect", error), methods: Array<string> = [];
+  encoder.text(listed === undefined && isYieldable ? YIELDABLE : errorNames.get(known)!);
 
   const shown = new Set(encoder.isLenient ? Object.keys(error) : encoder.keysOf(error));
   const keys = new Set(Object.getOwnPropertyNames(error)), own = new Set(keys);
@@ -55,7 +56,10 @@ function write(encoder: Encoder, error: Error, bases: Array<object>, followsGett
     const isMethod = typeof value === "function" && (!shown.has(key) || CALLED.includes(key));
     const isKept = own.has(key) || (value !== undefined && (followsGetters || Object(value) !== value));
     if (!isMethod && isKept) (shown.has(key) ? visible : hidden)[key] = value;
+    else if (isMethod && !CALLED.includes(key) && !(isYieldable && key === "pipe")) methods.push(key);
   }
+  // What was thrown has no type that promises them.
+  if (methods.length > 0 && !encoder.isLenient) hidden[METHODS] = methods;
   for (const symbol of encoder.isLenient ? Object.getOwnPropertySymbols(error) : []) {
     if (Object.prototype.propertyIsEnumerable.call(error, symbol)) {
       visible[String(symbol)] = read(encoder, error, symbol, true);

@@ -2,16 +2,17 @@
 import { Buffer } from "node:buffer";
 import type { Classes, TypeCodec } from "../definition.ts";
 import { isUncopyableKey } from "../platform/crypto_key.ts";
-import { effectContent, EffectId } from "../platform/effect_ids.ts";
+import { effectContent } from "../platform/effect_ids.ts";
+import { inThisRealm, isError, isSharedBuffer } from "../platform/realms.ts";
 import { SharedValue } from "../shared.ts";
 import { builtInFor } from "./built_in.ts";
-import { writeAttachment, writeBuffer, writeShared, writeView } from "./encode_bytes.ts";
+import { writeBuffer, writeShared, writeView } from "./encode_bytes.ts";
 import { writeError } from "./encode_error.ts";
 import { writeSharedBuffer, writeSharedValue } from "./encode_shared.ts";
-import { type Encoder, within } from "./encoder.ts";
+import type { Encoder } from "./encoder.ts";
 import { Tag, VIEW_CLASSES } from "./format.ts";
-import { baseOf, hiddenStateOf, isOfRuntime, lineage, refuseHiddenState } from "./hidden_state.ts";
-import { Uncloneable } from "./payload.ts";
+import { baseOf, hiddenStateOf, isOfRuntime, lineage, refuseHiddenState } from "./classes.ts";
+import { symbolRefused, Uncloneable, within } from "./refusal.ts";
 import { describeEffect, describeRefusal } from "./remedies.ts";
 
 // deno-lint-ignore no-explicit-any
@@ -50,20 +51,18 @@ const builtIn = new Map<object | undefined, Write>([
 /** Writes an object whose prototype is neither Object's nor Array's. */
 export function encodeInstance(encoder: Encoder, value: object): void {
   const attachment = encoder.attachmentOf(value);
-  if (attachment !== undefined) return writeAttachment(encoder, attachment);
+  if (attachment !== undefined) return encoder.attached(attachment);
   const prototype = Object.getPrototypeOf(value), { classes } = encoder;
   if (prototype === null) {
     encoder.byte(Tag.NullPrototype);
     return encoder.fields(value, encoder.keysOf(value));
   }
-  if (encoder.isHeld && (EffectId.Redacted in value || value instanceof SharedValue)) {
-    return writeShared(encoder, value);
-  }
   encoder.prototypesMet?.add(prototype);
   let write = builtIn.get(prototype);
   if (write === undefined || classes.codecs.size > 0) {
     const known = writersOf.get(classes) ?? writersOf.set(classes, new WeakMap()).get(classes)!;
-    write = known.get(prototype) ?? known.set(prototype, writerFor(value, prototype, classes)).get(prototype)!;
+    write = known.get(prototype) ??
+      known.set(prototype, writerFor(value, inThisRealm(prototype), classes)).get(prototype)!;
   }
   write(encoder, value);
 }
@@ -77,7 +76,7 @@ function writerFor(first: object, prototype: object, classes: Classes): Write {
   if (own !== undefined) return viaCodec(own);
   if (builtIn.has(prototype)) return builtIn.get(prototype)!;
   const inherited = classes.codecs.get(lineage(prototype).find((base) => classes.codecs.has(base))!);
-  if (first instanceof Error) {
+  if (isError(first)) {
     if (inherited === undefined || classes.names.has(prototype)) return writeError;
     // What was thrown must arrive, whether or not that codec knows the subclass.
     return (encoder, error) => encoder.isLenient ? writeError(encoder, error) : encoder.coded(inherited, error);
@@ -85,7 +84,13 @@ function writerFor(first: object, prototype: object, classes: Classes): Write {
   const writeBase = extensible.get(baseOf(prototype))!;
   if (classes.names.has(prototype)) {
     refuseHiddenState(first, prototype);
-    return (encoder, value) => (encoder.instance(prototype), writeBase(encoder, value));
+    return (encoder, value) => {
+      const hidden = hiddenKeysOf(value, classes);
+      if (hidden.length > 0) encoder.newTag(Tag.Hidden);
+      encoder.instance(prototype);
+      writeBase(encoder, value);
+      if (hidden.length > 0) encoder.fields(value, hidden);
+    };
   }
   if (effectContent(first) !== undefined) return writeEffectValue;
   if (prototype === URL.prototype) return withoutFields(writeUrl);
@@ -100,6 +105,19 @@ function writerFor(first: object, prototype: object, classes: Classes): Write {
     if (!encoder.isLenient || !isFlat(value, prototype)) throw new Uncloneable(describeRefusal(value, classes));
     encoder.record(value);
   };
+}
+
+/** The own fields that are not enumerable, but for methods, and those that every array or pattern has. */
+function hiddenKeysOf(value: object, { arePlain }: Classes): Array<string> {
+  const keys = Reflect.ownKeys(value);
+  if (keys.length === Object.keys(value).length) return [];
+  return keys.filter((key): key is string => {
+    const { enumerable, value: field } = Object.getOwnPropertyDescriptor(value, key)!;
+    const isBuiltIn = key === "length" ? Array.isArray(value) : key === "lastIndex" && value instanceof RegExp;
+    if (enumerable || isBuiltIn || typeof field === "function") return false;
+    if (typeof key === "string" || arePlain) return typeof key === "string";
+    throw symbolRefused(key);
+  });
 }
 
 /** True for the like of a position in a parser's error, whose fields say more than a description would. */
@@ -144,7 +162,7 @@ function writeCloned(encoder: Encoder, value: object): void {
 
 /** Objects that cannot change or are shared, so posting them later is as good as copying them now. */
 function isClonedByPort(value: object): boolean {
-  if (value instanceof WebAssembly.Memory) return value.buffer instanceof SharedArrayBuffer;
+  if (value instanceof WebAssembly.Memory) return isSharedBuffer(value.buffer);
   const prototype = Object.getPrototypeOf(value);
   return value instanceof WebAssembly.Module ||
     ["Blob", "File", "CryptoKey"].some((name) => globals[name]?.prototype === prototype);
@@ -154,15 +172,17 @@ function writeMap(encoder: Encoder, map: Map<unknown, unknown>): void {
   const keys = [...Map.prototype.keys.call(map)], values = [...Map.prototype.values.call(map)];
   encoder.byte(Tag.Map);
   encoder.size(keys.length);
-  let i = 0;
-  try {
-    for (; i < keys.length; i++) {
-      encoder.value(keys[i]);
-      encoder.value(values[i]);
+  encoder.parts(() => {
+    let i = 0;
+    try {
+      for (; i < keys.length; i++) {
+        encoder.value(keys[i]);
+        encoder.value(values[i]);
+      }
+    } catch (error) {
+      throw within(typeof keys[i] === "string" ? `.get(${JSON.stringify(keys[i])})` : `.entries()[${i}]`, error);
     }
-  } catch (error) {
-    throw within(typeof keys[i] === "string" ? `.get(${JSON.stringify(keys[i])})` : `.entries()[${i}]`, error);
-  }
+  });
   encoder.fields(map, encoder.keysOf(map));
 }
 
@@ -170,12 +190,14 @@ function writeSet(encoder: Encoder, set: Set<unknown>): void {
   const values = [...Set.prototype.values.call(set)];
   encoder.byte(Tag.Set);
   encoder.size(values.length);
-  let i = 0;
-  try {
-    for (; i < values.length; i++) encoder.value(values[i]);
-  } catch (error) {
-    throw within(`.values()[${i}]`, error);
-  }
+  encoder.parts(() => {
+    let i = 0;
+    try {
+      for (; i < values.length; i++) encoder.value(values[i]);
+    } catch (error) {
+      throw within(`.values()[${i}]`, error);
+    }
+  });
   encoder.fields(set, encoder.keysOf(set));
 }
 

@@ -1,10 +1,11 @@
 /** Writes a `SharedArrayBuffer` or a `share`: in a task's input by number, and elsewhere in full. */
 import { type Classes, NO_CLASSES } from "../definition.ts";
 import type { SharedValue } from "../shared.ts";
-import { cannotLeave, type Encoder, refuseIfTooLarge, within } from "./encoder.ts";
+import { cannotLeave, type Encoder, refuseIfTooLarge } from "./encoder.ts";
 import { Tag } from "./format.ts";
-import { lineage } from "./hidden_state.ts";
-import { type Payload, Uncloneable } from "./payload.ts";
+import { lineage } from "./classes.ts";
+import type { Payload } from "./payload.ts";
+import { Uncloneable, within } from "./refusal.ts";
 import { nextId, type Reading, readings, type SharedContent, SharedInput } from "./shared_input.ts";
 
 const collected = new FinalizationRegistry<SharedInput>((input) => input.markUnwanted());

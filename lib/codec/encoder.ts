@@ -1,18 +1,14 @@
 import { type Classes, type Movable, NO_CLASSES, transfers, type TypeCodec } from "../definition.ts";
-import { BUILT_IN, type EffectPart, NeedsEffect } from "./built_in.ts";
+import { isBuffer, isError, isSharedBuffer } from "../platform/realms.ts";
+import { BUILT_IN } from "./built_in.ts";
 import { describe } from "./describe.ts";
-import { MAX_DEPTH, Tag, THROWN } from "./format.ts";
+import { ERROR_DEPTH, MAX_RECURSION, Tag, THROWN } from "./format.ts";
 import { labelOf } from "./labels.ts";
-import {
-  type Attachments,
-  attachmentsOf,
-  INLINE_LIMIT,
-  movedAway,
-  type Payload,
-  SPENT,
-  Uncloneable,
-} from "./payload.ts";
+import { Nesting } from "./nesting.ts";
+import { joinOverlaps, type Piece } from "./overlaps.ts";
+import { type Attachments, attachmentsOf, INLINE_LIMIT, movedAway, type Payload, replaceIn, SPENT } from "./payload.ts";
 import { Numbering } from "./numbering.ts";
+import { stepTo, symbolRefused, Uncloneable, within } from "./refusal.ts";
 import type { SharedInput } from "./shared_input.ts";
 import { shapeOf } from "./shapes.ts";
 import { WIDE, Writer } from "./writer.ts";
@@ -33,8 +29,6 @@ export class Encoder extends Writer {
   isInput = false;
   /** True for what was thrown, which must arrive: a part that cannot cross is replaced by a description. */
   isLenient = false;
-  /** True for a value that stays in this thread, in which a `Redacted` and a `share` remain the same objects. */
-  isHeld = false;
   /** True for a value that goes through a pipe. What `transfer` marks is then copied, if it can be. */
   leavesProcess = false;
   /** True while no text may become an attachment, as in a trailer, which has none. */
@@ -45,13 +39,17 @@ export class Encoder extends Writer {
   readonly #objects = new Numbering();
   #shapes = 0;
   #payload = ++payloads;
-  #depth = 0;
+  readonly #nesting = new Nesting();
+  /** The copied buffers and views, until the outermost object ends. */
+  readonly #pieces: Array<Piece> = [];
   #attachedText = 0;
   #attachments: Attachments | undefined;
   #attached: Map<unknown, number> | undefined;
   #shared: Attachments["shared"];
   /** The objects that a codec is taking apart. They will not exist until their parts have been read. */
   readonly #unbuilt: Array<object> = [];
+  /** The objects below this number may lack parts that were put off, when the current codec is to read them. */
+  #unfinished = 0;
 
   constructor(instance: (encoder: Encoder, value: object) => void) {
     super();
@@ -66,8 +64,8 @@ export class Encoder extends Writer {
     if (this.#objects.count === 0 && this.#attachments === undefined) return payload;
     this.#objects.truncate(0);
     this.#attachments = this.#attached = this.#shared = undefined;
-    if (this.#depth > 0) this.#unbuilt.length = 0;
-    this.#shapes = this.#depth = 0;
+    if (this.#nesting.depth > 0) this.#backTo(0, 0, 0, 0, 0);
+    this.#shapes = 0;
     this.#payload = ++payloads;
     return payload;
   }
@@ -87,6 +85,7 @@ export class Encoder extends Writer {
 
   /** Writes the format's `fields`. */
   fields(value: object, keys: ReadonlyArray<string>): void {
+    if (this.#nesting.isOn) return this.#fieldsLater(value, keys);
     this.size(keys.length);
     for (const key of keys) {
       try {
@@ -96,6 +95,21 @@ export class Encoder extends Writer {
         throw within(stepTo(key), error);
       }
     }
+  }
+
+  #fieldsLater(value: object, keys: ReadonlyArray<string>): void {
+    this.parts(() => this.fields(value, keys));
+  }
+
+  /** Calls `write`, which writes the parts of the current object, now or when the stack has room again. */
+  parts(write: () => void): void {
+    if (this.#nesting.isOn) this.#nesting.add(write);
+    else write();
+  }
+
+  /** Notes bytes of a buffer that have been copied, which other views may show too. */
+  notePiece(piece: Piece): void {
+    if (piece.length > 0) this.#pieces.push(piece);
   }
 
   /** The keys that make up an object. Throws if a symbol is among them. */
@@ -108,7 +122,7 @@ export class Encoder extends Writer {
   }
 
   record(value: object): void {
-    const keys = this.keysOf(value), shape = shapeOf(keys, this.isStored);
+    const keys = this.keysOf(value), shape = this.#nesting.isOn ? undefined : shapeOf(keys, this.isStored);
     if (shape === undefined) {
       this.byte(Tag.Dictionary);
       return this.fields(value, keys);
@@ -148,6 +162,15 @@ export class Encoder extends Writer {
     if (length >= MANY_TEXTS && !this.isStored && this.#unbuilt.length === 0 && this.texts(value)) return;
     this.byte(Tag.Array);
     this.size(length);
+    if (this.#nesting.isOn) this.#elementsLater(value, length);
+    else this.#elements(value, length);
+  }
+
+  #elementsLater(value: ReadonlyArray<unknown>, length: number): void {
+    this.parts(() => this.#elements(value, length));
+  }
+
+  #elements(value: ReadonlyArray<unknown>, length: number): void {
     let i = 0;
     try {
       for (; i < length; i++) this.value(value[i]);
@@ -163,15 +186,19 @@ export class Encoder extends Writer {
     this.text(isBuiltIn ? codec.name : this.labelOf(codec.prototype));
     const subclass = prototype === codec.prototype ? "" : String(prototype.constructor.name);
     this.text(isBuiltIn ? "" : this.isLenient ? THROWN + subclass : subclass);
+    const putOff = this.#nesting.count, unfinished = this.#unfinished;
+    if (putOff > 0) this.#unfinished = this.#objects.count;
     this.#unbuilt.push(value);
     try {
       this.value(codec.encode(value));
+      this.#nesting.catchUp(putOff);
     } catch (error) {
       // The path and the reason could quote the secret.
-      if (codec.name !== `${BUILT_IN}Redacted` || needsEffect(error)) throw within(`.<${codec.name}>`, error);
+      if (codec.name !== `${BUILT_IN}Redacted`) throw within(`.<${codec.name}>`, error);
       throw new Uncloneable("is Redacted, and holds what cannot cross or has been wiped; redact plain data");
     }
     this.#unbuilt.pop();
+    this.#unfinished = unfinished;
   }
 
   /** Makes `value` an attachment, and returns its number. */
@@ -226,32 +253,86 @@ export class Encoder extends Writer {
       if (this.#unbuilt.length > 0 && this.#unbuilt.includes(value)) {
         throw new Uncloneable("refers back to a value that its codec can only rebuild afterwards; leave the cycle out");
       }
+      if (number < this.#unfinished) {
+        throw new Uncloneable(`is both in a codec's value and in one that is over ${MAX_RECURSION} deep; copy it`);
+      }
       this.byte(Tag.Ref);
       return this.size(number);
     }
-    if (++this.#depth > MAX_DEPTH) throw new Uncloneable(`is nested more than ${MAX_DEPTH} deep; flatten the value`);
     transfers.marks?.get(value)?.forEach((item) => this.#borrow(item));
-    const prototype = Object.getPrototypeOf(value);
-    if (prototype === Object.prototype) this.record(value);
+    const prototype = Object.getPrototypeOf(value), nesting = this.#nesting, depth = nesting.depth++;
+    if (depth >= MAX_RECURSION) this.#withoutParts(value);
+    else if (prototype === Object.prototype) this.record(value);
     else if (prototype === Array.prototype) this.array(value as Array<unknown>);
-    else this.#instance(this, value);
-    this.#depth--;
+    else {
+      if (isError(value)) nesting.depth += ERROR_DEPTH - 1;
+      this.#instance(this, value);
+    }
+    if (depth === 0 && nesting.count + this.#pieces.length > 0) this.#endOutermost();
+    nesting.depth = depth;
+  }
+
+  #withoutParts(value: object): void {
+    this.#nesting.check();
+    this.newTag(Tag.Later);
+    this.#nesting.during(() => this.#instance(this, value));
+  }
+
+  /** Writes what was put off, and has the pieces that overlap refer to one copy of their bytes. */
+  #endOutermost(): void {
+    this.#nesting.catchUp(0);
+    const joined = this.#pieces.length > 1 ? joinOverlaps(this.#pieces) : undefined;
+    this.#pieces.length = 0;
+    if (joined === undefined || joined.length === 0) return;
+    const written = this.takeBack(), emptied = new Map<unknown, ArrayBuffer>();
+    let done = 0;
+    for (const { buffer, view, offset, length, start, end, copy } of joined) {
+      if (copy !== undefined) emptied.set(copy, new ArrayBuffer(0));
+      this.raw(written.subarray(done, start));
+      this.attached(this.attach(buffer, "moved"), view, offset, length);
+      done = end;
+    }
+    this.raw(written.subarray(done));
+    replaceIn(this.#attachments!, emptied);
+  }
+
+  /** Writes a tag that stored values have only from version 4 on. */
+  newTag(tag: number): void {
+    this.byte(tag);
+  }
+
+  /** Writes a reference to an attachment, or a view of the class `view` on one. */
+  attached(number: number, view?: string, offset = 0, length = 0): void {
+    this.byte(view === undefined ? Tag.Attachment : Tag.AttachedView);
+    if (view !== undefined) this.text(view);
+    for (const size of view === undefined ? [number] : [number, offset, length]) this.size(size);
   }
 
   /** Writes an object, or takes back what it has written of it and describes it instead. */
   #leniently(value: object): void {
-    const { length } = this, objects = this.#objects.count, shapes = this.#shapes, depth = this.#depth;
-    const unbuilt = this.#unbuilt.length;
+    const { length } = this, objects = this.#objects.count, shapes = this.#shapes, { depth, count } = this.#nesting;
+    const unbuilt = this.#unbuilt.length, unfinished = this.#unfinished, pieces = this.#pieces.length;
     try {
       this.#object(value);
-    } catch (error) {
-      if (needsEffect(error) && this.classes !== NO_CLASSES) throw error;
+    } catch {
       this.truncate(length);
       this.#objects.truncate(objects, value);
-      [this.#shapes, this.#depth, this.#unbuilt.length] = [shapes, depth, unbuilt];
+      this.#backTo(depth, count, unbuilt, unfinished, pieces);
+      this.#shapes = shapes;
       this.#payload = ++payloads; // Shapes are spelt out anew.
       this.text(describe(value));
     }
+  }
+
+  /** After a refusal. */
+  #backTo(depth: number, putOff: number, unbuilt: number, unfinished: number, pieces: number): void {
+    [this.#nesting.depth, this.#unbuilt.length, this.#unfinished, this.#pieces.length] = [
+      depth,
+      unbuilt,
+      unfinished,
+      pieces,
+    ];
+    this.#nesting.truncate(putOff);
   }
 
   /** A string that does not fit shared memory takes the port as it is, since it cannot change meanwhile. */
@@ -265,7 +346,7 @@ export class Encoder extends Writer {
   /** For a function or a symbol. A plain tree drops a function, which in a list leaves `undefined`. */
   #code(value: unknown): void {
     if (this.isLenient) this.text(describe(value));
-    else if (this.classes.arePlain && typeof value === "function" && this.#depth > 0) this.byte(Tag.Undefined);
+    else if (this.classes.arePlain && typeof value === "function" && this.#nesting.depth > 0) this.byte(Tag.Undefined);
     else throw new Uncloneable(`is a ${typeof value}; send plain data in its place`);
   }
 
@@ -273,9 +354,9 @@ export class Encoder extends Writer {
     if (this.attachmentOf(item) !== undefined) return;
     if (movedAway.has(item)) throw new Uncloneable(SPENT);
     if (ArrayBuffer.isView(item)) throw new Uncloneable("has a view in its transfer list; list the view's 'buffer'");
-    if (item instanceof SharedArrayBuffer) return; // It is not copied in any case.
+    if (isSharedBuffer(item)) return; // It is not copied in any case.
     if (this.leavesProcess) {
-      if (item instanceof ArrayBuffer) return;
+      if (isBuffer(item)) return;
       throw cannotLeave(Object(item));
     }
     this.attach(item, "moved");
@@ -296,27 +377,10 @@ export function refuseIfTooLarge(bytes: number): void {
   );
 }
 
-/** Adds a step to the path of an error from further in, which may be one that a getter threw. */
-export function within(step: string, error: unknown): Uncloneable {
-  const reason = error instanceof Error ? error.message : typeof error;
-  const refusal = error instanceof Uncloneable
-    ? error
-    : new Uncloneable(`cannot be read (${reason})`, { cause: error });
-  refusal.path.push(step);
-  return refusal;
-}
-
-/** If an error of encoding or decoding says that a part of Effect must be loaded first: that part. */
-export function needsEffect(error: unknown): EffectPart | undefined {
-  const cause = error instanceof Uncloneable ? error.cause : error;
-  return cause instanceof NeedsEffect ? cause.part : undefined;
-}
-
 function refuseSymbols(value: object): void {
   const symbols = Object.getOwnPropertySymbols(value);
   for (let i = 0; i < symbols.length; i++) {
-    if (!Object.prototype.propertyIsEnumerable.call(value, symbols[i])) continue;
-    throw new Uncloneable(`has the key ${symbols[i].toString()}, which cannot be sent; use a string key`);
+    if (Object.prototype.propertyIsEnumerable.call(value, symbols[i])) throw symbolRefused(symbols[i]);
   }
 }
 
@@ -324,10 +388,6 @@ function refuseSymbols(value: object): void {
 function hasCode(value: object): boolean {
   for (const key in value) if (typeof value[key as never] === "function") return true;
   return false;
-}
-
-function stepTo(key: string): string {
-  return /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
 }
 
 /** True if the array has its elements and nothing else. */

@@ -84,13 +84,26 @@ export const Tag = {
   LongText: 36,
   /** size, the lengths of that many strings as sizes, all of them as one text. For an array. It is never stored. */
   Texts: 37,
+  /** an instance as a value, then its fields that are not enumerable. A stored value that has this tag is of version 4. */
+  Hidden: 38,
+  /**
+   * an object as a value, without its elements, entries and fields. Those follow the outermost value, or that of the
+   * codec that the object is in, in the order of these tags. A stored value that has this tag is of version 4.
+   */
+  Later: 39,
 } as const;
 
 /** The base class named for errors that an Effect generator can yield. */
 export const YIELDABLE = "Effect.Yieldable";
 
-/** How deep a value may nest. Both directions recurse, and this leaves the stack room to spare. */
-export const MAX_DEPTH = 1000;
+/** How deep a value may nest. An error counts as four levels, as it takes that much more of the stack. */
+export const MAX_DEPTH = 100_000, ERROR_DEPTH = 4;
+
+/** Both directions recurse, but no further than this. Below it, they go on `Later`, from the top of the stack. */
+export const MAX_RECURSION = 1000;
+
+/** The hidden field that lists the methods of an error whose class the reader does not have. */
+export const METHODS = "@spindle/methods";
 
 /** The most bytes of one encoded value, its long buffers apart. The runtime reads no string from further in. */
 export const MAX_BYTES: number = 2 ** 31 - 64;

@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { isSharedBuffer } from "../platform/realms.ts";
 
 /** Below this many bytes a loop beats the call, and the view, that `set` needs. */
 const SHORT_COPY = 384;
@@ -19,7 +20,7 @@ export class Memory {
     this.bytes = new Uint8Array(buffer);
     this.words = new Int32Array(buffer, 0, Math.floor(buffer.byteLength / 4));
     this.view = new DataView(buffer);
-    this.isShared = buffer instanceof SharedArrayBuffer;
+    this.isShared = isSharedBuffer(buffer);
   }
 
   /** Private memory of at least `size` bytes. */

@@ -1,22 +1,9 @@
 import type { Movable } from "../definition.ts";
 import { countReceived } from "../platform/ballast.ts";
+import { isBuffer } from "../platform/realms.ts";
 import { copyOfBytes, Memory } from "./memory.ts";
+import { located, Uncloneable } from "./refusal.ts";
 import type { SharedInput } from "./shared_input.ts";
-
-/** Why a value cannot cross threads unchanged. */
-export class Uncloneable extends Error {
-  /** The steps from the root to the value, innermost first. */
-  readonly path: Array<string> = [];
-  /** What the path starts from, if not from the value that was given. */
-  root: string | undefined;
-
-  /** The reason with the path in front, starting from `root`. */
-  describe(root: string): string {
-    const steps = this.path.toReversed();
-    if (steps.length > 24) steps.splice(12, steps.length - 24, "…");
-    return `${this.root ?? root}${steps.join("")} ${this.message}`;
-  }
-}
 
 /** The longest payload that goes through shared memory. Two must fit a report ring. */
 export const INLINE_LIMIT = 250 * 1024;
@@ -33,6 +20,8 @@ export interface Attachments {
   marked: Array<Movable>;
   /** `lent` while the user still holds the marked ones; `spent` once they have been posted. */
   state: "lent" | "owned" | "spent";
+  /** While it is lent: the user's value, in which to find a part that cannot be moved. */
+  root?: unknown;
   /** By number, what the payload names and does not carry. These alone need no port. */
   shared?: ReadonlyMap<number, SharedInput>;
 }
@@ -107,19 +96,10 @@ export class Payload {
   own(): void {
     const attachments = this.attachments;
     if (attachments?.state !== "lent") return;
-    const { values, moved, marked } = attachments;
-    try {
-      if (marked.length === 1 && isQuickToMove(marked[0])) {
-        this.replaceMoved((item) => item === marked[0] ? (item as ArrayBuffer).transfer() : item);
-      } else {
-        const taken = structuredClone({ values, moved, marked }, { transfer: moved as Array<Transferable> });
-        Object.assign(attachments, taken);
-      }
-    } catch (cause) {
-      throw new Uncloneable(`has a transfer list that cannot be moved (${cause})`, { cause });
-    }
+    const { marked, root } = attachments;
+    attachments.root = undefined;
+    replaceIn(attachments, new Map(marked.map((item) => [item, move(item, root)])));
     attachments.state = "owned";
-    for (const item of marked) movedAway.add(item);
   }
 
   /** A payload that can be posted or decoded while this one stays whole. Ports and streams are not copied. */
@@ -141,10 +121,7 @@ export class Payload {
 
   /** Puts other objects in the place of those that posting moves. */
   replaceMoved(replace: (item: Movable) => Movable): void {
-    const attachments = this.attachments!, { values, moved, marked } = attachments;
-    const replacements = new Map<unknown, Movable>(moved.map((item) => [item, replace(item)]));
-    const swap = <T>(item: T): T => replacements.get(item) as T ?? item;
-    Object.assign(attachments, { values: values.map(swap), moved: moved.map(swap), marked: marked.map(swap) });
+    replaceIn(this.attachments!, new Map(this.attachments!.moved.map((item) => [item, replace(item)])));
   }
 
   toPort(): PortPayload {
@@ -162,25 +139,44 @@ export class Payload {
   }
 }
 
+export function replaceIn(attachments: Attachments, replacements: ReadonlyMap<unknown, Movable>): void {
+  const { values, moved, marked } = attachments, swap = <T>(item: T): T => replacements.get(item) as T ?? item;
+  Object.assign(attachments, { values: values.map(swap), moved: moved.map(swap), marked: marked.map(swap) });
+}
+
+/** Takes a part of `root` away from its holder. Throws `Uncloneable`. */
+function move(item: Movable, root: unknown): Movable {
+  try {
+    const taken = isQuickToMove(item) ? item.transfer() : structuredClone(item, { transfer: [item as Transferable] });
+    movedAway.add(item);
+    return taken;
+  } catch (cause) {
+    const remedy = isBuffer(item)
+      ? "such a buffer belongs to an addon or to WebAssembly. Leave it out of 'transfer', and it is copied"
+      : "'transfer' takes buffers, open ports, and streams that are not locked";
+    const refusal = new Uncloneable(`cannot be moved (${cause}); ${remedy}`, { cause });
+    throw located(refusal, root, (part) => part === item || (ArrayBuffer.isView(part) && part.buffer === item));
+  }
+}
+
 function isMovable(value: unknown): value is Movable {
-  return [ArrayBuffer, MessagePort, ReadableStream, WritableStream, TransformStream].some((type) =>
-    value instanceof type
-  );
+  return isBuffer(value) ||
+    [MessagePort, ReadableStream, WritableStream, TransformStream].some((type) => value instanceof type);
 }
 
 /** Node 20 has no such method, and Node's small buffers may be a pool that other code still uses. */
-function isQuickToMove(item: Movable): boolean {
-  return item instanceof ArrayBuffer && item.byteLength > 2 ** 16 && item.transfer !== undefined;
+function isQuickToMove(item: Movable): item is ArrayBuffer {
+  return isBuffer(item) && item.byteLength > 2 ** 16 && item.transfer !== undefined;
 }
 
 function copyOf(item: Movable): Movable {
-  return item instanceof ArrayBuffer && item.byteLength > 0 ? structuredClone(item) : item;
+  return isBuffer(item) && item.byteLength > 0 ? structuredClone(item) : item;
 }
 
 function bytesIn(values: ReadonlyArray<unknown> = NONE): number {
   let bytes = 0;
   for (const item of values) {
-    if (item instanceof ArrayBuffer) bytes += item.byteLength;
+    if (isBuffer(item)) bytes += item.byteLength;
     else if (typeof item === "string") bytes += 2 * item.length;
   }
   return bytes;

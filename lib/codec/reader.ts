@@ -4,22 +4,6 @@ import type { Payload } from "./payload.ts";
 
 /** Up to this length, a string is made faster from its characters than by a native call. */
 const SHORT = 12;
-/**
- * In a payload that is longer than a passage, strings of up to a quarter of one are cut from it, which is three times as
- * fast as making each. V8 has such a string refer to its passage, so that is small.
- */
-const PASSAGE_BYTES = 640;
-
-/** Some of a payload's bytes, as a string. */
-interface Passage {
-  readonly text: string;
-  readonly start: number;
-  readonly end: number;
-}
-
-const NO_PASSAGE: Passage = { text: "", start: 0, end: -1 };
-const { substring } = String.prototype;
-
 /** Reads the format's primitives from a payload. A stored payload may be damaged, so it checks its bounds. */
 export class Reader {
   readonly memory: Memory;
@@ -27,9 +11,6 @@ export class Reader {
   readonly #end: number;
   #at: number;
   #uncounted: number;
-  readonly #isLong: boolean;
-  #narrow: Passage = NO_PASSAGE;
-  #wide: Passage = NO_PASSAGE;
 
   constructor(payload: Payload) {
     this.memory = payload.memory;
@@ -37,7 +18,6 @@ export class Reader {
     this.#at = payload.start;
     this.#end = payload.end;
     this.#uncounted = payload.length;
-    this.#isLong = payload.length > PASSAGE_BYTES;
   }
 
   get isAtEnd(): boolean {
@@ -55,8 +35,8 @@ export class Reader {
     return this.bytes[this.skip(1)];
   }
 
-  peek(): number {
-    return this.bytes[this.#at];
+  peek(ahead: number): number {
+    return this.bytes[this.#at + ahead];
   }
 
   size(): number {
@@ -116,36 +96,12 @@ export class Reader {
     return texts;
   }
 
+  /** Each string is made on its own. One that was cut from a longer one would keep all of that in memory. */
   #textAt(tag: number, at: number, length: number): string {
-    const isCut = this.#isLong && length <= PASSAGE_BYTES / 4;
-    if (tag === Tag.Ascii) return isCut ? this.#cutNarrow(at, length) : latin1(this.memory, at, length);
-    if (tag === Tag.Utf16) {
-      return isCut && !((at | length) & 1) ? this.#cutWide(at, length) : this.#slice("utf16le", at, length);
-    }
-    if (tag === Tag.Utf8) return this.#slice("utf8", at, length);
+    if (tag === Tag.Ascii) return latin1(this.memory, at, length);
+    if (tag === Tag.Utf16) return this.memory.text.toString("utf16le", at, at + length);
+    if (tag === Tag.Utf8) return this.memory.text.toString("utf8", at, at + length);
     throw new RangeError(`The encoded value has tag ${tag} where text belongs`);
-  }
-
-  #cutNarrow(at: number, length: number): string {
-    if (at + length > this.#narrow.end) {
-      const end = Math.min(at + PASSAGE_BYTES, this.#end);
-      this.#narrow = { text: latin1(this.memory, at, end - at), start: at, end };
-    }
-    const { text, start } = this.#narrow;
-    return substring.call(text, at - start, at - start + length);
-  }
-
-  #cutWide(at: number, length: number): string {
-    if (at + length > this.#wide.end) {
-      const end = Math.min(at + PASSAGE_BYTES, this.#end);
-      this.#wide = { text: this.#slice("utf16le", at, end - at & ~1), start: at, end };
-    }
-    const { text, start } = this.#wide;
-    return substring.call(text, at - start >> 1, at - start + length >> 1);
-  }
-
-  #slice(encoding: "utf8" | "utf16le", at: number, length: number): string {
-    return this.memory.text.toString(encoding, at, at + length);
   }
 }
 

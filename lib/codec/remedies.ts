@@ -1,17 +1,17 @@
 /** What to tell a user whose value cannot cross. A test follows each of these remedies. */
 import { type Classes, NO_CLASSES } from "../definition.ts";
-import { EffectId } from "../platform/effect_ids.ts";
-import { hiddenStateOf, isOfRuntime } from "./hidden_state.ts";
+import { isOfEffect } from "../platform/effect_ids.ts";
+import { hiddenStateOf, isOfRuntime } from "./classes.ts";
 
 const STREAM_IT = "collect it into an array, or run its handler with 'stream'";
 const PLAIN = `set 'instances: "plain"' to send only its data fields`;
 
 /** For an Effect or a Stream, which is code: what it is, and what to do instead. */
 export function describeEffect(value: object): string | undefined {
-  if (EffectId.Effect in value) {
+  if (isOfEffect("Effect", value)) {
     return "is an Effect; a handler may return one, but not inside a promise or another value";
   }
-  return EffectId.Stream in value ? `is a Stream; ${STREAM_IT}` : undefined;
+  return isOfEffect("Stream", value) ? `is a Stream; ${STREAM_IT}` : undefined;
 }
 
 /** Says what an instance that cannot cross is, and what to do instead. */
@@ -35,5 +35,7 @@ function remedyFor(value: object, prototype: object, classes: Classes): string {
     const { enumerable, value: field } = Object.getOwnPropertyDescriptor(value, key)!;
     return enumerable && (typeof key === "symbol" || typeof field === "function");
   });
-  return hasCode ? `${codec}, or ${PLAIN}` : `list the class in the task set's 'classes', or ${PLAIN}`;
+  return hasCode
+    ? `${codec}, or ${PLAIN}`
+    : `list the class in the task set's 'classes' if its own fields are all of it, or ${PLAIN}`;
 }

@@ -4,6 +4,7 @@
  */
 import type { Classes } from "../definition.ts";
 import { ballastFor } from "../platform/ballast.ts";
+import { isSharedBuffer } from "../platform/realms.ts";
 
 /** A shared input as a port carries it. A value's bytes are in shared memory, so that sending it copies nothing. */
 export interface SharedContent {
@@ -59,7 +60,7 @@ export class SharedInput {
   constructor(content: SharedContent) {
     this.content = content;
     this.alone = new Map([[content.id, this]]);
-    const buffers = [content.buffer, ...content.encoded?.values ?? []].filter((it) => it instanceof SharedArrayBuffer);
+    const buffers = [content.buffer, ...content.encoded?.values ?? []].filter((it) => isSharedBuffer(it));
     this.ballast = ballastFor(buffers.reduce((sum, buffer) => sum + buffer.byteLength, 0));
     if (content.encoded !== undefined) this.#onUnwanted = new Set();
   }

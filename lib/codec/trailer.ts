@@ -3,9 +3,8 @@ import type { AnySpan } from "effect/Tracer";
 import type { TaskSet } from "../definition.ts";
 import { decode, type Decoder } from "./decode.ts";
 import { encodeInherited, reclaim, restore } from "./encode.ts";
-import { within } from "./encoder.ts";
-import { Uncloneable } from "./payload.ts";
 import { latin1 } from "./reader.ts";
+import { Uncloneable, within } from "./refusal.ts";
 
 export type SpanIds = readonly [traceId: string, spanId: string, sampled: boolean];
 

@@ -2,7 +2,8 @@ import { Buffer } from "node:buffer";
 import { rawBytesOf, WRITES_TEXT_FAST } from "../platform/raw_text.ts";
 import { MAX_BYTES, Tag } from "./format.ts";
 import { align, Memory } from "./memory.ts";
-import { type Attachments, INLINE_LIMIT, Payload, Uncloneable } from "./payload.ts";
+import { type Attachments, INLINE_LIMIT, Payload } from "./payload.ts";
+import { Uncloneable } from "./refusal.ts";
 
 /**
  * Payloads are cut from slabs, since a buffer each would cost more than the task. A payload keeps its
@@ -71,6 +72,13 @@ export class Writer {
   /** Takes back all but so many of them. */
   protected truncate(length: number): void {
     this.#at = this.#start + length;
+  }
+
+  /** Takes back all of them, and returns a copy. */
+  protected takeBack(): Uint8Array {
+    const bytes = this.#bytes.slice(this.#start, this.#at);
+    this.truncate(0);
+    return bytes;
   }
 
   byte(value: number): void {

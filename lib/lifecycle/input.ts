@@ -1,15 +1,15 @@
 /** A task's input, from being read until a thread has it. */
 import * as Context from "effect/Context";
 import "../codec/config_error.ts";
+import { decode } from "../codec/decode.ts";
 import "../codec/effect_values.ts";
 import { encodeInput, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
-import { within } from "../codec/encoder.ts";
-import { rebuild } from "../codec/held.ts";
-import { INLINE_LIMIT, Payload, SPENT, Uncloneable } from "../codec/payload.ts";
+import { INLINE_LIMIT, Payload, SPENT } from "../codec/payload.ts";
+import { Uncloneable, within } from "../codec/refusal.ts";
 import { type SpanIds, trailerOf } from "../codec/trailer.ts";
 import { Call, type Definition } from "../definition.ts";
 import { NotCloneable } from "../errors.ts";
-import type { Task } from "../task.ts";
+import { type Task, transfer } from "../task.ts";
 
 /** A task of either kind. */
 export type AnyTask = Pick<Task, "name" | "input">;
@@ -62,10 +62,16 @@ export function inputRefused(name: string, refusal: Uncloneable): NotCloneable {
  */
 export function taskOf(definition: Definition, payload: Payload): Task {
   try {
-    return new Call(definition, rebuild(payload.fork(), definition.set.classes)) as unknown as Task;
+    return new Call(definition, rebuild(definition, payload)) as unknown as Task;
   } catch {
     return new ReadTask(definition, keep(payload.fork()));
   }
+}
+
+/** A copy of an input, marked with `transfer` as it was. Throws what decoding throws. */
+function rebuild({ set }: Definition, input: Payload): unknown {
+  const copy = input.fork(), value = decode(copy, set.classes);
+  return copy.usesTransfer ? transfer(value as object, copy.attachments!.marked) : value;
 }
 
 /** Reads an input now, for a task to be submitted later. Throws `NotCloneable`. */
@@ -109,7 +115,7 @@ export class ReadTask implements Task {
   }
 
   get input(): unknown {
-    return rebuild(restore(this.#input).fork(), this.definition.set.classes);
+    return rebuild(this.#definition, restore(this.#input));
   }
 
   /** True if a process can be sent the input as it was read. */

@@ -23,6 +23,11 @@ export const EffectId = {
   SchemaIssue: "~effect/SchemaIssue/Issue",
 } as const;
 
+/** True for a value of one of these types. Data may have any key, but no method. */
+export function isOfEffect(type: keyof typeof EffectId, value: any): boolean {
+  return typeof value?.pipe === "function" && EffectId[type] in value;
+}
+
 /** True for a key that Effect uses to mark a type. */
 export function isEffectId(key: string): boolean {
   return key.startsWith("~");
@@ -40,7 +45,7 @@ const CODED = ["Chunk", "HashMap", "HashSet", "BigDecimal", "Redacted", "Exit", 
 export function effectCodecName(value: any): string | undefined {
   // A `ConfigError` has no id, and is no `Error`.
   if (value._tag === "ConfigError" && value.name === "ConfigError" && !(value instanceof Error)) return "ConfigError";
-  return CODED.find((name) => EffectId[name] in value);
+  return CODED.find((name) => isOfEffect(name, value));
 }
 
 /** The kinds of Effect's data that {@linkcode effectContent} knows. Stored jobs hold these names. */
@@ -48,12 +53,40 @@ export type EffectKind = "None" | "Some" | "Success" | "Failure" | "Duration" | 
 
 /** What one of Effect's data types holds. */
 export function effectContent(value: any): readonly [EffectKind, unknown] | undefined {
-  if (EffectId.Option in value) return [value._tag, value.value];
-  if (EffectId.Result in value) return [value._tag, value._tag === "Success" ? value.success : value.failure];
-  if (EffectId.Duration in value) {
+  if (isOfEffect("Option", value)) return [value._tag, value.value];
+  if (isOfEffect("Result", value)) return [value._tag, value._tag === "Success" ? value.success : value.failure];
+  if (isOfEffect("Duration", value)) {
     return ["Duration", value.value.millis ?? value.value.nanos ?? (value.value._tag === "Infinity" ? 1 : -1) / 0];
   }
-  if (!(EffectId.DateTime in value)) return undefined;
+  if (!isOfEffect("DateTime", value)) return undefined;
   const { _tag, epochMilliseconds, zone } = value;
   return _tag === "Utc" ? [_tag, epochMilliseconds] : [_tag, [epochMilliseconds, zone.id ?? zone.offset]];
+}
+
+/** By prototype, since each copy of Effect has its own. */
+const registries = new WeakMap<object, WeakMap<object, unknown>>();
+
+/** What a `Redacted` holds. Throws if it has been wiped. */
+export function openRedacted(redacted: object): unknown {
+  const prototype = Object.getPrototypeOf(redacted), registry = registries.get(prototype) ?? registryOf(redacted);
+  if (!registry.has(redacted)) throw new Error("It has been wiped");
+  registries.set(prototype, registry);
+  return registry.get(redacted);
+}
+
+/**
+ * Effect keeps the contents in a private `WeakMap`, and to import the module that reads it would take a turn of the
+ * event loop, in which they could change. So this watches where the value's hash looks for them.
+ */
+function registryOf(redacted: any): WeakMap<object, unknown> {
+  const { get } = WeakMap.prototype, asked: Array<WeakMap<object, unknown>> = [];
+  WeakMap.prototype.get = function (this: WeakMap<object, unknown>): void {
+    asked.push(this);
+  };
+  try {
+    redacted["~effect/Hash"]();
+  } finally {
+    WeakMap.prototype.get = get;
+  }
+  return asked[0];
 }

@@ -3,11 +3,11 @@
  * it goes as plain data with the same paths and messages, which Effect's formatters read alike.
  */
 import type { Issue } from "effect/SchemaIssue";
-import { EffectId } from "./effect_ids.ts";
+import { EffectId, isOfEffect } from "./effect_ids.ts";
 
 /** The object to read an error's enumerable fields from. */
 export function portableFields(error: Error): object {
-  if (!(EffectId.SchemaError in error)) return error;
+  if (!isOfEffect("SchemaError", error)) return error;
   const { issue } = error as unknown as { readonly issue: Issue };
   if (Object.getPrototypeOf(issue) === Object.prototype) return error; // It has crossed before.
   // Asking the error's getter for each message spares every thread the loading of Effect's formatter.

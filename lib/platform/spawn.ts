@@ -25,6 +25,8 @@ export interface SpawnOptions {
 export interface Spawned {
   /** Stops the thread, as far as its kind allows. */
   terminate(): void;
+  /** For a kind that may call `onError` after its ports have closed: settles once it no longer will. */
+  readonly exited?: Promise<unknown>;
 }
 
 /** Starts one thread. It may throw. */
@@ -44,6 +46,10 @@ export type ThreadPermissions =
 /** The key in a thread's `workerData`, and the variable in a child's environment, that say whose it is. */
 export const OURS = "SPINDLE_THREAD";
 
+/** Deno gives such a Worker a global `require`, rooted at the working folder, which the host does not have. */
+const START =
+  `import { workerData } from "node:worker_threads"; delete globalThis.require; await main(workerData.${OURS});`;
+
 const PERMISSIONS_FLAG = "--unstable-worker-options";
 
 /** A `node:worker_threads` Worker refuses the `https:` URLs that JSR gives, but not a module that imports one. */
@@ -59,7 +65,7 @@ export function isPoolThread(): boolean {
 /** Starts a `node:worker_threads` Worker. */
 export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOptions): Spawned {
   const worker = new NodeWorker(
-    launcher(url, `import { workerData } from "node:worker_threads"; await main(workerData.${OURS});`),
+    launcher(url, START),
     {
       name,
       workerData: { [OURS]: data },
@@ -69,7 +75,9 @@ export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOpti
   );
   worker.on("error", onError);
   worker.unref();
-  return { terminate: () => void worker.terminate() };
+  // Node closes the ports of a thread that has run out of memory before it says so.
+  const exited = "Deno" in globalThis ? undefined : new Promise((resolve) => worker.once("exit", resolve));
+  return { terminate: () => void worker.terminate(), exited };
 }
 
 /** Starts a web Worker. */

@@ -40,4 +40,11 @@ export function checkBeforeNativeCalls(check: () => void): void {
     guard(target, Object.getOwnPropertyNames(target).filter((name) => name.endsWith("Sync")));
   }
   guard(Deno, ["chdir", "dlopen", "listen", "watchFs"]);
+  // The `node:` modules cannot be guarded once imported, and are slow to load. But each gives the error of a failed
+  // system call an `errno`, and an assignment looks through the prototypes. A setter there would show in `in`.
+  const set = (target: object, key: PropertyKey, value: unknown, error: object): boolean => {
+    if (key === "errno") check();
+    return Reflect.set(target, key, value, error);
+  };
+  Reflect.setPrototypeOf(Error.prototype, new Proxy({}, { set }));
 }

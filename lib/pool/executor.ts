@@ -81,9 +81,10 @@ export class Executor {
 
   /** Lets a streaming job send more elements. */
   grant(job: Job, elements: number): void {
-    const slot = this.#parts.workers.running(job)?.slots.holding(job);
-    if (slot === undefined) this.#parts.caller.grant(job, elements);
-    else slot.grant(elements);
+    const worker = this.#parts.workers.running(job);
+    if (worker === undefined) return this.#parts.caller.grant(job, elements);
+    worker.slots.holding(job)!.grant(elements);
+    this.#dispatcher.watch(worker);
   }
 
   /** False if the job had settled, or `ifQueued` spared it. */

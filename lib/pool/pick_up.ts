@@ -31,7 +31,7 @@ export class PickUp {
     if (latest === undefined) return;
     if (latest.job === undefined) {
       // A job that could be computing has a right to block the thread.
-      const isBlocked = latest.isRevoked && this.#slots.jobs().every((job) => job.owner.isPaused);
+      const isBlocked = latest.isRevoked && (jobCount === 0 || this.#slots.areAllPaused);
       return isBlocked ? latest.awaitComingRound() : undefined;
     }
     // `beforeExecute` has been told the thread's name, so the job leaves that thread only if it is blocked for long.

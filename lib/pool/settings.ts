@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import { encode } from "../codec/encode.ts";
-import type { Payload, Uncloneable } from "../codec/payload.ts";
+import type { Payload } from "../codec/payload.ts";
+import type { Uncloneable } from "../codec/refusal.ts";
 import { NO_CLASSES } from "../definition.ts";
 import { InvalidConfig } from "../errors.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";

@@ -57,6 +57,11 @@ export class Slots {
     return this.#stuck.size > 0;
   }
 
+  /** True if it has jobs, and each of them waits for its owner. */
+  get areAllPaused(): boolean {
+    return this.#jobCount > 0 && this.#all.every(({ job }) => job === undefined || job.owner.isPaused);
+  }
+
   /** Those that have a job. */
   inUse(): Array<Slot> {
     return this.#all.filter((slot) => slot.job !== undefined);

@@ -300,8 +300,8 @@ export class Worker {
   /** Asks for the thread's next reports. It has about `ahead` tasks to claim after the current one. */
   watch(ahead: number): void {
     const state = this.#state;
-    // The timers of a thread that is leaving keep the process alive, if anything should.
-    this.#thread?.watch(state === "busy" ? 1 + ahead : state === "starting" ? 1 : 0);
+    // The timers of a thread that is leaving keep the process alive, if anything should. So does a stream's consumer.
+    this.#thread?.watch(state === "busy" && !this.slots.areAllPaused ? 1 + ahead : state === "starting" ? 1 : 0);
     this.watchPickUp();
   }
 

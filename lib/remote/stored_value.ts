@@ -1,13 +1,14 @@
 /** Values as JSON, in the encoding that they have between threads. */
 import { Buffer } from "node:buffer";
-import { isRedacted } from "effect/Redacted";
 import { decode } from "../codec/decode.ts";
 import "../codec/config_error.ts";
 import "../codec/effect_values.ts";
 import { encodeInstance } from "../codec/encode_instance.ts";
-import { cannotLeave, Encoder, within } from "../codec/encoder.ts";
-import { Payload, Uncloneable } from "../codec/payload.ts";
+import { cannotLeave, Encoder } from "../codec/encoder.ts";
+import { Payload } from "../codec/payload.ts";
+import { Uncloneable, within } from "../codec/refusal.ts";
 import { type Classes, transfers, type TypeCodec } from "../definition.ts";
+import { isOfEffect } from "../platform/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
 
 /** A value that can be kept outside the process. */
@@ -16,8 +17,8 @@ export interface StoredValue {
   readonly bytes: string;
   /** The long byte arrays that `bytes` refers to by number, in base64. */
   readonly buffers?: ReadonlyArray<string>;
-  /** Set if a reader of version 1 could not decode it. */
-  readonly version?: 2;
+  /** The first version of the format that can hold it, unless that is 1. */
+  readonly version?: 2 | 4;
 }
 
 /** Keeps bytes elsewhere, and gives the text that stands for them. Undefined leaves them to base64. */
@@ -45,7 +46,7 @@ class StoringEncoder extends Encoder {
 
   constructor() {
     super((encoder, value) => {
-      if (value instanceof SharedValue) this.version = 2;
+      if (value instanceof SharedValue) this.version ??= 2;
       if (PROCESS_BOUND.some((type) => value instanceof type)) throw cannotLeave(value);
       encodeInstance(encoder, value);
     });
@@ -55,10 +56,7 @@ class StoringEncoder extends Encoder {
     if (typeof value === "object" && value !== null && transfers.marks?.has(value)) {
       throw new Uncloneable("uses 'transfer', which cannot leave the process; let it be copied");
     }
-    // Plain data may have the key that marks a `Redacted`.
-    if (this.storeRedacted || !isRedacted(value) || Object.getPrototypeOf(value) === Object.prototype) {
-      return super.value(value);
-    }
+    if (this.storeRedacted || !isOfEffect("Redacted", value)) return super.value(value);
     if (this.isLenient) return super.value("<redacted>");
     throw new Uncloneable(
       "is Redacted, and would be stored in the clear; read the secret from Config where it is needed, or set 'storeRedacted'",
@@ -77,7 +75,12 @@ class StoringEncoder extends Encoder {
 
   override coded(codec: TypeCodec, value: object): void {
     super.coded(codec, value);
-    this.version = 2;
+    this.version ??= 2;
+  }
+
+  override newTag(tag: number): void {
+    super.newTag(tag);
+    this.version = 4;
   }
 
   override attach(value: unknown, how: "shared" | "moved"): number {

@@ -1,7 +1,7 @@
 import * as Cause from "effect/Cause";
 import * as Exit from "effect/Exit";
 import { causeOf, type Reasons, reasonsOf } from "../codec/cause.ts";
-import type { Uncloneable } from "../codec/payload.ts";
+import type { Uncloneable } from "../codec/refusal.ts";
 import { Call, type Definition, definitionsByName } from "../definition.ts";
 import {
   NotCloneable,

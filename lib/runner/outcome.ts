@@ -1,9 +1,10 @@
-/** Turns the ways in which a task can end into messages. These throw only for want of a part of Effect. */
+/** Turns the ways in which a task can end into messages. None of these throws. */
 import { encode, encodeThrown, nothing } from "../codec/encode.ts";
-import { needsEffect } from "../codec/encoder.ts";
-import { type Payload, Uncloneable } from "../codec/payload.ts";
+import type { Payload } from "../codec/payload.ts";
 import { type Fault, Kind, type Message, type PoolFault } from "../channel/protocol.ts";
+import { Uncloneable } from "../codec/refusal.ts";
 import { type Classes, NO_CLASSES } from "../definition.ts";
+import { isError } from "../platform/realms.ts";
 
 /** The outcome of a task that was interrupted before it had another. */
 export function interrupted(): Message {
@@ -31,15 +32,14 @@ function output(kind: Kind, root: string, value: unknown, classes: Classes): Mes
   try {
     return { kind, payload: outgoing(value, classes) };
   } catch (refusal) {
-    if (needsEffect(refusal)) throw refusal;
     return notCloneable(refusal, root);
   }
 }
 
 /** The outcome of a plain or async handler that threw, or with `Failed` of an Effect that died. */
 export function threw(error: unknown, classes: Classes, kind: Kind = Kind.Threw): Message {
-  const payload = encodeThrown(error, classes);
   try {
+    const payload = encodeThrown(error, classes);
     payload.own();
     return { kind, payload };
   } catch (refusal) {
@@ -73,7 +73,7 @@ export function encodeNews(news: unknown): Payload {
 /** `value` if it is an error or can cross without classes, else a line about it. */
 export function sendable(value: unknown): unknown {
   try {
-    if (value instanceof Error || !encode(value, NO_CLASSES).isLent) return value;
+    if (isError(value) || !encode(value, NO_CLASSES).isLent) return value;
   } catch { /* The line follows. */ }
   return summary(value);
 }
@@ -81,7 +81,7 @@ export function sendable(value: unknown): unknown {
 /** One line about a thrown value, whatever it is. */
 export function summary(thrown: unknown): string {
   try {
-    if (thrown instanceof Error) return thrown.message ? `${thrown.name}: ${thrown.message}` : thrown.name;
+    if (isError(thrown)) return thrown.message ? `${thrown.name}: ${thrown.message}` : thrown.name;
     return typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown);
   } catch {
     return Object.prototype.toString.call(thrown);

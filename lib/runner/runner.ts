@@ -1,13 +1,11 @@
-import { type EffectPart, NeedsEffect } from "../codec/built_in.ts";
+import { type EffectPart, NeedsEffect, needsEffect } from "../codec/built_in.ts";
 import { decode, Decoder } from "../codec/decode.ts";
 import { encode, nothing } from "../codec/encode.ts";
-import { needsEffect } from "../codec/encoder.ts";
-import { hold } from "../codec/held.ts";
 import type { Payload } from "../codec/payload.ts";
 import { Heritage, readTrailer } from "../codec/trailer.ts";
 import { Flag, Kind, type Message, type Request } from "../channel/protocol.ts";
 import { type Address, type Classes, type Definition, findDefinition, findServed, NO_CLASSES } from "../definition.ts";
-import { EffectId } from "../platform/effect_ids.ts";
+import { isOfEffect } from "../platform/effect_ids.ts";
 import { launch } from "../platform/entry.ts";
 import { withStacksAbove } from "../platform/stacks.ts";
 import { graceTimer } from "../platform/timers.ts";
@@ -18,7 +16,6 @@ import { element, fault, interrupted, notCloneable, notReady, returned, summary,
 /** Imports the module of {@linkcode EffectRunner}. */
 export type ImportEffects = () => Promise<{ readonly EffectRunner: new () => EffectRunner }>;
 
-type Encode = (value: unknown, classes: Classes) => Message;
 type Outcome = Message | Promise<Message>;
 /** Undefined, now or later, while a stream goes on. */
 type StreamStep = Message | undefined | Promise<Message | undefined>;
@@ -57,7 +54,7 @@ export class Runner {
     try {
       if (flags & Flag.Trailed) {
         const decoder = new Decoder(payload, classes);
-        input = decoder.value();
+        input = decoder.outermost();
         heritage = new Heritage(readTrailer(decoder), set);
       } else input = decode(payload, classes);
     } catch (error) {
@@ -72,7 +69,7 @@ export class Runner {
       if (isPrimitive && !(flags & Flag.Stream)) return returned(output, classes);
       return this.#conclude(output, { set, flags, heritage, run });
     } catch (error) {
-      return this.#end(handlerThrew, error, classes, run);
+      return handlerThrew(error, classes);
     }
   }
 
@@ -127,34 +124,17 @@ export class Runner {
 
   #conclude(output: unknown, invocation: Invocation): Outcome {
     const { run, set: { classes } } = invocation;
-    // deno-lint-ignore no-explicit-any
-    const shape = output as any;
     const streams = (invocation.flags & Flag.Stream) !== 0;
-    if (shape?.[streams ? EffectId.Stream : EffectId.Effect] !== undefined) {
+    if (streams ? isOfEffect("Stream", output) : isOfEffect("Effect", output)) {
       const next = (effects: EffectRunner): Outcome => effects.run(output, invocation);
       return this.#effects ? next(this.#effects) : this.#withEffect("values", run, next);
     }
-    if (streams) return this.#sendElements(shape, run, classes);
-    if (!isThenable(output)) return this.#end(returned, output, classes, run);
+    if (streams) return this.#sendElements(output as Iterable<unknown>, run, classes);
+    if (!isThenable(output)) return returned(output, classes);
     return Promise.resolve(output).then(
-      (value) => this.#end(returned, value, classes, run),
-      (error) => this.#end(handlerThrew, error, classes, run),
+      (value) => returned(value, classes),
+      (error) => handlerThrew(error, classes),
     );
-  }
-
-  /** Encodes what a handler returned or threw, which may take Effect. */
-  #end(encode: Encode, value: unknown, classes: Classes, run: Run): Outcome {
-    try {
-      return encode(value, classes);
-    } catch (need) {
-      return this.#endWithEffect(need, encode, value, classes, run);
-    }
-  }
-
-  #endWithEffect(need: unknown, encode: Encode, value: unknown, classes: Classes, run: Run): Outcome {
-    if (!needsEffect(need)) return notCloneable(need, "error");
-    const held = hold(value, classes);
-    return this.#withEffect(needsEffect(need), run, () => encode(held(), classes));
   }
 
   /** Sends what a generator yields. Leaving the loop early runs the generator's `finally` blocks. */
@@ -166,34 +146,26 @@ export class Runner {
     try {
       const boxed = Object(elements);
       // An Effect is iterable too, for the sake of `yield*`.
-      if (!(Symbol.iterator in boxed || Symbol.asyncIterator in boxed) || EffectId.Effect in boxed) {
+      if (!(Symbol.iterator in boxed || Symbol.asyncIterator in boxed) || isOfEffect("Effect", boxed)) {
         throw new TypeError("Cannot stream as the handler is no generator and returns no Stream; use 'run'");
       }
       if (Symbol.asyncIterator in boxed) {
         for await (const value of elements) {
-          const next = this.#sendElement(value, run, classes), end = next && await next;
+          const next = sendElement(value, run, classes), end = next && await next;
           if (end !== undefined) return end;
         }
       } else {
         // Awaiting each element would take longer than sending it.
         for (const value of elements as Iterable<unknown>) {
-          const next = this.#sendElement(isThenable(value) ? await value : value, run, classes),
+          const next = sendElement(isThenable(value) ? await value : value, run, classes),
             end = next && await next;
           if (end !== undefined) return end;
         }
       }
       return returned(undefined, classes);
     } catch (error) {
-      return this.#end(handlerThrew, error, classes, run);
+      return handlerThrew(error, classes);
     }
-  }
-
-  /** Gives the outcome, if this element ends the stream. */
-  #sendElement(value: unknown, run: Run, classes: Classes): StreamStep {
-    const encoded = this.#end(element, value, classes, run);
-    return encoded instanceof Promise
-      ? encoded.then((message) => sendEncoded(message, run))
-      : sendEncoded(encoded, run);
   }
 
   #withEffect(part: EffectPart | undefined, run: Run, next: (effects: EffectRunner) => Outcome): Outcome {
@@ -270,7 +242,9 @@ function handlerThrew(error: unknown, classes: Classes): Message {
   return withStacksAbove(import.meta.url, () => threw(error, classes));
 }
 
-function sendEncoded(message: Message, run: Run): StreamStep {
+/** Gives the outcome, if this element ends the stream. */
+function sendElement(value: unknown, run: Run, classes: Classes): StreamStep {
+  const message = element(value, classes);
   if (message.kind !== Kind.Element) return message;
   run.send(Kind.Element, message.payload);
   const credit = run.spend();

@@ -1,10 +1,10 @@
 import type { Outlet, Waiting } from "../channel/outlet.ts";
 import { DEPTH_SHIFT, Flag, Kind, LOG_LEVEL_MASK, MAX_SUBTASK_DEPTH, type Message } from "../channel/protocol.ts";
+import { needsEffect } from "../codec/built_in.ts";
 import { decode } from "../codec/decode.ts";
-import { needsEffect } from "../codec/encoder.ts";
 import { encode, encodeInput, keep, nothing, reclaim, restore } from "../codec/encode.ts";
-import { hold } from "../codec/held.ts";
-import type { Payload, Uncloneable } from "../codec/payload.ts";
+import type { Payload } from "../codec/payload.ts";
+import type { Uncloneable } from "../codec/refusal.ts";
 import { Call, type Definition, NO_CLASSES } from "../definition.ts";
 import { inCleanContext } from "../platform/async_context.ts";
 import { recently } from "../platform/clock.ts";
@@ -305,10 +305,6 @@ export class Subtasks {
       refuseKeys(subtask.payload = encodeInput(input, set.classes, trailer));
       subtask.payload.own();
     } catch (refusal) {
-      if (needsEffect(refusal)) {
-        const held = hold(input, set.classes);
-        return void this.#withEffect(refusal, () => subtask.receiver && this.#submit(subtask, held()));
-      }
       const message = `Cannot submit task ${JSON.stringify(name)} as ${(refusal as Uncloneable).describe("input")}`;
       return this.#deliver(subtask, poolError("NotCloneable", message, (refusal as Uncloneable).cause));
     }

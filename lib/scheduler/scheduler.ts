@@ -7,7 +7,7 @@ import type { PoolOperations } from "../calls/service.ts";
 import { InvalidConfig, NotCloneable, TaskRejected } from "../errors.ts";
 import { onAbort } from "../lifecycle/abort.ts";
 import type { RunState } from "../lifecycle/ctl.ts";
-import type { TaskExit } from "../lifecycle/future.ts";
+import { CANCELLED, type TaskExit } from "../lifecycle/future.ts";
 import { definitionOf, keepInput, ReadTask } from "../lifecycle/input.ts";
 import { checkSubmitOptions, type Submission, SUBMIT_OPTIONS, type SubmitOptions } from "../lifecycle/submission.ts";
 import { UnseenFailures } from "../lifecycle/unseen.ts";
@@ -30,7 +30,7 @@ const BATCH = 8;
 const DEFAULT_CONFIG = { closeTimeout: undefined, interruptGrace: 1000 };
 
 const check = new Validator("schedule task");
-const SERIES_OPTIONS = [...SUBMIT_OPTIONS, "onFailure", "afterRun"];
+const SERIES_OPTIONS = [...SUBMIT_OPTIONS, "name", "onFailure", "afterRun"];
 
 /** One of the ways in which a series repeats. */
 export interface SeriesKind<Options> {
@@ -45,6 +45,7 @@ export class Scheduler {
   readonly #setup: EntrySetup;
   readonly #delayed: DelayQueue<Entry>;
   readonly #entries: Entries<Entry>;
+  readonly #named = new Map<string, Series>();
   /** Entries that are made one after another tend to share it. */
   #lastSubmission: Submission | undefined;
 
@@ -93,12 +94,19 @@ export class Scheduler {
     kind: SeriesKind<Timing>,
   ): Scheduled {
     return this.#add(options, [...kind.names, ...SERIES_OPTIONS], (submission) => {
-      return new Series(this.#setup, submission, {
+      const { name } = options;
+      if (name !== undefined && typeof name !== "string") check.refuse("name", "be text", name);
+      const series = new Series(this.#setup, submission, {
         dueTimes: kind.dueTimes(check, this.#setup.time, options),
         onFailure: check.oneOf("onFailure", options.onFailure ?? kind.onFailure, ["stop", "continue"]),
         afterRun: check.optionalFunction("afterRun", options.afterRun) as SeriesPlan["afterRun"],
         task: typeof task === "function" ? task : new ReadTask(definitionOf(task), keepInput(task, "many")),
       });
+      if (name === undefined) return series;
+      this.#named.get(name)?.end(CANCELLED);
+      this.#named.set(name, series);
+      series.onExit(() => this.#named.get(name) === series && this.#named.delete(name));
+      return series;
     });
   }
 

@@ -25,6 +25,8 @@ export type Missed = "catchUp" | "runOnce" | "skip";
 
 /** The options of every series. Those of `SubmitOptions` apply to each run, but `signal` cancels the series. */
 export interface RepeatOptions<A, E> extends SubmitOptions {
+  /** A scheduler has one series per name: a new one replaces the old, whose run in progress goes on. */
+  readonly name?: string;
   /** After a failed run, which is logged. Default: `stop`, as in Java; `continue` for cron. */
   readonly onFailure?: "stop" | "continue";
   /** Runs on the host after each run. The next run waits for it. */

@@ -59,7 +59,7 @@ class WorkerThread implements Thread {
     this.#name = name;
     this.#end = new HostEnd(window, this.#port, wake);
     this.#watcher = new Watcher(this.#end.reports, wake);
-    const { host, thread: signals } = threadPort(() => onEnd({}));
+    const { host, thread: signals } = threadPort(() => this.#worker?.exited?.then(() => onEnd({})) ?? onEnd({}));
     this.#signals = host;
     const onEnd = (ended: NonNullable<Thread["ended"]>): void => {
       this.#ended ??= ended;

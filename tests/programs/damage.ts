@@ -45,7 +45,8 @@ function damage(random: Random, bytes: Buffer) {
 }
 
 for (let seed = 0; seed < 1500; seed++) {
-  const random = new Random(seed), stored = storeValue(generate(random, "all"), CLASSES, Infinity);
+  const random = new Random(seed);
+  const stored = storeValue(generate(random, "all"), CLASSES, Infinity, { storeRedacted: true });
   const whole = Buffer.from(stored.bytes, "base64");
   if (whole.length > 20_000) continue;
   for (let i = 0; i < 20; i++) {

@@ -3,7 +3,10 @@ import { delay } from "@std/async";
 import process from "node:process";
 import { Effect, Layer, ManagedRuntime, Stream } from "effect";
 import { Executors, type Future, type Spawn, TaskScheduler, ThreadFactory, ThreadPool } from "@spindle/executor";
+import { createPool } from "@spindle/executor/promises";
 import { Board } from "../support/board.ts";
+import { combining } from "../support/combining.ts";
+import { effects } from "../support/effect_tasks.ts";
 import { tasks } from "../support/tasks.ts";
 import { trouble } from "../support/trouble.ts";
 import { probes } from "./probes.ts";
@@ -34,6 +37,30 @@ const programs: Record<string, () => Promise<unknown>> = {
     const { future } = await programs.unawaited() as { future: Future<unknown> };
     while (await Effect.runPromise(future.status) !== "failed") await delay(1);
     Deno.exit();
+  },
+
+  async descriptors() {
+    const counts = [];
+    for (let i = 0; i < 12; i++) {
+      await using pool = createPool({ coreSize: 1 });
+      await pool.run(tasks.double(1), { deadline: 10 }).catch(() => {});
+      counts.push([...Deno.readDirSync("/proc/self/fd")].length);
+    }
+    console.log(counts[11] - counts[2]);
+  },
+
+  /** Neither finishes its stream nor closes its pool. */
+  async halfRead() {
+    const elements = createPool().stream(combining.slowly())[Symbol.asyncIterator]();
+    await elements.next();
+    await delay(100);
+    for (let i = 0; i < 40; i++) await elements.next();
+    console.log("read");
+  },
+
+  async logs() {
+    await using pool = createPool({ coreSize: 1 });
+    await pool.run(effects.log("from a handler"), { priority: 1 });
   },
 
   /** Waits for neither of its tasks. */

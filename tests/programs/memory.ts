@@ -14,6 +14,7 @@ import {
   ThreadPool,
   WorkQueue,
 } from "@spindle/executor";
+import { createPool } from "@spindle/executor/promises";
 
 declare const gc: () => void;
 
@@ -51,6 +52,10 @@ export const tasks = defineTasks(import.meta, {
     const half = leaves >> 1, halves = [{ from, leaves: half }, { from: from + half, leaves: leaves - half }];
     const sizes = Effect.forEach(halves, (it) => subtask(tasks.effectTree(it)), { concurrency: 2 });
     return Effect.map(sizes, (sizes) => Math.max(...sizes));
+  },
+  rows: () => Array.from({ length: 1000 }, (_, i) => ({ id: crypto.randomUUID(), body: "x".repeat(900) + i })),
+  *megabytes(count: number) {
+    for (let i = 0; i < count; i++) yield new Uint8Array(2 ** 20);
   },
   hold: (gate: Int32Array) => Atomics.wait(gate, 0, 0),
   untilAborted: (_: number, { signal }) => signal.aborted || new Promise((resolve) => signal.onabort = resolve),
@@ -262,8 +267,56 @@ const unseen = Effect.gen(function* () {
   return { logged };
 });
 
+/** The bytes that each id holds, of rows that are otherwise dropped. */
+const strings = Effect.gen(function* () {
+  const pool = yield* ThreadPool, ids: Array<string> = [];
+  yield* pool.run(tasks.rows());
+  const before = yield* Effect.promise(heap);
+  for (let i = 0; i < 30; i++) for (const { id } of yield* pool.run(tasks.rows())) ids.push(id);
+  return { each: ((yield* Effect.promise(heap)) - before) * 1e6 / ids.length };
+});
+
+/** How many closed pools a share that lives on keeps in memory. */
+const terminated = Effect.promise(async () => {
+  using shared = share(new Uint8Array(1));
+  const useClosed = async () => {
+    const afterExecute = () => Effect.void, pool = createPool({ afterExecute });
+    await pool.close();
+    await pool.run(tasks.touch(shared)).catch(() => {});
+    return new WeakRef(afterExecute);
+  };
+  const pools = [await useClosed(), await useClosed(), await useClosed()];
+  await heap();
+  // The last may still be on the stack.
+  return { kept: pools.slice(0, -1).filter((pool) => pool.deref()).length };
+});
+
+/** Each stream takes most of the pool's buffer, and is then dropped. */
+const dropped = Effect.promise(async () => {
+  await using pool = createPool({ coreSize: 1 });
+  let rounds = 0;
+  for (; rounds < 3; rounds++) {
+    await pool.stream(tasks.megabytes(60))[Symbol.asyncIterator]().next();
+    await pool.run(tasks.double(1));
+    await heap();
+  }
+  return { rounds };
+});
+
 if (import.meta.main) {
-  const program: Effect.Effect<object, unknown, ThreadPool | TaskScheduler> =
-    { periodic, inputs, slabs, idle, shares, unforced, unseen, tree, effectTree }[Deno.args[0]] ?? measure;
+  const program: Effect.Effect<object, unknown, ThreadPool | TaskScheduler> = {
+    periodic,
+    inputs,
+    slabs,
+    idle,
+    shares,
+    unforced,
+    unseen,
+    tree,
+    effectTree,
+    strings,
+    terminated,
+    dropped,
+  }[Deno.args[0]] ?? measure;
   console.log(JSON.stringify(await Effect.runPromise(Effect.provide(program, Executors.scheduled(2)))));
 }

@@ -1,20 +1,20 @@
-// Tasks and program in one file, where a task opens one pool after another.
+// Tasks and program in one file, where a task opens one pool after another, from wherever its work goes on.
 import { Effect } from "effect";
 import { defineTasks, Executors, type Task, ThreadPool } from "@spindle/executor";
 
 const runOnNewPool = <A, E>(task: Task<A, E>) =>
-  Effect.provide(ThreadPool.use((pool) => pool.run(task)), Executors.single());
+  Effect.runPromise(Effect.provide(ThreadPool.use((pool) => pool.run(task)), Executors.single()));
 
-/** Work that a task hands to a timer of the top level. */
-const batch: Array<() => void> = [];
-Deno.unrefTimer(setInterval(() => batch.splice(0).forEach((work) => work()), 1));
-const inBatch = <A, E>(effect: Effect.Effect<A, E>) =>
-  Effect.promise(() => new Promise<A>((resolve) => batch.push(() => resolve(Effect.runPromise(effect)))));
-
-const inner = defineTasks(import.meta, { double: (n: number) => n * 2 });
-const outer = defineTasks(import.meta, {
-  quadruple: (n: number) =>
-    Effect.flatMap(runOnNewPool(inner.double(n)), (twice) => inBatch(runOnNewPool(inner.double(twice)))),
+const tasks = defineTasks(import.meta, {
+  double: (n: number) => n * 2,
+  doubleElsewhere: (n: number): Promise<number> => runOnNewPool(tasks.double(n)),
+  async octuple(n: number, { subtask }): Promise<number> {
+    const twice = await runOnNewPool(tasks.double(n));
+    const fourTimes = await new Promise<number>((resolve) =>
+      setTimeout(() => resolve(runOnNewPool(tasks.double(twice))))
+    );
+    return await subtask(tasks.doubleElsewhere(fourTimes));
+  },
 });
 
-if (import.meta.main) console.log(await Effect.runPromise(runOnNewPool(outer.quadruple(3))));
+if (import.meta.main) console.log(await runOnNewPool(tasks.octuple(3)));

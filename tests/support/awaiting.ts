@@ -38,11 +38,6 @@ export const awaiting = defineTasks(import.meta, {
     await Board.of(context).opened(id);
     return bytes;
   },
-  async *countThenAwait({ id, to }: { id: number; to: number }, context) {
-    for (let i = 0; i < to; i++) yield i;
-    Board.of(context).enter(id);
-    await Board.of(context).opened(id);
-  },
   note(input: Noted & { pause?: boolean; ballast?: unknown }, context) {
     const result = note(input, context);
     return input.pause ? new Promise<typeof result>((resolve) => setTimeout(resolve, input.n % 3, result)) : result;

@@ -5,6 +5,7 @@ import { type InTask, subtask } from "@spindle/executor/subtask";
 import { defineTasks } from "@spindle/executor/task";
 import { awaiting } from "./awaiting.ts";
 import { Board } from "./board.ts";
+import { combining } from "./combining.ts";
 import { tasks } from "./tasks.ts";
 
 export class Odd extends Data.TaggedError("Odd")<{ n: number }> {}
@@ -24,6 +25,10 @@ export const forking = defineTasks(import.meta, {
     const halves = Effect.all([subtask(forking.fib(n - 1)), subtask(forking.fib(n - 2))], { concurrency: 2 });
     return Effect.map(halves, ([a, b]) => a + b);
   },
+  poll: (): Effect.Effect<boolean, PoolError, InTask> =>
+    Effect.repeat(subtask(combining.isFlagged()), { until: Boolean }),
+  pollers: (): Effect.Effect<unknown, PoolError, InTask> =>
+    Effect.forEach([combining.flag(), forking.poll(), forking.poll()], subtask, { concurrency: 3 }),
   endless: (): Effect.Effect<never, PoolError, InTask> => Effect.suspend(() => subtask(forking.endless())),
   half: (n: number) => n % 2 === 0 ? Effect.succeed(n / 2) : Effect.fail(new Odd({ n })),
   die: () => Effect.die(new RangeError("broken")),

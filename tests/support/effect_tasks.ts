@@ -4,7 +4,11 @@ import { Board } from "./board.ts";
 import { tasks } from "./tasks.ts";
 
 export class NotFound extends Data.TaggedError("NotFound")<{ key: string }> {}
-export class Forgotten extends Data.TaggedError("Forgotten")<{ key: string }> {}
+export class Forgotten extends Data.TaggedError("Forgotten")<{ key: string }> {
+  describe() {
+    return this.key;
+  }
+}
 
 const hold = (id: number, context: TaskContext) =>
   Effect.andThen(

@@ -9,11 +9,12 @@ const WRAPPERS = {
 };
 type Wrapper = keyof typeof WRAPPERS;
 
-const cell = { n: 0 };
+const cell = { n: 0 }, scratch = new Uint8Array(4);
 const read = ([{ n }, secret]: Iterable<unknown> & Array<never>) => secret ? `${n} ${Redacted.value(secret)}` : `${n}`;
 
 export const reusing = defineTasks(import.meta, {
   read,
+  secret: (n: number) => Promise.resolve().then(() => Redacted.make(scratch.fill(n))),
   write: ([wrapper, n]: [Wrapper, number]) => WRAPPERS[wrapper](Object.assign(cell, { n })),
   inputs: (wrapper: Wrapper, { subtask }): Promise<Array<string>> =>
     Promise.all([1, 2, 3].map((n) => subtask(reusing.read(WRAPPERS[wrapper](Object.assign(cell, { n })) as never)))),

@@ -18,5 +18,26 @@ export const sharing = defineTasks(import.meta, {
   sameBuffer: (
     [buffer, view]: [SharedArrayBuffer, DataView],
   ) => [view.buffer === buffer, view.byteOffset, view.byteLength],
+  /** Gives the changes that did not throw. */
+  // deno-lint-ignore no-explicit-any
+  change({ value }: Shared<any>) {
+    const changes = [
+      () => value.list.sort(),
+      () => value.list[0] = 0,
+      () => value.added = 1,
+      () => value.map.get("key").add(1),
+      () => value.map.clear(),
+      () => value.point.x++,
+      () => value.when.setTime(0),
+      () => value.doubles.sort(),
+    ];
+    return changes.filter((change) => {
+      try {
+        return change(), true;
+      } catch (error) {
+        return !(error instanceof TypeError);
+      }
+    }).map(String);
+  },
   dispose: (shared: Shared<unknown>) => shared[Symbol.dispose](),
 }, { classes: [Point] });

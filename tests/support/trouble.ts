@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import process from "node:process";
 import { setImmediate } from "node:timers";
+import { inflateSync } from "node:zlib";
 import { defineTasks, transfer } from "@spindle/executor/task";
 import { Board } from "./board.ts";
 
@@ -43,6 +44,15 @@ export const trouble = defineTasks(import.meta, {
       } catch { /* It is not there yet. */ }
     }
   },
+  retryInNode(id: number, context) {
+    Board.of(context).enter(id);
+    for (;;) {
+      try {
+        id % 2 ? readFileSync(new URL("./missing", import.meta.url)) : inflateSync(new Uint8Array(9));
+      } catch { /* It may work next time. */ }
+    }
+  },
+  globals: () => ["require", "module", "exports", "__dirname", "__filename"].filter((name) => name in globalThis),
   /** Marks `id`, and says where it ran and what its input's last byte is. */
   markLarge({ id, bytes }: { id: number; bytes: Uint8Array }, context) {
     Board.of(context).enter(id);

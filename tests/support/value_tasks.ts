@@ -45,6 +45,16 @@ export class Declined extends Error {
   }
 }
 
+export class Counter {
+  shown = 1;
+  constructor() {
+    Object.defineProperties(this, { hidden: { value: [7] }, bound: { value: () => 0 } });
+  }
+  isSelector(text: string) {
+    return /[.#a-z]/.test(text);
+  }
+}
+
 export class Expired extends DOMException {}
 
 class Copying extends Error {
@@ -95,12 +105,15 @@ export const bare = defineTasks(import.meta, {
   },
 });
 export const listing = defineTasks(import.meta, { listed: (value: unknown) => value }, {
-  classes: [Open, Money, Expired],
+  classes: [Open, Money, Expired, Counter],
 });
 export const plain = defineTasks(import.meta, { plain: (value: unknown) => value }, { instances: "plain" });
 export const coding = defineTasks(import.meta, {
   coded: (value: unknown) => value,
   makeFragile: (breaks: "encode" | "decode") => new Fragile(breaks),
+  *yieldFragile() {
+    yield* [1, new Fragile("decode"), 3];
+  },
   raiseWithCoded() {
     throw Object.assign(new Error("unpaid"), { kept: new Money(1), heir: new Euros(2), broken: new Fragile("decode") });
   },

@@ -1,6 +1,7 @@
-/** Finds out whether an instance has state that its own fields do not show, and that a copy of them would lose. */
+/** What an instance inherits from, and whether a copy of its own fields is known to lose some of its state. */
+import { inThisRealm, isError, isNative } from "../platform/realms.ts";
 import { ERROR_CLASSES } from "./format.ts";
-import { Uncloneable } from "./payload.ts";
+import { Uncloneable } from "./refusal.ts";
 
 /** The built-in classes whose state the codec carries, even for an instance of a subclass. */
 const CARRIED = new Set<object>([
@@ -8,14 +9,11 @@ const CARRIED = new Set<object>([
   ...[...ERROR_CLASSES.values()].map(({ prototype }) => prototype),
 ]);
 
-/** Private fields as they are written, and as TypeScript, Babel and esbuild compile them. */
-const PRIVATE_FIELD = /\.#[\p{ID_Start}_$]|_classPrivateField|__private(Get|Add)/u;
-
 const verdicts = new WeakMap<object, string | undefined>();
 
-/** A prototype and all that it inherits from. */
+/** A prototype and all that it inherits from, with this realm's built-in ones in place of another's. */
 export function lineage(prototype: object | null): Array<object> {
-  return prototype === null ? [] : [prototype, ...lineage(Object.getPrototypeOf(prototype))];
+  return prototype === null ? [] : [inThisRealm(prototype), ...lineage(Object.getPrototypeOf(prototype))];
 }
 
 /** Those of a lineage that come before the built-in class that it extends. */
@@ -39,16 +37,14 @@ export function isOfRuntime(prototype: object): boolean {
     // A program's own globals are enumerable.
     return (global?.enumerable === false && Reflect.get(globalThis, type.name) === type) ||
       Reflect.get(globalThis, "Deno")?.[type.name as never] === type ||
-      /\{\s*\[native code\]\s*\}$/.test(sourceOf(type));
+      isNative(type);
   });
 }
 
 /** The name of the class that keeps state of `value` hidden, if one does. The first instance decides for its class. */
 export function hiddenStateOf(value: object, prototype: object): string | undefined {
   if (!verdicts.has(prototype)) {
-    const keeper = ownLineage(prototype).find((base) =>
-      isOfRuntime(base) || hasPrivateFields(base) || hasSecretGetter(base, value)
-    );
+    const keeper = ownLineage(prototype).find((base) => isOfRuntime(base) || hasSecretGetter(base, value));
     verdicts.set(prototype, keeper && (keeper.constructor.name || "a class"));
   }
   return verdicts.get(prototype);
@@ -61,20 +57,9 @@ export function refuseHiddenState(value: object, prototype: object): void {
   throw new Uncloneable(`has private state, from ${keeper}; move its class from 'classes' to 'codecs', with a 'codec'`);
 }
 
-function sourceOf(code: unknown): string {
-  return typeof code === "function" ? Function.prototype.toString.call(code) : "";
-}
-
-/** A class that was compiled to a function has its methods apart from its source. */
-function hasPrivateFields(prototype: object): boolean {
-  const source = Object.values(Object.getOwnPropertyDescriptors(prototype))
-    .map(({ value, get }) => sourceOf(value ?? get)).join();
-  return PRIVATE_FIELD.test(source) || (/\.set\(this\s*,/.test(source) && /\.get\(this\)/.test(source));
-}
-
-/** For minified code: a getter that finds something in the instance, and nothing in a copy of it. */
+/** True for a getter that finds something in the instance, and nothing in a copy of it. */
 function hasSecretGetter(prototype: object, value: object): boolean {
-  if (baseOf(prototype) !== Object.prototype && !(value instanceof Error)) return false;
+  if (baseOf(prototype) !== Object.prototype && !isError(value)) return false;
   const copy = Object.create(Object.getPrototypeOf(value), Object.getOwnPropertyDescriptors(value));
   const finds = (get: () => unknown, target: object): boolean => {
     try {
