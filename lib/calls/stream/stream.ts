@@ -25,7 +25,7 @@ export function stream(
     let unreadable: TaskExit | undefined, markSeen: ((isSeen: boolean) => void) | undefined, hasEnded = false;
     const owner: Owner = {
       get isPaused(): boolean {
-        return !buffer.hasCredit;
+        return !buffer.hasCredit && !job.isSettled;
       },
       settled(): void {
         const { exit } = job;
