@@ -1,8 +1,9 @@
 /** The flags with which a child Deno resolves imports as this one does. Deno leaves `process.execArgv` empty. */
 import { resolve } from "node:path";
+import { FIRST_FOLDER } from "./child_command.ts";
 
 const WITH_PATH = ["-c", "--config", "--import-map", "--lock", "--cert"];
-const WITH_WORD = ["--conditions", "--node-modules-linker"];
+const WITH_WORD = ["--conditions", "--node-modules-linker", "--min-dep-age"];
 const ALONE =
   /^--(no-(config|lock|remote|npm)|cached-only|sloppy-imports|frozen(-lockfile)?|node-modules-dir|vendor|unstable-[\w-]+)(=|$)/;
 
@@ -13,11 +14,16 @@ export function importFlagsIn(words: ReadonlyArray<string>): Array<string> {
     const [name, ...attached] = word.split("="), isPath = WITH_PATH.includes(name);
     const value = attached.length > 0 ? attached.join("=") : words[i + 1];
     if ((!isPath && !WITH_WORD.includes(name)) || value === undefined || value.startsWith("-")) return [];
-    return `${name === "-c" ? "--config" : name}=${isPath && !/^\w\w+:/.test(value) ? resolve(value) : value}`;
+    return `${name === "-c" ? "--config" : name}=${
+      isPath && !/^\w\w+:/.test(value) ? resolve(FIRST_FOLDER, value) : value
+    }`;
   });
 }
 
-/** Those of this process, if the system shows its command line: as a file to one that has every permission, or by `ps`. */
+/**
+ * Those of this process, if the system shows its command line: as a file to one that has every permission, or by `ps`.
+ * Otherwise the host may have been forbidden to download, or to change its lock file, so the child is.
+ */
 export function importFlags(): Array<string> {
   const isGranted = (name: Deno.PermissionName): boolean => Deno.permissions.querySync({ name }).state === "granted";
   const may = (["read", "write", "net", "env", "sys", "run", "ffi"] as const).every(isGranted);
@@ -34,8 +40,8 @@ export function importFlags(): Array<string> {
   for (const way of ways) {
     try {
       const words = way();
-      if (words !== undefined) return importFlagsIn(words);
+      if (words?.length) return importFlagsIn(words);
     } catch { /* This system has no such file or program. */ }
   }
-  return [];
+  return ["--frozen", "--cached-only"];
 }

@@ -7,7 +7,16 @@ export function openPipe(fd: number): Socket {
   return new (process.getBuiltinModule("node:net").Socket)({ fd }).on("error", killSelf);
 }
 
-/** Works from any thread, whatever the others are doing, and needs no permission. */
+/** Ends a child and all that its tasks have started. Works from any thread, whatever the others are doing. */
 export function killSelf(): void {
+  killGroup(process.pid);
   process.kill(process.pid, "SIGKILL");
+}
+
+/** Ends the process group that a child leads. Deno allows that only with all of `--allow-run`, and would prompt for it. */
+export function killGroup(pid: number): void {
+  if ("Deno" in globalThis && Deno.permissions.querySync({ name: "run" }).state !== "granted") return;
+  try {
+    process.kill(-pid, "SIGKILL");
+  } catch { /* It is empty, or this is Windows, which has none. */ }
 }

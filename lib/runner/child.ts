@@ -18,6 +18,12 @@ import type { ImportEffects } from "./runner.ts";
 /** Where a child finds this module. */
 export const CHILD_URL: string = import.meta.url;
 
+/** A child's start. */
+export interface ChildSettings extends ChildStart {
+  /** Where the runtime's flags were read, if that is not the working folder. */
+  readonly flagsFolder?: string;
+}
+
 /** Serves a pool until told to leave, or until the host has gone. */
 export function main(importEffects?: ImportEffects): void {
   confineToProcess();
@@ -32,12 +38,19 @@ export function main(importEffects?: ImportEffects): void {
   const signals: Signals = { onmessage: null, close() {} };
   const signal = (data: Signal): void => signals.onmessage!({ data });
 
-  const begin = (start: ChildStart): void => {
+  const begin = (start: ChildSettings): void => {
     const serve = prepareThread(start, end, signals, importEffects);
     const data: GuardStart = { port: guard.port2, limit: start.memoryLimit, argv: start.argv };
     tellGuard({ page: slots });
     tellGuard({ taken: window.taken });
-    guard.port1.onmessage = ({ data }) => data === "ready" ? serve() : signal(data);
+    // Under Node each thread loads what the flags name again, from the working folder.
+    const { flagsFolder } = start, cwd = flagsFolder && process.cwd();
+    if (flagsFolder) process.chdir(flagsFolder);
+    guard.port1.onmessage = ({ data }) => {
+      if (data !== "ready") return signal(data);
+      if (cwd) process.chdir(cwd);
+      serve();
+    };
     const url = moduleFor("guard", GUARD_URL, IS_BUNDLED ? launch?.entry : undefined);
     spawnStoppable({ name: "guard", url, data, transfer: [guard.port2], onError: fail });
   };

@@ -1,6 +1,6 @@
 /** The permissions of a child Deno, which are never more than the host's. */
 import { fileURLToPath } from "node:url";
-import { resolve } from "node:path";
+import { isAbsolute, relative, resolve } from "node:path";
 import { mainFolder } from "../platform/child_command.ts";
 import { IS_BUNDLED } from "../platform/entry.ts";
 import type { ThreadPermissions } from "../platform/spawn.ts";
@@ -21,7 +21,8 @@ type Name = keyof typeof PARTS;
 const NAMES = Object.keys(PARTS) as Array<Name>;
 
 /** Deno allows imports from these unless it is told otherwise. */
-const USUAL_HOSTS = "jsr.io deno.land esm.sh cdn.jsdelivr.net raw.githubusercontent.com gist.githubusercontent.com";
+const USUAL_HOSTS =
+  "jsr.io deno.land esm.sh raw.esm.sh cdn.jsdelivr.net raw.githubusercontent.com gist.githubusercontent.com";
 
 /** True if the host has all of a permission, or of one part of it. */
 export function holds(name: Name, part?: string): boolean {
@@ -30,24 +31,40 @@ export function holds(name: Name, part?: string): boolean {
 }
 
 /** Throws `InvalidConfig` if `wanted` is malformed, or asks for what the host lacks. */
-export function permissionFlags(check: Validator, wanted: ThreadPermissions = "inherit"): Array<string> {
+export function permissionFlags(
+  check: Validator,
+  wanted: ThreadPermissions = "inherit",
+  entry?: string,
+  cwd?: string,
+): Array<string> {
   if (typeof wanted !== "object" || wanted === null) check.oneOf("permissions", wanted, ["inherit", "none"]);
   else for (const name in wanted) check.oneOf("permissions", name, NAMES);
   return NAMES.flatMap((name) => {
-    const parts = partsOf(check, name, typeof wanted === "object" ? wanted[name] : wanted === "inherit" && wanted);
+    const own = typeof wanted === "object" ? wanted[name] : wanted === "inherit" && wanted;
+    const parts = partsOf(check, name, own, entry);
     if (parts === "all") return `--allow-${name}`;
-    if (parts.length === 0) return name === "import" ? "--deny-import" : [];
-    // Deno reads two commas as one that is part of a name.
-    return `--allow-${name}=${parts.map((part) => part.replaceAll(",", ",,")).join()}`;
+    // Without `--allow-import`, Deno allows its usual hosts in spite of `--deny-import`.
+    if (parts.length === 0) return name === "import" ? ["--allow-import", "--deny-import"] : [];
+    const rule = "have no comma, which Deno cannot grant unless the child's 'cwd' is in the folder that has it";
+    const words = parts.map((part) => withoutComma(part, cwd) ?? check.refuse(`permissions.${name}`, rule, part));
+    return `--allow-${name}=${words.join()}`;
   });
 }
 
-function partsOf(check: Validator, name: Name, wanted: unknown = false): "all" | Array<string> {
+/** Deno splits a list at every comma. But it resolves a relative path, from the real path of its working folder. */
+function withoutComma(part: string, cwd: string | undefined): string | undefined {
+  try {
+    if (part.includes(",") && isAbsolute(part)) part = `./${relative(cwd ? Deno.realPathSync(cwd) : ".", part)}`;
+  } catch { /* The folder is missing, or the host may not read it. */ }
+  return part.includes(",") ? undefined : part;
+}
+
+function partsOf(check: Validator, name: Name, wanted: unknown, entry?: string): "all" | Array<string> {
   const setting = `permissions.${name}`, rule = `be held by the host too (--allow-${name})`;
   if (wanted === true && !holds(name)) check.refuse(setting, rule, wanted);
   if (wanted === true || (wanted === "inherit" && holds(name))) return "all";
-  const implied = impliedParts(name, wanted === "inherit").filter((part) => holds(name, part));
-  if (wanted === false || wanted === "inherit") return implied;
+  const implied = impliedParts(name, wanted, entry).filter((part) => holds(name, part));
+  if (wanted === undefined || wanted === false || wanted === "inherit") return implied;
   if (!Array.isArray(wanted) || wanted.some((part) => !(part instanceof URL) && (typeof part !== "string" || !part))) {
     return check.refuse(setting, `be true, false, "inherit" or a list of names`, wanted);
   }
@@ -76,17 +93,34 @@ function partOf(name: Name, given: string | URL): string | undefined {
 }
 
 /** What a child needs to load Spindle; and if it inherits from a host that has only parts, to load the program. */
-function impliedParts(name: Name, inherits: boolean): Array<string> {
-  const folders = [new URL(IS_BUNDLED ? "./" : "../", import.meta.url), ...inherits ? [mainFolder()] : []];
+function impliedParts(name: Name, wanted: unknown, entry: string | undefined): Array<string> {
+  const inherits = wanted === "inherit";
+  const urls = [
+    ...IS_BUNDLED ? [] : [new URL("../", import.meta.url)],
+    ...entry === undefined ? [] : [new URL(entry)],
+    ...inherits ? [mainFolder()] : [],
+  ];
   if (name === "read") {
-    return [
-      ...folders.flatMap((url) => url.protocol === "file:" ? fileURLToPath(url) : []),
-      ...inherits ? [resolve()] : [],
-    ];
+    const files = urls.flatMap((url) => url.protocol === "file:" ? fileURLToPath(url) : []);
+    return [...IS_BUNDLED ? withChunks(files) : files, ...inherits ? [resolve()] : []];
   }
   if (name !== "import") return [];
-  const own = folders.flatMap(({ host, port, protocol }) =>
+  const own = urls.flatMap(({ host, port, protocol }) =>
     host ? port ? host : `${host}:${protocol === "http:" ? 80 : 443}` : []
   );
-  return [...own, ...USUAL_HOSTS.split(" ").map((host) => `${host}:443`)];
+  return [...own, ...inherits || wanted === undefined ? USUAL_HOSTS.split(" ").map((host) => `${host}:443`) : []];
+}
+
+/** A bundle may be split into files that import one another. Its folder may hold anything else too, such as a `.env`. */
+function withChunks(files: Array<string>): Set<string> {
+  const found = new Set(files);
+  for (const file of found) {
+    try {
+      const code = holds("read", file) ? Deno.readTextFileSync(file) : "";
+      for (const [, path] of code.matchAll(/\b(?:from|import\(?)\s*["'`](\.[^"'`]+\.m?js)["'`]/g)) {
+        found.add(resolve(file, "..", path));
+      }
+    } catch { /* It is a folder, or missing, and then the child says so. */ }
+  }
+  return found;
 }

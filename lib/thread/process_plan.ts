@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { InvalidConfig } from "../errors.ts";
-import { childArguments, isCompiled } from "../platform/child_command.ts";
+import { childArguments, FIRST_FOLDER, isCompiled } from "../platform/child_command.ts";
 import { importFlags } from "../platform/deno_flags.ts";
 import { moduleFor } from "../platform/entry.ts";
 import type { ThreadPermissions } from "../platform/spawn.ts";
@@ -26,14 +26,21 @@ export interface ProcessOptions extends ThreadOptions {
   readonly flags?: ReadonlyArray<string>;
 }
 
-/** How each of a pool's child processes is started. */
-export interface ProcessPlan {
-  /** The runtime's arguments. Throws `InvalidConfig` if the host has given up a permission that they would grant. */
-  args(): Array<string>;
-  /** Added to the host's environment. */
-  readonly env: Readonly<Record<string, string>>;
+/** How one child is started. */
+export interface Command {
+  readonly args: Array<string>;
   /** Absent for the host's. */
   readonly cwd: string | undefined;
+  /** The same, if the child leaves it once its flags have been read. */
+  readonly flagsFolder?: string;
+}
+
+/** How each of a pool's child processes is started. */
+export interface ProcessPlan {
+  /** Throws `InvalidConfig` if the host has given up a permission that it would grant. */
+  command(): Command;
+  /** Added to the host's environment. */
+  readonly env: Readonly<Record<string, string>>;
   /** In megabytes, or `Infinity`. */
   readonly memoryLimit: number;
 }
@@ -47,11 +54,10 @@ const NAMES = optionNames<ProcessOptions>({
   entry: true,
 });
 const LEAST_MEGABYTES = 32;
-/** V8 collects harder as its heap nears this share of the limit. Without one, garbage alone could pass it. */
-const HEAP_SHARE = 0.75;
 const GRANTING = /^(-[^-c]|--(allow-|permission-set))/;
-/** These of Node's flags belong to one process only. */
-const HOSTS_OWN = /^(-[eip]|--(eval|print|input-type|inspect|test|watch))/;
+/** These of Node's and Bun's flags belong to one process only. */
+const HOSTS_OWN = /^(-[eip]|--(eval|print|input-type|inspect|test|watch|hot|cwd))/;
+const PERMISSION_MODEL = /^--((experimental-)?permission|allow-)/;
 
 /** Throws `InvalidConfig`. */
 export function planOf(options: ProcessOptions | undefined): ProcessPlan {
@@ -77,18 +83,20 @@ export function planOf(options: ProcessOptions | undefined): ProcessPlan {
   if (!isDeno && permissions !== undefined) check.refuse("permissions", "be left out unless on Deno", permissions);
   checkHost();
 
-  const imports = [...flags ?? (isDeno ? importFlags() : nodeFlags())], heap = Math.ceil(HEAP_SHARE * memoryLimit);
-  const entry = checkEntry(check, options?.entry);
-  const granted = (): Array<string> => isDeno ? permissionFlags(check, permissions) : [];
-  const args = (): Array<string> =>
-    childArguments(moduleFor("child", CHILD_URL, entry), [...imports, ...granted()], heap);
-  granted();
-  return {
-    args,
-    env: { ...env },
-    cwd: cwd instanceof URL || cwd?.startsWith("file:") ? fileURLToPath(cwd) : cwd && resolve(cwd),
-    memoryLimit,
+  const folder = cwd instanceof URL || cwd?.startsWith("file:") ? fileURLToPath(cwd) : cwd ? resolve(cwd) : undefined;
+  const imports = isDeno ? [...flags ?? importFlags()] : nodeFlags(flags), entry = checkEntry(check, options?.entry);
+  const granted = (): Array<string> => isDeno ? permissionFlags(check, permissions, entry, folder) : [];
+  const command: ProcessPlan["command"] = () => {
+    // Node and Bun look for what the host's flags name, even a package, from the folder in which they start.
+    const inherits = !isDeno && flags === undefined && (imports.length > 0 || "NODE_OPTIONS" in process.env);
+    const target = folder ?? process.cwd(),
+      moves = inherits && target !== FIRST_FOLDER && [target, FIRST_FOLDER].every(canEnter);
+    const url = moduleFor("child", CHILD_URL, entry);
+    const args = childArguments(url, [...imports, ...granted()], memoryLimit, moves ? target : undefined);
+    return moves ? { args, cwd: FIRST_FOLDER, flagsFolder: FIRST_FOLDER } : { args, cwd: folder };
   };
+  granted();
+  return { command, env: { ...env }, memoryLimit };
 }
 
 function checkHost(): void {
@@ -97,14 +105,27 @@ function checkHost(): void {
   };
   if (isCompiled()) refuse("this program is compiled, so each child would run all of it again");
   if (!("Deno" in globalThis)) return;
+  if (process.platform === "win32") refuse("Deno on Windows cannot give a child the pipes that it needs; use Node");
   if (!holds("run", process.execPath)) {
     refuse(`Deno was started without --allow-run, or --allow-run=${process.execPath}`);
   }
   if (!holds("env")) refuse("Deno was started without --allow-env, for every variable");
 }
 
-/** A flag's value may be the next word. */
-function nodeFlags(): Array<string> {
-  let isKept = true;
-  return process.execArgv.filter((word) => isKept = word.startsWith("-") ? !HOSTS_OWN.test(word) : isKept);
+/** Flags that are given replace the host's, but not its permission model. */
+function nodeFlags(given: ReadonlyArray<string> | undefined): Array<string> {
+  const those = (isWanted: (flag: string) => boolean): Array<string> => {
+    let isKept = false; // A flag's value may be the next word.
+    return process.execArgv.filter((word) => isKept = word.startsWith("-") ? isWanted(word) : isKept);
+  };
+  const absolute = (word: string): string =>
+    word.replace(/(?<=^--allow-fs-\w+=|^(?!-))[^*].*/, (path) => resolve(FIRST_FOLDER, path));
+  return [
+    ...given ?? those((flag) => !HOSTS_OWN.test(flag) && !PERMISSION_MODEL.test(flag)),
+    ...those((flag) => PERMISSION_MODEL.test(flag)).map(absolute),
+  ];
+}
+
+function canEnter(folder: string): boolean {
+  return process.permission?.has("fs.read", folder) !== false && process.getBuiltinModule("node:fs").existsSync(folder);
 }

@@ -1,7 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import process from "node:process";
-import { stripVTControlCharacters } from "node:util";
 import * as Effect from "effect/Effect";
 import { PipeHost } from "../channel/pipe_host.ts";
 import { Pipe } from "../channel/pipe_protocol.ts";
@@ -10,15 +9,16 @@ import type { Mirrored } from "../channel/window.ts";
 import type { Payload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
-import { writeAll } from "../platform/output.ts";
+import { HOSTS_SIGNALS } from "../platform/child_command.ts";
+import { killGroup } from "../platform/pipes.ts";
 import { graceTimer, ProcessHold } from "../platform/timers.ts";
 import { soon } from "../platform/turns.ts";
-import type { ProcessPlan } from "./process_plan.ts";
+import type { ChildSettings } from "../runner/child.ts";
+import { ChildStderr } from "./child_stderr.ts";
+import type { Command, ProcessPlan } from "./process_plan.ts";
 import { settingsFor } from "./settings.ts";
 import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
 
-/** How much of the end of a child's stderr is kept, to say why it died. */
-const STDERR_CHARACTERS = 2000;
 /** A dead child's pipes close at once, unless a process that it started has them too. Then silence must do. */
 const SILENCE_MILLIS = 100;
 
@@ -32,52 +32,32 @@ export function processThreads(plan: ProcessPlan): ThreadKind {
 class ProcessThread implements Thread {
   readonly isLoading = false;
   readonly isServing = false;
-  readonly #child: ChildProcess;
-  readonly #sockets: ReadonlyArray<Socket>;
   readonly #end: PipeHost;
   readonly #hold: ProcessHold;
   readonly #plan: ProcessPlan;
+  readonly #command: Command;
   readonly #wake: () => void;
-  #stderr = "";
+  #child!: ChildProcess;
+  #sockets!: Record<"stderr" | "reports" | "requests" | "guard", Socket>;
+  #stderr!: ChildStderr;
+  /** All that the child has been sent, until its first report. */
+  #unheard: Array<Uint8Array> | undefined = [];
   #wasHeard = false;
   #ended: Thread["ended"];
 
   /** Throws what `spawn` throws. */
   constructor(spec: ThreadSpec, plan: ProcessPlan) {
-    const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, plan.args(), {
-      stdio: ["ignore", "inherit", "pipe", "pipe", "pipe", "pipe"],
-      env: { ...process.env, ...plan.env },
-      cwd: plan.cwd,
-      detached: true, // Ctrl-C in a terminal must not take the children before the host can shut down.
-      windowsHide: true,
-    });
     this.#plan = plan;
     this.#wake = spec.wake;
-    child.on(
-      "error",
-      (cause) => child.pid === undefined && this.#markEnded({ message: notStarted(cause, plan), cause }),
-    );
-    child.on("exit", () => this.#awaitSilence());
-    child.on("close", () => this.#markDead());
-    if (child.pid !== undefined) child.unref();
-
-    const pipes = (child.pid === undefined ? [] : child.stdio) as unknown as Array<Socket | null | undefined>;
-    // A child that could not be started has no pipes, and its error is on the way.
-    const [stderr, reports, requests, guard] = this.#sockets = [2, Pipe.Reports, Pipe.Requests, Pipe.Guard].map((fd) =>
-      (pipes[fd] ?? new (process.getBuiltinModule("node:net").Socket)()).on("error", () => {})
-    );
-    for (const socket of this.#sockets) socket.unref();
-    const end = this.#end = new PipeHost({ reports, requests, guard });
-    reports.on("data", (chunk: Uint8Array) => this.#hear(() => end.receiveReports(chunk)));
-    guard.on("data", (chunk: Uint8Array) => this.#hear(() => end.receiveFromGuard(chunk)));
-    requests.resume();
-    const text = new TextDecoder();
-    stderr.on("data", (chunk: Uint8Array) => {
-      this.#stderr = (this.#stderr + text.decode(chunk, { stream: true })).slice(-STDERR_CHARACTERS);
-      writeAll(2, chunk);
+    const { flagsFolder } = this.#command = plan.command();
+    this.#spawn();
+    const end = this.#end = new PipeHost({
+      reports: { pause: () => this.#sockets.reports.pause(), resume: () => this.#sockets.reports.resume() },
+      requests: { write: (bytes) => (this.#unheard?.push(bytes), this.#sockets.requests.write(bytes)) },
+      guard: { write: (bytes) => this.#sockets.guard.write(bytes) },
     });
-
-    end.tell({ start: { ...settingsFor(spec), memoryLimit: plan.memoryLimit * 2 ** 20 } });
+    const start: ChildSettings = { ...settingsFor(spec), memoryLimit: plan.memoryLimit * 2 ** 20, flagsFolder };
+    end.tell({ start });
     this.#hold = new ProcessHold();
   }
 
@@ -91,6 +71,10 @@ class ProcessThread implements Thread {
 
   get subtasks(): SubtaskSource | undefined {
     return this.#end.inlet;
+  }
+
+  get #isRunning(): boolean {
+    return this.#child.pid !== undefined && this.#child.exitCode === null && this.#child.signalCode === null;
   }
 
   slot(index: number): ThreadSlot {
@@ -132,13 +116,16 @@ class ProcessThread implements Thread {
   }
 
   stop(): void {
+    this.#unheard = undefined;
+    if (!this.#isRunning) return; // Its number may be another's by now.
+    killGroup(this.#child.pid!);
     this.#child.kill("SIGKILL");
   }
 
   close(): void {
     this.#hold.close();
     this.#end.close();
-    for (const socket of this.#sockets) socket.destroy();
+    this.#closePipes();
   }
 
   takeAhead(claim: () => Mirrored | undefined): void {
@@ -153,26 +140,73 @@ class ProcessThread implements Thread {
   connect(): void {}
   permit(): void {}
 
+  /** Throws what `spawn` throws. */
+  #spawn(): void {
+    const { args, cwd } = this.#command;
+    const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, args, {
+      stdio: ["ignore", "inherit", "pipe", "pipe", "pipe", "pipe"],
+      env: { ...process.env, ...this.#plan.env },
+      cwd,
+      detached: true, // It leads a process group, which is ended with it and which Ctrl-C in a terminal does not reach.
+      windowsHide: true,
+    });
+    child.on("error", (cause) => child.pid ?? this.#markEnded({ message: notStarted(cause, cwd), cause }));
+    if (child.pid !== undefined) child.on("exit", () => this.#exited()).unref();
+
+    const pipes = (child.pid === undefined ? [] : child.stdio) as unknown as Array<Socket | null | undefined>;
+    // A child that could not be started has no pipes, and its error is on the way.
+    const [stderr, reports, requests, guard] = [2, Pipe.Reports, Pipe.Requests, Pipe.Guard].map((fd) =>
+      (pipes[fd] ?? new (process.getBuiltinModule("node:net").Socket)()).on("error", () => {})
+    );
+    this.#sockets = { stderr, reports, requests, guard };
+    for (const socket of Object.values(this.#sockets)) socket.unref();
+    this.#stderr = new ChildStderr(stderr, () => this.#isRunning);
+    reports.on("data", (chunk: Uint8Array) => {
+      this.#wasHeard = true;
+      this.#unheard = undefined;
+      this.#stderr.afterWriting(() => this.#hear(() => this.#end.receiveReports(chunk)));
+    });
+    guard.on("data", (chunk: Uint8Array) => this.#hear(() => this.#end.receiveFromGuard(chunk)));
+    requests.resume();
+    for (const bytes of this.#unheard!) requests.write(bytes);
+  }
+
+  #closePipes(): void {
+    for (const socket of Object.values(this.#sockets)) socket.destroy();
+  }
+
+  #exited(): void {
+    killGroup(this.#child.pid!);
+    if (this.#unheard === undefined || !HOSTS_SIGNALS.includes(this.#child.signalCode!)) return this.#awaitSilence();
+    // The signal came before the child could ignore it. The pool has heard nothing, so another can take its place.
+    this.#closePipes();
+    try {
+      this.#spawn();
+    } catch (cause) {
+      this.#markEnded({ message: String(cause), cause });
+    }
+  }
+
   #signal(signal: Signal): void {
     this.#end.tell({ signal });
   }
 
   #hear(receive: () => void): void {
-    this.#wasHeard = true;
     receive();
     if (this.#end.hasUnread) this.#wake();
   }
 
   #awaitSilence(): void {
     this.#wasHeard = false;
-    this.#sockets[1].resume();
-    const cancel = graceTimer(SILENCE_MILLIS, () => this.#wasHeard ? this.#awaitSilence() : this.#markDead());
-    this.#child.once("close", cancel);
+    this.#sockets.reports.resume();
+    this.#sockets.stderr.resume();
+    const end = (): void => this.#stderr.afterWriting(() => this.#markDead());
+    const cancel = graceTimer(SILENCE_MILLIS, () => this.#wasHeard ? this.#awaitSilence() : end());
+    this.#child.once("close", () => (cancel(), end()));
   }
 
   #markDead(): void {
-    if (this.#child.pid === undefined) return;
-    const { exitCode, signalCode: signal } = this.#child, stderr = stripVTControlCharacters(this.#stderr).trim();
+    const { exitCode, signalCode: signal } = this.#child, stderr = this.#stderr.tail;
     const { memoryLimit } = this.#plan;
     const isOverLimit = this.#end.isOverLimit ||
       (memoryLimit < Infinity && signal !== null && /out of memory/i.test(stderr));
@@ -190,6 +224,6 @@ class ProcessThread implements Thread {
 }
 
 /** The runtime's own error names the program, even when it is the folder that is missing. */
-function notStarted(error: Error, { cwd }: ProcessPlan): string {
+function notStarted(error: Error, cwd: string | undefined): string {
   return cwd === undefined ? error.message : `${error.message}, with 'cwd' ${JSON.stringify(cwd)}`;
 }
