@@ -1,10 +1,11 @@
 // What is particular to `ThreadFactory.process`. The on_processes files run the pool's other tests on it.
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { deadline, delay } from "@std/async";
-import { spawnSync } from "node:child_process";
+import { deadline } from "@std/async";
+import childProcess from "node:child_process";
+import { writeFileSync } from "node:fs";
 import process from "node:process";
 import { pathToFileURL } from "node:url";
-import { Effect, Exit, Layer, Stream } from "effect";
+import { Effect, Exit, Layer, type Scope, Stream } from "effect";
 import {
   InvalidConfig,
   NotCloneable,
@@ -20,6 +21,7 @@ import {
 import { importFlagsIn } from "../lib/platform/deno_flags.ts";
 import { harmful } from "./support/harmful.ts";
 import { assertStats, failsWith, PROCESSES, range, test, until, untilStats, wait } from "./support/harness.ts";
+import { assertEnds, isAlive } from "./support/pids.ts";
 import { finished, follow, IMPORT_MAP, pathOf, runProgram, spawnDeno, temporaryFolder } from "./support/process.ts";
 import { makeScheduler } from "./support/scheduling.ts";
 import { tasks } from "./support/tasks.ts";
@@ -37,16 +39,6 @@ const hostSays = async (program: string, args: Array<unknown> = [], flags = ["-A
   return { answer: JSON.parse(stdout.split("\n").at(-1)!), stdout, stderr };
 };
 
-/** An orphan that has died may stay listed until the system collects it. */
-function isAlive(pid: number) {
-  const { stdout } = spawnSync("ps", ["-o", "stat=", "-p", String(pid)]);
-  return /^\s*[^Z\s]/.test(new TextDecoder().decode(stdout));
-}
-
-async function assertGoneInASecond(pid: number) {
-  for (const until = Date.now() + 1000; isAlive(pid); await delay(10)) assert(Date.now() < until, `${pid} is left`);
-}
-
 // Harm
 
 onProcesses("too many buffers fail their task alone, and garbage does not count", function* ({ makePool }) {
@@ -57,7 +49,12 @@ onProcesses("too many buffers fail their task alone, and garbage does not count"
   assertEquals(yield* next, 4);
 });
 
-onProcesses("so does a full heap", function* ({ makePool }) {
+onProcesses("buffers that a task has dropped do not count", function* ({ makePool }) {
+  const pool = yield* makePool({ factory: ThreadFactory.process({ memoryLimit: 200 }) });
+  for (const megabytes of [1, 5, 5, 10]) yield* pool.run(harmful.churn({ megabytes, times: 1500 / megabytes }));
+});
+
+onProcesses("a full heap fails its task alone", function* ({ makePool }) {
   const pool = yield* makePool({ factory: ThreadFactory.process({ memoryLimit: 64 }) });
   const [crash, next] = yield* pool.invokeAll([harmful.fillHeap(), tasks.double(2)]);
   assertStringIncludes((yield* failsWith(crash, ThreadCrashed)).message, "passed the memoryLimit of 64 MB");
@@ -220,8 +217,50 @@ onProcesses("no child is left once the pool has closed", function* ({ makePool }
   assertEquals(pids.map(isAlive), [false, false]);
 });
 
+const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"] as const;
+
+onProcesses("a signal to a whole service leaves its children's tasks to finish", function* ({ board, makePool }) {
+  const pool = yield* makePool(), pid = yield* pool.run(harmful.pid());
+  for (const signal of SIGNALS) yield* pool.run(harmful.exitOn(signal));
+  const running = yield* pool.submit(tasks.gated(0));
+  yield* wait(board.entered(0));
+  for (const signal of SIGNALS) process.kill(pid, signal);
+  board.open(0);
+  yield* running.await;
+  for (const _ of range(3)) assertEquals(yield* pool.run(harmful.pid()), pid);
+});
+
+onProcesses("so it does if a child is still starting", function* ({ logs, makePool }) {
+  const { spawn } = childProcess, signals = [...SIGNALS];
+  yield* Effect.addFinalizer(() => Effect.sync(() => childProcess.spawn = spawn));
+  childProcess.spawn = ((...args: Parameters<typeof spawn>) => {
+    const child = spawn(...args);
+    if (signals.length > 0) process.kill(child.pid!, signals.pop());
+    return child;
+  }) as typeof spawn;
+  const pool = yield* makePool();
+  assertEquals([yield* pool.run(tasks.double(2)), signals, logs], [4, [], []]);
+});
+
+onProcesses("a task's processes end with its child, unless they are detached", function* ({ makePool }) {
+  const pool = yield* makePool({ interruptGrace: 50 }), detached = yield* pool.run(harmful.startTool(true));
+  yield* Effect.addFinalizer(() => Effect.sync(() => process.kill(detached, "SIGKILL")));
+  const endings: Array<Effect.Effect<unknown, unknown, Scope.Scope>> = [
+    failsWith(pool.run(harmful.loop({ id: 0, how: "arrays" }), { timeout: 50 }), TaskTimedOut),
+    failsWith(pool.run(harmful.step({ n: 0, dies: 0 })), ThreadCrashed),
+    pool.shutdown,
+  ];
+  for (const ending of endings) {
+    const pid = yield* pool.run(harmful.startTool(false));
+    assert(isAlive(pid));
+    yield* ending;
+    yield* wait(assertEnds(pid));
+  }
+  assert(isAlive(detached));
+});
+
 onDenoHost("an idle pool lets its host exit, and leaves no child", async () => {
-  await assertGoneInASecond((await hostSays("idle")).answer);
+  await assertEnds((await hostSays("idle")).answer);
 });
 
 const startHost = (program: string, options?: Deno.CommandOptions) =>
@@ -238,7 +277,7 @@ for (const program of ["spin", "exitWhileSpinning"]) {
     if (program === "spin") host.kill("SIGKILL");
     await host.stdin.close();
     await host.status;
-    await assertGoneInASecond(Number(pid));
+    await assertEnds(Number(pid));
     await output.rest();
   });
 }
@@ -259,6 +298,15 @@ onProcesses("env adds to the host's, and cwd is the child's own", function* ({ m
   assertEquals(yield* pool.run(harmful.surroundings()), { cwd: pathOf("tests"), colour: "a b=c", hasPath: true });
   yield* pool.run(harmful.chdir(pathOf("lib")));
   assertEquals([(yield* pool.run(harmful.surroundings())).cwd, process.cwd()], [pathOf("lib"), before]);
+});
+
+onProcesses("a task sees no trace of how its child was started", function* ({ makePool }) {
+  using folder = temporaryFolder();
+  writeFileSync(`${folder.path}/forked.mjs`, `console.log("forked"); process.exit();`);
+  const pool = yield* makePool({ factory: ThreadFactory.process({ memoryLimit: 500 }) });
+  assertEquals(yield* pool.run(harmful.fork(`${folder.path}/forked.mjs`)), "forked");
+  const names = "require module exports __dirname __filename fs path sqlite console crypto process".split(" ");
+  assertEquals(yield* pool.run(harmful.globals(names)), ["console", "crypto", "process"]);
 });
 
 onProcesses("a bad option is named", function* ({ makePool }) {
@@ -285,6 +333,31 @@ onDenoHost("a host that may not start children is told the flag", async () => {
     const { answer } = await hostSays("idle", [], NEEDED.filter((it) => it !== flag));
     assertEquals([answer._tag, answer.message.includes(`without ${flag}`)], ["InvalidConfig", true]);
   }
+});
+
+onDenoHost("Deno on Windows is refused", async () => {
+  const { answer } = await hostSays("onWindows");
+  assertEquals([answer._tag, answer.message.includes("Deno on Windows")], ["InvalidConfig", true]);
+});
+
+onDenoHost("a child may import from Deno's usual hosts only if nothing else is said", async () => {
+  const asked = ["esm.sh:443", "127.0.0.1:1"].map((host) => ({ name: "import", host })), read = true;
+  const granted = async (permissions: object) => (await hostSays("permissions", [{ permissions }, asked])).answer;
+  assertEquals(await granted({ read }), [true, false]);
+  assertEquals(await granted({ read, import: false }), [false, false]);
+  assertEquals(await granted({ read, import: ["127.0.0.1:1"] }), [false, true]);
+});
+
+onDenoHost("a path with a comma is granted from inside its folder, and otherwise refused", async () => {
+  using folder = temporaryFolder();
+  const inside = (path: string) => `${folder.path}/a,b/${path}`;
+  Deno.mkdirSync(inside("work"), { recursive: true });
+  Deno.symlinkSync(inside("work"), `${folder.path}/link`);
+  const permissions = { read: true, write: [inside("out")] };
+  const asked = [inside("out/file"), inside("work"), `${folder.path}/out`].map((path) => ({ name: "write", path }));
+  const from = async (cwd: string) => (await hostSays("permissions", [{ permissions, cwd }, asked])).answer;
+  assertEquals(await from(`${folder.path}/link`), [true, false, false]);
+  assertStringIncludes((await from(folder.path)).message, "'permissions.write' must have no comma");
 });
 
 onDenoHost("a permission that the host has given up does not reach a later child", async () => {
@@ -353,6 +426,31 @@ onDenoHost("a child resolves imports as its host does", async () => {
       assertEquals(stdout, word, stderr);
     }
   }
+});
+
+onDenoHost("a child whose host's flags cannot be known neither downloads nor writes the lock file", async () => {
+  using folder = temporaryFolder();
+  let requests = 0;
+  await using server = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    () => (requests++, new Response("", { headers: { "content-type": "text/javascript" } })),
+  );
+  const config = { links: [pathOf("")], imports: { effect: "npm:effect@^4.2.3" } };
+  Deno.writeTextFileSync(`${folder.path}/deno.json`, JSON.stringify(config));
+  Deno.writeTextFileSync(
+    `${folder.path}/main.ts`,
+    `import { defineTasks, ThreadFactory } from "@spindle/executor";
+    import { createPool } from "@spindle/executor/promises";
+    const tasks = defineTasks(import.meta, { load: (url) => import(url).then(() => "loaded", () => "refused") });
+    if (import.meta.main) console.log(await createPool({ factory: ThreadFactory.process() }).run(tasks.load(Deno.args[0])));`,
+  );
+  const run = (...args: Array<string>) => finished(spawnDeno(args, { cwd: folder.path }));
+  await run("cache", "main.ts");
+  const lock = Deno.readTextFileSync(`${folder.path}/deno.lock`);
+  const flags = ["--frozen", "--cached-only", "--allow-read", "--allow-env", "--allow-import"];
+  const url = `http://127.0.0.1:${server.addr.port}/module.js`;
+  const { stdout, stderr } = await run("run", ...flags, `--allow-run=${Deno.execPath()}`, "main.ts", url);
+  assertEquals([stdout, requests, Deno.readTextFileSync(`${folder.path}/deno.lock`)], ["refused", 0, lock], stderr);
 });
 
 onDenoHost("only the flags that find imports are passed on", () => {

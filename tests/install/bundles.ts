@@ -69,6 +69,16 @@ Deno.test("with Spindle left out of a bundle, an entry works, and none is needed
   assertEquals(await app.run("node", "out.js"), await app.run("node", "main.js"));
 });
 
+Deno.test("a child with no permissions loads its bundle, whole or split, and cannot read what lies beside it", async () => {
+  using app = await project();
+  app.copy("tests/install/confined");
+  for (const splitting of ["", "--code-splitting"]) {
+    using built = await shipped(app, `deno bundle --minify ${splitting} --outdir dist main.ts thread.ts`);
+    for (const file of [".env", "secrets.js"]) built.write(`dist/${file}`, "");
+    assertEquals(await built.run("deno", "run", "-A", "dist/main.js"), "NotCapable NotCapable");
+  }
+});
+
 Deno.test("the recipe for Vitest works", async () => {
   using app = await project();
   Deno.removeSync(`${app.app}/vite.config.js`);

@@ -1,6 +1,7 @@
 // deno task test:install. It needs git, npm and Node, and uses the package as a program outside the repository would.
 import { assert, assertEquals } from "@std/assert";
 import { pathOf, temporaryFolder } from "../support/process.ts";
+import { testHosts } from "./hosts.ts";
 import { serveRegistry } from "./registry.ts";
 import { EFFECT, installTarball, scratch } from "./scratch.ts";
 
@@ -33,7 +34,7 @@ Deno.test("it installs from a JSR registry, and then runs from the cache alone",
   assertEquals(await app.run("deno", "run", "--cached-only", "--allow-read", "main.js"), EXPECTED);
 });
 
-Deno.test("its tarball holds only the library, and runs under Deno with the lowest effect it declares", async () => {
+Deno.test("its tarball holds only the library, and runs under Deno with the lowest effect it declares", async (t) => {
   using app = scratchApp();
   await installTarball(app);
   const files = (await app.run("tar", "-tzf", "../spindle.tgz")).split("\n");
@@ -49,10 +50,11 @@ Deno.test("its tarball holds only the library, and runs under Deno with the lowe
 
   app.write("typed.ts", `import { Executors } from "@spindle/executor";\n// @ts-expect-error\nExecutors.fixed("2");\n`);
   await app.run("deno", "check", "typed.ts");
+  await testHosts(t, app, ...DENO_WITH_CHILDREN);
 });
 
 for (const runtime of ["node20", "node22", "node24", "node26", "bun"]) {
-  Deno.test(`its tarball runs under ${runtime}, where a task's output comes whole and before its result`, async () => {
+  Deno.test(`its tarball runs under ${runtime}, where a task's output comes whole and before its result`, async (t) => {
     using app = scratchApp();
     await installTarball(app);
     assertEquals(await app.run(runtime, "main.js"), EXPECTED);
@@ -69,6 +71,7 @@ for (const runtime of ["node20", "node22", "node24", "node26", "bun"]) {
       }
     }
     if (runtime !== "node20") assertEquals(await app.run(runtime, "typescript.js"), "9 9");
+    await testHosts(t, app, runtime);
   });
 }
 

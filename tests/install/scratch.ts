@@ -22,15 +22,19 @@ const TOOLS_FOLDER = pathOf("node_modules/.tools");
 export function scratch(env: Record<string, string> = {}) {
   const folder = temporaryFolder(), app = `${folder.path}/app`;
   Deno.mkdirSync(app);
-  async function attempt(command: string, ...args: Array<string>) {
+  const programOf = async (command: string) =>
+    /^node\d+$/.test(command) ? `${await tools()}/${command}/bin/node` : command;
+  async function start(command: string, ...args: Array<string>) {
     const modules = await tools(),
       bins = [`${modules}/node24/bin`, `${modules}/.bin`, Deno.execPath().replace(/.[^/]*$/, "")];
-    const program = /^node\d+$/.test(command) ? `${modules}/${command}/bin/node` : command;
-    return await run(program, args, app, { PATH: [...bins, Deno.env.get("PATH")].join(":"), ...env });
+    return spawn(await programOf(command), args, app, { PATH: [...bins, Deno.env.get("PATH")].join(":"), ...env });
   }
+  const attempt = async (command: string, ...args: Array<string>) => finished(await start(command, ...args));
   return {
     ...folder,
     app,
+    programOf,
+    start,
     attempt,
     /** Gives the output of a command that must succeed. */
     run: async (command: string, ...args: Array<string>) => succeeded(await attempt(command, ...args), command, args),
@@ -66,14 +70,14 @@ export function tools() {
       Deno.mkdirSync(TOOLS_FOLDER, { recursive: true });
       Deno.writeTextFileSync(`${TOOLS_FOLDER}/package.json`, manifest);
       const args = ["install", "--no-audit", "--no-fund"];
-      succeeded(await run("npm", args, TOOLS_FOLDER, {}), "npm", args);
+      succeeded(await finished(spawn("npm", args, TOOLS_FOLDER, {})), "npm", args);
       Deno.writeTextFileSync(done, manifest);
     }
     return `${TOOLS_FOLDER}/node_modules`;
   })();
 }
 
-function run(program: string, args: Array<string>, cwd: string, env: Record<string, string>) {
+function spawn(program: string, args: Array<string>, cwd: string, env: Record<string, string>) {
   const options = {
     args,
     cwd,
@@ -82,10 +86,14 @@ function run(program: string, args: Array<string>, cwd: string, env: Record<stri
     stdout: "piped",
     stderr: "piped",
   } as const;
-  return finished(new Deno.Command(program, { ...options, signal: AbortSignal.timeout(600_000) }).spawn());
+  return new Deno.Command(program, { ...options, signal: AbortSignal.timeout(600_000) }).spawn();
 }
 
-function succeeded({ code, stdout, stderr }: Awaited<ReturnType<typeof run>>, command: string, args: Array<string>) {
+function succeeded(
+  { code, stdout, stderr }: Awaited<ReturnType<typeof finished>>,
+  command: string,
+  args: Array<string>,
+) {
   assertEquals(code, 0, `${command} ${args.join(" ")}\n${stdout.slice(-1000)}\n${stderr.slice(-5000)}`);
   return stdout;
 }

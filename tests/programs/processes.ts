@@ -1,4 +1,5 @@
 // Hosts of pools of processes. The first argument names the program.
+import process from "node:process";
 import { ThreadFactory } from "@spindle/executor";
 import { createPool } from "@spindle/executor/promises";
 import { program as entryProgram } from "../support/entry_tasks.ts";
@@ -32,6 +33,10 @@ const programs: Record<string, () => Promise<unknown>> = {
   async entry() {
     const pool = open({ entry: new URL("../support/entry.ts", import.meta.url) });
     return (await pool.run(entryProgram.argvAtTopLevel())).slice(3).map((arg) => JSON.parse(arg));
+  },
+  onWindows() {
+    Object.defineProperty(process, "platform", { value: "win32" });
+    return open().run(harmful.pid());
   },
   chatter: () => open().run(harmful.chatter(1000)),
   die: () => open({ memoryLimit: 64 }).run(args[0] === "heap" ? harmful.fillHeap() : harmful.die(args[0])),

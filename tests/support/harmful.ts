@@ -1,5 +1,5 @@
 // Tasks that only a process can run without harm, or that ask about theirs.
-import { spawnSync } from "node:child_process";
+import { fork, spawn, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import process from "node:process";
 import { defineTasks, transfer } from "@spindle/executor/task";
@@ -20,6 +20,28 @@ export const harmful = defineTasks(import.meta, {
     for (let i = 0; i < 10 * megabytes; i++) kept = [new Uint8Array(2 ** 19).fill(1), Array(2 ** 16).fill(i + 0.5)];
     return kept.length;
   },
+  /** Makes and drops buffers, with one in use at a time. */
+  churn({ megabytes, times }: { megabytes: number; times: number }) {
+    let kept = new Uint8Array();
+    for (let i = 0; i < times; i++) kept = new Uint8Array(megabytes * 2 ** 20).fill(1);
+    return kept.length;
+  },
+  /** Gives the number of a process that it leaves running. */
+  startTool(detached: boolean) {
+    const tool = spawn("sleep", ["60"], { stdio: "ignore", detached });
+    tool.unref();
+    return tool.pid!;
+  },
+  /** Many a library does this as it loads. */
+  exitOn: (signal: string) => void process.once(signal, () => process.exit(9)),
+  /** Gives what the forked module prints. */
+  async fork(path: string) {
+    let printed = "";
+    const { stdout } = fork(path, { execArgv: [...process.execArgv], stdio: ["ignore", "pipe", "inherit", "ipc"] });
+    for await (const chunk of stdout!) printed += chunk;
+    return printed.trim();
+  },
+  globals: (names: Array<string>) => names.filter((name) => name in globalThis),
   die(how: "abort" | "SIGBUS" | number) {
     console.error("first words\n" + ".".repeat(3000) + "\nlast words");
     if (how === "abort") process.abort();

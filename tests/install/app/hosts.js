@@ -1,0 +1,34 @@
+// Hosts that need a process of their own. The first argument names one.
+import { readFile } from "node:fs/promises";
+import process from "node:process";
+import { Effect, Logger } from "effect";
+import { Executors, ThreadFactory, ThreadPool } from "@spindle/executor";
+import { createPool } from "@spindle/executor/promises";
+import { probes } from "./probes.js";
+
+const [name, argument] = process.argv.slice(2);
+const open = (options) => createPool({ coreSize: 1, factory: ThreadFactory.process(options) });
+
+const hosts = {
+  tool: () => open().run(probes.tool()),
+  /** Nobody reads its stderr until it has answered, so it must log nothing itself. */
+  stalled: () =>
+    Effect.gen(function* () {
+      const pool = yield* ThreadPool;
+      const { _tag } = yield* Effect.flip(pool.run(probes.flood(), { timeout: 300 }));
+      const file = yield* Effect.promise(() => readFile(new URL(import.meta.url)));
+      return [_tag, (yield* pool.run(probes.terminal())).length, file.length > 0];
+    }).pipe(
+      Effect.provide(Executors.single({ interruptGrace: 50 })),
+      Effect.provide([ThreadFactory.process(), Logger.layer([])]),
+      Effect.runPromise,
+    ),
+  terminal: () => createPool({ coreSize: 1 }).run(probes.terminal()),
+  elsewhere: () => open({ cwd: "../elsewhere" }).run(probes.surroundings()),
+  moved: () => (process.chdir("../elsewhere"), open().run(probes.surroundings())),
+  reads: () =>
+    Promise.all(
+      [[], undefined].map((flags) => open({ flags, cwd: "../elsewhere" }).run(probes.reads(JSON.parse(argument)))),
+    ),
+};
+console.log(JSON.stringify(await hosts[name]()));
