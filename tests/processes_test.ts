@@ -348,6 +348,12 @@ onDenoHost("a child may import from Deno's usual hosts only if nothing else is s
   assertEquals(await granted({ read, import: ["127.0.0.1:1"] }), [false, true]);
 });
 
+onDenoHost("a child can load all of Spindle, and nothing beside it", async () => {
+  const asked = ["mod.ts", "lib/promises.ts", "deno.json"].map((path) => ({ name: "read", path: pathOf(path) }));
+  const permissions = { read: [pathOf("tests")] };
+  assertEquals((await hostSays("permissions", [{ permissions }, asked])).answer, [true, true, false]);
+});
+
 onDenoHost("a path with a comma is granted from inside its folder, and otherwise refused", async () => {
   using folder = temporaryFolder();
   const inside = (path: string) => `${folder.path}/a,b/${path}`;

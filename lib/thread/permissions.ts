@@ -1,6 +1,6 @@
 /** The permissions of a child Deno, which are never more than the host's. */
 import { fileURLToPath } from "node:url";
-import { isAbsolute, relative, resolve } from "node:path";
+import { extname, isAbsolute, relative, resolve } from "node:path";
 import { mainFolder } from "../platform/child_command.ts";
 import { IS_BUNDLED } from "../platform/entry.ts";
 import type { ThreadPermissions } from "../platform/spawn.ts";
@@ -96,7 +96,7 @@ function partOf(name: Name, given: string | URL): string | undefined {
 function impliedParts(name: Name, wanted: unknown, entry: string | undefined): Array<string> {
   const inherits = wanted === "inherit";
   const urls = [
-    ...IS_BUNDLED ? [] : [new URL("../", import.meta.url)],
+    ...IS_BUNDLED ? [] : ["../", `../../mod${extname(import.meta.url)}`].map((path) => new URL(path, import.meta.url)),
     ...entry === undefined ? [] : [new URL(entry)],
     ...inherits ? [mainFolder()] : [],
   ];
