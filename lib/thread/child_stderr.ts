@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import { stripVTControlCharacters } from "node:util";
 import { writeStderrLater } from "../platform/output.ts";
 import { type Cancel, realTimer } from "../platform/timers.ts";
+import { giveWay } from "../platform/turns.ts";
 
 /** How much of its end is kept, to say why the child died. */
 const KEPT_CHARACTERS = 2000;
@@ -23,7 +24,8 @@ export class ChildStderr {
     pipe.on("data", (chunk: Uint8Array) => {
       this.#text = (this.#text + decoder.decode(chunk, { stream: true })).slice(-KEPT_CHARACTERS);
       if ((this.#unwritten += chunk.length) > MOST_UNWRITTEN_BYTES && isRunning()) pipe.pause();
-      writeStderrLater(chunk).then(() => {
+      // More may be in the pipe. Between two turns of the event loop, it is read.
+      writeStderrLater(chunk).then(giveWay).then(giveWay).then(() => {
         if ((this.#unwritten -= chunk.length) <= MOST_UNWRITTEN_BYTES) pipe.resume();
         if (this.#unwritten === 0) this.#endWait();
       });
