@@ -239,7 +239,9 @@ onProcesses("so it does if a child is still starting", function* ({ logs, makePo
     return child;
   }) as typeof spawn;
   const pool = yield* makePool();
-  assertEquals([yield* pool.run(tasks.double(2)), signals, logs], [4, [], []]);
+  assertEquals([yield* pool.run(tasks.double(2)), logs], [4, []]);
+  // A quick child may be ignoring its signal already, and then no other is started.
+  assert(signals.length < SIGNALS.length);
 });
 
 onProcesses("a task's processes end with its child, unless they are detached", function* ({ makePool }) {
