@@ -17,10 +17,11 @@ import {
   ThreadCrashed,
   ThreadFactory,
   transfer,
+  WorkQueue,
 } from "@spindle/executor";
 import { importFlagsIn } from "../lib/platform/deno_flags.ts";
 import { harmful } from "./support/harmful.ts";
-import { assertStats, failsWith, PROCESSES, range, test, until, untilStats, wait } from "./support/harness.ts";
+import { assertStats, failsWith, occupy, PROCESSES, range, test, until, untilStats, wait } from "./support/harness.ts";
 import { assertEnds, isAlive } from "./support/pids.ts";
 import { finished, follow, IMPORT_MAP, pathOf, runProgram, spawnDeno, temporaryFolder } from "./support/process.ts";
 import { makeScheduler } from "./support/scheduling.ts";
@@ -465,4 +466,30 @@ onDenoHost("only the flags that find imports are passed on", () => {
   const words =
     "deno run -A --lock --frozen --import-map https://a/b --allow-net=c --lock /d --unstable-kv --watch e.ts";
   assertEquals(importFlagsIn(words.split(" ")), ["--frozen", "--import-map=https://a/b", "--lock=/d", "--unstable-kv"]);
+});
+
+onProcesses("a suspended child does not hold a task beyond its limits", function* ({ makePool }) {
+  for (const [options, limit] of [[{}, { timeout: 100 }], [{}, { queueTimeout: 100 }], [{ cleanupGrace: 200 }, {}]]) {
+    const pool = yield* makePool({ interruptGrace: 100, ...options }), pid = yield* pool.run(harmful.pid());
+    process.kill(pid, "SIGSTOP");
+    const { message } = yield* failsWith(pool.run(tasks.double(1), limit), ThreadCrashed);
+    assertEquals([message.includes("stopped answering"), yield* pool.run(tasks.double(1))], [true, 2]);
+    yield* wait(assertEnds(pid));
+  }
+});
+
+onProcesses("tasks that were sent ahead and come back do not pass a more urgent one", function* ({ board, makePool }) {
+  const pool = yield* makePool({ queue: WorkQueue.priority() });
+  yield* occupy(pool, board, 0);
+  // So many short tasks have the long one, and those behind it, sent ahead.
+  yield* Effect.forEach(range(500), () => pool.execute(tasks.double(1), { priority: 1 }));
+  yield* pool.execute(tasks.gated(1), { priority: 5 });
+  const later = yield* Effect.forEach(range(50), () => pool.submit(tasks.turn(), { priority: 9 }));
+  board.open(0);
+  yield* wait(board.entered(1));
+  // By the time that this has waited in vain, they have come back.
+  yield* failsWith(pool.run(tasks.double(1), { priority: 10, queueTimeout: 300 }), TaskTimedOut);
+  const urgent = yield* pool.submit(tasks.turn(), { priority: 0 });
+  board.open(1);
+  assertEquals(yield* Effect.forEach([urgent, ...later], (future) => future.await), range(51));
 });

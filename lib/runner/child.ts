@@ -10,7 +10,7 @@ import { confineToProcess, nothing } from "../codec/encode.ts";
 import { IS_BUNDLED, launch, moduleFor } from "../platform/entry.ts";
 import { writeAll } from "../platform/output.ts";
 import { killSelf, openPipe } from "../platform/pipes.ts";
-import { spawnStoppable } from "../platform/spawn.ts";
+import { OURS, spawnStoppable } from "../platform/spawn.ts";
 import { GUARD_URL, type GuardStart } from "./guard.ts";
 import { prepareThread, type Signals } from "./main.ts";
 import type { ImportEffects } from "./runner.ts";
@@ -27,6 +27,7 @@ export interface ChildSettings extends ChildStart {
 /** Serves a pool until told to leave, or until the host has gone. */
 export function main(importEffects?: ImportEffects): void {
   confineToProcess();
+  if (!("Deno" in globalThis)) delete process.env[OURS]; // A program that a task starts is its own host.
   // Deno's own lets the task end first, and the next would get the blame.
   if ("close" in globalThis) globalThis.close = () => process.exit();
   const inbox = new MessageChannel(), guard = new MessageChannel(), slots = newPage(), frames = new FrameReader();

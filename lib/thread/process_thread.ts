@@ -11,6 +11,7 @@ import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import { HOSTS_SIGNALS } from "../platform/child_command.ts";
 import { killGroup } from "../platform/pipes.ts";
+import { OURS } from "../platform/spawn.ts";
 import { graceTimer, ProcessHold } from "../platform/timers.ts";
 import { soon } from "../platform/turns.ts";
 import type { ChildSettings } from "../runner/child.ts";
@@ -145,7 +146,7 @@ class ProcessThread implements Thread {
     const { args, cwd } = this.#command;
     const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, args, {
       stdio: ["ignore", "inherit", "pipe", "pipe", "pipe", "pipe"],
-      env: { ...process.env, ...this.#plan.env },
+      env: { ...process.env, ...!("Deno" in globalThis) && { [OURS]: "1" }, ...this.#plan.env },
       cwd,
       detached: true, // It leads a process group, which is ended with it and which Ctrl-C in a terminal does not reach.
       windowsHide: true,

@@ -69,6 +69,23 @@ Deno.test("with Spindle left out of a bundle, an entry works, and none is needed
   assertEquals(await app.run("node", "out.js"), await app.run("node", "main.js"));
 });
 
+Deno.test("a bundle that leaves Spindle out and has no entry is refused before a thread runs it", async () => {
+  using app = await project();
+  Deno.removeSync(`${app.app}/vite.config.js`);
+  app.write(
+    "lazy.ts",
+    `import { createPool } from "@spindle/executor/promises";
+    import { tasks } from "./tasks.ts";
+    console.log("top level");
+    if (process.argv[2]) createPool().run(tasks.square(2)).catch(({ message }) => console.log(message));`,
+  );
+  await app.run("sh", "-c", "vite build --ssr lazy.ts");
+  for (const runtime of ["node20", "node24", "bun"]) {
+    const [first, second, ...rest] = (await app.run(runtime, "dist/lazy.js", "now")).split("\n");
+    assertEquals([first, second.includes("'entry'"), rest], ["top level", true, []]);
+  }
+});
+
 Deno.test("a child with no permissions loads its bundle, whole or split, and cannot read what lies beside it", async () => {
   using app = await project();
   app.copy("tests/install/confined");

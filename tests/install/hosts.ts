@@ -36,7 +36,36 @@ export async function testHosts(t: Deno.TestContext, app: Scratch, ...runtime: [
     );
     assertEquals([stdout, isTTY], [[true, 77, "function"], false]);
   });
+
+  await t.step("a program that would run again in each child is refused there", async () => {
+    const lines = (await app.run(...runtime, "main_thread.js")).split("\n");
+    assertEquals([lines.length, lines.at(-1)!.includes("Cannot create pool from the top level")], [3, true]);
+  });
+
+  await t.step("a pool of processes starts from another realm", async () => {
+    assertEquals(await answer("hosts.js", "otherRealm"), []);
+  });
+
+  await t.step("subtasks on the host leave the program's own unhandled rejections to it", async () => {
+    for (const event of ["unhandledRejection", "uncaughtException"]) {
+      if (name === "bun" && event === "uncaughtException") continue; // Bun does not turn the one into the other.
+      assertEquals(await answer("hosts.js", "rejects", event), [0, "open", "closed"]);
+    }
+    const { code, stderr } = await app.attempt(...runtime, "hosts.js", "rejects", "none");
+    assertEquals([code, stderr.includes("open")], [1, true]);
+    if (isNode) assertEquals(await answer("--unhandled-rejections=warn", "hosts.js", "rejects", "none"), [0]);
+  });
   if (name === "deno") return;
+
+  await t.step("a preloaded file that opens a pool starts no cascade", async () => {
+    app.write("empty.js", "");
+    for (const kind of ["stoppable", "process"]) {
+      app.write("kind.env", `KIND=${kind}`);
+      const output = await app.run(name, "--env-file=kind.env", "--import", "./preload.js", "empty.js");
+      // A runtime that preloads nothing in a thread runs the task.
+      assert(output === "[]" || output.includes("Cannot create pool from the top level"), output);
+    }
+  });
 
   await t.step("the host's flags find their files from any folder", async () => {
     app.write("settings.env", "COLOUR=red");
@@ -50,6 +79,10 @@ export async function testHosts(t: Deno.TestContext, app: Scratch, ...runtime: [
     }
   });
   if (!isNode) return;
+
+  await t.step("a thread that runs out of memory says so", async () => {
+    assert(/memory/i.test(await answer("--max-old-space-size=96", "hosts.js", "outOfMemory")));
+  });
 
   await t.step("flags do not replace the host's permission model", async () => {
     const flags = [name === "node20" ? "--experimental-permission" : "--permission", "--allow-fs-read=."];

@@ -1,6 +1,8 @@
 // Hosts that need a process of their own. The first argument names one.
 import { readFile } from "node:fs/promises";
 import process from "node:process";
+import { setTimeout } from "node:timers/promises";
+import { runInNewContext } from "node:vm";
 import { Effect, Logger } from "effect";
 import { Executors, ThreadFactory, ThreadPool } from "@spindle/executor";
 import { createPool } from "@spindle/executor/promises";
@@ -26,6 +28,25 @@ const hosts = {
   terminal: () => createPool({ coreSize: 1 }).run(probes.terminal()),
   elsewhere: () => open({ cwd: "../elsewhere" }).run(probes.surroundings()),
   moved: () => (process.chdir("../elsewhere"), open().run(probes.surroundings())),
+  outOfMemory: () => createPool({ coreSize: 1 }).run(probes.fillHeap()).catch(({ message }) => message),
+  /** As under Jest. */
+  otherRealm: () => ((process.argv = runInNewContext("['a']")), open().run(probes.reads([]))),
+  /** Leaves a rejection of its own unhandled, while a pool that runs subtasks on the host is open, and afterwards. */
+  async rejects() {
+    const heard = [], pool = createPool({ factory: ThreadFactory.inline() });
+    const reject = (reason) => {
+      if (argument !== "none") process.once(argument, (error) => heard.push(error.message));
+      Promise.reject(new Error(reason));
+      return setTimeout(20);
+    };
+    await pool.run(probes.leavesSubtask());
+    await setTimeout(20);
+    await reject("open");
+    await pool.close();
+    const listeners = process.listenerCount("unhandledRejection");
+    await reject("closed");
+    return [listeners, ...heard];
+  },
   reads: () =>
     Promise.all(
       [[], undefined].map((flags) => open({ flags, cwd: "../elsewhere" }).run(probes.reads(JSON.parse(argument)))),
