@@ -1,6 +1,5 @@
 import { Buffer } from "node:buffer";
 import process from "node:process";
-import { promisify } from "node:util";
 import { realTimer } from "./timers.ts";
 
 let writeSync: ((descriptor: number, bytes: Uint8Array, offset: number) => number) | undefined;
@@ -52,7 +51,8 @@ export function writeStderrLater(bytes: Uint8Array): Promise<void> {
   const write = async (part: Uint8Array): Promise<number> =>
     "Deno" in globalThis
       ? Deno.stderr.write(part)
-      : (await promisify(process.getBuiltinModule("node:fs").write)(2, part)).bytesWritten;
+      : (await process.getBuiltinModule("node:util").promisify(process.getBuiltinModule("node:fs").write)(2, part))
+        .bytesWritten;
   return writing = writing.then(async () => {
     for (let at = 0; at < bytes.length;) {
       try {

@@ -6,6 +6,7 @@ import {
   workerData,
   type WorkerOptions as NodeWorkerOptions,
 } from "node:worker_threads";
+import { isError } from "./realms.ts";
 
 /** What a thread must be started with. */
 export interface SpawnOptions {
@@ -73,7 +74,11 @@ export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOpti
       env: SHARE_ENV, // A copy would need permission to read the environment.
     },
   );
-  worker.on("error", onError);
+  // Of an error with its own way to be inspected, as Effect's have, Node passes on only that text.
+  worker.on(
+    "error",
+    (error) => onError(isError(error) ? error : new Error(process.getBuiltinModule("node:util").inspect(error))),
+  );
   worker.unref();
   // Node closes the ports of a thread that has run out of memory before it says so.
   const exited = "Deno" in globalThis ? undefined : new Promise((resolve) => worker.once("exit", resolve));
