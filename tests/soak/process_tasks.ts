@@ -1,4 +1,5 @@
 import { defineTasks, type TaskContext } from "@spindle/executor/task";
+import { checkAlone, type Spell } from "./feeding.ts";
 
 export type Behaviour = "quick" | "sleeps" | "large" | "spins" | "exits" | "forks";
 
@@ -11,8 +12,9 @@ function record(id: number, { threadData }: TaskContext) {
 
 export const tasks = defineTasks(import.meta, {
   /** A subtask's id is its place in the tree of its root, as a negative number. */
-  act({ id, behaviour }: { id: number; behaviour: Behaviour }, context): unknown {
+  act({ id, behaviour, spell }: { id: number; behaviour: Behaviour; spell?: Spell }, context): unknown {
     record(id, context);
+    checkAlone(spell, context);
     const answer = { id, pid: Deno.pid };
     if (behaviour === "spins") { for (;;); }
     if (behaviour === "exits") Deno.exit(1);

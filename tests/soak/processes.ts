@@ -3,6 +3,7 @@ import { Cause, Effect, Exit, Layer, Logger } from "effect";
 import { Executors, ThreadFactory, ThreadPool } from "@spindle/executor";
 import { temporaryFolder } from "../support/process.ts";
 import { Random } from "../support/random.ts";
+import { Pipelines } from "./pipelines.ts";
 import { type Behaviour, tasks } from "./process_tasks.ts";
 import { QUEUES } from "./soak.ts";
 
@@ -13,6 +14,7 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
   using folder = temporaryFolder();
   const log = `${folder.path}/runs`, random = new Random(seed), fatal = Math.sqrt(total) / 15 / total;
   const mustRun: Array<number> = [], mustNotRun: Array<number> = [], killed = new Set<number>();
+  const pipelines = new Pipelines(random);
   let next = 0, settled = 0, crashed = 0;
   Deno.createSync(log).close();
 
@@ -31,6 +33,7 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
       return void mustRun.push(id);
     }
     const error = Cause.squash(exit.cause) as { _tag: string; phase?: string };
+    assert(!String(error).includes("middle of a stream"), `task ${id}: ${error}`);
     const isLost = error._tag === "ThreadCrashed" || (error._tag === "TaskThrew" && behaviour === "forks");
     assert(isLost || ["TaskCancelled", "TaskTimedOut", "StartFailed"].includes(error._tag), `task ${id}: ${error}`);
     if (isLost) crashed++;
@@ -48,6 +51,12 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
       yield* Effect.ignore(Effect.try(() => Deno.kill(pid, "SIGKILL")));
     });
 
+  function nextInPipeline() {
+    if (next === total) return undefined;
+    const id = next++, behaviour = pickBehaviour(), task = tasks.act({ id, behaviour, spell: pipelines.spell });
+    return { id, task, check: (exit: Exit.Exit<unknown, unknown>) => check(id, behaviour, exit) };
+  }
+
   const round = (pool: ThreadPool) =>
     Effect.gen(function* () {
       const submissions = [], size = 1 + random.below(200);
@@ -62,14 +71,19 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
           affinity: rarely(),
           priority: random.below(4),
         };
-        submissions.push({ id, behaviour, future: yield* pool.submit(tasks.act({ id, behaviour }), options) });
+        submissions.push({
+          id,
+          behaviour,
+          future: yield* pool.submit(tasks.act({ id, behaviour, spell: pipelines.spell }), options),
+        });
       }
       for (const { id, future } of submissions) {
         if (random.chance(0.01)) yield* future.cancel();
         else if (random.chance(0.02) && (yield* future.cancel({ ifQueued: true }))) mustNotRun.push(id);
       }
       if (next < total && random.chance(size * fatal)) yield* killOne(pool);
-      if (random.chance(0.01)) yield* pool.reconfigure({ concurrency: random.pick([1, 1, 1, MOST_SLOTS]) });
+      if (random.chance(0.1)) yield* pipelines.run(pool, nextInPipeline);
+      if (random.chance(0.01)) yield* pipelines.setConcurrency(pool, random.pick([1, 1, 1, MOST_SLOTS]));
       for (const { id, behaviour, future } of submissions) check(id, behaviour, yield* Effect.exit(future.await));
     });
 
@@ -96,12 +110,17 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
   );
 
   const runs = new Int32Array(Deno.readFileSync(log).buffer), ran = new Set(runs);
-  assertEquals([settled, stats.succeeded + stats.failed + stats.cancelled + stats.rejected], [total, total]);
+  assertEquals([settled, stats.succeeded + stats.failed + stats.cancelled + stats.rejected], [
+    total,
+    total + pipelines.streams,
+  ]);
+  const places = new Map(Array.from(runs, (id, place) => [id, place]));
+  pipelines.check((id) => places.get(id));
   assertEquals(runs.length, ran.size, "a task ran twice");
   assertEquals([mustRun.filter((id) => !ran.has(id)), mustNotRun.filter((id) => ran.has(id))], [[], []]);
   assert(
     killed.size > 0 && crashed <= 2 * MOST_SLOTS * (stats.crashedThreads + stats.stoppedThreads),
     `${crashed} crashed`,
   );
-  return { ...stats, kills: killed.size };
+  return { ...stats, kills: killed.size, streams: pipelines.streams, wholeStreams: pipelines.whole };
 }

@@ -11,6 +11,7 @@ import {
   WorkQueue,
 } from "@spindle/executor";
 import { Random } from "../support/random.ts";
+import { Pipelines } from "./pipelines.ts";
 import { type Behaviour, type Records, tasks, TREE_NODES } from "./tasks.ts";
 
 const SUBMITTERS = 16, VALUES = 24, TREES_PER_TASK = 0.004;
@@ -56,6 +57,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
   const mostTrees = Math.ceil(2 * TREES_PER_TASK * total) + 10;
   const records: Records = {
     runs: tally,
+    places: new Int32Array(new SharedArrayBuffer(4 * (total + 1))),
     nodeRuns: new Uint8Array(new SharedArrayBuffer(mostTrees * TREE_NODES)),
     alive: new Int32Array(new SharedArrayBuffer(4 * mostTrees)),
     turns: new Int32Array(new SharedArrayBuffer(4 * (VALUES + 1))),
@@ -64,6 +66,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
   const runsAtStop = new Map<number, number>();
   const runsOf = (tree: number) =>
     records.nodeRuns.subarray(tree * TREE_NODES, (tree + 1) * TREE_NODES).reduce((a, b) => a + b);
+  const pipelines = new Pipelines(random);
   let next = 0, settled = 0, trees = 0, places = 0, isShared = false, lostBystanders = 0;
 
   const pickBehaviour = (): Behaviour =>
@@ -88,6 +91,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
     settled++;
     if (Exit.isSuccess(exit)) return assertEquals([Number(exit.value), tally[id]], [id, 1]);
     const error = Cause.squash(exit.cause) as { _tag: string; phase?: string };
+    assert(!String(error).includes("middle of a stream"), `task ${id}: ${error}`);
     // A thread that holds several tasks takes them all with it.
     if (error._tag === "ThreadCrashed" && OWN_FAILURE[behaviour] !== error._tag && isShared) {
       return void lostBystanders++;
@@ -98,6 +102,12 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
     );
     if (error._tag === "TaskRejected" || error.phase === "queued") mustNotRun.push(id);
     else if (error._tag === OWN_FAILURE[behaviour]) assertEquals(tally[id], 1, `task ${id} was blamed but never ran`);
+  }
+
+  function nextInPipeline() {
+    if (next === total) return undefined;
+    const id = next++, behaviour = pickBehaviour(), task = tasks.act({ id, behaviour, spell: pipelines.spell });
+    return { id, task, check: (exit: Exit.Exit<unknown, unknown>) => check(id, behaviour, ["TaskTimedOut"], exit) };
   }
 
   const round = (pool: ThreadPool) =>
@@ -130,7 +140,14 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
           },
         };
         const lost = tree === undefined ? 0 : lostThreads(yield* pool.stats);
-        const task = tasks.act({ id, behaviour, turn, tree, ...random.chance(0.02) && { ballast: pickBallast() } });
+        const task = tasks.act({
+          id,
+          behaviour,
+          turn,
+          tree,
+          spell: pipelines.spell,
+          ...random.chance(0.02) && { ballast: pickBallast() },
+        });
         const submitted = yield* Effect.exit(
           pool.submit(task, { priority: random.below(4), timeout, queueTimeout, deadline, signal, affinity }),
         );
@@ -153,6 +170,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
         const exits = yield* pool.invokeAll(all, { deadline: random.below(4) });
         exits.forEach((exit, i) => check(ids[i], "quick", ["TaskTimedOut"], exit));
       }
+      if (random.chance(0.03)) yield* pipelines.run(pool, nextInPipeline);
       if (random.chance(0.01)) yield* pool.reconfigure({ rejection: random.pick(POLICIES) });
       if (random.chance(30 * fatal)) {
         const coreSize = random.below(3);
@@ -161,7 +179,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
       if (random.chance(0.003)) {
         const concurrency = random.pick([1, 2, 16]);
         isShared ||= concurrency > 1;
-        yield* pool.reconfigure({ concurrency });
+        yield* pipelines.setConcurrency(pool, concurrency);
       }
       for (const { id, behaviour, asked, future, tree, lost } of submissions) {
         const exit = yield* Effect.exit(future.await);
@@ -184,7 +202,11 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
     yield* pool.shutdown;
     yield* pool.awaitTermination;
     const stats = yield* pool.stats;
-    assertEquals([settled, stats.succeeded + stats.failed + stats.cancelled + stats.rejected], [total, total]);
+    assertEquals([settled, stats.succeeded + stats.failed + stats.cancelled + stats.rejected], [
+      total,
+      total + pipelines.streams,
+    ]);
+    pipelines.check((id) => records.places[id] || undefined);
     assertEquals(tally.findIndex((runs) => runs > 1), -1, "a task ran twice");
     assertEquals(mustNotRun.filter((id) => tally[id] > 0), [], "tasks ran that were refused");
     assertEquals(records.nodeRuns.findIndex((runs) => runs > 1), -1, "a subtask ran twice");
@@ -195,7 +217,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
     );
     assertEquals(records.turns[VALUES], 0, "tasks with equal affinity began out of turn");
     assert(lostBystanders <= 16 * lostThreads(stats), `${lostBystanders} tasks were lost with the threads of others`);
-    return stats;
+    return { ...stats, streams: pipelines.streams, wholeStreams: pipelines.whole };
   });
   const options = {
     queue: QUEUES[queue],

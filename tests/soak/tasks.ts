@@ -1,4 +1,5 @@
 import { defineTasks, type TaskContext } from "@spindle/executor/task";
+import { checkAlone, type Spell } from "./feeding.ts";
 
 export const BEHAVIOURS = [
   "quick",
@@ -20,13 +21,15 @@ export type Records = {
   /** By task, and for a tree by node. */
   runs: Uint8Array;
   nodeRuns: Uint8Array;
+  /** By task, how many had begun with it. Then that count. */
+  places: Int32Array;
   /** By tree: its nodes that have begun and not ended. */
   alive: Int32Array;
   /** By value of `affinity`: the place in line of the last task that began. Then how many began out of turn. */
   turns: Int32Array;
 };
 
-type Act = { id: number; behaviour: Behaviour; turn?: { value: number; place: number }; tree?: number };
+type Act = { id: number; behaviour: Behaviour; turn?: { value: number; place: number }; tree?: number; spell?: Spell };
 type Node = { tree: number; node: number; leaf: Behaviour };
 
 /** It spares the host under `callerRuns`. */
@@ -44,9 +47,11 @@ function behave(id: number, behaviour: Behaviour, { threadName, signal }: TaskCo
 
 export const tasks = defineTasks(import.meta, {
   /** Counts its run, then behaves as asked: itself, or in one leaf of a tree of subtasks. */
-  act({ id, behaviour, turn, tree }: Act, context): number | string | Promise<number | string> {
-    const { runs, turns } = context.threadData as Records;
+  act({ id, behaviour, turn, tree, spell }: Act, context): number | string | Promise<number | string> {
+    const { runs, turns, places } = context.threadData as Records;
     Atomics.add(runs, id, 1);
+    places[id] = Atomics.add(places, places.length - 1, 1) + 1;
+    checkAlone(spell, context);
     if (turn && context.threadName !== "caller" && Atomics.exchange(turns, turn.value, turn.place) > turn.place) {
       Atomics.add(turns, turns.length - 1, 1);
     }
