@@ -8,7 +8,7 @@ const open = new Set<{ spell: Spell }>();
 
 export function checkAlone(spell: Spell, { threadName }: TaskContext) {
   const isWithin = spell !== undefined && threadName !== "caller" && [...open].some((it) => it.spell === spell);
-  if (isWithin) throw new RangeError("It ran in the middle of a stream");
+  if (isWithin) throw new RangeError(`It ran in the middle of a stream, in spell ${spell}`);
 }
 
 export const feeding = defineTasks(import.meta, {

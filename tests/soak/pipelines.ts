@@ -27,6 +27,16 @@ export class Pipelines {
     });
   }
 
+  /**
+   * Whether a task failed for running in the middle of a stream. That is a fault, unless `concurrency` was raised
+   * while the task was queued.
+   */
+  isIntruder(error: unknown) {
+    const spell = /middle of a stream, in spell (\d+)/.exec(String(error))?.[1];
+    assert(spell === undefined || Number(spell) !== this.spell, String(error));
+    return spell !== undefined;
+  }
+
   run(pool: ThreadPool, next: Next) {
     return Effect.suspend(() => {
       const { random } = this, count = random.below(300), keys = 1 + random.below(8);
@@ -46,7 +56,8 @@ export class Pipelines {
       return Stream.runForEach(exits, ([{ check }, exit]) => Effect.sync(() => check!(exit))).pipe(
         Effect.map(() => expected === count && this.whole++),
         Effect.catch((error) => {
-          const mayFail = ["TaskRejected", "TaskTimedOut", "ThreadCrashed", "StartFailed"].includes(error._tag);
+          const mayFail = this.isIntruder(error) ||
+            ["TaskRejected", "TaskTimedOut", "ThreadCrashed", "StartFailed"].includes(error._tag);
           return Effect.sync(() => assert(mayFail && !error.message.includes("held by streams"), String(error)));
         }),
       );

@@ -91,7 +91,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
     settled++;
     if (Exit.isSuccess(exit)) return assertEquals([Number(exit.value), tally[id]], [id, 1]);
     const error = Cause.squash(exit.cause) as { _tag: string; phase?: string };
-    assert(!String(error).includes("middle of a stream"), `task ${id}: ${error}`);
+    if (pipelines.isIntruder(error)) return;
     // A thread that holds several tasks takes them all with it.
     if (error._tag === "ThreadCrashed" && OWN_FAILURE[behaviour] !== error._tag && isShared) {
       return void lostBystanders++;
