@@ -46,8 +46,8 @@ export interface Address {
   readonly id: number;
   readonly url: string;
   readonly name: string;
-  /** True if the module is also the host's program. */
-  readonly isMain: boolean;
+  /** True if the module is also the host's program. Undefined if its runtime or loader does not say. */
+  readonly isMain: boolean | undefined;
   /** True if the host has another task of this name. */
   readonly hasNamesake?: boolean;
 }
@@ -115,7 +115,7 @@ export function define(meta: ImportMeta, name: string, handler: Definition["hand
         "Names must differ within a module, and so within a bundle",
     );
   }
-  const definition = { id: ids++, url, name, isMain: meta.main === true, handler, set };
+  const definition = { id: ids++, url, name, isMain: meta.main, handler, set };
   definitions.set(keyOf(url, name), definition);
   namesakes.set(name, namesakes.has(name));
   return definition;

@@ -1,6 +1,7 @@
 import { assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
 import { Effect, Exit, Option, Stream } from "effect";
 import { NotCloneable, share, type Shared, type Task, ThreadFactory, transfer, WorkQueue } from "@spindle/executor";
+import { Counter, thrifty } from "./support/combining.ts";
 import { effects } from "./support/effect_tasks.ts";
 import { failsWith, occupy, range, runQueued, test, testFactories, testPaths } from "./support/harness.ts";
 import { makeScheduler } from "./support/scheduling.ts";
@@ -133,10 +134,17 @@ for (const [kind, defaults] of [["real"], ["inline", { factory: ThreadFactory.in
   test(`a handler cannot change a share, and what it returns of one is ordinary (${kind})`, function* (kit) {
     const parts = { list: [3, 1, 2], map: new Map([["key", new Set()]]), point: new Point(1, 2), when: new Date(5) };
     const pool = yield* kit.makePool(), table = share({ ...parts, doubles: new Float64Array([2, 1]) });
-    assertEquals(yield* pool.run(sharing.change(table)), []);
+    const web = { url: new URL("https://example.com/?page=1"), headers: new Headers({ accept: "all" }) };
+    assertEquals(yield* pool.run(sharing.change(share({ ...table.value, ...web }))), []);
+    assertEquals(String((yield* pool.run(look(share(web), "url"))).found), web.url.href);
     for (const [key, part] of Object.entries(table.value)) {
       const { found } = yield* pool.run(look(table, key));
       assertEquals([found, Object.isFrozen(found), Object.isFrozen(part)], [part, false, false]);
     }
   }, defaults);
 }
+
+test("what a codec has made of a share may change itself as it is read", function* ({ makePool }) {
+  const counter = share(new Counter(new Map([["reads", 0]])));
+  assertEquals(yield* (yield* makePool()).run(thrifty.read(counter)), 1);
+});

@@ -205,6 +205,35 @@ test("so it does a slow one that would never fill the buffer", function* ({ make
   yield* assertStats(pool, { cancelled: 1 });
 });
 
+test("a consumer that is only slow is not taken for one that has left", function* ({ makePool }) {
+  const pool = yield* makePool(), pull = yield* Stream.toPull(pool.stream(tasks.count(100)));
+  const sizes = yield* Effect.replicateEffect(Effect.map(Effect.delay(pull, 30), (chunk) => chunk.length), 3);
+  assertEquals(sizes, [1, 1, 1]);
+});
+
+test("a signal ends a stream that has run ahead to its end", function* ({ makePool }) {
+  const pool = yield* makePool(), controller = new AbortController();
+  const pull = yield* Stream.toPull(pool.stream(tasks.count(5000), { signal: controller.signal }));
+  yield* Effect.andThen(pull, pool.run(tasks.double(1)));
+  controller.abort();
+  yield* failsWith(pull, TaskCancelled);
+});
+
+test("tasks that wait for a slow, endless stream are warned of", function* ({ logs, makePool }) {
+  const pool = yield* makePool({ cleanupGrace: 100 });
+  yield* Effect.flatten(Stream.toPull(pool.stream(combining.slowly())));
+  const future = yield* pool.submit(tasks.double(1));
+  yield* until(Effect.sync(() => logsWith(logs, "must wait for a stream to end")), (found) => found.length === 1);
+  assertEquals(yield* future.status, "queued");
+});
+
+test("a stream runs ahead when its thread waits to be stopped for a stuck task", function* ({ makePool }) {
+  const pool = yield* makePool({ interruptGrace: 100, cleanupGrace: "1 minute", concurrency: 2 });
+  const toTask = (n: number) => n === 3 ? tasks.neverSettles(0) : tasks.double(n);
+  const exits = pool.mapExit(pool.stream(tasks.count(20_000)), toTask, { timeout: 100, key: () => "one" });
+  assertEquals(yield* Stream.runCount(Stream.take(exits, 100)), 100);
+});
+
 test("a loop that a task left behind is noticed beside a paused stream", function* ({ board, makePool }) {
   const pool = yield* makePool({ concurrency: 2, interruptGrace: 100, cleanupGrace: 100 });
   yield* Effect.flatten(Stream.toPull(pool.stream(tasks.endless(0))));

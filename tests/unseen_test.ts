@@ -66,3 +66,11 @@ for (const call of ["submit", "execute"] as const) {
     assertEquals(board.entries(1), 0);
   });
 }
+
+test("a source that fails for the signal that ends its map is not logged", function* ({ logs, makePool }) {
+  const pool = yield* makePool({ coreSize: 2 }), controller = new AbortController(), { signal } = controller;
+  const results = pool.map(pool.stream(combining.slowly(), { signal }), tasks.double, { signal });
+  const abort = Effect.andThen(Effect.sync(() => controller.abort()), untilStats(pool, { activeCount: 0 }));
+  yield* Effect.flip(Stream.runForEach(results, () => abort));
+  assertEquals(logs, []);
+});

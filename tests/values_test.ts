@@ -21,6 +21,7 @@ import {
   Stream,
 } from "effect";
 import { NotCloneable, TaskThrew, transfer } from "@spindle/executor";
+import { Name, thrifty } from "./support/combining.ts";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import {
   assertStats,
@@ -293,6 +294,14 @@ test("views that overlap go on sharing their bytes, and send no others", functio
   }
 });
 
+test("a codec may write each value into the same buffer", function* ({ makePool }) {
+  const pool = yield* makePool();
+  for (const size of [1, 280_000]) {
+    const texts = ["a", "b", "c"].map((letter) => letter.repeat(size));
+    assertEquals(yield* pool.run(thrifty.texts(texts.map((text) => new Name(text)))), texts);
+  }
+});
+
 test("a value of any kind may be 20,000 deep, both ways", function* ({ makePool }) {
   const pool = yield* makePool();
   // deno-lint-ignore no-explicit-any
@@ -316,10 +325,10 @@ test("a value of any kind may be 20,000 deep, both ways", function* ({ makePool 
 
 test("a buffer that cannot be moved is refused with its path, and can be copied", function* ({ makePool }) {
   const pool = yield* makePool(), pixels = new Uint8Array(new WebAssembly.Memory({ initial: 2 }).buffer);
-  const marked = transfer({ images: [{ pixels }] }, [pixels.buffer]);
+  const other = new ArrayBuffer(8), marked = transfer({ other, images: [{ pixels }] }, [other, pixels.buffer]);
   const { message } = yield* failsWith(pool.run(tasks.echo(marked)), NotCloneable);
   assert(/input\.images\[0\]\.pixels cannot be moved.*Leave it out of 'transfer'/.test(message), message);
-  assertEquals((yield* pool.run(tasks.echo(pixels))).length, 131_072);
+  assertEquals([(yield* pool.run(tasks.echo(pixels))).length, other.byteLength], [131_072, 8]);
 });
 
 test("an unlisted error's methods say how to have them", function* ({ makePool }) {

@@ -40,6 +40,8 @@ export class Decoder extends Reader {
   readonly #attachments: Attachments | undefined;
   #objects: Array<unknown> | undefined;
   #shapes: Array<ReadShape> | undefined;
+  /** Ranges of `#objects`. */
+  #codecParts: Array<[from: number, to: number]> | undefined;
   #holes = 0;
   /** Absent until the first object whose parts come later. */
   #putOff: PutOff | undefined;
@@ -57,9 +59,11 @@ export class Decoder extends Reader {
     return value;
   }
 
-  /** The objects that have been read. */
-  get objects(): ReadonlyArray<unknown> {
-    return this.#objects ?? [];
+  /** The objects that have been read, except the parts that a user's codec was given and may have kept. */
+  ownObjects(): Array<unknown> {
+    const objects = [...this.#objects ?? []];
+    for (const [from, to] of this.#codecParts ?? []) objects.fill(undefined, from, to);
+    return objects;
   }
 
   value(): unknown {
@@ -224,7 +228,11 @@ export class Decoder extends Reader {
 
   #coded(name: string, className: string): unknown {
     const number = this.#reserveNumber(), objects = this.#objects!;
-    if (!name.startsWith(BUILT_IN)) return objects[number] = this.#codedByUser(name, className, this.outermost());
+    if (!name.startsWith(BUILT_IN)) {
+      const encoded = this.outermost();
+      this.#codecParts = append(this.#codecParts, [number, objects.length]);
+      return objects[number] = this.#codedByUser(name, className, encoded);
+    }
     addGlobals();
     const codec = builtInNamed(name);
     // A list that was read before could be handed to any number of codecs, each of which would copy it.
@@ -327,7 +335,7 @@ function openValue(
   const own = values.map((value, i) => isCopied[i] ? new Uint8Array(value as SharedArrayBuffer).slice().buffer : value);
   const payload = new Payload(new Memory(buffer), 0, buffer.byteLength, attachmentsOf(own));
   const decoder = new Decoder(payload, classes), value = decoder.outermost();
-  for (const object of decoder.objects) if (Object(object) === object) makeReadOnly(object as object, listed);
+  for (const object of decoder.ownObjects()) if (Object(object) === object) makeReadOnly(object as object, listed);
   return new SharedValue({ value }, true);
 }
 

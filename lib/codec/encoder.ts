@@ -281,10 +281,11 @@ export class Encoder extends Writer {
   /** Writes what was put off, and has the pieces that overlap refer to one copy of their bytes. */
   #endOutermost(): void {
     this.#nesting.catchUp(0);
-    const joined = this.#pieces.length > 1 ? joinOverlaps(this.#pieces) : undefined;
+    const joined = this.#pieces.length > 1 ? joinOverlaps(this.#pieces, this.written) : undefined;
     this.#pieces.length = 0;
     if (joined === undefined || joined.length === 0) return;
-    const written = this.takeBack(), emptied = new Map<unknown, ArrayBuffer>();
+    const written = this.written.slice(), emptied = new Map<unknown, ArrayBuffer>();
+    this.truncate(0);
     let done = 0;
     for (const { buffer, view, offset, length, start, end, copy } of joined) {
       if (copy !== undefined) emptied.set(copy, new ArrayBuffer(0));

@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { Uncloneable } from "./refusal.ts";
 
 /**
@@ -18,8 +19,11 @@ export interface Piece {
   readonly copy: ArrayBuffer | undefined;
 }
 
-/** The pieces that overlap another, in the order of the payload, each moved to one copy that it shares with those. */
-export function joinOverlaps(pieces: ReadonlyArray<Piece>): Array<Piece> {
+/**
+ * The pieces that overlap another, in the order of the payload, each moved to one copy that it shares with those.
+ * `written` is the payload so far.
+ */
+export function joinOverlaps(pieces: ReadonlyArray<Piece>, written: Uint8Array): Array<Piece> {
   const byBuffer = new Map<ArrayBuffer, Array<Piece>>(), groups: Array<{ pieces: Array<Piece>; end: number }> = [];
   for (const piece of pieces) byBuffer.get(piece.buffer)?.push(piece) ?? byBuffer.set(piece.buffer, [piece]);
   for (const ofBuffer of byBuffer.size < pieces.length ? byBuffer.values() : []) {
@@ -30,7 +34,14 @@ export function joinOverlaps(pieces: ReadonlyArray<Piece>): Array<Piece> {
       if (group.pieces.push(piece) === 2) groups.push(group);
     }
   }
-  return groups.flatMap(({ pieces, end }) => join(pieces, end)).sort((a, b) => a.start - b.start);
+  return groups.filter(({ pieces }) => pieces.every((piece) => isUnchanged(piece, written)))
+    .flatMap(({ pieces, end }) => join(pieces, end)).sort((a, b) => a.start - b.start);
+}
+
+/** False if a codec or a getter has used the buffer again since, as scratch space. */
+function isUnchanged({ buffer, offset, length, end, copy }: Piece, written: Uint8Array): boolean {
+  const before = copy === undefined ? written.subarray(end - length, end) : new Uint8Array(copy);
+  return offset + length <= buffer.byteLength && Buffer.compare(before, new Uint8Array(buffer, offset, length)) === 0;
 }
 
 function join(pieces: ReadonlyArray<Piece>, end: number): Array<Piece> {

@@ -98,7 +98,10 @@ export class Payload {
     if (attachments?.state !== "lent") return;
     const { marked, root } = attachments;
     attachments.root = undefined;
-    replaceIn(attachments, new Map(marked.map((item) => [item, move(item, root)])));
+    // What has been moved cannot be given back, so one that is sure to be refused goes first.
+    const stuck = marked.length > 1 ? marked.find(isStuck) : undefined;
+    const inTurn = stuck === undefined ? marked : new Set([stuck, ...marked]);
+    replaceIn(attachments, new Map(Array.from(inTurn, (item) => [item, move(item, root)])));
     attachments.state = "owned";
   }
 
@@ -159,6 +162,17 @@ function move(item: Movable, root: unknown): Movable {
   }
 }
 
+function isStuck(item: Movable): boolean {
+  if (!isBuffer(item)) return (item as ReadableStream).locked === true;
+  try {
+    // No buffer can be this long, so it stays where it is. One that can never move is refused for that reason first.
+    item.transfer?.(Number.MAX_SAFE_INTEGER);
+  } catch (error) {
+    return (error as Error).name === "TypeError";
+  }
+  return false;
+}
+
 function isMovable(value: unknown): value is Movable {
   return isBuffer(value) ||
     [MessagePort, ReadableStream, WritableStream, TransformStream].some((type) => value instanceof type);
@@ -178,6 +192,7 @@ function bytesIn(values: ReadonlyArray<unknown> = NONE): number {
   for (const item of values) {
     if (isBuffer(item)) bytes += item.byteLength;
     else if (typeof item === "string") bytes += 2 * item.length;
+    else if (item instanceof Blob) bytes += item.size;
   }
   return bytes;
 }

@@ -19,14 +19,27 @@ const GUARDS = new Map<object, PropertyDescriptorMap>([
 ]);
 /** The elements of a typed array cannot be frozen at all. */
 const VIEW_GUARDS = guards(["set", "fill", "sort", "reverse", "copyWithin"]);
+/** For `Headers`, `URLSearchParams` and `FormData`, which cannot be frozen as they keep notes in their fields. */
+const LIST_GUARDS = guards(["append", "set", "delete", "sort"]);
+const URL_PARTS = "href protocol username password host hostname port pathname search hash".split(" ") as Array<
+  keyof URL
+>;
 
-/** Leaves alone what may change itself as it is read: a `RegExp`, Effect's types, and whatever a codec has made. */
-export function makeReadOnly(object: object, { names, codecs }: Classes): void {
+/** Leaves alone what may change itself as it is read: a `RegExp`, and Effect's types. */
+export function makeReadOnly(object: object, { names }: Classes): void {
   const prototype = Object.getPrototypeOf(object);
   if (prototype === Object.prototype || prototype === Array.prototype || prototype === null) Object.freeze(object);
   else if (ArrayBuffer.isView(object)) {
     if (!isSharedBuffer(object.buffer)) Object.defineProperties(object, VIEW_GUARDS);
-  } else if ((GUARDS.has(prototype) || names.has(prototype)) && !codecs.has(prototype)) {
+  } else if (prototype === URL.prototype) {
+    const url = object as URL;
+    Object.defineProperties(url.searchParams, LIST_GUARDS);
+    for (const part of URL_PARTS) {
+      Object.defineProperty(url, part, { get: () => Reflect.get(prototype, part, url), set: refuseChange });
+    }
+  } else if (["Headers", "URLSearchParams", "FormData"].includes(prototype[Symbol.toStringTag])) {
+    Object.defineProperties(object, LIST_GUARDS);
+  } else if (GUARDS.has(prototype) || names.has(prototype)) {
     const base = baseOf(prototype);
     if (base !== RegExp.prototype) Object.freeze(Object.defineProperties(object, GUARDS.get(base) ?? {}));
   }

@@ -74,11 +74,9 @@ export class Writer {
     this.#at = this.#start + length;
   }
 
-  /** Takes back all of them, and returns a copy. */
-  protected takeBack(): Uint8Array {
-    const bytes = this.#bytes.slice(this.#start, this.#at);
-    this.truncate(0);
-    return bytes;
+  /** Those bytes, until the next write. */
+  protected get written(): Uint8Array {
+    return this.#bytes.subarray(this.#start, this.#at);
   }
 
   byte(value: number): void {

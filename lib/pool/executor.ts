@@ -126,7 +126,9 @@ export class Executor {
     });
     const linesOf = (worker: Worker): Array<Line> =>
       [held.length === reliable.length ? shared : [], lanes.ofWorker(worker)?.line ?? []].flat();
-    const wanted = held.filter((worker) => worker.pinned.length > 0 || linesOf(worker).some((line) => !line.isEmpty));
+    const wanted = held.filter((worker) =>
+      worker.slots.hasStuck || worker.pinned.length > 0 || linesOf(worker).some((line) => !line.isEmpty)
+    );
     return {
       holders: wanted.flatMap((worker) => worker.slots.jobs().filter(isIdle)),
       waiting: () => [

@@ -19,6 +19,8 @@ const STANDSTILL_MILLIS = 1;
 
 /** A parent that is still forking after one or two of these spells may be in a loop, and lets the oldest go first. */
 export const SPELL_MILLIS = 50;
+/** How many go first then. All of them would walk a large tree breadth first. */
+const OLDEST_TURNS = 64;
 
 /** Where subtasks run: in a thread, or on the host. */
 export interface SubtaskHome {
@@ -152,7 +154,7 @@ export class Subtasks {
   /** Counts starts and ends. */
   #progress = 0;
   #isWatching = false;
-  #isOldestsTurn = false;
+  #oldestTurns = 0;
   #wake: (() => void) | undefined;
   /** Cancelled subtasks that have yet to be told. A deep tree would overflow the stack if each told its children. */
   readonly #toAbort: Array<Run> = [];
@@ -264,8 +266,8 @@ export class Subtasks {
     while (this.#hasRoom && home.waiting.hasAny) {
       const turn = home.giveWay();
       if (turn !== undefined) return turn;
-      const subtask = this.#isOldestsTurn && home.waiting.takeOldest() || home.waiting.pop();
-      this.#isOldestsTurn = false;
+      const subtask = this.#oldestTurns > 0 && home.waiting.takeOldest() || home.waiting.pop();
+      if (this.#oldestTurns > 0) this.#oldestTurns--;
       if (subtask === undefined) break;
       this.#start(subtask);
     }
@@ -346,7 +348,7 @@ export class Subtasks {
   #noteFork(parent: Branch): void {
     const spell = recently() / SPELL_MILLIS | 0;
     if (parent.spell >= spell - 1 && parent.spell >= 0) return;
-    this.#isOldestsTurn ||= parent.spell >= 0;
+    if (parent.spell >= 0) this.#oldestTurns = OLDEST_TURNS;
     parent.spell = spell;
   }
 

@@ -42,9 +42,9 @@ export async function importModule({ url, isMain }: Address): Promise<void> {
 }
 
 /** Such a program might open its pool late or never, and meanwhile do in every thread all else that it does. */
-function refuseUnguardedProgram(file: URL, isMain: boolean): void {
+function refuseUnguardedProgram(file: URL, isMain: boolean | undefined): void {
   // Before version 22.18, Node does not tell a module that it is the program.
-  if (!isMain && decodeURIComponent(file.pathname) !== process.argv[1]) return;
+  if (!(isMain ?? decodeURIComponent(file.pathname) === process.argv[1])) return;
   const source = process.getBuiltinModule("node:fs").readFileSync(file, "utf8");
   if (/\bimport\.meta\.main\b|\bisMainThread\b/.test(source)) return;
   throw new Error(`It is also the program, which every thread would run again. ${KEEP_APART}`);

@@ -77,3 +77,34 @@ export const boxing = defineTasks(import.meta, {
   },
   open: (box: Box) => box.n,
 }, { codecs: [codec(Box, ({ n }) => n, (n) => (onDecode.call(), new Box(n)))] });
+
+export class Counter {
+  counts;
+  constructor(counts: Map<string, number>) {
+    this.counts = counts;
+  }
+}
+
+export class Name {
+  text;
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
+const scratch = new Uint8Array(300_000);
+
+/** Its codecs keep what they are given, and use one buffer for every value. */
+export const thrifty = defineTasks(import.meta, {
+  read: ({ value: { counts } }: { value: Counter }) => counts.set("reads", counts.get("reads")! + 1).get("reads"),
+  texts: (names: Array<Name>) => names.map(({ text }) => text),
+}, {
+  codecs: [
+    codec(Counter, ({ counts }) => counts, (counts) => new Counter(counts)),
+    codec(
+      Name,
+      ({ text }) => scratch.subarray(0, new TextEncoder().encodeInto(text, scratch).written),
+      (bytes) => new Name(new TextDecoder().decode(bytes)),
+    ),
+  ],
+});

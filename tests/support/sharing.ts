@@ -30,6 +30,9 @@ export const sharing = defineTasks(import.meta, {
       () => value.point.x++,
       () => value.when.setTime(0),
       () => value.doubles.sort(),
+      () => value.url.pathname = "/other",
+      () => value.url.searchParams.append("page", "2"),
+      () => value.headers.set("accept", "none"),
     ];
     return changes.filter((change) => {
       try {

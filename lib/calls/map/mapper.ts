@@ -197,7 +197,9 @@ class Mapper<In, T extends MapTask> {
   close(source: Source<In>): Effect.Effect<void> {
     this.#stop();
     const exits = this.#failure ? [this.#failure] : this.#tasks().map(({ exit }) => exit);
-    const unseen = [...exits, this.#defect, source.end].filter(isFailure).filter((exit) => exit !== this.#end);
+    // A source that hears the same signal fails for the same reason.
+    const ofSource = this.#request.options?.signal?.aborted ? undefined : source.end;
+    const unseen = [...exits, this.#defect, ofSource].filter(isFailure).filter((exit) => exit !== this.#end);
     if (unseen.length === 0) return Effect.void;
     return Effect.logError(`A map ended with ${unseen.length} of its failures unseen. The first:`, unseen[0].cause);
   }

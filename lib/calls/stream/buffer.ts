@@ -1,8 +1,11 @@
 import { STREAM_LEAD } from "../../channel/protocol.ts";
 import type { Payload } from "../../codec/payload.ts";
+import { now } from "../../platform/clock.ts";
 
 /** What it costs to keep an element, besides its bytes. */
 const ELEMENT_BYTES = 64;
+/** A consumer that spends longer than this on what it took is slow. */
+const SLOW_MILLIS = 20;
 
 /** The elements of one stream that wait for its consumer, still encoded, and how many more its task may send. */
 export class StreamBuffer {
@@ -12,6 +15,8 @@ export class StreamBuffer {
   #first = 0;
   /** How many the consumer took last, and may still be working on. */
   #inHand = 0;
+  #takenAt = 0;
+  #portion = 1;
   #credit = STREAM_LEAD;
 
   get size(): number {
@@ -21,6 +26,11 @@ export class StreamBuffer {
   /** True while the task is as far ahead of its consumer as it may normally be, or further. */
   get isBehind(): boolean {
     return this.size + this.#inHand >= STREAM_LEAD;
+  }
+
+  /** How many to give the consumer at once. A slow one gets one, so that it shows often that it is still reading. */
+  get portion(): number {
+    return this.#portion;
   }
 
   get hasCredit(): boolean {
@@ -35,6 +45,9 @@ export class StreamBuffer {
 
   /** Notes that the consumer has dealt with what it took. Returns how many more elements that lets the task send. */
   comeBack(): number {
+    if (this.#inHand > 0) {
+      this.#portion = now() - this.#takenAt > SLOW_MILLIS ? 1 : Math.min(2 * this.#portion, STREAM_LEAD);
+    }
     this.#inHand = 0;
     return this.raiseCredit(STREAM_LEAD - this.size);
   }
@@ -55,6 +68,7 @@ export class StreamBuffer {
     }
     if (2 * this.#first >= elements.length) [this.#elements, this.#first] = [elements.slice(this.#first), 0];
     this.#inHand = taken.length;
+    if (taken.length > 0) this.#takenAt = now();
     return taken;
   }
 }

@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import { STREAM_LEAD } from "../../channel/protocol.ts";
 import type { Payload } from "../../codec/payload.ts";
 import { TaskCancelled, TaskRejected } from "../../errors.ts";
 import { type Cancel, graceTimer } from "../../platform/timers.ts";
@@ -13,6 +12,7 @@ import type { StreamBuffer } from "./buffer.ts";
 const BUDGET_MEGABYTES = 64, BUDGET_BYTES = BUDGET_MEGABYTES * 2 ** 20;
 /** A stream that runs ahead is let send at most this many elements at a time. */
 const MOST_CREDIT = 64;
+const REMEDY = "If a stream feeds this pool, raise the pool's 'concurrency', or run the stream on a second pool";
 
 type Grace = "interruptGrace" | "cleanupGrace";
 
@@ -31,6 +31,7 @@ export class Pacer {
   readonly #dropped = new FinalizationRegistry<StreamBuffer["weight"]>(({ bytes }) => this.#free(bytes));
   /** Set while something waits that only a consumer can end. */
   #standstill: { readonly grace: Grace; readonly cancel: Cancel } | undefined;
+  #hasWarned = false;
 
   constructor(executor: Executor, parts: Pick<Parts, "settings" | "ctl" | "telemetry">) {
     this.#executor = executor;
@@ -58,8 +59,7 @@ export class Pacer {
       this.#executor.grant(job, credit);
       if (buffer.size === 0) this.#executor.awaitBriefly(job);
     }
-    // One at a time near the budget, so that a consumer that is only slow shows often that it is moving.
-    return this.#take(buffer, this.#bytes > BUDGET_BYTES / 2 ? 1 : STREAM_LEAD);
+    return this.#take(buffer, buffer.portion);
   }
 
   /** For a consumer that has left. */
@@ -89,8 +89,8 @@ export class Pacer {
       const credit = buffer.raiseCredit(Math.min(MOST_CREDIT, Math.ceil(room / each)));
       if (credit > 0) this.#executor.grant(job, credit);
     }
-    // A slow stream that never ends would take for ever to spend the budget, and a shutdown cannot wait for that.
-    const grace = room <= 0 ? "interruptGrace" : this.#isShutDown ? "cleanupGrace" : undefined;
+    // A slow stream that never ends would take for ever to spend the budget.
+    const grace = room <= 0 ? "interruptGrace" : this.#isShutDown || !this.#hasWarned ? "cleanupGrace" : undefined;
     this.#expect(streams.length > 0 ? grace : undefined);
   }
 
@@ -121,9 +121,13 @@ export class Pacer {
       this.#executor.abortAll(streams, Exit.fail(new TaskCancelled({ message })), "cancelled");
       return telemetry.log(Effect.logWarning(message));
     }
-    const message = `Cannot run a task as pool ${label} has its threads held by streams that nobody is reading, ` +
-      `and has buffered ${BUDGET_MEGABYTES} MB of their elements. If a stream feeds this pool, raise the pool's ` +
-      "'concurrency', or run the stream on a second pool";
+    const state = `pool ${label} has its threads held by streams that nobody is reading`;
+    if (this.#bytes < BUDGET_BYTES) {
+      this.#hasWarned = true;
+      return telemetry.log(Effect.logWarning(`Tasks must wait for a stream to end, as ${state}. ${REMEDY}`));
+    }
+    const message =
+      `Cannot run a task as ${state}, and has buffered ${BUDGET_MEGABYTES} MB of their elements. ${REMEDY}`;
     const exit = Exit.fail(new TaskRejected({ reason: "saturated", message }));
     this.#executor.rejectAll(this.#executor.heldUpBy(this.#isBehind).waiting(), exit);
   }

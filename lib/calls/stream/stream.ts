@@ -3,7 +3,7 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import { decode } from "../../codec/decode.ts";
-import { isFailure, type TaskExit } from "../../lifecycle/future.ts";
+import { CANCELLED, isFailure, type TaskExit } from "../../lifecycle/future.ts";
 import type { AnyTask } from "../../lifecycle/input.ts";
 import type { SubmitOptions } from "../../lifecycle/submission.ts";
 import { giveWay, Wakeup } from "../../platform/fibers.ts";
@@ -22,7 +22,7 @@ export function stream(
 ): Stream.Stream<unknown, unknown> {
   return Stream.unwrap(Effect.gen(function* () {
     const { executor, unseen } = pool, wakeup = new Wakeup(), buffer = new StreamBuffer();
-    let unreadable: TaskExit | undefined, markSeen: ((isSeen: boolean) => void) | undefined, hasEnded = false;
+    let cutShort: TaskExit | undefined, markSeen: ((isSeen: boolean) => void) | undefined, hasEnded = false;
     const owner: Owner = {
       get isPaused(): boolean {
         return !buffer.hasCredit && !job.isSettled;
@@ -45,15 +45,17 @@ export function stream(
     );
     const take: Effect.Effect<NonEmptyArray<unknown>, unknown> = Effect.suspend(() => {
       const chunk: Array<unknown> = [];
+      // The task may have run ahead to its end, and no longer hears the signal.
+      if (options?.signal?.aborted && buffer.size > 0) cutShort ??= isFailure(job.exit) ? job.exit : CANCELLED;
       try {
-        for (const element of unreadable ? [] : pacer.take(job, buffer)) {
+        for (const element of cutShort ? [] : pacer.take(job, buffer)) {
           chunk.push(decode(element, job.definition.set.classes));
         }
       } catch (cause) {
-        executor.abortAll([job], unreadable = undecodable(job, cause), "failed");
+        executor.abortAll([job], cutShort = undecodable(job, cause), "failed");
       }
       if (chunk.length > 0) return Effect.succeed(chunk as NonEmptyArray<unknown>);
-      const end = unreadable ?? (buffer.size === 0 ? job.exit : undefined);
+      const end = cutShort ?? (buffer.size === 0 ? job.exit : undefined);
       if (end === undefined) return Effect.andThen(wakeup.await, pull);
       hasEnded = true;
       markSeen?.(true);
