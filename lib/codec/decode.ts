@@ -177,7 +177,7 @@ export class Decoder extends Reader {
       case Tag.Attachment:
         return this.keep(this.#attachment());
       case Tag.Texts:
-        return this.keep(this.texts());
+        return this.keep(JSON.parse(this.text()));
       case Tag.LongText:
         return checked("string", this.#attachment());
       case Tag.Effect: {

@@ -82,7 +82,7 @@ export const Tag = {
   Coded: 35,
   /** the number of an attachment that is a string, as a size. It is never stored. */
   LongText: 36,
-  /** size, the lengths of that many strings as sizes, all of them as one text. For an array. It is never stored. */
+  /** An array of strings, as one text of JSON. It is never stored. */
   Texts: 37,
   /** an instance as a value, then its fields that are not enumerable. A stored value that has this tag is of version 4. */
   Hidden: 38,

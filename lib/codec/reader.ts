@@ -79,25 +79,9 @@ export class Reader {
     return this.bytes.slice(at, at + length);
   }
 
-  text(tag: number = this.byte()): string {
-    const length = this.size();
-    return this.#textAt(tag, this.skip(length), length);
-  }
-
-  /** Reads what follows the `Texts` tag. */
-  texts(): Array<string> {
-    const lengths = new Int32Array(this.count());
-    for (let i = 0; i < lengths.length; i++) lengths[i] = this.size();
-    const tag = this.byte(), width = tag === Tag.Utf16 ? 2 : 1, bytes = this.size(), texts = new Array(lengths.length);
-    for (let i = 0, at = this.skip(bytes), end = at + bytes; i < lengths.length; at += width * lengths[i++]) {
-      if (lengths[i] < 0 || at + width * lengths[i] > end) throw new RangeError("The encoded value is cut short");
-      texts[i] = this.#textAt(tag, at, width * lengths[i]);
-    }
-    return texts;
-  }
-
   /** Each string is made on its own. One that was cut from a longer one would keep all of that in memory. */
-  #textAt(tag: number, at: number, length: number): string {
+  text(tag: number = this.byte()): string {
+    const length = this.size(), at = this.skip(length);
     if (tag === Tag.Ascii) return latin1(this.memory, at, length);
     if (tag === Tag.Utf16) return this.memory.text.toString("utf16le", at, at + length);
     if (tag === Tag.Utf8) return this.memory.text.toString("utf8", at, at + length);

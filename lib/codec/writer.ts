@@ -20,7 +20,8 @@ const NOT_ASCII = /[^\0-\x7f]/, SAMPLE_LENGTH = 256;
 /** The engine answers this at once for a string that it holds in a byte per character. */
 export const WIDE = /[^\0-\xff]/;
 const MOST_SPARES = 32;
-const MOST_JOINED = 2 ** 24;
+/** The characters of a list of strings that is written as one: in all, and for each on average. */
+const MOST_JOINED = 2 ** 24, LONGEST_JOINED = 150;
 /** Runs of bytes from this length on start at a multiple of 8, where shared memory is read five times as fast. */
 const ALIGNED_BYTES = 256;
 
@@ -162,19 +163,17 @@ export class Writer {
     this.#at = at + 2 + length;
   }
 
-  /** Writes an array of strings, which the engine joins faster than a loop reads them. False if it is none. */
+  /** Writes an array of strings, which the engine reads and writes as JSON faster than a loop. False if it is none. */
   texts(array: ReadonlyArray<unknown>): boolean {
     const texts: Array<string> = [];
-    let total = 0;
+    let room = Math.min(MOST_JOINED, array.length * LONGEST_JOINED);
     for (let i = 0; i < array.length; i++) {
       const text = array[i];
-      if (typeof text !== "string" || (total += text.length) > MOST_JOINED) return false;
+      if (typeof text !== "string" || (room -= text.length) < 0) return false;
       texts.push(text);
     }
     this.byte(Tag.Texts);
-    this.size(texts.length);
-    for (let i = 0; i < texts.length; i++) this.size(texts[i].length);
-    this.text(texts.join(""));
+    this.text(JSON.stringify(texts));
     return true;
   }
 
