@@ -48,14 +48,15 @@ export function suspend<A, E>(
 ): Effect.Effect<A, E> {
   return Effect.callback<A, E>((resume) => {
     const fiber = Fiber.getCurrent()!;
-    let isSuspended = false;
-    cutChain();
+    let isSuspended = false, hasGoneOn = false;
     const onInterrupt = register((effect) => {
       const isDue = isSuspended ? othersWait() || turnIsOver() : turnIsOver(recently());
-      if (isDue && mayGiveWay(fiber)) nextTurn(() => resume(effect));
-      else resume(effect);
+      if (isDue && mayGiveWay(fiber)) return nextTurn(() => resume(effect));
+      hasGoneOn = true;
+      resume(effect);
     }, fiber);
     isSuspended = true;
+    if (!hasGoneOn) cutChain();
     return onInterrupt;
   });
 }
