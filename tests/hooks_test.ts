@@ -114,3 +114,8 @@ test("a stopped thread is replaced while an earlier hook of its is still running
   assertEquals(yield* pool.run(tasks.double(2)), 4);
   yield* Deferred.succeed(release, undefined);
 });
+
+testFactories("a timeout does not count the wait for beforeExecute, or an earlier task", function* ({ makePool }) {
+  const pool = yield* makePool({ beforeExecute: () => Effect.sleep(400) });
+  for (const n of [1, 2]) assertEquals(yield* pool.run(tasks.double(n), { timeout: 300 }), 2 * n);
+});

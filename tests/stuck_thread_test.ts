@@ -176,3 +176,12 @@ test("a scheduled handler that cannot know of its interruption runs on until shu
   yield* Effect.andThen(scheduler.shutdown, scheduler.awaitTermination);
   yield* assertStats(pool, { stoppedThreads: 1 });
 });
+
+test("a stuck task's thread does not wait for another task that has had its grace", function* ({ board, makePool }) {
+  const pool = yield* makePool({ concurrency: 3, interruptGrace: 100, cleanupGrace: "10 minutes" });
+  const futures = [yield* pool.submit(tasks.neverSettles(0)), yield* pool.submit(tasks.neverSettles(1))];
+  yield* Effect.andThen(wait(board.entered(0)), wait(board.entered(1)));
+  for (const future of futures) yield* future.cancel();
+  yield* futures[0].stopped!({ hurry: true });
+  yield* assertStats(pool, { stoppedThreads: 1 });
+});

@@ -43,10 +43,19 @@ const queuesInUse = new WeakSet<WorkQueue>();
 const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: PoolOptions) {
   const queue = yield* WorkQueue, threads = kindOf(yield* ThreadFactory), context = yield* Effect.context<never>();
   const settings = yield* validated(() => checkNewPool(options, queue, threads.isElsewhere));
-  const parts = makeParts(settings, queue, threads, context),
-    decisions = new Decisions(parts),
-    executor = new Executor(parts, decisions),
-    fibers = yield* Scope.make();
+  const parts = makeParts(settings, queue, threads, context), decisions = new Decisions(parts);
+  const executor = new Executor(parts, decisions);
+  yield* registerMetrics(() => statsOf(executor), parts.telemetry);
+  return yield* open(parts, decisions, executor);
+});
+
+/** Runs a pool for as long as the scope lasts. */
+export const open: (
+  parts: Parts,
+  decisions: Decisions,
+  executor: Executor,
+) => Effect.Effect<ThreadPool, never, Scope.Scope> = Effect.fnUntraced(function* (parts, decisions, executor) {
+  const { settings, context } = parts, fibers = yield* Scope.make();
   const pool = serviceOf(parts, executor, decisions.awaitTermination, context);
   const force = Effect.sync(() => {
     const { queued, interrupted } = executor.shutdownNow();
@@ -55,7 +64,6 @@ const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: Poo
     parts.telemetry.log(Effect.logWarning(`Closing pool ${settings.label} dropped ${dropped}`));
   });
   const { closeTimeout } = settings, { shutdown, awaitTermination: terminated } = pool;
-  yield* registerMetrics(() => statsOf(executor), parts.telemetry);
   yield* Effect.acquireRelease(
     Effect.sync(() => runWorkers(parts, decisions, fibers)),
     (_, exit) =>

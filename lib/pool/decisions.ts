@@ -114,7 +114,7 @@ export class Decisions {
     );
     const terminate = (): void => {
       sharedInputs.close();
-      unseen.logAll();
+      actions.later(() => unseen.logAll());
       this.advance("terminate");
       actions.later(() => Deferred.doneUnsafe(this.#terminated, Exit.void));
     };

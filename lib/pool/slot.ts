@@ -37,6 +37,7 @@ export class Slot {
   /** True while the slot has anything but its job to forget when the run ends, as few do. */
   #isTimed = false;
   #isInterrupted = false;
+  #isOverdue = false;
   #isRevoked = false;
   #loading: "no" | "yes" | "tooLong" = "no";
   /** The soonest that the job's `timeout` can pass, and when its alarm rings. An earlier job's alarm serves again. */
@@ -78,6 +79,11 @@ export class Slot {
     return this.#isInterrupted;
   }
 
+  /** True if the job has had its grace, and runs on only because that harms nobody. */
+  get isOverdue(): boolean {
+    return this.#isOverdue;
+  }
+
   /** True from a `revoke` until the thread has come round. */
   get isRevoked(): boolean {
     return this.#isRevoked;
@@ -91,11 +97,18 @@ export class Slot {
     return call === "bulk" || call === "single";
   }
 
+  /** For a job that the thread has claimed. */
   take(job: Job): void {
+    this.reserve(job);
+    this.#startTimeout();
+  }
+
+  /** For a job that is yet to be handed off. Until then, what the thread says of its run is about the last job. */
+  reserve(job: Job): void {
     this.#job = job;
+    this.#timesOutAt = Infinity;
     job.position = this.index;
     job.moveTo("running");
-    this.#startTimeout();
   }
 
   handOff(cursor: number, claims: number): void {
@@ -113,7 +126,7 @@ export class Slot {
 
   clearAlarms(): void {
     this.#alarms.clearAll();
-    this.#isTimed = this.#isInterrupted = false;
+    this.#isTimed = this.#isInterrupted = this.#isOverdue = false;
     this.#loading = "no";
     this.#timeoutRingsAt = Infinity;
   }
@@ -207,6 +220,7 @@ export class Slot {
     if (grace === "cleanupGrace") this.#alarms.clear("interruptGrace");
     else if (this.#loading === "no" && !this.#isRevoked && end.answered) {
       if (!this.#alarms.has("cleanupGrace")) this.#startGrace("cleanupGrace");
+      this.#isOverdue = !end.listens;
       if (end.listens) return undefined;
       // A handler that cannot know of its interruption is not cleaning up. It runs on while that harms nobody.
       if (demand === "none" && !this.#job!.owner.awaitsStop) return void this.#startGrace(grace, CHECK_MILLIS);

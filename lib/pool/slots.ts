@@ -92,7 +92,7 @@ export class Slots {
   /** Gives a job to the parked slot. */
   reserve(job: Job): void {
     this.#jobCount++;
-    (this.#reserved = this.#parked!).take(job);
+    (this.#reserved = this.#parked!).reserve(job);
     this.#parked = undefined;
   }
 
@@ -137,8 +137,7 @@ export class Slots {
     const isNews = !this.#stuck.has(slot);
     this.#stuck.add(slot);
     this.#updateLimit();
-    const hasOthers =
-      this.#jobCount > this.#stuck.size - Number(this.#latest?.isRevoked && this.#stuck.has(this.#latest));
+    const hasOthers = this.inUse().some((other) => !this.#stuck.has(other) && !other.isOverdue);
     return !isNews && (this.#othersHadTheirTime || !hasOthers) && slot.condemn(phase);
   }
 

@@ -12,8 +12,9 @@ import { writeAll } from "../platform/output.ts";
 import { killSelf, openPipe } from "../platform/pipes.ts";
 import { OURS, spawnStoppable } from "../platform/spawn.ts";
 import { GUARD_URL, type GuardStart } from "./guard.ts";
-import { prepareThread, type Signals } from "./main.ts";
+import { prepareThread } from "./main.ts";
 import type { ImportEffects } from "./runner.ts";
+import type { Signals } from "./thread_main.ts";
 
 /** Where a child finds this module. */
 export const CHILD_URL: string = import.meta.url;

@@ -1,0 +1,88 @@
+// The handlers. Each does what its entry in the ledger says.
+import { codec, defineTasks, type TaskContext } from "@spindle/executor/task";
+import type { Entry, Ledger } from "./ledger.ts";
+import { world } from "./world.ts";
+
+/** Set for each seed. `isUsersCode` is called wherever the pool must not be in a decision. */
+export const current = { ledger: undefined as unknown as Ledger, isUsersCode(_: string) {} };
+
+/** A result that only a user's codec can rebuild. */
+class Boxed {
+  constructor(readonly id: number) {}
+}
+
+export type Input = { id: number; extra?: unknown };
+
+const sleep = (millis: number) => new Promise<void>((resolve) => world.after(millis, resolve));
+const never = () => new Promise<void>(() => {});
+
+function behave(entry: Entry, context: TaskContext): void | Promise<unknown> {
+  const { behaviour, size } = entry, thread = current.ledger.threads.get(context.threadName);
+  world.time += world.random.next() * 0.02;
+  if (behaviour === "throws") throw new Error("thrown");
+  if (behaviour === "awaits") return sleep(size);
+  if (behaviour === "forks") return fork(entry, context);
+  if (behaviour === "listens") {
+    const { signal } = context;
+    return new Promise((resolve) => signal.aborted ? resolve(0) : signal.onabort = resolve).then(() => sleep(size));
+  }
+  // The rest would harm the host.
+  if (thread === undefined) return;
+  if (behaviour === "computes") return thread.actor.compute(size);
+  if (behaviour === "spins") return thread.actor.compute(Infinity);
+  if (behaviour === "neverSettles") return never();
+  // Nobody could tell an endless loop that was left behind from one in a task that is running.
+  const blockMillis = () => current.ledger.runningIn(context.threadName).length > 0 ? Math.min(size, 250) : size;
+  if (behaviour === "leavesBlock") world.after(1, () => thread.actor.compute(blockMillis()));
+  if (behaviour === "crashes") return thread.actor.post(() => thread.crash()), never();
+}
+
+function fork(parent: Entry, { subtask }: TaskContext) {
+  const { random } = world, { ledger } = current;
+  const children = Array.from({ length: 1 + random.below(4) }, () => {
+    const behaviour = random.pick(["returns", "awaits", "computes", "computes", "computes", "forks"] as const);
+    const entry = behaviour === "forks" && parent.size > 0 ? ledger.add("forks", parent.size - 1, parent) : ledger.add(
+      random.chance(0.02) ? "throws" : behaviour === "forks" ? "returns" : behaviour,
+      random.next() * 3,
+      parent,
+    );
+    const child = subtask(tasks.act({ id: entry.id, extra: random.chance(0.01) ? LARGE : undefined }));
+    const checked = child.then((id) => world.check(id === entry.id, `subtask ${entry.id} has the wrong value ${id}`));
+    checked.catch(() => {});
+    return checked;
+  });
+  // Some parents end with children still going.
+  return random.chance(0.1) ? children[0] : Promise.all(children);
+}
+
+function act({ id }: Input, context: TaskContext): number | Promise<number> {
+  const entry = current.ledger.entries[id], end = () => (world.note(`task ${id} ends`), entry.hasEnded = true, id);
+  current.ledger.begin(entry, context.threadName);
+  try {
+    return behave(entry, context)?.then(end, (error) => (end(), Promise.reject(error))) ?? end();
+  } catch (error) {
+    end();
+    throw error;
+  }
+}
+
+/** Too long for shared memory. */
+export const LARGE = new Uint8Array(260_000);
+
+export const tasks = defineTasks(import.meta, {
+  act,
+  anywhere: () => 0,
+  async *rows({ id }: Input, { threadName }) {
+    const entry = current.ledger.entries[id], isSlow = world.random.chance(0.2);
+    current.ledger.begin(entry, threadName);
+    try {
+      for (let row = 0; row < entry.size; row++) yield isSlow ? sleep(1).then(() => row) : row;
+    } finally {
+      entry.hasEnded = true;
+    }
+  },
+});
+
+export const boxing = defineTasks(import.meta, {
+  box: async (input: Input, context) => new Boxed(await act(input, context)),
+}, { codecs: [codec(Boxed, ({ id }) => id, (id) => (current.isUsersCode("a codec"), id as never))] });
