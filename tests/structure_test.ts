@@ -42,7 +42,7 @@ const LEVELS = {
     "slots",
     "slot",
     "job hooks settings telemetry handler_services",
-    "types limits",
+    "types limits holder",
   ],
   "bullmq/lib": [
     "client",

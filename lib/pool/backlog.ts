@@ -1,7 +1,8 @@
 import type { Memory } from "../codec/memory.ts";
 import { SLAB_BYTES } from "../codec/writer.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";
-import type { Job } from "./job.ts";
+import { SimpleHolder } from "./holder.ts";
+import { type Job, NOBODY } from "./job.ts";
 import { Lanes } from "./lanes.ts";
 import { Line } from "./line.ts";
 import type { Worker } from "./worker.ts";
@@ -15,10 +16,9 @@ const FEW_JOBS = 16;
 export class Backlog {
   readonly shared: Line;
   readonly lanes: Lanes;
-  /** Jobs that wait for the verdict of a custom rejection policy, each with the way to stop that. */
-  readonly #deciding = new Map<Job, () => void>();
   /** Accepted jobs that their submitter has taken back for now. */
   readonly #held = new Set<Job>();
+  readonly #heldHolder = new SimpleHolder<Job>("new", (job) => this.unhold(job));
   /** The slab that the latest jobs came from, the bytes that they fill of it, and those of the one before. */
   #slab: Memory | undefined;
   #slabBytes = 0;
@@ -78,17 +78,6 @@ export class Backlog {
     return (this.lanes.all.length === 0 || this.room > 0) && this.shared.offer(job);
   }
 
-  awaitVerdict(job: Job, stop: () => void): void {
-    this.#deciding.set(job, stop);
-    job.moveTo("deciding");
-  }
-
-  /** Forgets a job whose policy has ended. */
-  endVerdict(job: Job): void {
-    this.#deciding.delete(job);
-    job.moveTo("new");
-  }
-
   /** Removes the job that a worker is to run next. */
   pollFor(worker: Worker): Job | undefined {
     const { shared } = this, own = this.lanes.ofWorker(worker)?.line;
@@ -106,17 +95,9 @@ export class Backlog {
     return oldest?.evict(newcomer);
   }
 
-  /** Removes a job from wherever it waits. False if a thread has claimed it. */
-  takeBack(job: Job): boolean {
-    if (job.state === "deciding") this.#deciding.get(job)!();
-    else if (job.state === "new") this.unhold(job);
-    else return this.lineOf(job).takeBack(job);
-    return true;
-  }
-
   /** Takes back those of the jobs that no thread has claimed. It goes from the last, so that no claim can skip one. */
   takeBackAll(jobs: ReadonlyArray<Job>): Array<Job> {
-    return jobs.toReversed().filter((job) => this.takeBack(job)).reverse();
+    return jobs.toReversed().filter((job) => job.holder!.takeBack(job)).reverse();
   }
 
   /** Takes jobs back for their submitter to submit again, and returns those that were here and not claimed. */
@@ -124,7 +105,7 @@ export class Backlog {
     const held = this.takeBackAll(jobs.filter(({ state }) => state === "queued" || state === "waiting"));
     for (const job of held) {
       if (job.isQueued) this.#held.add(job);
-      job.moveTo("new");
+      job.moveTo(job.isQueued ? this.#heldHolder : NOBODY);
       job.limit(undefined);
     }
     return held;

@@ -22,7 +22,6 @@ export class Batches {
   /** A thread is told of its window once, so that outlasts a batch. */
   readonly #lines = new WeakMap<Worker, Line>();
   readonly #open = new Map<Worker, Batch>();
-  readonly #lineByJob = new WeakMap<Job, Line>();
 
   get isEmpty(): boolean {
     return this.#open.size === 0;
@@ -36,11 +35,6 @@ export class Batches {
     return this.#lines.get(thief);
   }
 
-  /** The line that a subtask was last added to. */
-  lineHolding(job: Job): Line {
-    return this.#lineByJob.get(job)!;
-  }
-
   /** Notes how long a subtask of this root took a thief. */
   noteTime(thief: Worker, root: Job, millis: number): void {
     const open = this.#open.get(thief);
@@ -49,11 +43,6 @@ export class Batches {
     const size = millis >= SHORT_MILLIS ? 0 : Math.min(MOST_SUBTASKS, Math.floor(BATCH_MILLIS / millis));
     this.#lines.set(thief, line);
     this.#open.set(thief, { line, root: root.order, size });
-  }
-
-  add({ line }: Batch, job: Job): void {
-    this.#lineByJob.set(job, line);
-    line.offer(job);
   }
 
   /** Ends a thief's batch, and returns the subtasks that it has not claimed. */

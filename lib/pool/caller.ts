@@ -3,11 +3,12 @@ import { nothing } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { Run, type RunChannel } from "../runner/run.ts";
 import { HostRunner } from "../thread/host_runner.ts";
+import { Holder } from "./holder.ts";
 import type { Job } from "./job.ts";
 import type { WorkerSetup } from "./worker.ts";
 
 /** The jobs that run on the host under `callerRuns`, through the same code as in a thread. */
-export class Caller {
+export class Caller extends Holder<Job> {
   /** The thread's name under `callerRuns`. */
   readonly name = "caller";
   readonly #setup: WorkerSetup;
@@ -16,6 +17,7 @@ export class Caller {
   #isClosing = false;
 
   constructor(setup: WorkerSetup) {
+    super("onCaller");
     this.#setup = setup;
   }
 
@@ -35,7 +37,7 @@ export class Caller {
     };
     const run = new Run(channel);
     this.#runs.set(job, run);
-    job.moveTo("onCaller");
+    job.moveTo(this);
     actions.later(async () => {
       const outcome = await run.end(await runner.run(job, run));
       this.#runs.delete(job);
@@ -44,10 +46,13 @@ export class Caller {
     });
   }
 
-  /** Interrupts a job, if it is here. Like a worker's method it says whether that was in time, which it cannot know. */
-  interrupt(job: Job): false {
+  takeBack(): false {
+    return false;
+  }
+
+  override disown(job: Job, interrupt: boolean): false {
     const run = this.#runs.get(job);
-    if (run !== undefined) this.#setup.actions.later(() => run.abort());
+    if (interrupt && run !== undefined) this.#setup.actions.later(() => run.abort());
     return false;
   }
 
@@ -55,7 +60,7 @@ export class Caller {
     this.#runner!.reply(id, payload);
   }
 
-  grant(job: Job, elements: number): void {
+  override grant(job: Job, elements: number): void {
     this.#runs.get(job)?.grant(elements);
   }
 

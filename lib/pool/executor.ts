@@ -13,7 +13,7 @@ import { cancelled, type Outcomes } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
 import type { Tally } from "./telemetry.ts";
 import type { PoolChanges, PoolStats } from "./types.ts";
-import type { Worker } from "./worker.ts";
+import { InSlot, type Worker } from "./worker.ts";
 
 const SUBMISSIONS_PER_READ = 128, SMALL_BATCH = 16;
 
@@ -69,7 +69,7 @@ export class Executor {
 
   /** The result of a tiny task can be had on the spot for less than it costs to suspend a fiber. */
   awaitBriefly(job: Job): void {
-    const worker = job.state === "running" ? this.#parts.workers.running(job) : undefined;
+    const { holder } = job, worker = holder instanceof InSlot && !job.isSettled ? holder.worker : undefined;
     if (worker?.awaitBriefly()) this.#decisions.decide(() => this.#dispatcher.readReports(worker));
   }
 
@@ -77,14 +77,6 @@ export class Executor {
   holdBack(jobs: ReadonlyArray<Job>): Array<Job> {
     const { ctl, backlog } = this.#parts;
     return this.#decisions.decide(() => ctl.state === "RUNNING" ? backlog.holdBack(jobs) : []);
-  }
-
-  /** Lets a streaming job send more elements. */
-  grant(job: Job, elements: number): void {
-    const worker = this.#parts.workers.running(job);
-    if (worker === undefined) return this.#parts.caller.grant(job, elements);
-    worker.slots.holding(job)!.grant(elements);
-    this.#dispatcher.watch(worker);
   }
 
   /** False if the job had settled, or `ifQueued` spared it. */
@@ -196,7 +188,7 @@ export class Executor {
         backlog.lineOf(job).overfill(job);
         workers.recallAll();
       }
-      for (const job of backlog.waiters()) if (backlog.takeBack(job)) this.#outcomes.reject(job, "shutdown");
+      for (const job of backlog.takeBackAll(backlog.waiters())) this.#outcomes.reject(job, "shutdown");
       // Those that stayed only to serve a moved stream now go.
       for (const worker of workers.all) if (worker.isLeaving) worker.wake();
     });

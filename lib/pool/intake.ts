@@ -10,7 +10,8 @@ import type { Cancel } from "../platform/timers.ts";
 import { Validator } from "../validate.ts";
 import type { Admission } from "./admission.ts";
 import type { Decisions } from "./decisions.ts";
-import type { Job } from "./job.ts";
+import { SimpleHolder } from "./holder.ts";
+import { type Job, NOBODY } from "./job.ts";
 import { Limits, LimitTimer } from "./limits.ts";
 import { cancelled, type Outcomes, timedOut } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
@@ -108,9 +109,8 @@ export class Intake {
 
   /** Runs a custom policy in a fiber with the submitter's services, then applies its verdict. */
   #consult(job: Job, policy: Exclude<RejectionPolicy, Verdict>): void {
-    const { backlog, ctl, actions } = this.#parts,
-      stats = statsOf(this.#parts),
-      check = new Validator("apply the rejection policy");
+    const { ctl, actions } = this.#parts, stats = statsOf(this.#parts);
+    const check = new Validator("apply the rejection policy");
     let policyFiber: Fiber.Fiber<unknown, unknown> | undefined;
     const verdict = Effect.withFiber((fiber) => {
       policyFiber = fiber;
@@ -121,7 +121,7 @@ export class Intake {
       );
     });
     const apply = (exit: Exit.Exit<Verdict>): void => {
-      backlog.endVerdict(job);
+      job.moveTo(NOBODY);
       if (job.isSettled) return;
       if (Exit.isFailure(exit)) return this.#outcomes.refuse(job, exit, "failed");
       if (ctl.state !== "RUNNING") return this.#outcomes.reject(job, "shutdown");
@@ -129,7 +129,7 @@ export class Intake {
       if ((exit.value === "wait" || exit.value === "discardOldest") && this.#admission.tryAdmit(job)) return;
       this.#reject(job, exit.value);
     };
-    backlog.awaitVerdict(job, () => actions.later(() => policyFiber?.interruptUnsafe()));
+    job.moveTo(new SimpleHolder("deciding", () => actions.later(() => policyFiber?.interruptUnsafe())));
     actions.later(() =>
       fork(job.submission.context, verdict).addObserver((exit) => this.#decisions.decide(() => apply(exit)))
     );

@@ -10,17 +10,11 @@ import { ReadTask, taskOf } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
 import type { QueuedTask } from "../queue/work_queue.ts";
 import type { Task } from "../task.ts";
+import { Holder, type Place, SimpleHolder } from "./holder.ts";
 import type { Limits } from "./limits.ts";
 
-/**
- * Where a job that has not settled is.
- *
- * - `new`: not submitted. `deciding`: a custom rejection policy is running. `waiting`: for room.
- * - `queued`: in the backlog, and perhaps in the window, where a thread may have claimed it and not yet said so.
- * - `pinned`: reserved for one thread, which is starting or busy. `forked`: a subtask that waits for one.
- * - `running`: with a thread, which may not have begun it. `onCaller`: running on the host.
- */
-export type Place = "new" | "deciding" | "waiting" | "queued" | "pinned" | "forked" | "running" | "onCaller";
+/** The holder of the jobs that are in nobody's hands. */
+export const NOBODY: Holder<Job> = new SimpleHolder("new");
 
 /** An exit, or a function that gives the same one each time. That runs users' code, so no decision may call it. */
 export type Ending = TaskExit | (() => TaskExit) & { readonly _tag?: undefined };
@@ -30,6 +24,7 @@ interface Stopping {
   readonly _tag: "Stopping";
   readonly ending: Ending;
   readonly isInterrupted: boolean;
+  holder: Holder<Job>;
 }
 
 /** A submission, with what a thread is told of it. */
@@ -77,14 +72,14 @@ export class Job implements QueuedTask {
   readonly definition: Definition;
   readonly submission: JobSubmission;
   readonly owner: Owner;
-  /** Where the queue, the window or the worker that has the job keeps it. These three are theirs alone. */
+  /** Where the queue and the window keep the job. These three are theirs alone. */
   position = 0;
   reversePosition = 0;
   sequence: number | undefined = undefined;
   /** The submitted task, kept only if a hook, a custom policy or a custom queue will ask for it. */
   readonly #task: Task | undefined;
   #input: Kept;
-  #state: Place | Stopping | Ending = "new";
+  #state: Holder<Job> | Stopping | Ending = NOBODY;
   #limits: Limits | undefined = undefined;
   /** The jobs of a batch share one time, since a number would be boxed for each. */
   #submitted: { readonly at: number } | number | undefined = undefined;
@@ -100,12 +95,18 @@ export class Job implements QueuedTask {
 
   get state(): Place | "stopping" | "done" {
     const state = this.#state;
-    return typeof state === "string" ? state : state._tag === "Stopping" ? "stopping" : "done";
+    return state instanceof Holder ? state.place : state._tag === "Stopping" ? "stopping" : "done";
+  }
+
+  /** Absent once the job is done. */
+  get holder(): Holder<Job> | undefined {
+    const state = this.#state;
+    return state instanceof Holder ? state : state._tag === "Stopping" ? state.holder : undefined;
   }
 
   get ending(): Ending | undefined {
     const state = this.#state;
-    return typeof state === "string" ? undefined : state._tag === "Stopping" ? state.ending : state;
+    return state instanceof Holder ? undefined : state._tag === "Stopping" ? state.ending : state;
   }
 
   /** Not for use within a decision. */
@@ -115,12 +116,12 @@ export class Job implements QueuedTask {
   }
 
   get isNew(): boolean {
-    return this.#state === "new";
+    return this.state === "new";
   }
 
   /** True for a first submission with nothing but bytes for an input, and no `affinity`. */
   get isPlain(): boolean {
-    return this.#state === "new" && this.#submitted === undefined && this.submission.bucket === undefined &&
+    return this.#state === NOBODY && this.#submitted === undefined && this.submission.bucket === undefined &&
       (this.#input as Payload).attachments === undefined && this.refusal === undefined;
   }
 
@@ -129,15 +130,15 @@ export class Job implements QueuedTask {
   }
 
   get isQueued(): boolean {
-    return this.#state === "queued";
+    return this.state === "queued";
   }
 
   get isSettled(): boolean {
-    return typeof this.#state !== "string";
+    return !(this.#state instanceof Holder);
   }
 
   get mayBeRunning(): boolean {
-    return typeof this.#state !== "string" && this.#state._tag === "Stopping";
+    return this.state === "stopping";
   }
 
   get isInterrupted(): boolean {
@@ -146,7 +147,7 @@ export class Job implements QueuedTask {
 
   /** True until the job is given to a thread, or settles. */
   get isWaiting(): boolean {
-    const state = this.#state;
+    const { state } = this;
     return state === "queued" || state === "waiting" || state === "deciding" || state === "new";
   }
 
@@ -230,14 +231,18 @@ export class Job implements QueuedTask {
     this.#limits = limits;
   }
 
-  /** A job that has settled stays so. */
-  moveTo(place: Place): void {
-    if (typeof this.#state === "string") this.#state = place;
+  /** For the holder that takes the job. One that has settled stays so. */
+  moveTo(holder: Holder<Job>): void {
+    const state = this.#state;
+    if (state instanceof Holder) {
+      state.checkMove(holder);
+      this.#state = holder;
+    } else if (state._tag === "Stopping") state.holder = holder;
   }
 
   /** Settles a job that is, or may be, running. Its limits hold until it is done. */
   settleEarly(ending: Ending, isInterrupted: boolean): void {
-    this.#state = { _tag: "Stopping", ending, isInterrupted };
+    this.#state = { _tag: "Stopping", ending, isInterrupted, holder: this.holder! };
   }
 
   /** Notes that the job has its exit, and is not running. */

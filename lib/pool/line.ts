@@ -1,21 +1,24 @@
 import { Window } from "../channel/window.ts";
 import { Fifo } from "../queue/fifo.ts";
 import type { QueueCursor, QueuedTask, WorkQueue } from "../queue/work_queue.ts";
+import { Holder, SimpleHolder } from "./holder.ts";
 import type { Job } from "./job.ts";
 
 /**
  * Jobs that wait for the same threads: in a queue, ahead of it, or for room in it. A job that is mirrored in the
  * window is still in the queue until the host takes it back or reads the report of its claim.
  */
-export class Line {
+export class Line extends Holder<Job> {
   readonly #queue: WorkQueue;
   readonly #cursor: QueueCursor<QueuedTask> | undefined;
   readonly #window: Window<Job> | undefined;
   /** Accepted jobs that come first and need no room: they lost their thread before they began, or have a free slot. */
   readonly #ahead = new Fifo<Job>(Infinity);
   readonly #waiters = new Fifo<Job>(Infinity);
+  readonly #waitersHolder = new SimpleHolder<Job>("waiting", (job) => this.#waiters.remove(job));
 
   constructor(queue: WorkQueue, allowWindow: boolean) {
+    super("queued");
     this.#queue = queue;
     this.#cursor = queue.windowCursor;
     if (allowWindow && this.#cursor !== undefined && queue.capacity > 0) this.#window = new Window();
@@ -87,7 +90,7 @@ export class Line {
   offer(job: Job): boolean {
     if (!this.#queue.offer(job)) return false;
     this.#cursor?.retreat?.(job, this.#unmirror);
-    job.moveTo("queued");
+    job.moveTo(this);
     return true;
   }
 
@@ -104,7 +107,7 @@ export class Line {
     while (!this.offer(job)) {
       const first = this.#pollQueue() ?? job;
       this.#ahead.offer(first);
-      if (first === job) return job.moveTo("queued");
+      if (first === job) return job.moveTo(this);
     }
   }
 
@@ -113,12 +116,12 @@ export class Line {
     if (this.#cursor?.retreat !== undefined) return this.overfill(job);
     const later = [...this.#ahead].filter((other) => other.order > job.order && this.#ahead.remove(other));
     for (const each of [job, ...later]) this.#ahead.offer(each);
-    job.moveTo("queued");
+    job.moveTo(this);
   }
 
   waitForRoom(job: Job): void {
     this.#waiters.offer(job);
-    job.moveTo("waiting");
+    job.moveTo(this.#waitersHolder);
   }
 
   /** Forgets the first waiter, which is being given a place. */
@@ -137,19 +140,19 @@ export class Line {
     if (this.#queue.victim === undefined || this.#queue.size === 0) return this.#pollQueue();
     const victim = this.#queue.victim(newcomer) as Job | undefined;
     if (victim === undefined || this.takeBack(victim)) return victim;
-    return void this.forget(victim); // A thread has just claimed it, so its place is free.
+    return void this.disown(victim); // A thread has just claimed it, so its place is free.
   }
 
-  /** Removes a job from wherever it waits. False if a thread has claimed it. */
   takeBack(job: Job): boolean {
     if (job.sequence !== undefined && !this.#window!.takeBack(job.sequence)) return false;
-    if (!this.#waiters.remove(job) && !this.#ahead.remove(job)) this.#queue.remove(job);
+    if (!this.#ahead.remove(job)) this.#queue.remove(job);
     return true;
   }
 
-  /** Frees the place of a claimed job before its claim is reported. */
-  forget(job: Job): void {
+  /** Frees the place of a claimed job. It is interrupted once its claim has been reported. */
+  override disown(job: Job): false {
     this.#queue.remove(job);
+    return false;
   }
 
   /** Claims the next job in the window on behalf of a thread. It stays here until the thread reports the claim. */

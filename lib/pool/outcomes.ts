@@ -16,7 +16,7 @@ import type { Limits } from "./limits.ts";
 import type { Parts } from "./parts.ts";
 import { rootOf } from "./subtasks.ts";
 import type { Tally } from "./telemetry.ts";
-import type { Worker } from "./worker.ts";
+import { InSlot, type Worker } from "./worker.ts";
 
 /** The exit of a job that ends early. It depends on whether the job's handler may have been called. */
 export type EarlyExit = (job: Job, mayHaveBegun: boolean) => Ending;
@@ -121,7 +121,7 @@ export class Outcomes {
 
   /** Settles a job that no thread has. False if one does. */
   abortWaiting(job: Job, earlyExit: EarlyExit, tally: Tally): boolean {
-    if (!this.#takeBack(job)) return false;
+    if (job.isSettled || !job.holder!.takeBack(job)) return false;
     this.settle(job, earlyExit(job, false), tally);
     return true;
   }
@@ -134,13 +134,10 @@ export class Outcomes {
   }
 
   #abortAlone(job: Job, earlyExit: EarlyExit, tally: Tally, interrupt: boolean): boolean {
-    const { state } = job, { backlog, batches, workers, caller } = this.#parts;
+    const { state } = job;
     if (state === "done") return false;
     if (this.abortWaiting(job, earlyExit, tally)) return true;
-    // One that neither has was claimed by a thread, and is interrupted once that is reported.
-    const worker = workers.running(job);
-    const neverBegins = interrupt && (worker?.interrupt(worker.slots.holding(job)!) ?? caller.interrupt(job));
-    if (state === "queued") (job.isSubtask ? batches.lineHolding(job) : backlog.lineOf(job)).forget(job);
+    const neverBegins = job.holder!.disown(job, interrupt);
     job.settleEarly(job.ending ?? earlyExit(job, !neverBegins), interrupt || job.isInterrupted);
     if (state === "stopping") return false;
     this.#announce(job, tally);
@@ -156,13 +153,13 @@ export class Outcomes {
 
   /** For `queueTimeout`. A job that is with a thread, or waits for one to start, fails only if it loses that thread. */
   endWait(limits: Limits, jobs: ReadonlyArray<Job>): void {
-    const { workers } = this.#parts, exit = timedOut("queueTimeout");
+    const exit = timedOut("queueTimeout");
+    const forNewThreads = new Set(this.#parts.workers.all.flatMap((it) => it.state === "starting" ? it.pinned : []));
     limits.endWait();
     for (const job of jobs) {
-      if (job.state === "running" && workers.running(job)!.slots.reserved?.job === job) this.abort(job, exit, "failed");
-      else if (job.state !== "pinned" || workers.pinning(job).state !== "starting") {
-        this.abortWaiting(job, exit, "failed");
-      }
+      const { holder } = job, awaitsHook = holder instanceof InSlot && holder.worker.slots.reserved?.job === job;
+      if (awaitsHook && !job.isSettled) this.abort(job, exit, "failed");
+      else if (!forNewThreads.has(job)) this.abortWaiting(job, exit, "failed");
     }
   }
 
@@ -206,14 +203,6 @@ export class Outcomes {
       return parent === undefined ? entry : Effect.withParentSpan(entry, parent);
     });
     this.#parts.telemetry.log(inItsSpan, kind === Kind.TaskLog ? job?.submission.context : undefined);
-  }
-
-  /** False if a thread has the job. */
-  #takeBack(job: Job): boolean {
-    const { state } = job, { backlog, batches, workers } = this.#parts;
-    if (state === "pinned") workers.pinning(job).unpin(job);
-    if (!job.isWaiting) return state === "pinned" || state === "forked";
-    return job.isSubtask ? state === "new" || batches.lineHolding(job).takeBack(job) : backlog.takeBack(job);
   }
 
   #finish(job: Job, exit: Ending): void {

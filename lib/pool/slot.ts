@@ -3,6 +3,7 @@ import { Alarms } from "../platform/alarms.ts";
 import type { ClockTimers } from "../platform/clock_timers.ts";
 import { graceTimer } from "../platform/timers.ts";
 import type { ThreadKind } from "../thread/thread.ts";
+import type { Holder } from "./holder.ts";
 import type { Job } from "./job.ts";
 import type { Settings } from "./settings.ts";
 
@@ -29,7 +30,7 @@ export interface SlotSetup {
 
 /** The pool's record of one of a thread's slots: the job that it holds, and the time that this has left. */
 export class Slot {
-  readonly index: number;
+  readonly #holder: Holder<Job>;
   readonly #end: ThreadSlot;
   readonly #setup: SlotSetup;
   readonly #alarms: Alarms<SlotAlarm>;
@@ -45,8 +46,8 @@ export class Slot {
   #timeoutRingsAt = Infinity;
 
   /** `onAlarm` is called when an alarm rings. */
-  constructor(index: number, end: ThreadSlot, setup: SlotSetup, onAlarm: () => void) {
-    this.index = index;
+  constructor(holder: Holder<Job>, end: ThreadSlot, setup: SlotSetup, onAlarm: () => void) {
+    this.#holder = holder;
     this.#end = end;
     this.#setup = setup;
     this.#alarms = new Alarms({ signal: onAlarm });
@@ -107,8 +108,7 @@ export class Slot {
   reserve(job: Job): void {
     this.#job = job;
     this.#timesOutAt = Infinity;
-    job.position = this.index;
-    job.moveTo("running");
+    job.moveTo(this.#holder);
   }
 
   handOff(cursor: number, claims: number): void {

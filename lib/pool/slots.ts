@@ -71,18 +71,13 @@ export class Slots {
     return this.inUse().map((slot) => slot.job!);
   }
 
-  holding(job: Job): Slot | undefined {
-    const slot = job.position < this.#all.length ? this.#all[job.position] : undefined;
-    return slot?.job === job ? slot : undefined;
-  }
-
   attach(thread: Pick<Thread, "setLimit">): void {
     this.#thread = thread;
     if (this.#limit !== 1) thread.setLimit(this.#limit);
   }
 
-  add(slot: Slot): Slot {
-    return this.#all[slot.index] = slot;
+  add(index: number, slot: Slot): Slot {
+    return this.#all[index] = slot;
   }
 
   park(slot: Slot): void {

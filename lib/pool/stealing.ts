@@ -64,7 +64,7 @@ export class Stealing {
       let wanted = Math.min(size, (spare + line.size) >> 1) - line.size;
       // A thread that has said that it is hungry would not say so again when it found its own subtasks gone.
       const spares = (source: Worker): boolean => source === thief || source.forking.isHungry;
-      for (let job; wanted-- > 0 && (job = this.#stealFromThreads(spares, isOfRoot));) batches.add(batch, job);
+      for (let job; wanted-- > 0 && (job = this.#stealFromThreads(spares, isOfRoot));) line.offer(job);
       line.mirror();
       this.#dispatcher.watch(thief);
     }

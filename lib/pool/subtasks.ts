@@ -6,8 +6,12 @@ import { NO_OPTIONS } from "../lifecycle/submission.ts";
 import { now } from "../platform/clock.ts";
 import { poolError, summary } from "../runner/outcome.ts";
 import { SPELL_MILLIS } from "../runner/subtasks.ts";
+import { SimpleHolder } from "./holder.ts";
 import { Job, type Owner } from "./job.ts";
 import type { Worker } from "./worker.ts";
+
+/** See `#waitingOf` for why this need not remove a job. */
+const FORKED = new SimpleHolder<Job>("forked");
 
 /** Where a subtask that has left its thread came from. It is the job's owner, and sends the outcome back. */
 class Origin implements Owner {
@@ -95,7 +99,7 @@ export class Subtasks {
     const { worker } = originOf(job);
     this.addSource(worker);
     this.#sources.get(worker)!.push(job);
-    job.moveTo("forked");
+    job.moveTo(FORKED);
   }
 
   /** About how many of a worker's subtasks wait here. */

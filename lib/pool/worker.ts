@@ -20,6 +20,7 @@ import { Wakeup } from "../platform/fibers.ts";
 import { graceTimer } from "../platform/timers.ts";
 import type { Thread } from "../thread/thread.ts";
 import { Forking } from "./forking.ts";
+import { Holder, SimpleHolder } from "./holder.ts";
 import { Hooks } from "./hooks.ts";
 import type { Job } from "./job.ts";
 import type { Line } from "./line.ts";
@@ -64,6 +65,7 @@ export class Worker {
   readonly #started = Deferred.makeUnsafe<void, StartFailed>();
   /** Jobs for this thread alone, which come before the queue: its first task, and broadcasts. */
   readonly #pinned: Array<Job> = [];
+  readonly #pinnedHolder = new SimpleHolder<Job>("pinned", (job) => this.unpin(job));
   #state: WorkerState = "starting";
   #isLeaving = false;
   /** Absent until its turn to start has come, and once it has gone. */
@@ -226,7 +228,7 @@ export class Worker {
   }
 
   pin(job: Job): void {
-    job.moveTo("pinned");
+    job.moveTo(this.#pinnedHolder);
     this.#pinned.push(job);
   }
 
@@ -241,7 +243,7 @@ export class Worker {
   /** Takes a job back from a slot that never began it, and pins it ahead of the others. */
   pinAgain(slot: Slot): void {
     const job = this.slots.drop(slot);
-    job.moveTo("pinned");
+    job.moveTo(this.#pinnedHolder);
     this.#pinned.unshift(job);
   }
 
@@ -387,10 +389,41 @@ export class Worker {
   }
 
   #addSlot(index: number): Slot {
-    const slot: Slot = new Slot(index, this.#thread!.slot(index), this.#setup, () => {
+    const slot: Slot = new Slot(new InSlot(this, index), this.#thread!.slot(index), this.#setup, () => {
       this.#ringing.add(slot);
       this.wakeup.signal();
     });
-    return this.slots.add(slot);
+    return this.slots.add(index, slot);
+  }
+}
+
+/** The holder of the job in one of a worker's slots. */
+export class InSlot extends Holder<Job> {
+  readonly worker: Worker;
+  readonly #index: number;
+
+  constructor(worker: Worker, index: number) {
+    super("running");
+    this.worker = worker;
+    this.#index = index;
+  }
+
+  get slot(): Slot {
+    return this.worker.slot(this.#index);
+  }
+
+  takeBack(): false {
+    return false;
+  }
+
+  /** A job whose subtasks outlive its run has left its slot. */
+  override disown(job: Job, interrupt: boolean): boolean {
+    return interrupt && this.slot.job === job && this.worker.interrupt(this.slot);
+  }
+
+  override grant(job: Job, elements: number): void {
+    if (this.slot.job !== job) return;
+    this.slot.grant(elements);
+    this.worker.watch(0);
   }
 }

@@ -3,7 +3,6 @@ import type { Ctl } from "../lifecycle/ctl.ts";
 import { BackOff } from "../platform/back_off.ts";
 import { Wakeup } from "../platform/fibers.ts";
 import type { Backlog } from "./backlog.ts";
-import type { Job } from "./job.ts";
 import type { Changeable } from "./settings.ts";
 import { type Leaving, Worker, type WorkerSetup } from "./worker.ts";
 
@@ -102,16 +101,6 @@ export class Workers {
     if (limit <= 1 || worker.isLeaving || this.isOnItsWayOut(worker)) return 0;
     const left = this.#setup.settings.maxTasksPerThread - worker.tasksRun;
     return Math.max(0, Math.min(limit, left) - taken);
-  }
-
-  /** The worker that has this job in a slot. */
-  running(job: Job): Worker | undefined {
-    for (let i = 0; i < this.#all.length; i++) if (this.#all[i].slots.holding(job) !== undefined) return this.#all[i];
-    return undefined;
-  }
-
-  pinning(job: Job): Worker {
-    return this.#all.find((worker) => worker.pinned.includes(job))!;
   }
 
   /** Adds a worker if the pool has fewer than `limit`. After `shutdown` it does so only for accepted work. */

@@ -56,7 +56,7 @@ export class Pacer {
     const credit = buffer.comeBack();
     if (!buffer.isBehind) this.#behind.delete(job);
     if (credit > 0 && !job.isSettled) {
-      this.#executor.grant(job, credit);
+      job.holder!.grant(job, credit);
       if (buffer.size === 0) this.#executor.awaitBriefly(job);
     }
     return this.#take(buffer, buffer.portion);
@@ -87,7 +87,7 @@ export class Pacer {
     for (const job of room > 0 ? streams : []) {
       const buffer = this.#behind.get(job)!, each = buffer.weight.bytes / buffer.size || room;
       const credit = buffer.raiseCredit(Math.min(MOST_CREDIT, Math.ceil(room / each)));
-      if (credit > 0) this.#executor.grant(job, credit);
+      if (credit > 0) job.holder!.grant(job, credit);
     }
     // A slow stream that never ends would take for ever to spend the budget.
     const grace = room <= 0 ? "interruptGrace" : this.#isShutDown || !this.#hasWarned ? "cleanupGrace" : undefined;
