@@ -72,15 +72,8 @@ export class HostMailbox {
     Atomics.notify(this.#words, SUPPLIED);
   }
 
-  /** Keeps the thread from claiming, but for the `spared` bits, until the next hand-off. */
-  recall(spared: number): void {
-    const claims = this.#words[CLAIMS];
-    if ((claims & spared) !== claims) Atomics.store(this.#words, CLAIMS, claims & spared);
-  }
-
-  /** Lets the thread claim from these windows too, until the next hand-off or recall. */
-  permit(claims: number): void {
-    Atomics.store(this.#words, CLAIMS, this.#words[CLAIMS] | claims);
+  setClaims(claims: number): void {
+    Atomics.store(this.#words, CLAIMS, claims);
   }
 
   setLimit(slots: number): void {

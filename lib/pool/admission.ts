@@ -1,5 +1,4 @@
 import * as Exit from "effect/Exit";
-import { Claim } from "../channel/protocol.ts";
 import { ownInput } from "../lifecycle/input.ts";
 import type { Affinity } from "./affinity.ts";
 import type { Dispatcher } from "./dispatcher.ts";
@@ -8,8 +7,11 @@ import type { Outcomes } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
 import type { Worker } from "./worker.ts";
 
-/** Where a job can go. `queued` has taken it already. A worker that is idle runs it, and any other has it pinned. */
-type Room = "newThread" | "idleThread" | "queued" | Worker;
+/**
+ * Where a job can go. The first two are a new thread. `queued` has taken it already. A worker that is idle runs it,
+ * and any other has it pinned.
+ */
+type Room = "beforeQueue" | "afterQueue" | "idleThread" | "queued" | Worker;
 
 /** Finds room for jobs. Call it only within a decision. */
 export class Admission {
@@ -64,11 +66,10 @@ export class Admission {
 
   /** Java's rule: a new thread below core, else the queue, else a new thread up to max. A free slot is room too. */
   #findRoom(job: Job, hasPlace: boolean): Room | undefined {
-    const { settings, ctl, workers, backlog } = this.#parts, { coreSize, maxSize, growth } = settings.current;
-    if (ctl.workers < coreSize) return "newThread";
+    const { workers, backlog } = this.#parts;
+    if (workers.mayGrow("beforeQueue")) return "beforeQueue";
     // A thread idles only while the queue is empty, so the job would come straight out again.
     if (workers.hasIdle) return "idleThread";
-    if (growth === "threadsFirst" && ctl.workers < maxSize) return "newThread";
     if (backlog.offer(job)) return "queued";
     // A user's queue that refuses while it has room has a rule of its own, which gives way only to a slot for this job.
     if (backlog.room > 0 ? backlog.size < workers.freeSlots : hasPlace || this.#hasFreeSlot()) {
@@ -76,7 +77,7 @@ export class Admission {
       return "queued";
     }
     const free = backlog.shared.size === 0 ? workers.all.find(isOnlyInHooks) : undefined;
-    return free ?? (ctl.workers < maxSize ? "newThread" : undefined);
+    return free ?? (workers.mayGrow("afterQueue") ? "afterQueue" : undefined);
   }
 
   /** The same for a job that only one thread may run. */
@@ -90,7 +91,6 @@ export class Admission {
       worker !== undefined && line.size < this.#parts.workers.freeSlotsOf(worker) && this.#hasFreeSlot();
     if (this.#parts.backlog.room <= 0 && !hasPlace && !hasSlot()) return undefined;
     line.offer(job);
-    worker?.recall(Claim.Own);
     return "queued";
   }
 
@@ -111,11 +111,10 @@ export class Admission {
     if (!this.takeInput(job)) return room !== "queued" || backlog.lineOf(job).takeBack(job);
     if (job.owner.accepted !== undefined) actions.later(() => job.owner.accepted!(job));
     if (room === "idleThread") this.#dispatcher.runTask(workers.takeIdle()!, job);
-    else if (room === "newThread") {
-      const worker = workers.addWorker()!;
-      // While starts fail, the next one backs off, and the job is better off with the threads there are.
-      if (workers.starts.failures > 0 && workers.areWorking) this.#dispatcher.putBack(job);
-      else worker.pin(job);
+    else if (room === "beforeQueue" || room === "afterQueue") {
+      const worker = workers.addWorker(room)!;
+      if (workers.isReliable(worker)) worker.pin(job);
+      else this.#dispatcher.putBack(job);
     } else if (room !== "queued") {
       if (workers.takeIfIdle(room)) this.#dispatcher.runTask(room, job);
       else room.pin(job);

@@ -1,4 +1,3 @@
-import { availableParallelism } from "node:os";
 import type { Job } from "./job.ts";
 import type { Lane } from "./lanes.ts";
 import type { Parts } from "./parts.ts";
@@ -24,7 +23,7 @@ export class Affinity {
     const isLost = ({ worker }: Lane): boolean => worker === undefined || !workers.usable.has(worker);
     if (!lanes.all.some(isLost)) return;
     for (const lane of lanes.all.filter(isLost)) {
-      const worker = lane.line.isEmpty ? undefined : this.#addWorker();
+      const worker = lane.line.isEmpty ? undefined : workers.addWorker("affinity");
       if (worker !== undefined) lanes.handOver(lane, worker);
       else if (lane.line.isEmpty || workers.usable.size > 0) this.#move(lane, () => lanes.dissolve(lane));
     }
@@ -57,6 +56,7 @@ export class Affinity {
     const { line, worker } = this.laneOf(job.submission.bucket!);
     if (job.state === "waiting") line.waitForRoom(job);
     else line.offer(job);
+    // It may be older than those that the thread could claim.
     worker?.recall();
   }
 
@@ -66,14 +66,6 @@ export class Affinity {
       (lanes.ofWorker(worker)?.buckets.size ?? 0) + (worker.state === "idle" ? 0 : 0.5);
     let best: Worker | undefined;
     for (const worker of workers.reliable()) if (best === undefined || load(worker) < load(best)) best = worker;
-    return best !== undefined && load(best) === 0 ? best : this.#addWorker() ?? best;
-  }
-
-  /** A pool that grows before it queues has a thread per core for this, as values seldom come all at once. */
-  #addWorker(): Worker | undefined {
-    const { backlog, workers, settings } = this.#parts, { coreSize, maxSize, growth } = settings.current;
-    if (workers.starts.failures > 0 && workers.areWorking) return undefined;
-    const isElastic = growth === "threadsFirst" || backlog.capacity === 0;
-    return workers.addWorker(Math.max(coreSize, 1, isElastic ? Math.min(maxSize, availableParallelism()) : 0), true);
+    return best !== undefined && load(best) === 0 ? best : workers.addWorker("affinity") ?? best;
   }
 }

@@ -27,6 +27,10 @@ export class Batches {
     return this.#open.size === 0;
   }
 
+  has(thief: Worker): boolean {
+    return this.#open.size > 0 && this.#open.has(thief);
+  }
+
   all(): Array<[Worker, Batch]> {
     return [...this.#open];
   }

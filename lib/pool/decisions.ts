@@ -84,14 +84,16 @@ export class Decisions {
     if (backlog.lanes.all.length > 0) this.affinity.rehome();
     if (!backlog.isEmpty || workers.areSharing) {
       do this.dispatcher.fillThreads(); while (this.admission.admitWaiter());
-      if (workers.usable.size === 0 && !backlog.isEmpty && !workers.addWorker()) {
+      if (workers.usable.size === 0 && !backlog.isEmpty && !workers.addWorker("lost")) {
         const message =
           `Pool ${settings.label} has no usable thread: ${workers.abandoned} were abandoned and still run`;
         this.recovery.failWaiting(new StartFailed({ message }));
       }
-      backlog.mirror();
     }
     if (this.#parts.subtasks.hasSources || !this.#parts.batches.isEmpty) this.#stealing.balance();
+    // Before the windows are filled, or a thread could claim a job that has only just become the wrong one.
+    this.dispatcher.updateClaims();
+    if (!backlog.isEmpty) backlog.mirror();
     for (let i = 0; i < this.#reviews.length; i++) this.#reviews[i]();
     if (ctl.state !== "RUNNING") this.#tryTerminate();
   }

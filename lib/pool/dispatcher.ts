@@ -6,6 +6,7 @@ import { CANCELLED } from "../lifecycle/future.ts";
 import { guardHook } from "../lifecycle/hook.ts";
 import { BackOff } from "../platform/back_off.ts";
 import type { Thread } from "../thread/thread.ts";
+import { claimsOf } from "./claims.ts";
 import type { Job } from "./job.ts";
 import { type Outcomes, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
@@ -106,6 +107,12 @@ export class Dispatcher {
     this.getTask(worker);
   }
 
+  /** Tells each thread what it may claim now. */
+  updateClaims(): void {
+    const { all } = this.#parts.workers;
+    for (let i = 0; i < all.length; i++) all[i].setClaims(claimsOf(all[i], this.#parts));
+  }
+
   /** Asks a thread for its next reports. */
   watch(worker: Worker): void {
     const { backlog, batches, ctl } = this.#parts;
@@ -143,7 +150,7 @@ export class Dispatcher {
     if (job.isSubtask) return this.#parts.subtasks.offer(job);
     if (job.limits?.waitIsOver) return this.#outcomes.settle(job, timedOut("queueTimeout")(job, false), "failed");
     this.#parts.backlog.lineOf(job).putBack(job);
-    this.#parts.workers.recallAll();
+    this.updateClaims();
   }
 
   /** Takes its job from a slot whose run has been revoked. */
@@ -154,7 +161,9 @@ export class Dispatcher {
     } else {
       this.putBack(worker.slots.drop(slot));
       const isBlocked = worker.slots.jobCount === 0;
-      if (isBlocked && job.isQueued && backlog.lineOf(job) === backlog.shared && !workers.hasIdle) workers.addWorker();
+      if (isBlocked && job.isQueued && backlog.lineOf(job) === backlog.shared && !workers.hasIdle) {
+        workers.addWorker("lost");
+      }
     }
   }
 
@@ -169,12 +178,9 @@ export class Dispatcher {
 
   #handOff(worker: Worker): void {
     if (this.#unsent !== undefined) return void this.#unsent.push(worker);
-    const { backlog: { shared, lanes }, workers } = this.#parts, own = lanes.ofWorker(worker)?.line;
-    let claims: number = Claim.Shared;
-    // While its lane has jobs, only the host can tell which of the two lines comes first.
-    if (own !== undefined) claims = (own.size > 0 ? 0 : claims) | worker.connect(Claim.Own, own.window);
-    const isRecalled = workers.isAboveMax || shared.hasAhead || own?.hasAhead;
-    worker.handOff(shared, isRecalled ? Claim.None : claims);
+    const { shared, lanes } = this.#parts.backlog;
+    worker.connect(Claim.Own, lanes.ofWorker(worker)?.line.window);
+    worker.handOff(shared, claimsOf(worker, this.#parts));
     this.watch(worker);
   }
 

@@ -55,14 +55,13 @@ export class Executor {
 
   /** Starts the core threads, and at least one, and pins a job from `makeJob` to every thread. */
   submitToEach(makeJob: () => Job): void {
-    const { workers, settings, ctl } = this.#parts;
+    const { workers, ctl } = this.#parts;
     this.#decisions.afterReports(() => {
-      while (ctl.state === "RUNNING" && workers.addWorker(Math.max(settings.current.coreSize, 1)));
+      while (ctl.state === "RUNNING" && workers.addWorker("broadcast"));
       // Submitted as any other, this one fails with the reason.
       if (ctl.state !== "RUNNING" || workers.usable.size === 0) return this.submit([makeJob()]);
       const targets = [...workers.usable];
       this.#intake.execute(targets.map(makeJob), 0, targets);
-      workers.recallAll();
       for (const worker of workers.takeAllIdle()) this.#dispatcher.getTask(worker);
     });
   }
@@ -168,9 +167,9 @@ export class Executor {
 
   /** Starts up to `most` core threads, and succeeds with their number once they are ready. */
   prestart(most: number): Effect.Effect<number, StartFailed> {
-    const { workers, settings } = this.#parts, added: Array<Worker> = [];
+    const { workers } = this.#parts, added: Array<Worker> = [];
     this.#decisions.decide(() => {
-      for (let worker; added.length < most && (worker = workers.addWorker(settings.current.coreSize));) {
+      for (let worker; added.length < most && (worker = workers.addWorker("core"));) {
         added.push(worker);
       }
     });
@@ -184,10 +183,7 @@ export class Executor {
     const { backlog, workers } = this.#parts;
     this.#decisions.decide(() => {
       this.#decisions.advance(event);
-      for (const job of backlog.takeHeld()) {
-        backlog.lineOf(job).overfill(job);
-        workers.recallAll();
-      }
+      for (const job of backlog.takeHeld()) backlog.lineOf(job).overfill(job);
       for (const job of backlog.takeBackAll(backlog.waiters())) this.#outcomes.reject(job, "shutdown");
       // Those that stayed only to serve a moved stream now go.
       for (const worker of workers.all) if (worker.isLeaving) worker.wake();
@@ -203,7 +199,7 @@ export class Executor {
     const { queued, interrupted } = this.#decisions.decide(() => {
       this.shutdown("stop");
       // Threads stop claiming first, so that what is handed back is the queue's whole tail.
-      workers.recallAll();
+      this.#dispatcher.updateClaims();
       const queued: Array<ReadTask> = [];
       for (const job of backlog.takeBackAll(backlog.jobs())) {
         queued.push(job.copy());

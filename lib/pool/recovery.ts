@@ -50,7 +50,7 @@ export class Recovery {
     this.#unpinAll(worker, error);
     if (workers.areWorking) {
       // The threads there are may be waiting for these very jobs.
-      if (!backlog.isEmpty && !workers.hasIdle) workers.addWorker();
+      if (!backlog.isEmpty && !workers.hasIdle) workers.addWorker("lost");
     } else if (workers.starts.failures >= MOST_FAILED_STARTS && !this.#isOneSpawned()) this.failWaiting(error);
     else if (!workers.all.some((other) => other.state === "starting")) {
       const first = backlog.pollFor(worker);

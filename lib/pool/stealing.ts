@@ -17,13 +17,13 @@ export class Stealing {
 
   /** Finds a subtask for each thread that could run one, and watches for more on behalf of those that are left. */
   balance(): void {
-    const { workers, subtasks, ctl, settings } = this.#parts;
+    const { workers, subtasks } = this.#parts;
     for (const source of subtasks.sources()) if (source.isLeaving) subtasks.removeSource(source);
     let thieves = this.#handOut();
     if (this.#closeBatches()) thieves = this.#handOut();
     this.#stockBatches();
 
-    const isBelowCore = ctl.workers < settings.current.coreSize;
+    const isBelowCore = workers.mayGrow("subtask");
     if (isBelowCore) this.#startThreads();
     for (const source of subtasks.sources()) {
       if (isBelowCore || workers.hasIdle || thieves.some((thief) => thief !== source)) this.#watch(source);
@@ -58,7 +58,7 @@ export class Stealing {
     const { batches, subtasks } = this.#parts;
     for (const [thief, batch] of batches.all()) {
       const { line, size, root } = batch, isOfRoot = (job: Job): boolean => rootOf(job).order === root;
-      thief.permit(thief.connect(Claim.Stolen, line.window));
+      thief.connect(Claim.Stolen, line.window);
       if (line.size > size / 2) continue;
       const spare = subtasks.sources().reduce((sum, source) => sum + (source === thief ? 0 : this.#spareIn(source)), 0);
       let wanted = Math.min(size, (spare + line.size) >> 1) - line.size;
@@ -113,10 +113,10 @@ export class Stealing {
   }
 
   #startThreads(): void {
-    const { workers, subtasks, settings } = this.#parts;
+    const { workers, subtasks } = this.#parts;
     let wanted = -workers.all.filter((worker) => worker.state === "starting").length;
     for (const source of subtasks.sources()) wanted += this.#spareIn(source);
-    while (wanted-- > 0 && workers.addWorker(settings.current.coreSize, true));
+    while (wanted-- > 0 && workers.addWorker("subtask"));
   }
 
   /** A thread that takes each subtask back at once would wake the host for nothing each time, so that looks twice. */

@@ -73,7 +73,9 @@ export class Worker {
   /** True while the parked slot is held back until the hooks have run. It has a job if the last is `beforeExecute`. */
   #isInHooks = false;
   #beforeExecute: Effect.Effect<void> | undefined;
-  #knownWindows: number = Claim.None;
+  /** The windows that the thread has been told of, and those that it may claim from. */
+  #knownWindows: number = Claim.Shared;
+  #claims: number = Claim.None;
   #wasReady = false;
   #tasksRun = 0;
   /** What the thread said as it crashed. */
@@ -258,21 +260,20 @@ export class Worker {
     this.#isInHooks = false;
     this.forking.markFed();
     this.#beforeExecute = undefined;
-    if (this.#pinned.length > 0) claims = Claim.None;
+    this.#claims = claims &= this.#knownWindows;
     const isAlone = this.slots.limit === 1 && this.slots.jobCount === 1;
     if (claims & Claim.Shared && isAlone) this.#thread!.takeAhead?.(() => shared.claimFor(this.id));
     this.slots.reserved!.handOff(shared.window?.head ?? 0, claims);
     this.slots.markSent();
   }
 
-  /** Tells the thread of a window that it has to itself, once. Returns its bit, or none if it cannot claim from it. */
-  connect(which: OwnWindow, window: { accessFor(threadId: number): WindowAccess | undefined } | undefined): number {
+  /** Tells the thread of a window that it has to itself, once. */
+  connect(which: OwnWindow, window: { accessFor(threadId: number): WindowAccess | undefined } | undefined): void {
     const access = this.#knownWindows & which ? undefined : window?.accessFor(this.id);
     if (access !== undefined) {
       this.#thread!.connect(which, access);
       this.#knownWindows |= which;
     }
-    return this.#knownWindows & which;
   }
 
   countTask(): void {
@@ -316,13 +317,15 @@ export class Worker {
     return this.#state === "busy" && !this.#isInHooks && this.#thread!.awaitBriefly();
   }
 
-  /** Keeps the thread from claiming until its next hand-off, but from the windows in `spared`. */
-  recall(spared: number = Claim.None): void {
-    this.#thread?.recall(spared);
+  /** A thread finds its place in a queue's window only at a hand-off, so until the next it can only lose those. */
+  setClaims(claims: number): void {
+    claims &= (this.#claims | Claim.Stolen) & this.#knownWindows;
+    if (claims !== this.#claims) this.#thread?.setClaims(this.#claims = claims);
   }
 
-  permit(claims: number): void {
-    this.#thread!.permit(claims);
+  /** Has the thread park after its current job. */
+  recall(): void {
+    this.setClaims(Claim.None);
   }
 
   reply(id: number, payload: Payload): void {

@@ -3,13 +3,14 @@ import type { Ctl } from "../lifecycle/ctl.ts";
 import { BackOff } from "../platform/back_off.ts";
 import { Wakeup } from "../platform/fibers.ts";
 import type { Backlog } from "./backlog.ts";
+import { type Need, type Situation, sizeFor } from "./growth.ts";
 import type { Changeable } from "./settings.ts";
 import { type Leaving, Worker, type WorkerSetup } from "./worker.ts";
 
 const LONGEST_BACK_OFF_MILLIS = 2000;
 
 /** A pool's workers: which there are, which idle, and which count. Nothing else changes the ctl's count of threads. */
-export class Workers {
+export class Workers implements Situation {
   readonly #ctl: Ctl;
   readonly #backlog: Backlog;
   readonly #setup: WorkerSetup;
@@ -90,10 +91,30 @@ export class Workers {
     return this.#starts;
   }
 
-  /** Those that are usable, less the ones that are yet to start while starts fail and others work. */
+  get isRunning(): boolean {
+    return this.#ctl.state === "RUNNING";
+  }
+
+  get hasQueued(): boolean {
+    return this.#backlog.size > 0;
+  }
+
+  get queueCapacity(): number {
+    return this.#backlog.capacity;
+  }
+
+  get startsFail(): boolean {
+    return this.#starts.failures > 0 && this.areWorking;
+  }
+
+  /** False for a worker that is yet to start while starts fail. A job is better off with the threads there are. */
+  isReliable(worker: Worker): boolean {
+    return worker.wasReady || !this.startsFail;
+  }
+
+  /** The usable workers that are reliable. */
   reliable(): Array<Worker> {
-    const isFailing = this.#starts.failures > 0 && this.areWorking;
-    return [...this.#counted].filter((worker) => worker.wasReady || !isFailing);
+    return [...this.#counted].filter((worker) => this.isReliable(worker));
   }
 
   freeSlotsOf(worker: Worker): number {
@@ -103,15 +124,18 @@ export class Workers {
     return Math.max(0, Math.min(limit, left) - taken);
   }
 
-  /** Adds a worker if the pool has fewer than `limit`. After `shutdown` it does so only for accepted work. */
-  addWorker(limit: number = this.#setup.settings.current.maxSize, hasWork = false): Worker | undefined {
-    const isWanted = hasWork || this.#ctl.state === "RUNNING" || this.#backlog.size > 0;
-    return isWanted && this.#ctl.workers < limit ? this.#add() : undefined;
+  /** Adds a worker, if the pool may grow for this need. */
+  addWorker(need: Need): Worker | undefined {
+    return this.mayGrow(need) ? this.#add() : undefined;
+  }
+
+  mayGrow(need: Need): boolean {
+    return this.#ctl.workers < sizeFor(need, this.#setup.settings.current, this);
   }
 
   /** Adds a worker in place of one that was lost, and gives it that one's lane and pinned jobs. */
   replace(lost: Worker): void {
-    const worker = lost.pinned.length === 0 ? this.addWorker() : this.#add();
+    const worker = lost.pinned.length === 0 ? this.addWorker("lost") : this.#add();
     this.#passLane(lost, worker);
     for (const job of [...lost.pinned]) {
       lost.unpin(job);
@@ -122,7 +146,7 @@ export class Workers {
   /** Retires a worker that has run its share of tasks, and adds another if the pool needs it. */
   recycle(worker: Worker): void {
     this.retire(worker, "retired");
-    if (this.#backlog.size > 0 || this.#ctl.workers < this.#least) this.#passLane(worker, this.addWorker());
+    if (this.#backlog.size > 0 || this.#ctl.workers < this.#least) this.#passLane(worker, this.addWorker("lost"));
   }
 
   markReady(worker: Worker): void {
@@ -187,24 +211,17 @@ export class Workers {
 
   /** Follows a change of the settings, as Java's setters do. */
   resize(before: Changeable, coreWasSet: boolean): void {
-    const { coreSize, maxSize, keepAlive, allowCoreTimeout, growth } = this.#setup.settings.current;
+    const { coreSize, keepAlive, allowCoreTimeout, growth } = this.#setup.settings.current;
     for (const worker of this.#all) worker.slots.reconfigure();
     while (this.isAboveMax && this.hasIdle) this.retire(this.#idle[0], "retired");
-    // Whichever thread ends its task first must leave, so none may claim another.
-    if (this.isAboveMax) this.recallAll();
 
     const expireSooner = keepAlive < before.keepAlive || (allowCoreTimeout && !before.allowCoreTimeout);
     if (expireSooner || (coreWasSet && this.#ctl.workers > coreSize)) {
       for (const worker of this.takeAllIdle()) this.letIdle(worker);
     }
-    const eager = growth === "threadsFirst", queued = this.#backlog.shared.size;
-    let wanted = eager ? queued : Math.min(coreSize - before.coreSize, queued);
-    while (wanted-- > 0 && this.addWorker(eager ? maxSize : coreSize));
-  }
-
-  /** Has each thread park after its current task. */
-  recallAll(): void {
-    for (const worker of this.#all) worker.recall();
+    const queued = this.#backlog.shared.size;
+    let wanted = growth === "threadsFirst" ? queued : Math.min(coreSize - before.coreSize, queued);
+    while (wanted-- > 0 && this.addWorker("beforeQueue"));
   }
 
   /** Ends a worker's loop. A thread that is parked or dead stops counting now; any other, once it has gone. */
@@ -228,7 +245,7 @@ export class Workers {
   /** Accounts for an abandoned thread that has ended after all. */
   markAbandonedEnded(): void {
     this.#abandoned.running--;
-    if (this.#uncountAbandoned()) this.addWorker(this.#setup.settings.current.coreSize);
+    if (this.#uncountAbandoned()) this.addWorker("core");
   }
 
   /** Termination does not wait for abandoned threads. */

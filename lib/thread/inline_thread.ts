@@ -129,8 +129,7 @@ class InlineThread implements Thread {
   connect(): void {}
   forget(): void {}
   watch(): void {}
-  recall(): void {}
-  permit(): void {}
+  setClaims(): void {}
   stop(): void {}
   close(): void {}
 

@@ -133,13 +133,13 @@ class ProcessThread implements Thread {
     this.#end.takeAhead(claim);
   }
 
-  recall(): void {
+  /** A child has only the pool's window, so any change loses that. */
+  setClaims(): void {
     this.#end.recall();
   }
 
   // A child has no window to itself.
   connect(): void {}
-  permit(): void {}
 
   /** Throws what `spawn` throws. */
   #spawn(): void {

@@ -68,10 +68,8 @@ export interface Thread {
   awaitBriefly(): boolean;
   /** For a thread that cannot claim from the pool's window: it may have the host do so, just before a hand-off. */
   takeAhead?(claim: () => Mirrored | undefined): void;
-  /** Keeps the thread from claiming until its next hand-off, but from the windows in `spared`. */
-  recall(spared: number): void;
-  /** Lets the thread claim from these windows too, until its next hand-off or recall. */
-  permit(claims: number): void;
+  /** Changes the windows that the thread may claim from, until its next hand-off. */
+  setClaims(claims: number): void;
   /** Sets how many tasks the thread may hold. At first it is one. */
   setLimit(tasks: number): void;
   /** Has the thread let go of a shared input, if it has that. */

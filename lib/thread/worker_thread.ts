@@ -125,12 +125,8 @@ class WorkerThread implements Thread {
     return this.#watcher.awaitBriefly();
   }
 
-  recall(spared: number): void {
-    this.#end.mailbox.recall(spared);
-  }
-
-  permit(claims: number): void {
-    this.#end.mailbox.permit(claims);
+  setClaims(claims: number): void {
+    this.#end.mailbox.setClaims(claims);
   }
 
   setLimit(tasks: number): void {

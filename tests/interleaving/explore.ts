@@ -219,7 +219,7 @@ class Host {
   };
 
   recall = this.withJob((seat, job) => {
-    seat.end.mailbox.recall(Claim.None);
+    seat.end.mailbox.setClaims(Claim.None);
     if (!this.record.inside[job.id]) return;
     job.mustNotClaim = true;
     this.note("recalled");
@@ -238,7 +238,7 @@ class Host {
     if (seat.me !== this.mortal || seat.condemned || this.stepper.below(2) > 0) return;
     seat.condemned = job.condemned = slot.condemn("running");
     this.note(seat.condemned ? "condemn won" : "condemn lost");
-    if (seat.condemned) seat.end.mailbox.recall(Claim.None);
+    if (seat.condemned) seat.end.mailbox.setClaims(Claim.None);
   });
 
   revoke = this.withJob((seat, job, slot, index) => {

@@ -1,0 +1,47 @@
+/** How far a pool grows for each need. `Workers.addWorker` asks here, and nothing else compares the sizes to add one. */
+import { availableParallelism } from "node:os";
+import type { Changeable } from "./settings.ts";
+
+/**
+ * Why a thread is wanted.
+ *
+ * - `core`: the pool is to have its core threads, with or without work for them.
+ * - `beforeQueue`, `afterQueue`: a task has come, and the queue has yet to be tried, or is full.
+ * - `lost`: a thread has gone, failed to start or is blocked, and the pool makes up for it.
+ * - `broadcast`, `affinity`, `subtask`: for one of those.
+ */
+export type Need = "core" | "beforeQueue" | "afterQueue" | "lost" | "broadcast" | "affinity" | "subtask";
+
+/** What growth depends on, besides the settings. */
+export interface Situation {
+  readonly isRunning: boolean;
+  readonly hasQueued: boolean;
+  readonly hasIdle: boolean;
+  readonly queueCapacity: number;
+  /** True while new threads fail to start and older ones work. */
+  readonly startsFail: boolean;
+}
+
+/** A thread is added for this need while the pool has fewer than so many. */
+export function sizeFor(need: Need, { coreSize, maxSize, growth }: Changeable, pool: Situation): number {
+  // After a shutdown, only accepted work gets threads.
+  if (!pool.isRunning && !pool.hasQueued && need !== "affinity" && need !== "subtask") return 0;
+  switch (need) {
+    case "core":
+    case "subtask":
+      return coreSize;
+    case "beforeQueue":
+      return growth === "threadsFirst" && !pool.hasIdle ? maxSize : coreSize;
+    case "afterQueue":
+    case "lost":
+      return maxSize;
+    case "broadcast":
+      return Math.max(coreSize, 1);
+    case "affinity": {
+      if (pool.startsFail) return 0;
+      // A pool that grows before it queues has a thread per core for this, as values seldom come all at once.
+      const isElastic = growth === "threadsFirst" || pool.queueCapacity === 0;
+      return Math.max(coreSize, 1, isElastic ? Math.min(maxSize, availableParallelism()) : 0);
+    }
+  }
+}
