@@ -31,7 +31,7 @@ export type { SubmitOptions } from "./lib/lifecycle/submission.ts";
 export type * from "./lib/pool/types.ts";
 export type { MapOptions } from "./lib/calls/map/mapper.ts";
 export type * from "./lib/calls/service.ts";
-export * from "./lib/calls/thread_pool.ts";
+export { ThreadPool, type ThreadPoolMakers } from "./lib/calls/thread_pool.ts";
 export type * from "./lib/scheduler/service.ts";
 export * from "./lib/scheduler/task_scheduler.ts";
 export * from "./lib/executors.ts";

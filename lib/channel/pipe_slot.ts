@@ -6,7 +6,7 @@ import { endsRun, hasClaimed, Kind, type Phase, type Report, type Request, type 
 
 /** The way to a slot's child. */
 interface Child {
-  readonly hasEnded: boolean;
+  readonly ended: unknown;
   readonly mayBeReading: boolean;
   handOff(request: Request): void;
   recall(): void;
@@ -53,7 +53,7 @@ export class PipeSlot implements ThreadSlot {
   }
 
   get begun(): boolean {
-    if (this.#phase === "loading") return this.#hadBegun || !this.#child.hasEnded;
+    if (this.#phase === "loading") return this.#hadBegun || !this.#child.ended;
     return this.#phase !== "revoked";
   }
 

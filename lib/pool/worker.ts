@@ -161,7 +161,7 @@ export class Worker {
   }
 
   introduce(address: Address): void {
-    if (!this.#isLeaving) this.#thread?.introduce(address);
+    if (!this.#isLeaving) this.#thread?.apart?.introduce(address);
   }
 
   markReady(): void {
@@ -262,18 +262,18 @@ export class Worker {
     this.#beforeExecute = undefined;
     this.#claims = claims &= this.#knownWindows;
     const isAlone = this.slots.limit === 1 && this.slots.jobCount === 1;
-    if (claims & Claim.Shared && isAlone) this.#thread!.takeAhead?.(() => shared.claimFor(this.id));
+    if (claims & Claim.Shared && isAlone) this.#thread!.sendAhead?.take(() => shared.claimFor(this.id));
     this.slots.reserved!.handOff(shared.window?.head ?? 0, claims);
     this.slots.markSent();
   }
 
   /** Tells the thread of a window that it has to itself, once. */
   connect(which: OwnWindow, window: { accessFor(threadId: number): WindowAccess | undefined } | undefined): void {
-    const access = this.#knownWindows & which ? undefined : window?.accessFor(this.id);
-    if (access !== undefined) {
-      this.#thread!.connect(which, access);
-      this.#knownWindows |= which;
-    }
+    const { memory } = this.#thread!;
+    const access = this.#knownWindows & which ? undefined : memory && window?.accessFor(this.id);
+    if (access === undefined) return;
+    memory!.connect(which, access);
+    this.#knownWindows |= which;
   }
 
   countTask(): void {
@@ -304,7 +304,7 @@ export class Worker {
   watch(ahead: number): void {
     const state = this.#state;
     // The timers of a thread that is leaving keep the process alive, if anything should. So does a stream's consumer.
-    this.#thread?.watch(state === "busy" && !this.slots.areAllPaused ? 1 + ahead : state === "starting" ? 1 : 0);
+    this.#thread?.apart?.watch(state === "busy" && !this.slots.areAllPaused ? 1 + ahead : state === "starting" ? 1 : 0);
     this.watchPickUp();
   }
 
@@ -314,13 +314,13 @@ export class Worker {
   }
 
   awaitBriefly(): boolean {
-    return this.#state === "busy" && !this.#isInHooks && this.#thread!.awaitBriefly();
+    return this.#state === "busy" && !this.#isInHooks && this.#thread!.memory?.awaitBriefly() === true;
   }
 
   /** A thread finds its place in a queue's window only at a hand-off, so until the next it can only lose those. */
   setClaims(claims: number): void {
     claims &= (this.#claims | Claim.Stolen) & this.#knownWindows;
-    if (claims !== this.#claims) this.#thread?.setClaims(this.#claims = claims);
+    if (claims !== this.#claims) this.#thread?.apart?.setClaims(this.#claims = claims);
   }
 
   /** Has the thread park after its current job. */
@@ -333,7 +333,7 @@ export class Worker {
   }
 
   forget(input: SharedInput): void {
-    this.#thread?.forget(input);
+    this.#thread?.apart?.forget(input);
   }
 
   // Subtasks

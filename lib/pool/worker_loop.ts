@@ -122,14 +122,14 @@ class WorkerLoop {
       const { ctl, settings, telemetry } = this.#parts, { state, wasReady, label } = this.#worker;
       const hasEnded = (): boolean => thread.ended !== undefined;
       if (state === "retired") {
-        yield* this.#waitUntil(Infinity, () => !thread.isServing || hasEnded() || ctl.state !== "RUNNING");
+        yield* this.#waitUntil(Infinity, () => !thread.memory?.isServing || hasEnded() || ctl.state !== "RUNNING");
       }
       let exit: ThreadExit = "stopped";
       if (state === "condemned") {
         // Another of its runs may be loading.
         let left = LEAVE_WHILE_STARTING_MILLIS;
         do yield* this.#waitUntil(SELF_END_MILLIS, hasEnded); while (
-          thread.isLoading && !hasEnded() && (left -= SELF_END_MILLIS) > 0
+          thread.memory?.isLoading && !hasEnded() && (left -= SELF_END_MILLIS) > 0
         );
       } else {
         thread.leave();
@@ -138,9 +138,9 @@ class WorkerLoop {
         if (hasEnded()) exit = "left";
         else telemetry.log(Effect.logWarning(`Stopping thread ${label}: it did not leave when asked`));
       }
-      if (!hasEnded()) thread.stop();
+      if (!hasEnded()) thread.apart?.stop();
       yield* this.#waitUntil(LEAVE_MILLIS, hasEnded);
-      thread.close();
+      thread.apart?.close();
       return hasEnded() ? exit : "abandoned";
     });
   }

@@ -32,9 +32,6 @@ class InlineThread implements Thread {
   readonly name: string;
   readonly runner: HostRunner;
   readonly isLeaving = true;
-  readonly isLoading = false;
-  readonly isServing = false;
-  readonly subtasks = undefined;
   readonly #clock: Clock.Clock;
   readonly #wake: () => void;
   readonly #reports: Array<Report> = [];
@@ -119,19 +116,6 @@ class InlineThread implements Thread {
       this.#wake();
     });
   }
-
-  awaitBriefly(): boolean {
-    return false;
-  }
-
-  // These have nothing to act on without shared memory or a Worker.
-  introduce(): void {}
-  connect(): void {}
-  forget(): void {}
-  watch(): void {}
-  setClaims(): void {}
-  stop(): void {}
-  close(): void {}
 
   get #slotsInUse(): number {
     return this.#slots.length - this.#free.length;

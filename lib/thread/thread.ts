@@ -41,45 +41,60 @@ export interface ThreadSpec {
   readonly wake: () => void;
 }
 
-/** A thread, as its pool sees it. */
+/** A thread, as its pool sees it: what every kind can do, and the capabilities that a kind has or lacks. */
 export interface Thread {
   /** Set once the thread has really ended. It has what is known of why. */
   readonly ended: Partial<Fault> | undefined;
   /** True if its event loop has seen the order to leave. */
   readonly isLeaving: boolean;
-  /** True while it loads code, when a stop could panic the process. */
-  readonly isLoading: boolean;
-  /** True while it serves a stream that a task moved out. */
-  readonly isServing: boolean;
-  /** Absent unless it has had a subtask that another thread could run. */
-  readonly subtasks: SubtaskSource | undefined;
-
   /** One of the slots that a report has named. */
   slot(index: number): ThreadSlot;
-  /** Tells the thread of a task's address, before any request names it. */
-  introduce(address: Address): void;
-  /** Tells the thread of a window that it has to itself, before it is let claim from that. */
-  connect(which: OwnWindow, window: WindowAccess): void;
-  /** The next pending report. Ask until there is none. */
+  /** The next pending report. Ask until there is none. Once it has ended a run, the slot's next run is current. */
   nextReport(): Report | undefined;
-  /** Asks for one `wake`. The thread has `expected` tasks ahead of it; with none, it lets the process exit. */
-  watch(expected: number): void;
-  /** Spins for a report, if the thread's tasks are so short that this beats sleeping. True if one is there. */
-  awaitBriefly(): boolean;
-  /** For a thread that cannot claim from the pool's window: it may have the host do so, just before a hand-off. */
-  takeAhead?(claim: () => Mirrored | undefined): void;
-  /** Changes the windows that the thread may claim from, until its next hand-off. */
-  setClaims(claims: number): void;
   /** Sets how many tasks the thread may hold. At first it is one. */
   setLimit(tasks: number): void;
-  /** Has the thread let go of a shared input, if it has that. */
-  forget(input: SharedInput): void;
   /** Answers a handler's question. */
   reply(id: number, payload: Payload): void;
   /** Asks the thread to release its layers and end. */
   leave(): void;
+
+  readonly apart?: RunsApart;
+  readonly memory?: SharesMemory;
+  readonly sendAhead?: SendsAhead;
+  /** Absent until it has had a subtask that another thread could run. */
+  readonly subtasks?: SubtaskSource;
+}
+
+/** For a thread that has an event loop and modules of its own. */
+export interface RunsApart {
+  /** Tells the thread of a task's address, before any request names it. */
+  introduce(address: Address): void;
+  /** Has the thread let go of a shared input, if it has that. */
+  forget(input: SharedInput): void;
+  /** Asks for one `wake`. The thread has `expected` tasks ahead of it; with none, it lets the process exit. */
+  watch(expected: number): void;
+  /** Changes the windows that the thread may claim from, until its next hand-off. */
+  setClaims(claims: number): void;
   /** Stops the thread by force. This can miss: watch `ended`. */
   stop(): void;
   /** Releases what the host holds. An abandoned thread still sets `ended` and wakes, if it ever ends. */
   close(): void;
+}
+
+/** For a thread of the host's own process. */
+export interface SharesMemory {
+  /** True while it loads code, when a stop could panic the process. */
+  readonly isLoading: boolean;
+  /** True while it serves a stream that a task moved out. */
+  readonly isServing: boolean;
+  /** Tells the thread of a window that it has to itself, before it is let claim from that. */
+  connect(which: OwnWindow, window: WindowAccess): void;
+  /** Spins for a report, if the thread's tasks are so short that this beats sleeping. True if one is there. */
+  awaitBriefly(): boolean;
+}
+
+/** For a thread that cannot reach the pool's window. */
+export interface SendsAhead {
+  /** Has the host claim jobs for it, which go with its next hand-off. */
+  take(claim: () => Mirrored | undefined): void;
 }

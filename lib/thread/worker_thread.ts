@@ -1,27 +1,37 @@
 import { setImmediate } from "node:timers";
 import * as Effect from "effect/Effect";
-import { HostEnd } from "../channel/host_end.ts";
-import type {
-  OwnWindow,
-  Report,
-  Signal,
-  SignalPort,
-  SubtaskSource,
-  ThreadSlot,
-  WindowAccess,
+import { HostDeque } from "../channel/deque.ts";
+import { type HostEnd, HostSlot } from "../channel/host_slot.ts";
+import { Inlet } from "../channel/inlet.ts";
+import { HostMailbox } from "../channel/mailbox.ts";
+import { Outbox } from "../channel/outbox.ts";
+import {
+  endsRun,
+  Kind,
+  type Note,
+  type OwnWindow,
+  receive,
+  type Report,
+  type Signal,
+  type SignalPort,
+  type WindowAccess,
 } from "../channel/protocol.ts";
+import { ReportReader } from "../channel/reports.ts";
+import { HostSlotWords, newPage, SLOTS_PER_PAGE } from "../channel/slot_words.ts";
 import { Watcher } from "../channel/watcher.ts";
-import type { Payload } from "../codec/payload.ts";
+import { decode } from "../codec/decode.ts";
+import { Payload, type PortPayload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
-import type { Address } from "../definition.ts";
+import { type Address, addressOf, NO_CLASSES } from "../definition.ts";
 import { moduleFor } from "../platform/entry.ts";
+import { MovedStreams } from "../platform/moved_streams.ts";
 import type { Spawn, Spawned } from "../platform/spawn.ts";
 import { threadPort } from "../platform/thread_port.ts";
 import { ProcessHold } from "../platform/timers.ts";
 import { soon } from "../platform/turns.ts";
 import { MAIN_URL, type ThreadStart } from "../runner/main.ts";
 import { settingsFor } from "./settings.ts";
-import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
+import type { RunsApart, SharesMemory, Thread, ThreadKind, ThreadSpec } from "./thread.ts";
 
 /** Making a Worker blocks the host for tens of milliseconds, so all pools together make one per turn of the event loop. */
 let lastTurn: Promise<unknown> = Promise.resolve();
@@ -40,27 +50,40 @@ export function workerThreads(spawn: Spawn, entry: string | undefined): ThreadKi
   };
 }
 
-/** A Deno Worker, and the host's end of the channel to it. */
-class WorkerThread implements Thread {
+/** The shared-memory transport: a Deno Worker, and the host's end of the channel to it. */
+class WorkerThread implements Thread, RunsApart, SharesMemory, HostEnd {
+  readonly apart: RunsApart = this;
+  readonly memory: SharesMemory = this;
+  readonly mailbox = new HostMailbox();
+  readonly reports = new ReportReader(() => this.#receive());
+  readonly outbox: Outbox;
   readonly #name: string;
-  readonly #end: HostEnd;
   readonly #watcher: Watcher;
-  readonly #signals: MessagePort;
+  readonly #streams: MovedStreams;
+  readonly #port: MessagePort;
+  readonly #signalPort: MessagePort;
   /** The same, for as long as the thread lives. */
-  readonly #port: SignalPort = { postMessage: (signal, moved) => this.#signal(signal, moved) };
+  readonly #signals: SignalPort = {
+    postMessage: (signal: Signal, moved = []) => this.#ended ?? this.#signalPort.postMessage(signal, moved),
+  };
+  readonly #pages = [newPage()];
+  readonly #slots: Array<HostSlot> = [];
   readonly #worker: Spawned;
   readonly #hold: ProcessHold;
+  #inlet: Inlet | undefined;
   #ended: Thread["ended"];
   #isClosed = false;
 
   /** Throws what `spawn` throws. */
   constructor(spec: ThreadSpec, spawn: Spawn, url: string) {
-    const { name, window, wake } = spec;
-    this.#name = name;
-    this.#end = new HostEnd(window, this.#port, wake);
-    this.#watcher = new Watcher(this.#end.reports, wake);
+    const { name, window, wake } = spec, { port1, port2: port } = new MessageChannel();
     const { host, thread: signals } = threadPort(() => this.#worker?.exited?.then(() => onEnd({})) ?? onEnd({}));
-    this.#signals = host;
+    this.#name = name;
+    this.#port = port1;
+    this.#signalPort = host;
+    this.outbox = new Outbox(port1, this.#signals);
+    this.#streams = new MovedStreams(wake);
+    this.#watcher = new Watcher(this.reports, wake);
     const onEnd = (ended: NonNullable<Thread["ended"]>): void => {
       this.#ended ??= ended;
       host.close();
@@ -68,13 +91,19 @@ class WorkerThread implements Thread {
       soon(wake);
     };
 
-    const { connection } = this.#end, data: ThreadStart = { ...settingsFor(spec), connection, signals };
+    const connection = {
+      mailbox: this.mailbox.buffer,
+      slots: this.#pages[0],
+      reports: this.reports.buffer,
+      window,
+      port,
+    };
+    const data: ThreadStart = { ...settingsFor(spec), connection, signals };
     try {
-      const transfer = [connection.port, signals];
-      this.#worker = spawn({ name, url, data, transfer, onError: (cause) => onEnd({ cause }) });
+      this.#worker = spawn({ name, url, data, transfer: [port, signals], onError: (cause) => onEnd({ cause }) });
     } catch (error) {
       host.close();
-      this.#end.close();
+      port1.close();
       throw error;
     }
     this.#hold = new ProcessHold();
@@ -85,35 +114,46 @@ class WorkerThread implements Thread {
   }
 
   get isLeaving(): boolean {
-    return this.#end.mailbox.isLeaving;
+    return this.mailbox.isLeaving;
   }
 
   get isLoading(): boolean {
-    return this.#end.mailbox.isLoading;
-  }
-
-  get subtasks(): SubtaskSource | undefined {
-    return this.#end.inlet;
+    return this.mailbox.isLoading;
   }
 
   get isServing(): boolean {
-    return this.#end.streams.areServed;
+    return this.#streams.areServed;
+  }
+
+  get subtasks(): Inlet | undefined {
+    return this.#inlet;
+  }
+
+  slot(index: number): HostSlot {
+    const page = this.#pages[Math.floor(index / SLOTS_PER_PAGE)];
+    return this.#slots[index] ??= new HostSlot(index, new HostSlotWords(page, index), this);
   }
 
   introduce(address: Address): void {
-    this.#end.introduce(address);
-  }
-
-  slot(index: number): ThreadSlot {
-    return this.#end.slot(index);
+    this.#port.postMessage(addressOf(address));
   }
 
   connect(which: OwnWindow, window: WindowAccess): void {
-    this.#end.connect(which, window);
+    this.#port.postMessage({ which, window });
+  }
+
+  sendInput(slot: number, input: Payload): void {
+    if (input.moves) input.replaceMoved((item) => this.#streams.entering(item));
+    input.post(this.#port, { slot });
   }
 
   nextReport(): Report | undefined {
-    return this.#end.nextReport();
+    for (let report; (report = this.reports.read()) !== undefined;) {
+      if (endsRun(report.kind)) this.#slots[report.slot].advance();
+      else if (this.#consume(report)) continue;
+      return report;
+    }
+    return undefined;
   }
 
   watch(expected: number): void {
@@ -126,36 +166,37 @@ class WorkerThread implements Thread {
   }
 
   setClaims(claims: number): void {
-    this.#end.mailbox.setClaims(claims);
+    this.mailbox.setClaims(claims);
   }
 
   setLimit(tasks: number): void {
-    this.#end.mailbox.setLimit(tasks);
-    this.#signal({ type: "room" });
+    this.mailbox.setLimit(tasks);
+    this.#signals.postMessage({ type: "room" });
   }
 
   forget(input: SharedInput): void {
-    this.#end.forget(input);
+    this.outbox.forget(input);
   }
 
   reply(id: number, payload: Payload): void {
-    payload.post(this.#port, { type: "reply", id });
+    payload.post(this.#signals, { type: "reply", id });
   }
 
   leave(): void {
-    this.#signal({ type: "leave" });
+    this.#signals.postMessage({ type: "leave" });
   }
 
   stop(): void {
-    if (this.#end.mailbox.claimEnding()) this.#worker.terminate();
+    if (this.mailbox.claimEnding()) this.#worker.terminate();
   }
 
   close(): void {
     this.#isClosed = true;
     this.#hold.close();
     this.#watcher.close();
-    this.#end.close();
-    this.#end.streams.threadEnded(this.#name);
+    this.#port.close();
+    this.#inlet?.close();
+    this.#streams.threadEnded(this.#name);
     this.#release();
   }
 
@@ -164,7 +205,21 @@ class WorkerThread implements Thread {
     if (this.#isClosed && this.#ended !== undefined) this.#worker.terminate();
   }
 
-  #signal(signal: Signal, moved: Array<Transferable> = []): void {
-    if (this.#ended === undefined) this.#signals.postMessage(signal, moved);
+  /** True for a report that is the channel's own business. */
+  #consume({ kind, slot, payload }: Report): boolean {
+    if (kind === Kind.NeedsInput) this.#slots[slot].sendInput();
+    else if (kind === Kind.NewSlots) this.#pages.push(decode(payload, NO_CLASSES) as SharedArrayBuffer);
+    else if (kind !== Kind.Note) return false;
+    else {
+      const note = decode(payload, NO_CLASSES) as Note;
+      if (!("deque" in note)) this.#inlet!.note(note);
+      else this.#inlet = new Inlet(new HostDeque(note.deque), this.reports, this.#signals);
+    }
+    return true;
+  }
+
+  #receive(): Payload {
+    const message = receive(this.#port) as PortPayload;
+    return Payload.fromPort({ ...message, values: message.values?.map((value) => this.#streams.leaving(value)) });
   }
 }

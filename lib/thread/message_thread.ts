@@ -1,4 +1,4 @@
-/** The host's end of the pipes to one child process. */
+/** The message transport: the host's end of a thread that it shares no memory with. A carrier takes the bytes there. */
 import { Buffer } from "node:buffer";
 import { decode } from "../codec/decode.ts";
 import { encodeOwn, nothing } from "../codec/encode.ts";
@@ -6,14 +6,25 @@ import { Payload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import { type Address, addressOf, NO_CLASSES } from "../definition.ts";
 import { now } from "../platform/clock.ts";
-import { type Frame, FrameReader, FrameWriter, letterIn } from "./frames.ts";
-import { Inlet } from "./inlet.ts";
-import { Outbox } from "./outbox.ts";
-import { type FromGuard, HANDED_OFF, SENT_AHEAD, type Stolen, type ToGuard, type ToMain } from "./pipe_protocol.ts";
-import { endsRun, hasClaimed, Kind, Next, type Note, type Report, type Request } from "./protocol.ts";
-import { PipeSlot } from "./pipe_slot.ts";
-import { SentAhead } from "./sent_ahead.ts";
-import type { Mirrored } from "./window.ts";
+import { ProcessHold } from "../platform/timers.ts";
+import { soon } from "../platform/turns.ts";
+import { type Frame, FrameReader, FrameWriter, letterIn } from "../channel/frames.ts";
+import { Inlet } from "../channel/inlet.ts";
+import { Outbox } from "../channel/outbox.ts";
+import {
+  type ChildStart,
+  type FromGuard,
+  HANDED_OFF,
+  SENT_AHEAD,
+  type Stolen,
+  type ToGuard,
+  type ToMain,
+} from "../channel/pipe_protocol.ts";
+import { endsRun, hasClaimed, Kind, Next, type Note, type Report, type Request } from "../channel/protocol.ts";
+import { PipeSlot } from "../channel/pipe_slot.ts";
+import { SentAhead } from "../channel/sent_ahead.ts";
+import type { Mirrored } from "../channel/window.ts";
+import type { RunsApart, SendsAhead, Thread } from "./thread.ts";
 
 /** With this many bytes of reports unread, the pipe is left to fill, which holds the child back. */
 const MOST_UNREAD_BYTES = 512 * 1024, REPORT_BYTES = 128;
@@ -21,16 +32,36 @@ const MOST_UNREAD_BYTES = 512 * 1024, REPORT_BYTES = 128;
 /** A child reads twenty times as fast as this. */
 const BYTES_PER_MILLI = 25_000;
 
-/** The streams that lead to a child. */
-export interface Pipes {
-  readonly reports: { pause(): void; resume(): void };
-  readonly requests: { write(bytes: Uint8Array): void };
-  readonly guard: { write(bytes: Uint8Array): void };
+/** The way to one thread, such as the pipes to a child process. */
+export interface Carrier {
+  /** To the thread's event loop. */
+  send(bytes: Uint8Array): void;
+  /** To its guard, which listens while a task computes. */
+  sendToGuard(bytes: Uint8Array): void;
+  /** Stops reading the thread's reports, which in time holds it back, or goes on. */
+  setPaused(isPaused: boolean): void;
+  /** Ends the thread by force. */
+  stop(): void;
+  close(): void;
+}
+
+/** What a carrier tells its thread's host. */
+export interface Recipient {
+  /** True if the guard has ended the thread for its memory. */
+  readonly isOverLimit: boolean;
+  receiveReports(chunk: Uint8Array): void;
+  receiveFromGuard(chunk: Uint8Array): void;
+  /** Once the thread is dead, and all that it wrote has come. */
+  markEnded(ended: NonNullable<Thread["ended"]>): void;
 }
 
 /** It keeps the reports that have come until the pool reads them. */
-export class PipeHost {
-  readonly #pipes: Pipes;
+export class MessageThread implements Thread, RunsApart, SendsAhead, Recipient {
+  readonly apart: RunsApart = this;
+  readonly sendAhead: SendsAhead = this;
+  readonly #carrier: Carrier;
+  readonly #wake: () => void;
+  readonly #hold: ProcessHold;
   readonly #frames = new FrameWriter();
   readonly #reportFrames = new FrameReader();
   readonly #guardFrames = new FrameReader();
@@ -51,21 +82,25 @@ export class PipeHost {
   #readBy = 0;
   #isLeaving = false;
   #isOverLimit = false;
-  #hasEnded = false;
+  #ended: Thread["ended"];
 
-  constructor(pipes: Pipes) {
-    this.#pipes = pipes;
+  /** Throws what `open` throws. */
+  constructor(open: (recipient: Recipient) => Carrier, start: ChildStart, wake: () => void) {
+    this.#carrier = open(this);
+    this.#wake = wake;
+    this.#hold = new ProcessHold();
+    this.#tell({ start });
     this.#outbox = new Outbox(
-      { postMessage: (forInbox) => this.tell({ forInbox }) },
-      { postMessage: (signal) => this.tell({ signal }) },
+      { postMessage: (forInbox) => this.#tell({ forInbox }) },
+      { postMessage: (signal) => this.#tell({ signal }) },
     );
   }
 
-  get hasUnread(): boolean {
+  get #hasUnread(): boolean {
     if (this.#returned.length > 0) return true;
     if (this.#next === this.#unread.length) return false;
     // A child that has parked must get no later task while earlier ones may yet come back.
-    const mustWait = this.#unread[this.#next].next === Next.Parked && this.#ahead.isInDoubt && !this.#hasEnded;
+    const mustWait = this.#unread[this.#next].next === Next.Parked && this.#ahead.isInDoubt && !this.#ended;
     if (mustWait) this.#ahead.recall();
     return !mustWait;
   }
@@ -79,18 +114,15 @@ export class PipeHost {
     return this.#isLeaving;
   }
 
-  /** True if the guard has ended the child for its memory. */
   get isOverLimit(): boolean {
     return this.#isOverLimit;
   }
 
-  /** True once the child is dead, and all that it wrote has come. */
-  get hasEnded(): boolean {
-    return this.#hasEnded;
+  get ended(): Thread["ended"] {
+    return this.#ended;
   }
 
-  /** Absent until the child's first subtask. */
-  get inlet(): Inlet | undefined {
+  get subtasks(): Inlet | undefined {
     return this.#inlet;
   }
 
@@ -98,20 +130,16 @@ export class PipeHost {
     return this.#slots[index] ??= new PipeSlot(index, this);
   }
 
-  tell(letter: ToMain): void {
-    this.#write(this.#frames.letter(letter));
-  }
-
   tellGuard(letter: ToGuard): void {
-    this.#pipes.guard.write(this.#frames.letter(letter));
+    this.#carrier.sendToGuard(this.#frames.letter(letter));
   }
 
   introduce(address: Address): void {
-    this.tell({ forInbox: addressOf(address) });
+    this.#tell({ forInbox: addressOf(address) });
   }
 
-  /** Claims requests to go with the next hand-off, if the child's tasks are so short that a trip for each would show. */
-  takeAhead(claim: () => Mirrored | undefined): void {
+  /** Only if the child's tasks are so short that a trip for each would show. */
+  take(claim: () => Mirrored | undefined): void {
     const ahead = this.#ahead;
     if (!ahead.startBatch()) return;
     for (let request; ahead.hasRoom && (request = claim()) !== undefined;) {
@@ -121,6 +149,25 @@ export class PipeHost {
 
   recall(): void {
     this.#ahead.recall();
+  }
+
+  /** It has only the pool's window, so any change loses that. */
+  setClaims(): void {
+    this.recall();
+  }
+
+  watch(expected: number): void {
+    this.#hold.set(expected > 0);
+    if (this.#hasUnread) soon(this.#wake);
+  }
+
+  setLimit(limit: number): void {
+    this.#tell({ limit });
+    this.#tell({ signal: { type: "room" } });
+  }
+
+  reply(id: number, payload: Payload): void {
+    this.#tell({ signal: { type: "reply", id, ...payload.toPort() } });
   }
 
   handOff(request: Request): void {
@@ -134,20 +181,21 @@ export class PipeHost {
 
   receiveReports(chunk: Uint8Array): void {
     this.#reportFrames.read(chunk, this.#onReport);
-    if (this.#unreadBytes > MOST_UNREAD_BYTES) this.#pipes.reports.pause();
+    if (this.#unreadBytes > MOST_UNREAD_BYTES) this.#carrier.setPaused(true);
+    if (this.#hasUnread) this.#wake();
   }
 
   receiveFromGuard(chunk: Uint8Array): void {
     this.#guardFrames.read(chunk, (frame) => this.#hear(letterIn(frame) as FromGuard));
+    if (this.#hasUnread) this.#wake();
   }
 
-  /** The next report, until there is none. Once it has given one that ends a run, the slot's next run is current. */
   nextReport(): Report | undefined {
     if (this.#returned.length > 0) {
       const claimed = this.#returned.shift()!;
       return { kind: Kind.Returned, payload: nothing(), slot: 0, next: Next.Stays, claimed, began: 0, took: 0 };
     }
-    while (this.hasUnread) {
+    while (this.#hasUnread) {
       const report = this.#unread[this.#next++], { kind } = report;
       if (kind === Kind.Leaving) this.#isLeaving = true;
       else if (kind === Kind.Note) this.#note(decode(report.payload, NO_CLASSES) as Note);
@@ -158,23 +206,38 @@ export class PipeHost {
       }
     }
     if (this.#next === 0 || this.#next < this.#unread.length) return undefined;
-    if (this.#unreadBytes > MOST_UNREAD_BYTES) this.#pipes.reports.resume();
+    if (this.#unreadBytes > MOST_UNREAD_BYTES) this.#carrier.setPaused(false);
     [this.#unread, this.#next, this.#unreadBytes] = [[], 0, 0];
     return undefined;
   }
 
-  markEnded(): void {
-    this.#hasEnded = true;
+  markEnded(ended: NonNullable<Thread["ended"]>): void {
+    this.#ended ??= ended;
+    soon(this.#wake);
+  }
+
+  leave(): void {
+    this.#tell({ signal: { type: "leave" } });
+  }
+
+  stop(): void {
+    this.#carrier.stop();
   }
 
   close(): void {
+    this.#hold.close();
     this.#inlet?.close();
     this.#ahead.close();
+    this.#carrier.close();
+  }
+
+  #tell(letter: ToMain): void {
+    this.#write(this.#frames.letter(letter));
   }
 
   #write(bytes: Uint8Array): void {
     if (bytes.length > BYTES_PER_MILLI) this.#readBy = Math.max(this.#readBy, now()) + bytes.length / BYTES_PER_MILLI;
-    this.#pipes.requests.write(bytes);
+    this.#carrier.send(bytes);
   }
 
   #frameOf(kind: number, { definition, flags, payload }: Request, number: number): Uint8Array {
