@@ -97,6 +97,8 @@ export const blocked = { runHost() {} };
 Object.assign(Atomics, {
   wait(words: Int32Array, index: number, value: number, millis = Infinity) {
     if (words[index] !== value) return "not-equal";
+    // A notice that was meant for an earlier wait can come late.
+    if (millis === Infinity && world.random.chance(0.2)) return "ok";
     if (millis === Infinity) world.as(world.host, blocked.runHost);
     if (words[index] !== value) return "ok";
     if (millis === Infinity) throw world.violation ??= new Error(`${world.actor.name} waits for the host in vain`);
