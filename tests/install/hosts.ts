@@ -81,7 +81,9 @@ export async function testHosts(t: Deno.TestContext, app: Scratch, ...runtime: [
   if (!isNode) return;
 
   await t.step("a thread that runs out of memory says so", async () => {
-    assert(/memory/i.test(await answer("--max-old-space-size=96", "hosts.js", "outOfMemory")));
+    // Node aborts if the heap grows by more than 16 MB while it stops the thread, as a large young generation can.
+    const flags = ["--max-old-space-size=96", "--max-semi-space-size=1"];
+    assert(/memory/i.test(await answer(...flags, "hosts.js", "outOfMemory")));
   });
 
   await t.step("flags do not replace the host's permission model", async () => {
