@@ -15,8 +15,11 @@ export class Pipelines {
   #spells = 0;
   /** The ids of the tasks with one key of one `map`, in the order of their inputs. */
   readonly #chains: Array<Array<number>> = [];
+  readonly random;
 
-  constructor(readonly random: Random) {}
+  constructor(random: Random) {
+    this.random = random;
+  }
 
   setConcurrency(pool: ThreadPool, concurrency: number) {
     return Effect.suspend(() => {
