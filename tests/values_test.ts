@@ -256,7 +256,9 @@ test("values of another realm arrive as this realm's", function* ({ makePool }) 
     bytes: new Uint8Array([1, 2]).subarray(1), doubles: new Float64Array([1.5]), buffer: new ArrayBuffer(2),
     boxed: new Number(1), error: new RangeError("far", { cause: [1] }) })`;
   const pool = yield* makePool(), back = yield* pool.run(tasks.echo(runInNewContext(source)));
-  assert(isDeepStrictEqual(back, runInThisContext(source)));
+  // Bun's errors say where they were made.
+  const comparable = ({ error, ...rest }: { error: Error }) => [rest, error.constructor, error.message, error.cause];
+  assert(isDeepStrictEqual(comparable(back), comparable(runInThisContext(source))));
   const foreign = runInNewContext("[new WeakMap(), new (class Point {})()]");
   for (const value of foreign) yield* failsWith(pool.run(tasks.echo(value)), NotCloneable);
 });

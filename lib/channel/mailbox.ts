@@ -162,7 +162,8 @@ export class ThreadMailbox {
   awaitSupply(ask: () => void): void {
     const before = Atomics.load(this.#words, SUPPLIED);
     ask();
-    Atomics.wait(this.#words, SUPPLIED, before);
+    // The notice of an earlier answer can come late.
+    while (Atomics.load(this.#words, SUPPLIED) === before) Atomics.wait(this.#words, SUPPLIED, before);
   }
 
   /** Brackets the loading of code, during which a stop could panic the process. False if condemned. */

@@ -10,10 +10,8 @@ export const trouble = defineTasks(import.meta, {
   /** Returns, and leaves behind code that blocks the thread from gate `id` until gate `id + 1`. */
   leaveBlock(id: number, context) {
     const board = Board.of(context);
-    board.opened(id).then(() => {
-      board.enter(id);
-      board.block(id + 1);
-    });
+    // A turn later, by when a thread with other tasks has offered the slot again.
+    board.opened(id).then(() => setImmediate(() => (board.enter(id), board.block(id + 1))));
     return context.threadName;
   },
   /** Works until its gate opens, and leaves behind a loop that starts at the thread's next turn. */
