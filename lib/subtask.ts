@@ -24,7 +24,7 @@ import * as Exit from "effect/Exit";
 import { Kind } from "./channel/protocol.ts";
 import { idsOf, trailerOf } from "./codec/trailer.ts";
 import type { PoolError } from "./errors.ts";
-import { suspend } from "./platform/fibers.ts";
+import { suspend } from "./platform/effect/fibers.ts";
 import { exitOf } from "./runner/exit.ts";
 import { Origin } from "./runner/origin.ts";
 import { isPoolFault } from "./runner/outcome.ts";

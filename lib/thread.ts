@@ -14,7 +14,7 @@
  * @module
  */
 import { serve } from "./definition.ts";
-import { launch } from "./platform/entry.ts";
+import { launch } from "./platform/threads/entry.ts";
 import * as child from "./runner/child.ts";
 import * as guard from "./runner/guard.ts";
 import * as thread from "./runner/main.ts";

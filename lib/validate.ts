@@ -3,7 +3,7 @@ import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { format } from "effect/Formatter";
 import { InvalidConfig } from "./errors.ts";
-import { millisOf } from "./platform/durations.ts";
+import { millisOf } from "./platform/effect/durations.ts";
 
 /** What to write in place of each of piscina's options that Spindle has a counterpart for. */
 const FROM_PISCINA = new Map(Object.entries({

@@ -2,7 +2,7 @@ import { assertEquals } from "@std/assert";
 import { Effect, Fiber, Layer } from "effect";
 import { TestClock } from "effect/testing";
 import { type Spawn, StartFailed, TaskCancelled, TaskTimedOut, ThreadFactory, WorkQueue } from "@spindle/executor";
-import { spawnWeb } from "../lib/platform/spawn.ts";
+import { spawnWeb } from "../lib/platform/threads/spawn.ts";
 import { effects } from "./support/effect_tasks.ts";
 import {
   assertStats,

@@ -11,7 +11,7 @@ import {
   transfer,
   WorkQueue,
 } from "@spindle/executor";
-import { HostSlotWords, newPage, ThreadSlotWords } from "../lib/channel/slot_words.ts";
+import { HostSlotWords, newPage, ThreadSlotWords } from "../lib/channel/memory/slot_words.ts";
 import { effects } from "./support/effect_tasks.ts";
 import {
   assertStats,

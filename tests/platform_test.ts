@@ -21,13 +21,13 @@ import {
   Stream,
 } from "effect";
 import process from "node:process";
-import { cronFields } from "../lib/platform/cron_fields.ts";
-import { millisOf } from "../lib/platform/durations.ts";
-import { EffectId, ReferenceKey } from "../lib/platform/effect_ids.ts";
-import { optionsOf } from "../lib/platform/metric_options.ts";
+import { cronFields } from "../lib/platform/effect/cron_fields.ts";
+import { millisOf } from "../lib/platform/effect/durations.ts";
+import { EffectId, ReferenceKey } from "../lib/platform/effect/effect_ids.ts";
+import { optionsOf } from "../lib/platform/effect/metric_options.ts";
 import { rawBytesOf } from "../lib/platform/raw_text.ts";
 import { withStacksAbove } from "../lib/platform/stacks.ts";
-import { graceTimer, realTimer } from "../lib/platform/timers.ts";
+import { graceTimer, realTimer } from "../lib/platform/time/timers.ts";
 import { runProgram } from "./support/process.ts";
 
 const NEEDS = {

@@ -19,7 +19,7 @@ import {
   transfer,
   WorkQueue,
 } from "@spindle/executor";
-import { importFlagsIn } from "../lib/platform/deno_flags.ts";
+import { importFlagsIn } from "../lib/platform/process/deno_flags.ts";
 import { harmful } from "./support/harmful.ts";
 import { assertStats, failsWith, occupy, PROCESSES, range, test, until, untilStats, wait } from "./support/harness.ts";
 import { assertEnds, isAlive } from "./support/pids.ts";

@@ -1,5 +1,5 @@
 import { assert, assertEquals } from "@std/assert";
-import { dirname, join } from "node:path/posix";
+import { basename, dirname, join } from "node:path/posix";
 import { pathOf, sourceFiles } from "./support/process.ts";
 
 /** Each folder's parts, from the top. Those in one string may import one another. */
@@ -30,6 +30,7 @@ const LEVELS = {
     "decisions",
     "admission recovery stealing",
     "dispatcher affinity",
+    "adoption",
     "outcomes claims",
     "parts",
     "shared_inputs subtasks batches",
@@ -68,8 +69,10 @@ const importsOf = (file: string) =>
 for (const [folder, levels] of Object.entries(LEVELS)) {
   Deno.test(`in ${folder}, imports run down the levels, never up`, () => {
     const isInside = (file: string) => file.startsWith(`${folder}/`);
+    // A feature's folder in the pool has both logic and state, so there each file has its own level.
+    const partOf = (path: string) => /\w+/.exec(folder === "lib/pool" ? basename(path) : path)![0];
     const levelOf = (file: string) =>
-      levels.findIndex((names) => names.split(" ").includes(/\w+/.exec(file.slice(folder.length))![0]));
+      levels.findIndex((names) => names.split(" ").includes(partOf(file.slice(folder.length + 1))));
     for (const file of FILES.filter(isInside)) {
       assert(levelOf(file) >= 0, `${file} has no level`);
       assertEquals(
@@ -100,9 +103,9 @@ Deno.test("the scheduler knows a pool only by its service, and bullmq/ the libra
 });
 
 const CONFINED: Array<[what: string, pattern: RegExp, places: Array<string>]> = [
-  ["Atomics", /Atomics\./, ["lib/channel/", "lib/platform/output.ts"]],
+  ["Atomics", /Atomics\./, ["lib/channel/", "lib/platform/threads/output.ts"]],
   ["Effect's private ids", /~effect/, ["lib/platform/"]],
-  ["the clock that tests replace", /performance\.now/, ["bullmq/", "lib/platform/clock.ts"]],
+  ["the clock that tests replace", /performance\.now/, ["bullmq/", "lib/platform/time/clock.ts"]],
   ["the name of the inline factory", /"inline"/, ["lib/thread/factory.ts"]],
   ["the class of a queue or a thread", /instanceof (Fifo|PriorityQueue|\w*Thread\b(?!Crashed))/, []],
   ["writes to a Ref", /Ref\.(modify|set|update)/, ["lib/lifecycle/ctl.ts"]],

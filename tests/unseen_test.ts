@@ -2,7 +2,7 @@
 import { assertEquals } from "@std/assert";
 import { Effect, Fiber, Stream } from "effect";
 import type { ThreadPool } from "@spindle/executor";
-import { turnIsOver } from "../lib/platform/turns.ts";
+import { turnIsOver } from "../lib/platform/time/turns.ts";
 import { combining } from "./support/combining.ts";
 import { assertStats, logsWith, occupy, start, test, untilStats } from "./support/harness.ts";
 import { tasks } from "./support/tasks.ts";

@@ -7,7 +7,7 @@ import { AllTasksFailed, NotCloneable } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
 import { copyInput, definitionOf } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
-import { giveWay, Wakeup } from "../platform/fibers.ts";
+import { giveWay, Wakeup } from "../platform/effect/fibers.ts";
 import { Job, type Owner } from "../pool/job.ts";
 import type { Task } from "../task.ts";
 import { Validator } from "../validate.ts";

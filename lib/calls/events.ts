@@ -3,7 +3,7 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import type { Ctl } from "../lifecycle/ctl.ts";
-import { Wakeup } from "../platform/fibers.ts";
+import { Wakeup } from "../platform/effect/fibers.ts";
 import type { Telemetry } from "../pool/telemetry.ts";
 import type { PoolEvent } from "../pool/types.ts";
 

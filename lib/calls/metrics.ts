@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Metric from "effect/Metric";
 import type * as Scope from "effect/Scope";
 import { RUN_STATES } from "../lifecycle/ctl.ts";
-import { registerLazily } from "../platform/lazy_metrics.ts";
+import { registerLazily } from "../platform/effect/lazy_metrics.ts";
 import { BOUNDARIES, type Telemetry } from "../pool/telemetry.ts";
 import type { PoolStats } from "../pool/types.ts";
 

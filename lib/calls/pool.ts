@@ -10,7 +10,7 @@ import { isFailure } from "../lifecycle/future.ts";
 import { type AnyTask, copyInput, definitionOf, ReadTask, taskOf } from "../lifecycle/input.ts";
 import { checkSubmitOptions, SUBMIT_OPTIONS, type SubmitOptions } from "../lifecycle/submission.ts";
 import { type FailureLog, logUnseen, type UnseenFailures } from "../lifecycle/unseen.ts";
-import type { ClockTimers } from "../platform/clock_timers.ts";
+import type { ClockTimers } from "../platform/time/clock_timers.ts";
 import type { Executor } from "../pool/executor.ts";
 import { Job, type JobSubmission, type Owner, UnreadableJob } from "../pool/job.ts";
 import type { Telemetry } from "../pool/telemetry.ts";

@@ -4,8 +4,8 @@ import type * as Context from "effect/Context";
 import { TaskCancelled, TaskThrew } from "../errors.ts";
 import type { AnyTask } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
-import { recently } from "../platform/clock.ts";
-import { nextTurn, othersWait, soon, turnIsOver } from "../platform/turns.ts";
+import { recently } from "../platform/time/clock.ts";
+import { nextTurn, othersWait, soon, turnIsOver } from "../platform/time/turns.ts";
 import type { Job, Owner } from "../pool/job.ts";
 import { makeJob, type Pool, submissionOf } from "./pool.ts";
 

@@ -5,7 +5,7 @@ import { type CancelOptions, Completion, type FutureStatus, isFailure, statusOf 
 import type { AnyTask } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { logUnseen } from "../lifecycle/unseen.ts";
-import { type Resume, suspend } from "../platform/fibers.ts";
+import { type Resume, suspend } from "../platform/effect/fibers.ts";
 import type { Job, Owner } from "../pool/job.ts";
 import { Validator } from "../validate.ts";
 import { failureLogOf, leave, makeJob, type Pool, submissionOf } from "./pool.ts";

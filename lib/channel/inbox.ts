@@ -2,12 +2,12 @@ import { nothing } from "../codec/encode.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
 import { type SharedContent, SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
-import type { ThreadMailbox } from "./mailbox.ts";
+import type { ThreadMailbox } from "./memory/mailbox.ts";
 import { Kind, type OwnWindow, receive, type WindowAccess } from "./protocol.ts";
-import type { ReportSink } from "./reporter.ts";
-import type { RequestCopy } from "./request.ts";
-import type { ThreadSlotWords } from "./slot_words.ts";
-import { ThreadWindow } from "./window.ts";
+import type { ReportSink } from "./memory/reporter.ts";
+import type { RequestCopy } from "./memory/request.ts";
+import type { ThreadSlotWords } from "./memory/slot_words.ts";
+import { ThreadWindow } from "./memory/window.ts";
 
 /** What has come through a thread's port. */
 export class Inbox {

@@ -3,7 +3,7 @@ import type { Exit } from "effect/Exit";
 import type { Metric } from "effect/Metric";
 import type { SpanKind } from "effect/Tracer";
 import type { SpanIds } from "../codec/trailer.ts";
-import type { MetricOptions } from "../platform/metric_options.ts";
+import type { MetricOptions } from "../platform/effect/metric_options.ts";
 
 /** `isOwn` is false once the task has ended, when the slot may have another. The pool's services then stand in. */
 export interface ConfigRequest {

@@ -1,4 +1,4 @@
-import { now } from "../platform/clock.ts";
+import { now } from "../platform/time/clock.ts";
 
 /** How long either side polls for the other before it sleeps: enough for the other to wake, if it slept. */
 const SPIN_MILLIS = 0.1;

@@ -1,4 +1,4 @@
-import { now } from "../platform/clock.ts";
+import { now } from "../platform/time/clock.ts";
 
 /** Reading the clock takes a tenth of a microsecond, which is much for runs that take less than this. */
 const TINY_MILLIS = 0.002;

@@ -2,15 +2,15 @@ import { encodeOwn, nothing } from "../codec/encode.ts";
 import { attachmentsOf, type Payload } from "../codec/payload.ts";
 import type { Address } from "../definition.ts";
 import { Inbox } from "./inbox.ts";
-import { ThreadMailbox } from "./mailbox.ts";
-import { Outlet, type Waiting } from "./outlet.ts";
+import { ThreadMailbox } from "./memory/mailbox.ts";
+import { Outlet, type Waiting } from "./subtasks/outlet.ts";
 import { Claim, type Connection, DEPTH_SHIFT, Kind, type Message, Next, type Request } from "./protocol.ts";
-import { Reporter, type ReportSink } from "./reporter.ts";
-import { ReportWriter } from "./reports.ts";
-import { RequestCopy } from "./request.ts";
-import { newPage, SLOTS_PER_PAGE, ThreadSlotWords } from "./slot_words.ts";
+import { Reporter, type ReportSink } from "./memory/reporter.ts";
+import { ReportWriter } from "./memory/reports.ts";
+import { RequestCopy } from "./memory/request.ts";
+import { newPage, SLOTS_PER_PAGE, ThreadSlotWords } from "./memory/slot_words.ts";
 import { Stopwatch } from "./stopwatch.ts";
-import { ThreadWindow } from "./window.ts";
+import { ThreadWindow } from "./memory/window.ts";
 
 const TASKS = Claim.Shared | Claim.Own;
 

@@ -4,7 +4,7 @@
  */
 import { Buffer } from "node:buffer";
 import type { TypeCodec } from "../definition.ts";
-import { effectCodecName, type EffectKind, openRedacted } from "../platform/effect_ids.ts";
+import { effectCodecName, type EffectKind, openRedacted } from "../platform/effect/effect_ids.ts";
 import { isBuffer } from "../platform/realms.ts";
 import { VIEW_CLASSES } from "./format.ts";
 

@@ -1,7 +1,7 @@
 import type { Classes, TypeCodec } from "../definition.ts";
 import { isBuffer, isSharedBuffer } from "../platform/realms.ts";
 import { stacklessError } from "../platform/stacks.ts";
-import type { EffectKind } from "../platform/effect_ids.ts";
+import type { EffectKind } from "../platform/effect/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
 import { addGlobals, BUILT_IN, builtInNamed, checked, loadedEffect, viewOf } from "./built_in.ts";
 import { ERROR_CLASSES, METHODS, Tag, THROWN, YIELDABLE } from "./format.ts";

@@ -11,7 +11,7 @@ import * as HashSet from "effect/HashSet";
 import * as Option from "effect/Option";
 import * as Redacted from "effect/Redacted";
 import * as Result from "effect/Result";
-import type { EffectKind } from "../platform/effect_ids.ts";
+import type { EffectKind } from "../platform/effect/effect_ids.ts";
 import { checked, installEffectValues, pairsOf } from "./built_in.ts";
 
 installEffectValues({

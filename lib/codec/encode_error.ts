@@ -1,6 +1,6 @@
 /** Writes errors, which keep more than other objects do: their hidden fields, and what their class says of them. */
-import { isEffectId, isOfEffect } from "../platform/effect_ids.ts";
-import { portableFields } from "../platform/schema_issue.ts";
+import { isEffectId, isOfEffect } from "../platform/effect/effect_ids.ts";
+import { portableFields } from "../platform/effect/schema_issue.ts";
 import { causedException } from "./built_in.ts";
 import { describe } from "./describe.ts";
 import type { Encoder } from "./encoder.ts";

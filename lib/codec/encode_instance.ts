@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import type { Classes, TypeCodec } from "../definition.ts";
 import { isUncopyableKey } from "../platform/crypto_key.ts";
-import { effectContent } from "../platform/effect_ids.ts";
+import { effectContent } from "../platform/effect/effect_ids.ts";
 import { inThisRealm, isError, isSharedBuffer } from "../platform/realms.ts";
 import { SharedValue } from "../shared.ts";
 import { builtInFor } from "./built_in.ts";

@@ -1,6 +1,6 @@
 /** What to tell a user whose value cannot cross. A test follows each of these remedies. */
 import { type Classes, NO_CLASSES } from "../definition.ts";
-import { isOfEffect } from "../platform/effect_ids.ts";
+import { isOfEffect } from "../platform/effect/effect_ids.ts";
 import { hiddenStateOf, isOfRuntime } from "./classes.ts";
 
 const STREAM_IT = "collect it into an array, or run its handler with 'stream'";

@@ -2,8 +2,8 @@
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import { ClockTimers } from "../platform/clock_timers.ts";
-import { fork } from "../platform/fibers.ts";
+import { ClockTimers } from "../platform/time/clock_timers.ts";
+import { fork } from "../platform/effect/fibers.ts";
 
 /** How long closing waits by default when the scope ends by interruption. */
 const INTERRUPTED_CLOSE_MILLIS = 5000;

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { type PoolError, TaskCancelled } from "../errors.ts";
-import { suspend } from "../platform/fibers.ts";
+import { suspend } from "../platform/effect/fibers.ts";
 import { optionNames, Validator } from "../validate.ts";
 import type { FailureLog, UnseenFailures } from "./unseen.ts";
 

@@ -1,7 +1,7 @@
 /** Users' hooks, which may fail or never end. */
 import * as Effect from "effect/Effect";
 import type * as Fiber from "effect/Fiber";
-import { graceTimer } from "../platform/timers.ts";
+import { graceTimer } from "../platform/time/timers.ts";
 import { Validator } from "../validate.ts";
 
 const check = new Validator("run the hook");

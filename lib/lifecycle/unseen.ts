@@ -2,7 +2,7 @@ import type * as Cause from "effect/Cause";
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import { onExit } from "../platform/exit.ts";
-import { fork } from "../platform/fibers.ts";
+import { fork } from "../platform/effect/fibers.ts";
 
 /** Where a task's failure is logged if nothing awaits it. It must not refer to the task's future. */
 export interface FailureLog {

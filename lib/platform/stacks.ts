@@ -1,4 +1,4 @@
-import { IS_BUNDLED } from "./entry.ts";
+import { IS_BUNDLED } from "./threads/entry.ts";
 
 const errors: Partial<Pick<ErrorConstructor, "prepareStackTrace">> = Error;
 

@@ -1,6 +1,6 @@
 import * as Exit from "effect/Exit";
 import { ownInput } from "../lifecycle/input.ts";
-import type { Affinity } from "./affinity.ts";
+import type { Affinity } from "./affinity/affinity.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import type { Outcomes } from "./outcomes.ts";

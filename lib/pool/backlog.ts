@@ -3,7 +3,7 @@ import { SLAB_BYTES } from "../codec/writer.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";
 import { SimpleHolder } from "./holder.ts";
 import { type Job, NOBODY } from "./job.ts";
-import { Lanes } from "./lanes.ts";
+import { Lanes } from "./affinity/lanes.ts";
 import { Line } from "./line.ts";
 import type { Worker } from "./worker.ts";
 

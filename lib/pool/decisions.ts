@@ -4,14 +4,15 @@ import * as Exit from "effect/Exit";
 import { StartFailed } from "../errors.ts";
 import type { StateEvent } from "../lifecycle/ctl.ts";
 import { guardHook } from "../lifecycle/hook.ts";
-import { fork } from "../platform/fibers.ts";
+import { fork } from "../platform/effect/fibers.ts";
 import { Admission } from "./admission.ts";
-import { Affinity } from "./affinity.ts";
+import { Affinity } from "./affinity/affinity.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { Outcomes } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
 import { Recovery } from "./recovery.ts";
-import { Stealing } from "./stealing.ts";
+import { Adoption } from "./subtasks/adoption.ts";
+import { Stealing } from "./subtasks/stealing.ts";
 
 /** Every change to a pool goes through `decide`, which ends by restoring the invariants. */
 export class Decisions {
@@ -29,11 +30,12 @@ export class Decisions {
   constructor(parts: Parts) {
     this.#parts = parts;
     this.outcomes = new Outcomes(parts);
-    this.dispatcher = new Dispatcher(parts, this.outcomes);
+    const adoption = new Adoption(parts, this.outcomes);
+    this.dispatcher = new Dispatcher(parts, this.outcomes, adoption);
     this.affinity = new Affinity(parts);
     this.admission = new Admission(parts, this.outcomes, this.dispatcher, this.affinity);
     this.recovery = new Recovery(parts, this.outcomes, this.dispatcher);
-    this.#stealing = new Stealing(parts, this.dispatcher);
+    this.#stealing = new Stealing(parts, this.dispatcher, adoption);
   }
 
   get awaitTermination(): Effect.Effect<void> {
@@ -81,7 +83,7 @@ export class Decisions {
    */
   #review(): void {
     const { backlog, workers, ctl, settings } = this.#parts;
-    if (backlog.lanes.all.length > 0) this.affinity.rehome();
+    this.affinity.rehome();
     if (!backlog.isEmpty || workers.areSharing) {
       do this.dispatcher.fillThreads(); while (this.admission.admitWaiter());
       if (workers.usable.size === 0 && !backlog.isEmpty && !workers.addWorker("lost")) {
@@ -90,7 +92,7 @@ export class Decisions {
         this.recovery.failWaiting(new StartFailed({ message }));
       }
     }
-    if (this.#parts.subtasks.hasSources || !this.#parts.batches.isEmpty) this.#stealing.balance();
+    this.#stealing.balance();
     // Before the windows are filled, or a thread could claim a job that has only just become the wrong one.
     this.dispatcher.updateClaims();
     if (!backlog.isEmpty) backlog.mirror();

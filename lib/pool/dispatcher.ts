@@ -1,17 +1,15 @@
 import * as Effect from "effect/Effect";
-import { Claim, endsRun, type Fault, hasClaimed, Kind, Next, type Report, type Subtask } from "../channel/protocol.ts";
+import { Claim, endsRun, type Fault, hasClaimed, Kind, Next, type Report } from "../channel/protocol.ts";
 import { decode } from "../codec/decode.ts";
-import { type Address, NO_CLASSES } from "../definition.ts";
-import { CANCELLED } from "../lifecycle/future.ts";
+import { NO_CLASSES } from "../definition.ts";
 import { guardHook } from "../lifecycle/hook.ts";
-import { BackOff } from "../platform/back_off.ts";
-import type { Thread } from "../thread/thread.ts";
+import { BackOff } from "../platform/time/back_off.ts";
 import { claimsOf } from "./claims.ts";
 import type { Job } from "./job.ts";
 import { type Outcomes, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
-import type { Slot } from "./slot.ts";
-import { originOf } from "./subtasks.ts";
+import type { Slot } from "./slots/slot.ts";
+import type { Adoption } from "./subtasks/adoption.ts";
 import type { Worker } from "./worker.ts";
 
 /** Each new try at a module costs a thread, with the state that other modules had in it. */
@@ -21,30 +19,17 @@ const LONGEST_LOAD_BACK_OFF_MILLIS = 30_000;
 export class Dispatcher {
   readonly #parts: Parts;
   readonly #outcomes: Outcomes;
-  /** The tasks that this pool's threads are told of, by id. */
-  readonly #addresses: Array<Address | undefined> = [];
+  readonly #adoption: Adoption;
   /** By URL, the modules that have failed to load. */
   readonly #failedLoads = new Map<string, BackOff>();
 
   /** While a batch is being admitted: the workers that have yet to be sent their jobs. */
   #unsent: Array<Worker> | undefined;
 
-  constructor(parts: Parts, outcomes: Outcomes) {
-    this.#outcomes = outcomes;
+  constructor(parts: Parts, outcomes: Outcomes, adoption: Adoption) {
     this.#parts = parts;
-  }
-
-  /** Tells the threads of a task that is new to this pool. */
-  introduce(address: Address): void {
-    if (this.#addresses[address.id] !== undefined) return;
-    this.#addresses[address.id] = address;
-    for (const worker of this.#parts.workers.all) worker.introduce(address);
-  }
-
-  /** Gives a worker its thread, which is told of every task so far. */
-  attach(worker: Worker, thread: Thread): void {
-    worker.attach(thread);
-    this.#addresses.forEach((address) => worker.introduce(address!));
+    this.#outcomes = outcomes;
+    this.#adoption = adoption;
   }
 
   /** Decides what a thread with a parked slot does next: run a task, leave, or idle. */
@@ -167,15 +152,6 @@ export class Dispatcher {
     }
   }
 
-  /** Makes a job of a subtask that has left a worker's thread. */
-  adopt(worker: Worker, subtask: Subtask): Job {
-    const parent = worker.slot(subtask.slot).job!, job = this.#parts.subtasks.adopt(worker, parent, subtask);
-    this.#parts.sharedInputs.hold(job);
-    job.submit(parent.order, { at: parent.submittedAt });
-    this.introduce(job.definition);
-    return job;
-  }
-
   #handOff(worker: Worker): void {
     if (this.#unsent !== undefined) return void this.#unsent.push(worker);
     const { shared, lanes } = this.#parts.backlog;
@@ -210,12 +186,10 @@ export class Dispatcher {
       slot.markComeRound();
     } else {
       if (report.kind !== Kind.Value && this.#triesNewThread(worker, slot, report)) return;
-      if (!job.isSubtask) {
+      if (job.isSubtask) this.#adoption.noteEnd(worker, job, report.took);
+      else {
         worker.countTask();
         this.#parts.telemetry.time(report.began - job.submittedAt, report.took);
-      } else if (originOf(job).worker !== worker) {
-        this.#parts.telemetry.countSubtasks("steals", 1);
-        this.#parts.batches.noteTime(worker, originOf(job).root, report.took);
       }
       this.#outcomes.conclude(job, report);
       this.vacate(worker, slot);
@@ -254,8 +228,8 @@ export class Dispatcher {
 
   /** Handles a report that ends no run. */
   #noteProgress(worker: Worker, report: Report): void {
-    const { kind } = report, slot = worker.slot(report.slot), { workers, subtasks, telemetry } = this.#parts;
-    if (kind === Kind.Hungry) worker.forking.markHungry();
+    const { kind } = report, slot = worker.slot(report.slot), { workers, telemetry } = this.#parts;
+    if (kind === Kind.Hungry) this.#adoption.hear(worker, report);
     if (kind === Kind.Room || kind === Kind.Hungry) return this.#goOn(worker, slot, report);
     if (this.#outcomes.hear(slot.job, worker, report) || worker.isLeaving) return;
     switch (kind) {
@@ -271,16 +245,11 @@ export class Dispatcher {
         return this.putBack(this.#parts.backlog.shared.claimed(report.claimed));
       case Kind.NeedsShared:
         return slot.supply();
-      case Kind.Forked:
-        worker.forking.markJustForked();
-        return subtasks.addSource(worker);
-      case Kind.Spilled: {
-        const job = this.adopt(worker, worker.subtasks!.spilled(report));
-        return slot.job!.isInterrupted ? this.#outcomes.settle(job, CANCELLED, "cancelled") : subtasks.offer(job);
-      }
       case Kind.Crashed:
         worker.markCrashed(decode(report.payload, NO_CLASSES) as Fault);
         return worker.wake();
+      default:
+        return this.#adoption.hear(worker, report);
     }
   }
 }

@@ -3,9 +3,9 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type * as Fiber from "effect/Fiber";
 import { limitHook } from "../lifecycle/hook.ts";
-import { inCleanContext } from "../platform/async_context.ts";
-import { mustGiveWay, type Wakeup } from "../platform/fibers.ts";
-import { nextTurn } from "../platform/turns.ts";
+import { inCleanContext } from "../platform/effect/async_context.ts";
+import { mustGiveWay, type Wakeup } from "../platform/effect/fibers.ts";
+import { nextTurn } from "../platform/time/turns.ts";
 
 /** With this many hooks behind, a thread's reports are left unread, which in time holds the thread back. */
 const MAX_PENDING = 1024;

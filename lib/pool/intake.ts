@@ -4,9 +4,9 @@ import type * as Fiber from "effect/Fiber";
 import { endsRun, Kind, type Message } from "../channel/protocol.ts";
 import { onAbort } from "../lifecycle/abort.ts";
 import { CANCELLED } from "../lifecycle/future.ts";
-import { now, recently } from "../platform/clock.ts";
-import { fork } from "../platform/fibers.ts";
-import type { Cancel } from "../platform/timers.ts";
+import { now, recently } from "../platform/time/clock.ts";
+import { fork } from "../platform/effect/fibers.ts";
+import type { Cancel } from "../platform/time/timers.ts";
 import { Validator } from "../validate.ts";
 import type { Admission } from "./admission.ts";
 import type { Decisions } from "./decisions.ts";
@@ -69,7 +69,7 @@ export class Intake {
       else if (isCancelled) this.#outcomes.settle(job, CANCELLED, "cancelled");
       else if (missed !== undefined) this.#outcomes.settle(job, missed(job, false), "failed");
       else {
-        this.#decisions.dispatcher.introduce(job.definition);
+        this.#parts.workers.introduce(job.definition);
         if (workers !== undefined) workers[i].pin(job);
         else if (!admission.tryAdmit(job)) this.#reject(job, policy);
         // The jobs of a large batch lie side by side.

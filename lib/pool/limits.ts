@@ -1,7 +1,7 @@
 /** The limits that count from a submission: `queueTimeout`, `deadline` and `signal`. */
-import type { ClockTimers } from "../platform/clock_timers.ts";
-import type { Cancel } from "../platform/timers.ts";
-import { nextTurn } from "../platform/turns.ts";
+import type { ClockTimers } from "../platform/time/clock_timers.ts";
+import type { Cancel } from "../platform/time/timers.ts";
+import { nextTurn } from "../platform/time/turns.ts";
 import { Heap } from "../queue/heap.ts";
 
 /** The timers and the signal that the jobs of one submission share, until the last of them is done. */

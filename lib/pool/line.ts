@@ -1,4 +1,4 @@
-import { Window } from "../channel/window.ts";
+import { Window } from "../channel/memory/window.ts";
 import { Fifo } from "../queue/fifo.ts";
 import type { QueueCursor, QueuedTask, WorkQueue } from "../queue/work_queue.ts";
 import { Holder, SimpleHolder } from "./holder.ts";

@@ -14,7 +14,7 @@ import { summary } from "../runner/outcome.ts";
 import type { Ending, Job } from "./job.ts";
 import type { Limits } from "./limits.ts";
 import type { Parts } from "./parts.ts";
-import { rootOf } from "./subtasks.ts";
+import { rootOf } from "./subtasks/subtasks.ts";
 import type { Tally } from "./telemetry.ts";
 import { InSlot, type Worker } from "./worker.ts";
 

@@ -7,7 +7,7 @@ import type { Dispatcher } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import { type Outcomes, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
-import type { Grace, Slot, SlotAlarm } from "./slot.ts";
+import type { Grace, Slot, SlotAlarm } from "./slots/slot.ts";
 import type { Worker, WorkerAlarm } from "./worker.ts";
 
 /** After this many failed starts in a row, with no thread working, the tasks that wait fail together. */

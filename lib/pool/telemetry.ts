@@ -2,7 +2,7 @@ import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type * as Metric from "effect/Metric";
 import type { Actions } from "../lifecycle/actions.ts";
-import { fork } from "../platform/fibers.ts";
+import { fork } from "../platform/effect/fibers.ts";
 import type { PoolEvent } from "./types.ts";
 
 /** Upper bounds of 1 µs, 4 µs, 16 µs and so on, to 18 minutes; then one for the rest. */

@@ -15,18 +15,18 @@ import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import type { StartFailed } from "../errors.ts";
 import type { Actions } from "../lifecycle/actions.ts";
-import { Alarms } from "../platform/alarms.ts";
-import { Wakeup } from "../platform/fibers.ts";
-import { graceTimer } from "../platform/timers.ts";
+import { Alarms } from "../platform/time/alarms.ts";
+import { Wakeup } from "../platform/effect/fibers.ts";
+import { graceTimer } from "../platform/time/timers.ts";
 import type { Thread } from "../thread/thread.ts";
-import { Forking } from "./forking.ts";
+import { Forking } from "./subtasks/forking.ts";
 import { Holder, SimpleHolder } from "./holder.ts";
 import { Hooks } from "./hooks.ts";
 import type { Job } from "./job.ts";
 import type { Line } from "./line.ts";
-import { PickUp } from "./pick_up.ts";
-import { Slot, type SlotSetup } from "./slot.ts";
-import { Slots } from "./slots.ts";
+import { PickUp } from "./slots/pick_up.ts";
+import { Slot, type SlotSetup } from "./slots/slot.ts";
+import { Slots } from "./slots/slots.ts";
 
 /**
  * Why a worker is leaving.

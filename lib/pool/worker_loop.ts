@@ -2,8 +2,8 @@
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
-import { fork } from "../platform/fibers.ts";
-import { type Cancel, graceTimer, realTimer } from "../platform/timers.ts";
+import { fork } from "../platform/effect/fibers.ts";
+import { type Cancel, graceTimer, realTimer } from "../platform/time/timers.ts";
 import { summary } from "../runner/outcome.ts";
 import type { Thread } from "../thread/thread.ts";
 import type { Decisions } from "./decisions.ts";
@@ -97,7 +97,7 @@ class WorkerLoop {
           context,
           wake: worker.wakeup.signal,
         });
-        decisions.decide(() => decisions.dispatcher.attach(worker, thread));
+        decisions.decide(() => workers.attach(worker, thread));
         return thread;
       } catch (error) {
         decisions.decide(() => decisions.recovery.startFailed(worker, "dead", summary(error), error));

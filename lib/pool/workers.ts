@@ -1,7 +1,9 @@
 import * as Effect from "effect/Effect";
+import type { Address } from "../definition.ts";
 import type { Ctl } from "../lifecycle/ctl.ts";
-import { BackOff } from "../platform/back_off.ts";
-import { Wakeup } from "../platform/fibers.ts";
+import { BackOff } from "../platform/time/back_off.ts";
+import { Wakeup } from "../platform/effect/fibers.ts";
+import type { Thread } from "../thread/thread.ts";
 import type { Backlog } from "./backlog.ts";
 import { type Need, type Situation, sizeFor } from "./growth.ts";
 import type { Changeable } from "./settings.ts";
@@ -27,6 +29,8 @@ export class Workers implements Situation {
   readonly #starts = new BackOff(LONGEST_BACK_OFF_MILLIS);
   /** Abandoned threads that are still running, and how many of them still take up a place in the pool. */
   readonly #abandoned = { running: 0, counted: 0 };
+  /** The tasks that this pool's threads are told of, by id. */
+  readonly #addresses: Array<Address | undefined> = [];
   #largest = 0;
   #added = 0;
 
@@ -147,6 +151,19 @@ export class Workers implements Situation {
   recycle(worker: Worker): void {
     this.retire(worker, "retired");
     if (this.#backlog.size > 0 || this.#ctl.workers < this.#least) this.#passLane(worker, this.addWorker("lost"));
+  }
+
+  /** Tells the threads of a task that is new to this pool. */
+  introduce(address: Address): void {
+    if (this.#addresses[address.id] !== undefined) return;
+    this.#addresses[address.id] = address;
+    for (const worker of this.#all) worker.introduce(address);
+  }
+
+  /** Gives a worker its thread, which is told of every task so far. */
+  attach(worker: Worker, thread: Thread): void {
+    worker.attach(thread);
+    this.#addresses.forEach((address) => worker.introduce(address!));
   }
 
   markReady(worker: Worker): void {

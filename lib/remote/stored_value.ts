@@ -8,7 +8,7 @@ import { cannotLeave, Encoder } from "../codec/encoder.ts";
 import { Payload } from "../codec/payload.ts";
 import { Uncloneable, within } from "../codec/refusal.ts";
 import { type Classes, transfers, type TypeCodec } from "../definition.ts";
-import { isOfEffect } from "../platform/effect_ids.ts";
+import { isOfEffect } from "../platform/effect/effect_ids.ts";
 import { SharedValue } from "../shared.ts";
 
 /** A value that can be kept outside the process. */

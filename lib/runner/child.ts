@@ -1,16 +1,16 @@
 /** The program that a child process runs: a thread's, fed from pipes. Importing it does nothing. */
 import process from "node:process";
-import { FrameReader, letterIn } from "../channel/frames.ts";
-import { PipeMailbox, PipeReporter, PipeWindow } from "../channel/pipe_end.ts";
-import { type ChildStart, type ForGuard, Pipe, SENT_AHEAD, type ToMain } from "../channel/pipe_protocol.ts";
+import { FrameReader, letterIn } from "../channel/messages/frames.ts";
+import { PipeMailbox, PipeReporter, PipeWindow } from "../channel/messages/pipe_end.ts";
+import { type ChildStart, type ForGuard, Pipe, SENT_AHEAD, type ToMain } from "../channel/messages/pipe_protocol.ts";
 import { Kind, type Signal } from "../channel/protocol.ts";
-import { newPage } from "../channel/slot_words.ts";
+import { newPage } from "../channel/memory/slot_words.ts";
 import { ThreadEnd } from "../channel/thread_end.ts";
 import { confineToProcess, nothing } from "../codec/encode.ts";
-import { IS_BUNDLED, launch, moduleFor } from "../platform/entry.ts";
-import { writeAll } from "../platform/output.ts";
-import { killSelf, openPipe } from "../platform/pipes.ts";
-import { OURS, spawnStoppable } from "../platform/spawn.ts";
+import { IS_BUNDLED, launch, moduleFor } from "../platform/threads/entry.ts";
+import { writeAll } from "../platform/threads/output.ts";
+import { killSelf, openPipe } from "../platform/process/pipes.ts";
+import { OURS, spawnStoppable } from "../platform/threads/spawn.ts";
 import { GUARD_URL, type GuardStart } from "./guard.ts";
 import { prepareThread } from "./main.ts";
 import type { ImportEffects } from "./runner.ts";

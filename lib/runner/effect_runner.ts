@@ -18,7 +18,7 @@ import { Flag, Kind, LOG_LEVEL_MASK, LOG_LEVEL_SHIFT, type LogEntry, type Messag
 import { Uncloneable } from "../codec/refusal.ts";
 import type { Heritage } from "../codec/trailer.ts";
 import type { TaskSet } from "../definition.ts";
-import { cutChain } from "../platform/async_context.ts";
+import { cutChain } from "../platform/effect/async_context.ts";
 import { errorOf } from "./exit.ts";
 import { HostLink, sendableValues } from "./host_link.ts";
 import { Origin } from "./origin.ts";

@@ -4,9 +4,9 @@
  */
 import process from "node:process";
 import { setInterval, setTimeout } from "node:timers";
-import { HostDeque } from "../channel/deque.ts";
-import { FrameReader, FrameWriter, letterIn } from "../channel/frames.ts";
-import { recallFrom } from "../channel/pipe_end.ts";
+import { HostDeque } from "../channel/subtasks/deque.ts";
+import { FrameReader, FrameWriter, letterIn } from "../channel/messages/frames.ts";
+import { recallFrom } from "../channel/messages/pipe_end.ts";
 import {
   type ForGuard,
   type FromGuard,
@@ -14,10 +14,10 @@ import {
   type RunNumber,
   type Stolen,
   type ToGuard,
-} from "../channel/pipe_protocol.ts";
+} from "../channel/messages/pipe_protocol.ts";
 import { receive, type Signal } from "../channel/protocol.ts";
-import { HostSlotWords, SLOTS_PER_PAGE } from "../channel/slot_words.ts";
-import { killSelf, openPipe } from "../platform/pipes.ts";
+import { HostSlotWords, SLOTS_PER_PAGE } from "../channel/memory/slot_words.ts";
+import { killSelf, openPipe } from "../platform/process/pipes.ts";
 
 /** Where a child finds this module. */
 export const GUARD_URL: string = import.meta.url;

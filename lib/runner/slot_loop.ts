@@ -2,8 +2,8 @@ import { DEPTH_SHIFT, Flag, hasClaimed, Kind, type Message, Next } from "../chan
 import { FLOWING_MILLIS, Spinner } from "../channel/spinner.ts";
 import type { SlotEnd, ThreadEnd } from "../channel/thread_end.ts";
 import { nothing } from "../codec/encode.ts";
-import { now, recently, TURN_MILLIS } from "../platform/clock.ts";
-import { giveWay } from "../platform/turns.ts";
+import { now, recently, TURN_MILLIS } from "../platform/time/clock.ts";
+import { giveWay } from "../platform/time/turns.ts";
 import { relayable } from "./outcome.ts";
 import { type Family, Run, type RunChannel } from "./run.ts";
 import type { Runner } from "./runner.ts";

@@ -1,4 +1,4 @@
-import type { Outlet, Waiting } from "../channel/outlet.ts";
+import type { Outlet, Waiting } from "../channel/subtasks/outlet.ts";
 import { DEPTH_SHIFT, Flag, Kind, LOG_LEVEL_MASK, MAX_SUBTASK_DEPTH, type Message } from "../channel/protocol.ts";
 import { needsEffect } from "../codec/built_in.ts";
 import { decode } from "../codec/decode.ts";
@@ -6,9 +6,9 @@ import { encode, encodeInput, keep, nothing, reclaim, restore } from "../codec/e
 import type { Payload } from "../codec/payload.ts";
 import type { Uncloneable } from "../codec/refusal.ts";
 import { Call, type Definition, NO_CLASSES } from "../definition.ts";
-import { inCleanContext } from "../platform/async_context.ts";
-import { recently } from "../platform/clock.ts";
-import { realTimer } from "../platform/timers.ts";
+import { inCleanContext } from "../platform/effect/async_context.ts";
+import { recently } from "../platform/time/clock.ts";
+import { realTimer } from "../platform/time/timers.ts";
 import { isPoolFault, poolError, refuseKeys, relayable, summary } from "./outcome.ts";
 import { type Family, type Receiver, Run, type RunChannel } from "./run.ts";
 import type { Runner } from "./runner.ts";

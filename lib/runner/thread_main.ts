@@ -1,13 +1,13 @@
 import { setImmediate } from "node:timers";
-import type { ThreadMailbox } from "../channel/mailbox.ts";
-import type { Outlet } from "../channel/outlet.ts";
+import type { ThreadMailbox } from "../channel/memory/mailbox.ts";
+import type { Outlet } from "../channel/subtasks/outlet.ts";
 import { Kind, type Message, type Signal, type ThreadSettings } from "../channel/protocol.ts";
 import type { ThreadEnd } from "../channel/thread_end.ts";
 import { nothing } from "../codec/encode.ts";
 import { Payload } from "../codec/payload.ts";
-import { inCleanContext } from "../platform/async_context.ts";
-import { now } from "../platform/clock.ts";
-import { giveWay } from "../platform/turns.ts";
+import { inCleanContext } from "../platform/effect/async_context.ts";
+import { now } from "../platform/time/clock.ts";
+import { giveWay } from "../platform/time/turns.ts";
 import { fault, summary } from "./outcome.ts";
 import type { Runner } from "./runner.ts";
 import { type SlotHome, SlotLoop } from "./slot_loop.ts";

@@ -5,8 +5,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import process from "node:process";
 import type { Address } from "../definition.ts";
-import { launch } from "../platform/entry.ts";
-import { isPoolThread } from "../platform/spawn.ts";
+import { launch } from "../platform/threads/entry.ts";
+import { isPoolThread } from "../platform/threads/spawn.ts";
 
 /** Set in a pool's thread, and true for code that a task has led to. Every copy of Spindle in the thread shares it. */
 const FOR_TASK = Symbol.for("@spindle/executor/forTask");

@@ -2,7 +2,7 @@ import * as Cron from "effect/Cron";
 import * as DateTime from "effect/DateTime";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
-import { cronFields } from "../platform/cron_fields.ts";
+import { cronFields } from "../platform/effect/cron_fields.ts";
 import type { Validator } from "../validate.ts";
 import type { CronTiming } from "./service.ts";
 

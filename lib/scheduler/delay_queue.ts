@@ -1,8 +1,8 @@
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import { ClockTimers } from "../platform/clock_timers.ts";
-import { giveWay, Wakeup } from "../platform/fibers.ts";
-import { soon } from "../platform/turns.ts";
+import { ClockTimers } from "../platform/time/clock_timers.ts";
+import { giveWay, Wakeup } from "../platform/effect/fibers.ts";
+import { soon } from "../platform/time/turns.ts";
 import { Heap } from "../queue/heap.ts";
 import type { Time } from "./time.ts";
 

@@ -6,7 +6,7 @@ import type { PoolOperations } from "../calls/service.ts";
 import { CANCELLED, type CancelOptions, type Future, type FutureStatus, type TaskExit } from "../lifecycle/future.ts";
 import type { ReadTask } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
-import { fork, microtask } from "../platform/fibers.ts";
+import { fork, microtask } from "../platform/effect/fibers.ts";
 import type { Task } from "../task.ts";
 
 /** One run of a scheduled task. It knows the pool only by `submit`, and by the future that this gives. */

@@ -11,7 +11,7 @@ import { CANCELLED, type TaskExit } from "../lifecycle/future.ts";
 import { definitionOf, keepInput, ReadTask } from "../lifecycle/input.ts";
 import { checkSubmitOptions, type Submission, SUBMIT_OPTIONS, type SubmitOptions } from "../lifecycle/submission.ts";
 import { UnseenFailures } from "../lifecycle/unseen.ts";
-import { fork } from "../platform/fibers.ts";
+import { fork } from "../platform/effect/fibers.ts";
 import type { Task } from "../task.ts";
 import { Validator } from "../validate.ts";
 import { DelayQueue } from "./delay_queue.ts";

@@ -7,7 +7,7 @@ import { CANCELLED, type CancelOptions, isCancellation, type TaskExit } from "..
 import { guardHook, limitHook } from "../lifecycle/hook.ts";
 import { definitionOf, keepInput, ReadTask } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
-import { fork } from "../platform/fibers.ts";
+import { fork } from "../platform/effect/fibers.ts";
 import type { Task } from "../task.ts";
 import type { DueTimes } from "./due_times.ts";
 import { Entry, type EntrySetup } from "./entry.ts";

@@ -9,7 +9,7 @@ import { ThreadPool } from "../calls/thread_pool.ts";
 import { TaskRejected } from "../errors.ts";
 import { close } from "../lifecycle/closing.ts";
 import { CANCELLED } from "../lifecycle/future.ts";
-import { fork } from "../platform/fibers.ts";
+import { fork } from "../platform/effect/fibers.ts";
 import { optionNames, Validator } from "../validate.ts";
 import { cron, fixedDelay, fixedRate } from "./due_times.ts";
 import { Scheduler } from "./scheduler.ts";

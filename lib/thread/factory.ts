@@ -1,12 +1,12 @@
 import * as Context from "effect/Context";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "../errors.ts";
-import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/spawn.ts";
+import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/threads/spawn.ts";
 import { optionNames, validated, Validator } from "../validate.ts";
 import { inlineThreads } from "./inline_thread.ts";
 import { checkEntry, type ThreadOptions } from "./options.ts";
-import { planOf, type ProcessOptions, type ProcessPlan } from "./process_plan.ts";
-import { processThreads } from "./process_thread.ts";
+import { planOf, type ProcessOptions, type ProcessPlan } from "./process/process_plan.ts";
+import { processThreads } from "./process/process_thread.ts";
 import type { ThreadKind } from "./thread.ts";
 import { workerThreads } from "./worker_thread.ts";
 

@@ -12,9 +12,9 @@ import {
 } from "../channel/protocol.ts";
 import { nothing } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
-import { now } from "../platform/clock.ts";
-import { mustGiveWay } from "../platform/fibers.ts";
-import { nextTurn, soon } from "../platform/turns.ts";
+import { now } from "../platform/time/clock.ts";
+import { mustGiveWay } from "../platform/effect/fibers.ts";
+import { nextTurn, soon } from "../platform/time/turns.ts";
 import { type Family, Run, type RunChannel } from "../runner/run.ts";
 import { HostRunner } from "./host_runner.ts";
 import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";

@@ -5,11 +5,11 @@ import { encodeOwn, nothing } from "../codec/encode.ts";
 import { Payload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import { type Address, addressOf, NO_CLASSES } from "../definition.ts";
-import { now } from "../platform/clock.ts";
-import { ProcessHold } from "../platform/timers.ts";
-import { soon } from "../platform/turns.ts";
-import { type Frame, FrameReader, FrameWriter, letterIn } from "../channel/frames.ts";
-import { Inlet } from "../channel/inlet.ts";
+import { now } from "../platform/time/clock.ts";
+import { ProcessHold } from "../platform/time/timers.ts";
+import { soon } from "../platform/time/turns.ts";
+import { type Frame, FrameReader, FrameWriter, letterIn } from "../channel/messages/frames.ts";
+import { Inlet } from "../channel/subtasks/inlet.ts";
 import { Outbox } from "../channel/outbox.ts";
 import {
   type ChildStart,
@@ -19,11 +19,11 @@ import {
   type Stolen,
   type ToGuard,
   type ToMain,
-} from "../channel/pipe_protocol.ts";
+} from "../channel/messages/pipe_protocol.ts";
 import { endsRun, hasClaimed, Kind, Next, type Note, type Report, type Request } from "../channel/protocol.ts";
-import { PipeSlot } from "../channel/pipe_slot.ts";
-import { SentAhead } from "../channel/sent_ahead.ts";
-import type { Mirrored } from "../channel/window.ts";
+import { PipeSlot } from "../channel/messages/pipe_slot.ts";
+import { SentAhead } from "../channel/messages/sent_ahead.ts";
+import type { Mirrored } from "../channel/memory/window.ts";
 import type { RunsApart, SendsAhead, Thread } from "./thread.ts";
 
 /** With this many bytes of reports unread, the pipe is left to fill, which holds the child back. */

@@ -9,7 +9,7 @@ import type {
   ThreadSlot,
   WindowAccess,
 } from "../channel/protocol.ts";
-import type { Mirrored } from "../channel/window.ts";
+import type { Mirrored } from "../channel/memory/window.ts";
 import type { Payload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";

@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers";
 import * as Effect from "effect/Effect";
-import { HostDeque } from "../channel/deque.ts";
-import { type HostEnd, HostSlot } from "../channel/host_slot.ts";
-import { Inlet } from "../channel/inlet.ts";
-import { HostMailbox } from "../channel/mailbox.ts";
+import { HostDeque } from "../channel/subtasks/deque.ts";
+import { type HostEnd, HostSlot } from "../channel/memory/host_slot.ts";
+import { Inlet } from "../channel/subtasks/inlet.ts";
+import { HostMailbox } from "../channel/memory/mailbox.ts";
 import { Outbox } from "../channel/outbox.ts";
 import {
   endsRun,
@@ -16,19 +16,19 @@ import {
   type SignalPort,
   type WindowAccess,
 } from "../channel/protocol.ts";
-import { ReportReader } from "../channel/reports.ts";
-import { HostSlotWords, newPage, SLOTS_PER_PAGE } from "../channel/slot_words.ts";
-import { Watcher } from "../channel/watcher.ts";
+import { ReportReader } from "../channel/memory/reports.ts";
+import { HostSlotWords, newPage, SLOTS_PER_PAGE } from "../channel/memory/slot_words.ts";
+import { Watcher } from "../channel/memory/watcher.ts";
 import { decode } from "../codec/decode.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
 import type { SharedInput } from "../codec/shared_input.ts";
 import { type Address, addressOf, NO_CLASSES } from "../definition.ts";
-import { moduleFor } from "../platform/entry.ts";
-import { MovedStreams } from "../platform/moved_streams.ts";
-import type { Spawn, Spawned } from "../platform/spawn.ts";
-import { threadPort } from "../platform/thread_port.ts";
-import { ProcessHold } from "../platform/timers.ts";
-import { soon } from "../platform/turns.ts";
+import { moduleFor } from "../platform/threads/entry.ts";
+import { MovedStreams } from "../platform/threads/moved_streams.ts";
+import type { Spawn, Spawned } from "../platform/threads/spawn.ts";
+import { threadPort } from "../platform/threads/thread_port.ts";
+import { ProcessHold } from "../platform/time/timers.ts";
+import { soon } from "../platform/time/turns.ts";
 import { MAIN_URL, type ThreadStart } from "../runner/main.ts";
 import { settingsFor } from "./settings.ts";
 import type { RunsApart, SharesMemory, Thread, ThreadKind, ThreadSpec } from "./thread.ts";

@@ -1,12 +1,12 @@
 // Each race that shared memory settles, between the two real sides of that memory. The simulator has the pool's logic.
 import { assert, assertEquals } from "@std/assert";
-import { HostDeque, ThreadDeque } from "../../lib/channel/deque.ts";
-import { HostMailbox, ThreadMailbox } from "../../lib/channel/mailbox.ts";
+import { HostDeque, ThreadDeque } from "../../lib/channel/subtasks/deque.ts";
+import { HostMailbox, ThreadMailbox } from "../../lib/channel/memory/mailbox.ts";
 import { Kind, Next, type WindowAccess } from "../../lib/channel/protocol.ts";
-import { ReportReader, ReportWriter } from "../../lib/channel/reports.ts";
-import { RequestCopy } from "../../lib/channel/request.ts";
-import { HostSlotWords, newPage, ThreadSlotWords } from "../../lib/channel/slot_words.ts";
-import { type Mirrored, ThreadWindow, Window } from "../../lib/channel/window.ts";
+import { ReportReader, ReportWriter } from "../../lib/channel/memory/reports.ts";
+import { RequestCopy } from "../../lib/channel/memory/request.ts";
+import { HostSlotWords, newPage, ThreadSlotWords } from "../../lib/channel/memory/slot_words.ts";
+import { type Mirrored, ThreadWindow, Window } from "../../lib/channel/memory/window.ts";
 import { decode } from "../../lib/codec/decode.ts";
 import { encode } from "../../lib/codec/encode.ts";
 import type { Payload } from "../../lib/codec/payload.ts";

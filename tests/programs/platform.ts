@@ -4,7 +4,7 @@ import process from "node:process";
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { Effect } from "effect";
-import { threadPort } from "../../lib/platform/thread_port.ts";
+import { threadPort } from "../../lib/platform/threads/thread_port.ts";
 
 const LOCK = `await new Promise((held) => locks.request("x", { mode: "shared" }, () => new Promise(() => held())));`;
 

@@ -2,7 +2,7 @@
 import { Executor } from "../../lib/pool/executor.ts";
 import { Job } from "../../lib/pool/job.ts";
 import { Line } from "../../lib/pool/line.ts";
-import { Slot } from "../../lib/pool/slot.ts";
+import { Slot } from "../../lib/pool/slots/slot.ts";
 
 /** Replaces a method with one that is given the real one first. */
 function wrap(target: object, name: string, method: (real: () => unknown, ...args: Array<never>) => unknown) {

@@ -2,7 +2,7 @@
 import { Spinner } from "../../lib/channel/spinner.ts";
 import { ThreadEnd } from "../../lib/channel/thread_end.ts";
 import { Payload } from "../../lib/codec/payload.ts";
-import type { SpawnOptions } from "../../lib/platform/spawn.ts";
+import type { SpawnOptions } from "../../lib/platform/threads/spawn.ts";
 import { EffectRunner } from "../../lib/runner/effect_runner.ts";
 import type { ThreadStart } from "../../lib/runner/main.ts";
 import { Runner } from "../../lib/runner/runner.ts";

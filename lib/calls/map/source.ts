@@ -5,7 +5,7 @@ import * as Exit from "effect/Exit";
 import * as Pull from "effect/Pull";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import { Wakeup } from "../../platform/fibers.ts";
+import { Wakeup } from "../../platform/effect/fibers.ts";
 import { Validator } from "../../validate.ts";
 
 /** Returned by a source that has no input now. */

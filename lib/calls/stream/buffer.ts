@@ -1,6 +1,6 @@
 import { STREAM_LEAD } from "../../channel/protocol.ts";
 import type { Payload } from "../../codec/payload.ts";
-import { now } from "../../platform/clock.ts";
+import { now } from "../../platform/time/clock.ts";
 
 /** What it costs to keep an element, besides its bytes. */
 const ELEMENT_BYTES = 64;

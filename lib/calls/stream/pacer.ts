@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type { Payload } from "../../codec/payload.ts";
 import { TaskCancelled, TaskRejected } from "../../errors.ts";
-import { type Cancel, graceTimer } from "../../platform/timers.ts";
+import { type Cancel, graceTimer } from "../../platform/time/timers.ts";
 import type { Executor } from "../../pool/executor.ts";
 import type { Job } from "../../pool/job.ts";
 import type { Parts } from "../../pool/parts.ts";

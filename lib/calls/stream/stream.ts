@@ -6,7 +6,7 @@ import { decode } from "../../codec/decode.ts";
 import { CANCELLED, isFailure, type TaskExit } from "../../lifecycle/future.ts";
 import type { AnyTask } from "../../lifecycle/input.ts";
 import type { SubmitOptions } from "../../lifecycle/submission.ts";
-import { giveWay, Wakeup } from "../../platform/fibers.ts";
+import { giveWay, Wakeup } from "../../platform/effect/fibers.ts";
 import type { Owner } from "../../pool/job.ts";
 import { undecodable } from "../../pool/outcomes.ts";
 import { failureLogOf, makeJob, type Pool, submissionOf } from "../pool.ts";

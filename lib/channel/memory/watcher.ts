@@ -1,0 +1,130 @@
+/** How the host waits for a thread's reports: by spinning, by napping through a batch, or by sleeping. */
+import { clearTimeout, setTimeout } from "node:timers";
+import { now, recently } from "../../platform/time/clock.ts";
+import { nextTurn, soon, turnIsOver } from "../../platform/time/turns.ts";
+import type { ReportReader } from "./reports.ts";
+import { FLOWING_MILLIS, Spinner } from "../spinner.ts";
+
+/** The longest that a report goes unread while its thread works through a backlog. */
+const NAP_MILLIS = 4;
+/** The host spins only for a report that it expects within this time. */
+const SOON_MILLIS = 0.02;
+/** A task shorter than this ends sooner than its submitter could suspend and resume. */
+const INSTANT_MILLIS = 0.004;
+
+/** Waits for the reports of one thread. */
+export class Watcher {
+  /** The watchers that the next poll looks at. One poll serves them all, so that no spin hides another's report. */
+  static #polled: Array<Watcher> = [];
+  static #pollIsDue = false;
+  static readonly #spinner = new Spinner();
+
+  readonly #reports: ReportReader;
+  readonly #wake: () => void;
+  #state: "off" | "polled" | "asleep" = "off";
+  #spins = false;
+  #batch = 1;
+  #bellIsAwaited = false;
+  #nap: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(reports: ReportReader, wake: () => void) {
+    this.#reports = reports;
+    this.#wake = wake;
+  }
+
+  /**
+   * Calls `wake` once, later, when there are reports to read. `expected` is how many tasks the thread
+   * has ahead of it: none if it is parked, and more than one if it can claim them from the window.
+   */
+  watch(expected: number): void {
+    const took = this.#reports.took;
+    this.#batch = Math.max(1, Math.floor(Math.min(expected, NAP_MILLIS / (took + 1e-6))));
+    this.#spins = expected > 0 && took * this.#batch < SOON_MILLIS && (this.#state === "polled" || this.#isWarm());
+    if (this.#spins || this.#reports.pending) this.#poll();
+    else if (this.#state !== "polled") this.#sleep();
+  }
+
+  /** Waits on the spot for the report of a task that should end sooner than a fiber could sleep and wake. */
+  awaitBriefly(): boolean {
+    if (!this.#spins || this.#reports.took > INSTANT_MILLIS || turnIsOver(this.#reports.readAt)) return false;
+    return Watcher.#spinner.spin(this.#isPending);
+  }
+
+  close(): void {
+    this.#rise("off");
+    this.#reports.close();
+  }
+
+  readonly #isPending = (): boolean => this.#reports.pending;
+
+  /** False for a thread that has been quiet for so long that it must be asleep. */
+  #isWarm(): boolean {
+    return now() - this.#reports.readAt < FLOWING_MILLIS;
+  }
+
+  #rise(state: "off" | "polled"): void {
+    if (this.#state === "asleep") this.#reports.want(0);
+    if (this.#nap !== undefined) clearTimeout(this.#nap);
+    this.#nap = undefined;
+    this.#state = state;
+  }
+
+  #poll(): void {
+    if (this.#state === "polled") return;
+    this.#rise("polled");
+    Watcher.#polled.push(this);
+    Watcher.#schedulePoll();
+  }
+
+  /** For a spin that another thread's report cut short. */
+  #pollOnceMore(): void {
+    this.#spins = false;
+    this.#poll();
+  }
+
+  #sleep(): void {
+    this.#state = "asleep";
+    // A wait cannot be withdrawn, so an earlier one that is still pending serves again.
+    if (!this.#bellIsAwaited) {
+      this.#bellIsAwaited = true;
+      this.#reports.bell().then(this.#onBell);
+    }
+    this.#reports.want(this.#batch);
+    // The thread may have written before it could see that the bell is wanted.
+    if (this.#reports.pending) this.#poll();
+    else if (this.#batch > 1) this.#nap ??= setTimeout(this.#onNapEnd, NAP_MILLIS);
+  }
+
+  readonly #onBell = (): void => {
+    this.#bellIsAwaited = false;
+    if (this.#state === "asleep") this.#poll();
+  };
+
+  readonly #onNapEnd = (): void => {
+    this.#batch = 1;
+    this.#poll();
+  };
+
+  static #schedulePoll(): void {
+    if (Watcher.#pollIsDue) return;
+    Watcher.#pollIsDue = true;
+    if (turnIsOver(recently())) nextTurn(Watcher.#pollAll);
+    else soon(Watcher.#pollAll);
+  }
+
+  static readonly #anyIsPending = (): boolean => Watcher.#polled.some((watcher) => watcher.#reports.pending);
+
+  static readonly #pollAll = (): void => {
+    const polled = Watcher.#polled;
+    const found = polled.some((watcher) => watcher.#spins) && Watcher.#spinner.spin(Watcher.#anyIsPending);
+    Watcher.#polled = [];
+    Watcher.#pollIsDue = false;
+    for (const watcher of polled) {
+      if (watcher.#state !== "polled") continue;
+      watcher.#state = "off";
+      if (watcher.#reports.pending) watcher.#wake();
+      else if (found && watcher.#spins) watcher.#pollOnceMore();
+      else watcher.#sleep();
+    }
+  };
+}

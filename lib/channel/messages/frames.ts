@@ -1,0 +1,148 @@
+/**
+ * What goes through the pipes between the host and a child process.
+ *
+ * ```text
+ * frame, by byte:  0 size │ 4 kind │ 8 first │ 12 second │ 16 third │ 20 length │ 24 time │ 32 payload │ attachments
+ * attachment:      0 type │ 4 length │ 8 bytes
+ * ```
+ *
+ * `first`, `second` and `third` are a report's slot, what that does next and its claim, or a request's task id, flags
+ * and number. Each part starts at a multiple of 8.
+ */
+import { Buffer } from "node:buffer";
+import { decode } from "../../codec/decode.ts";
+import { encodeOwn, reclaim } from "../../codec/encode.ts";
+import { align, copyOfBytes, Memory } from "../../codec/memory.ts";
+import { attachmentsOf, Payload } from "../../codec/payload.ts";
+import { NO_CLASSES } from "../../definition.ts";
+import { isBuffer, isSharedBuffer } from "../../platform/realms.ts";
+
+const SIZE = 0, KIND = 1, FIRST = 2, SECOND = 3, THIRD = 4, LENGTH = 5;
+const TIME_BYTE = 24, HEADER_BYTES = 32, ATTACHMENT_HEADER_BYTES = 8;
+/** Shared memory is copied. It is only ever that of a `share`, which nothing writes to. */
+const BUFFER = 0, TEXT = 1, SHARED = 2, LEFT_OUT = 3;
+/** The kind of a frame whose payload is an object that says what it is. No report has it. */
+const LETTER = -1;
+const SLAB_BYTES = 64 * 1024;
+
+export interface Frame {
+  readonly kind: number;
+  readonly first: number;
+  readonly second: number;
+  readonly third: number;
+  readonly time: number;
+  readonly payload: Payload;
+}
+
+/** Cuts frames from slabs, and never writes over one, so each stays good for as long as it is kept. */
+export class FrameWriter {
+  #memory = Memory.allocate(0);
+  #at = 0;
+
+  frame({ kind, first, second, third, time, payload }: Frame): Uint8Array {
+    const parts = payload.attachments?.values.map(partOf) ?? [], { length } = payload;
+    let size = HEADER_BYTES + align(length);
+    for (const [, bytes] of parts) size += ATTACHMENT_HEADER_BYTES + align(bytes.length);
+    const isLarge = size > SLAB_BYTES;
+    if (!isLarge && this.#at + size > this.#memory.bytes.length) {
+      [this.#memory, this.#at] = [Memory.allocate(SLAB_BYTES), 0];
+    }
+    const memory = isLarge ? Memory.allocate(size) : this.#memory, start = isLarge ? 0 : this.#at;
+    if (!isLarge) this.#at += size;
+
+    const { words } = memory, word = start / 4;
+    words[word + SIZE] = size;
+    words[word + KIND] = kind;
+    words[word + FIRST] = first;
+    words[word + SECOND] = second;
+    words[word + LENGTH] = length;
+    words[word + THIRD] = third;
+    memory.view.setFloat64(start + TIME_BYTE, time, true);
+    payload.memory.copy(payload.start, payload.end, memory, start + HEADER_BYTES);
+    let at = start + HEADER_BYTES + align(length);
+    for (const [type, bytes] of parts) {
+      words.set([type, bytes.length], at / 4);
+      memory.bytes.set(bytes, at += ATTACHMENT_HEADER_BYTES);
+      at += align(bytes.length);
+    }
+    return memory.bytes.subarray(start, start + size);
+  }
+
+  letter(content: object): Uint8Array {
+    const payload = encodeOwn(content),
+      frame = this.frame({ kind: LETTER, first: 0, second: 0, third: 0, time: 0, payload });
+    reclaim(payload);
+    return frame;
+  }
+}
+
+/** What a frame holds, if `FrameWriter.letter` made it. */
+export function letterIn({ kind, payload }: Frame): unknown {
+  return kind === LETTER ? decode(payload, NO_CLASSES) : undefined;
+}
+
+/** Puts frames together from the chunks of a pipe. It too never writes over one. */
+export class FrameReader {
+  #memory = Memory.allocate(0);
+  #start = 0;
+  #end = 0;
+
+  read(chunk: Uint8Array, onFrame: (frame: Frame) => void): void {
+    const unread = this.#end - this.#start;
+    if (this.#end + chunk.length > this.#memory.bytes.length) {
+      const memory = Memory.allocate(Math.max(SLAB_BYTES, unread + chunk.length, this.#nextSize + SLAB_BYTES));
+      memory.bytes.set(this.#memory.bytes.subarray(this.#start, this.#end));
+      [this.#memory, this.#start, this.#end] = [memory, 0, unread];
+    }
+    this.#memory.bytes.set(chunk, this.#end);
+    this.#end += chunk.length;
+    for (let size; (size = this.#nextSize) > 0 && this.#start + size <= this.#end;) {
+      const frame = frameAt(this.#memory, this.#start);
+      this.#start += size;
+      onFrame(frame);
+    }
+    if (this.#start === this.#end && this.#memory.bytes.length > 2 * SLAB_BYTES) {
+      [this.#memory, this.#start, this.#end] = [Memory.allocate(0), 0, 0];
+    }
+  }
+
+  get #nextSize(): number {
+    return this.#end - this.#start < HEADER_BYTES ? 0 : this.#memory.words[this.#start / 4 + SIZE] >>> 0;
+  }
+}
+
+function partOf(value: unknown): readonly [type: number, bytes: Uint8Array] {
+  if (isBuffer(value)) return [BUFFER, new Uint8Array(value)];
+  if (isSharedBuffer(value)) return [SHARED, new Uint8Array(value)];
+  // A task's values have been refused by now. What else there is can only be a detail of one of the host's errors.
+  return typeof value === "string" ? [TEXT, Buffer.from(value, "utf16le")] : [LEFT_OUT, new Uint8Array()];
+}
+
+function valueOf(type: number, bytes: Uint8Array): unknown {
+  if (type === BUFFER) return copyOfBytes(bytes).buffer;
+  if (type === TEXT) return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("utf16le");
+  if (type === LEFT_OUT) return undefined;
+  const shared = new Uint8Array(new SharedArrayBuffer(bytes.length));
+  shared.set(bytes);
+  return shared.buffer;
+}
+
+function frameAt(memory: Memory, start: number): Frame {
+  const { words } = memory, word = start / 4;
+  const payload = new Payload(memory, start + HEADER_BYTES, start + HEADER_BYTES + words[word + LENGTH]);
+  for (let at = align(payload.end); at < start + words[word + SIZE];) {
+    const type = words[at / 4], length = words[at / 4 + 1];
+    at += ATTACHMENT_HEADER_BYTES;
+    (payload.attachments ??= attachmentsOf([])).values.push(valueOf(type, memory.bytes.subarray(at, at + length)));
+    at += align(length);
+  }
+  const time = memory.view.getFloat64(start + TIME_BYTE, true);
+  return {
+    kind: words[word + KIND],
+    first: words[word + FIRST],
+    second: words[word + SECOND],
+    third: words[word + THIRD],
+    time,
+    payload,
+  };
+}

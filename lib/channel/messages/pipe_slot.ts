@@ -1,0 +1,121 @@
+import { decode } from "../../codec/decode.ts";
+import { NO_CLASSES } from "../../definition.ts";
+import { now } from "../../platform/time/clock.ts";
+import type { FromGuard, ToGuard } from "./pipe_protocol.ts";
+import { endsRun, hasClaimed, Kind, type Phase, type Report, type Request, type ThreadSlot } from "../protocol.ts";
+
+/** The way to a slot's child. */
+interface Child {
+  readonly ended: unknown;
+  readonly mayBeReading: boolean;
+  handOff(request: Request): void;
+  recall(): void;
+  tellGuard(letter: ToGuard): void;
+}
+
+/** The host's end of one slot. It knows only what it has sent and heard, so a run that was sent counts as begun. */
+export class PipeSlot implements ThreadSlot {
+  readonly #index: number;
+  readonly #child: Child;
+  #run = 0;
+  /** `asked` is `pending` while the guard tries to revoke the run. */
+  #phase: "ended" | "pending" | "asked" | "revoked" | "running" | "loading" = "ended";
+  /** True if the handler had been called when the loading began. */
+  #hadBegun = false;
+  #startedAt: number | undefined;
+  #answered = false;
+  #listens = false;
+
+  constructor(index: number, child: Child) {
+    this.#index = index;
+    this.#child = child;
+  }
+
+  get run(): number {
+    return this.#run;
+  }
+
+  /** A run that the guard has revoked is pending until the pool does so too. */
+  get phase(): Phase {
+    return this.#phase === "asked" || this.#phase === "revoked" ? "pending" : this.#phase;
+  }
+
+  get isSilent(): boolean {
+    return this.#phase === "asked";
+  }
+
+  get answered(): boolean {
+    return this.#answered;
+  }
+
+  get listens(): boolean {
+    return this.#listens;
+  }
+
+  get begun(): boolean {
+    if (this.#phase === "loading") return this.#hadBegun || !this.#child.ended;
+    return this.#phase !== "revoked";
+  }
+
+  get millisRun(): number | undefined {
+    return this.#startedAt && now() - this.#startedAt;
+  }
+
+  handOff(request: Request): void {
+    this.#child.handOff(request);
+    this.#markSent();
+  }
+
+  follow({ kind, next, payload }: Report): void {
+    if (endsRun(kind)) {
+      this.#run++;
+      this.#phase = "ended";
+      this.#answered = this.#listens = false;
+    } else if (kind === Kind.Loading) {
+      this.#phase = "loading";
+      this.#hadBegun = decode(payload, NO_CLASSES) as boolean;
+    } else if (kind === Kind.Started) {
+      this.#phase = "running";
+      this.#startedAt = now();
+    }
+    if (hasClaimed(next)) this.#markSent();
+  }
+
+  hear(news: Extract<FromGuard, { readonly slot: number }>): void {
+    if (news.run !== this.#run) return;
+    if ("answered" in news) [this.#answered, this.#listens] = [news.answered, news.listens];
+    else if (this.#phase === "asked") this.#phase = news.revoked ? "revoked" : "running";
+  }
+
+  interrupt(interrupt: "current" | "all"): boolean {
+    this.#child.recall(); // Or ending this run would start the next, which may have been cancelled before it.
+    this.#child.tellGuard({ slot: this.#index, run: this.#run, interrupt });
+    return this.#phase === "revoked";
+  }
+
+  grant(grant: number): void {
+    this.#child.tellGuard({ slot: this.#index, run: this.#run, grant });
+  }
+
+  /** The first call asks the guard, and a later one has its answer. */
+  revoke(): boolean {
+    if (this.#phase === "pending" && !this.#child.mayBeReading) {
+      this.#phase = "asked";
+      this.#child.tellGuard({ slot: this.#index, run: this.#run, revoke: true });
+    }
+    return this.#phase === "revoked";
+  }
+
+  /** A kill cannot miss, and each claim is reported before it begins, so there is no race to win. */
+  condemn(): boolean {
+    return true;
+  }
+
+  /** A child has been sent all that a request names. */
+  supply(): void {}
+
+  #markSent(): void {
+    this.#phase = "pending";
+    this.#startedAt = undefined;
+  }
+}

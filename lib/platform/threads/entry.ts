@@ -1,0 +1,60 @@
+/** Starting a thread from a program's own entry. In a bundle, Spindle's modules have no URLs to be imported by. */
+import process from "node:process";
+import { DEFER_TO_HOST } from "./thread_process.ts";
+
+/** True if a bundler has merged Spindle into other modules. */
+export const IS_BUNDLED: boolean = !/\/platform\/threads\/entry\.[jt]s(\?|$)/.test(import.meta.url);
+
+const KEY = "@spindle/executor/launch";
+
+/** What is to run: a pool's thread, a child process's main thread, or its guard. */
+export type Role = "thread" | "child" | "guard";
+
+/** The module that imports an entry, as the entry's copy of Spindle sees it. */
+export interface Launch {
+  readonly role: Role;
+  readonly entry: string;
+  /** Gives it the role's program, to be called once the entry's top level has ended. */
+  offer(main: (data: never) => unknown): void;
+}
+
+/** Set in a thread that was started from an entry. */
+export const launch: Launch | undefined = Reflect.get(globalThis, Symbol.for(KEY));
+
+/** The module whose export `main` plays a role: Spindle's own at `url`, or one that gets it from the entry. */
+export function moduleFor(role: Role, url: string, entry: string | undefined): string {
+  if (entry === undefined && !IS_BUNDLED) return url;
+  if (entry === undefined) {
+    throw new Error(
+      "Spindle is part of a bundle, so a thread would run the whole program again. Add a second entry point that " +
+        `calls serveTasks(tasks), from "@spindle/executor/thread", and name its output: ` +
+        `ThreadFactory.stoppable({ entry: new URL("./thread.js", import.meta.url) })`,
+    );
+  }
+  // The host's arguments stay out of the URL: Deno stores it in its cache, and a child's must fit a command line.
+  // The entry's own listeners must not swallow its failure.
+  // Node passes on only a plain error, and of a child's stderr only the end is kept, which a `data:` frame would fill.
+  const source = `
+    import process from "node:process";
+    const [key, role, entry, script] = ${JSON.stringify([KEY, role, entry, process.argv.slice(0, 2)])};
+    let offered;
+    const launch = globalThis[Symbol.for(key)] = { role, entry, offer: (main) => offered = main };
+    export async function main(data) {
+      const argv = data?.argv ?? [...script, ...process.argv.slice(2)];
+      ${DEFER_TO_HOST}
+      try {
+        await import(entry);
+        if (!offered) throw new Error("The entry " + entry + " does not call serveTasks at its top level");
+      } catch (error) {
+        const { name = "Error", message = String(error), stack = "" } = Object(error);
+        const frames = stack.split("\\n").filter((line) => /^ +at /.test(line) && !line.includes("data:")).slice(0, 5);
+        const plain = Object.assign(new Error(message), { name, stack: [name + ": " + message, ...frames].join("\\n") });
+        if (error !== launch) {
+          process.removeAllListeners("uncaughtException").removeAllListeners("unhandledRejection");
+          throw plain;
+        }
+      }
+      return offered(data);
+    }`;
+  return `data:text/javascript,${encodeURIComponent(source.replace(/\s*\n\s*/g, " "))}`;
+}

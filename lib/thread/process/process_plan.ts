@@ -1,0 +1,131 @@
+/** The options of `ThreadFactory.process`. */
+import { resolve } from "node:path";
+import process from "node:process";
+import { fileURLToPath } from "node:url";
+import { InvalidConfig } from "../../errors.ts";
+import { childArguments, FIRST_FOLDER, isCompiled } from "../../platform/process/child_command.ts";
+import { importFlags } from "../../platform/process/deno_flags.ts";
+import { moduleFor } from "../../platform/threads/entry.ts";
+import type { ThreadPermissions } from "../../platform/threads/spawn.ts";
+import { CHILD_URL } from "../../runner/child.ts";
+import { optionNames, Validator } from "../../validate.ts";
+import { checkEntry, type ThreadOptions } from "../options.ts";
+import { holds, permissionFlags } from "./permissions.ts";
+
+/** The options of `ThreadFactory.process`. */
+export interface ProcessOptions extends ThreadOptions {
+  /** Megabytes that each process may take beyond the runtime's own, buffers included. Default: no limit. */
+  readonly memoryLimit?: number;
+  /** Deno only. Default: those that the host holds in full. It is never more than the host has. */
+  readonly permissions?: ThreadPermissions;
+  /** Added to the host's environment. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** Default: the host's. */
+  readonly cwd?: string | URL;
+  /** The runtime's flags for finding imports, such as `--import-map=…`. Default: the host's. */
+  readonly flags?: ReadonlyArray<string>;
+}
+
+/** How one child is started. */
+export interface Command {
+  readonly args: Array<string>;
+  /** Absent for the host's. */
+  readonly cwd: string | undefined;
+  /** The same, if the child leaves it once its flags have been read. */
+  readonly flagsFolder?: string;
+}
+
+/** How each of a pool's child processes is started. */
+export interface ProcessPlan {
+  /** Throws `InvalidConfig` if the host has given up a permission that it would grant. */
+  command(): Command;
+  /** Added to the host's environment. */
+  readonly env: Readonly<Record<string, string>>;
+  /** In megabytes, or `Infinity`. */
+  readonly memoryLimit: number;
+}
+
+const NAMES = optionNames<ProcessOptions>({
+  memoryLimit: true,
+  permissions: true,
+  env: true,
+  cwd: true,
+  flags: true,
+  entry: true,
+});
+const LEAST_MEGABYTES = 32;
+const GRANTING = /^(-[^-c]|--(allow-|permission-set))/;
+/** These of Node's and Bun's flags belong to one process only. */
+const HOSTS_OWN = /^(-[eip]|--(eval|print|input-type|inspect|test|watch|hot|cwd))/;
+const PERMISSION_MODEL = /^--((experimental-)?permission|allow-)/;
+
+/** Throws `InvalidConfig`. */
+export function planOf(options: ProcessOptions | undefined): ProcessPlan {
+  const check = new Validator("create processes"), isDeno = "Deno" in globalThis;
+  // A slip here would leave the children every permission.
+  for (const name in Object(options)) check.oneOf("options", name, NAMES);
+  check.options(options, NAMES);
+  const { permissions, env = {}, cwd, flags } = options ?? {};
+  const memoryLimit = check.limit("memoryLimit", options?.memoryLimit ?? Infinity, LEAST_MEGABYTES);
+  const isText = (value: unknown): boolean => typeof value === "string" && !value.includes("\0");
+  if (typeof env !== "object" || env === null || Array.isArray(env)) check.refuse("env", "be an object", typeof env);
+  for (const [name, value] of Object.entries(env)) {
+    if (!isText(value) || !/^[^=\0]+$/.test(name)) {
+      check.refuse(`env.${name}`, "be a string, with a plain name", typeof value);
+    }
+  }
+  if (cwd instanceof URL ? cwd.protocol !== "file:" : cwd !== undefined && !isText(cwd)) {
+    check.refuse("cwd", "be a path or a file URL", cwd);
+  }
+  if (flags !== undefined && !(Array.isArray(flags) && flags.every((flag) => isText(flag) && !GRANTING.test(flag)))) {
+    check.refuse("flags", "be a list of strings, of which none grants a permission", flags);
+  }
+  if (!isDeno && permissions !== undefined) check.refuse("permissions", "be left out unless on Deno", permissions);
+  checkHost();
+
+  const folder = cwd instanceof URL || cwd?.startsWith("file:") ? fileURLToPath(cwd) : cwd ? resolve(cwd) : undefined;
+  const imports = isDeno ? [...flags ?? importFlags()] : nodeFlags(flags), entry = checkEntry(check, options?.entry);
+  const granted = (): Array<string> => isDeno ? permissionFlags(check, permissions, entry, folder) : [];
+  const command: ProcessPlan["command"] = () => {
+    // Node and Bun look for what the host's flags name, even a package, from the folder in which they start.
+    const inherits = !isDeno && flags === undefined && (imports.length > 0 || "NODE_OPTIONS" in process.env);
+    const target = folder ?? process.cwd(),
+      moves = inherits && target !== FIRST_FOLDER && [target, FIRST_FOLDER].every(canEnter);
+    const url = moduleFor("child", CHILD_URL, entry);
+    const args = childArguments(url, [...imports, ...granted()], memoryLimit, moves ? target : undefined);
+    return moves ? { args, cwd: FIRST_FOLDER, flagsFolder: FIRST_FOLDER } : { args, cwd: folder };
+  };
+  granted();
+  return { command, env: { ...env }, memoryLimit };
+}
+
+function checkHost(): void {
+  const refuse = (reason: string): never => {
+    throw new InvalidConfig({ message: `Cannot create processes as ${reason}` });
+  };
+  if (isCompiled()) refuse("this program is compiled, so each child would run all of it again");
+  if (!("Deno" in globalThis)) return;
+  if (process.platform === "win32") refuse("Deno on Windows cannot give a child the pipes that it needs; use Node");
+  if (!holds("run", process.execPath)) {
+    refuse(`Deno was started without --allow-run, or --allow-run=${process.execPath}`);
+  }
+  if (!holds("env")) refuse("Deno was started without --allow-env, for every variable");
+}
+
+/** Flags that are given replace the host's, but not its permission model. */
+function nodeFlags(given: ReadonlyArray<string> | undefined): Array<string> {
+  const those = (isWanted: (flag: string) => boolean): Array<string> => {
+    let isKept = false; // A flag's value may be the next word.
+    return process.execArgv.filter((word) => isKept = word.startsWith("-") ? isWanted(word) : isKept);
+  };
+  const absolute = (word: string): string =>
+    word.replace(/(?<=^--allow-fs-\w+=|^(?!-))[^*].*/, (path) => resolve(FIRST_FOLDER, path));
+  return [
+    ...given ?? those((flag) => !HOSTS_OWN.test(flag) && !PERMISSION_MODEL.test(flag)),
+    ...those((flag) => PERMISSION_MODEL.test(flag)).map(absolute),
+  ];
+}
+
+function canEnter(folder: string): boolean {
+  return process.permission?.has("fs.read", folder) !== false && process.getBuiltinModule("node:fs").existsSync(folder);
+}

@@ -1,0 +1,148 @@
+import type { ChildProcess } from "node:child_process";
+import type { Socket } from "node:net";
+import process from "node:process";
+import * as Effect from "effect/Effect";
+import { Pipe } from "../../channel/messages/pipe_protocol.ts";
+import { HOSTS_SIGNALS } from "../../platform/process/child_command.ts";
+import { killGroup } from "../../platform/process/pipes.ts";
+import { OURS } from "../../platform/threads/spawn.ts";
+import { graceTimer } from "../../platform/time/timers.ts";
+import type { ChildSettings } from "../../runner/child.ts";
+import { ChildStderr } from "./child_stderr.ts";
+import { type Carrier, MessageThread, type Recipient } from "../message_thread.ts";
+import type { Command, ProcessPlan } from "./process_plan.ts";
+import { settingsFor } from "../settings.ts";
+import type { Thread, ThreadKind, ThreadSpec } from "../thread.ts";
+
+/** A dead child's pipes close at once, unless a process that it started has them too. Then silence must do. */
+const SILENCE_MILLIS = 100;
+
+/** Child processes, each in the place of a thread. */
+export function processThreads(plan: ProcessPlan): ThreadKind {
+  const start = (spec: ThreadSpec): Thread => {
+    const command = plan.command(), { flagsFolder } = command;
+    const settings: ChildSettings = { ...settingsFor(spec), memoryLimit: plan.memoryLimit * 2 ** 20, flagsFolder };
+    return new MessageThread((recipient) => new Child(plan, command, recipient), settings, spec.wake);
+  };
+  return { usesWindow: true, isParallel: true, isElsewhere: true, turnToStart: Effect.void, start };
+}
+
+/** A child process, and the pipes to it. */
+class Child implements Carrier {
+  readonly #plan: ProcessPlan;
+  readonly #command: Command;
+  readonly #recipient: Recipient;
+  #child!: ChildProcess;
+  #sockets!: Record<"stderr" | "reports" | "requests" | "guard", Socket>;
+  #stderr!: ChildStderr;
+  /** All that the child has been sent, until its first report. */
+  #unheard: Array<Uint8Array> | undefined = [];
+  #wasHeard = false;
+
+  /** Throws what `spawn` throws. */
+  constructor(plan: ProcessPlan, command: Command, recipient: Recipient) {
+    this.#plan = plan;
+    this.#command = command;
+    this.#recipient = recipient;
+    this.#spawn();
+  }
+
+  get #isRunning(): boolean {
+    return this.#child.pid !== undefined && this.#child.exitCode === null && this.#child.signalCode === null;
+  }
+
+  send(bytes: Uint8Array): void {
+    this.#unheard?.push(bytes);
+    this.#sockets.requests.write(bytes);
+  }
+
+  sendToGuard(bytes: Uint8Array): void {
+    this.#sockets.guard.write(bytes);
+  }
+
+  setPaused(isPaused: boolean): void {
+    this.#sockets.reports[isPaused ? "pause" : "resume"]();
+  }
+
+  stop(): void {
+    this.#unheard = undefined;
+    if (!this.#isRunning) return; // Its number may be another's by now.
+    killGroup(this.#child.pid!);
+    this.#child.kill("SIGKILL");
+  }
+
+  close(): void {
+    for (const socket of Object.values(this.#sockets)) socket.destroy();
+  }
+
+  /** Throws what `spawn` throws. */
+  #spawn(): void {
+    const { args, cwd } = this.#command;
+    const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, args, {
+      stdio: ["ignore", "inherit", "pipe", "pipe", "pipe", "pipe"],
+      env: { ...process.env, ...!("Deno" in globalThis) && { [OURS]: "1" }, ...this.#plan.env },
+      cwd,
+      detached: true, // It leads a process group, which is ended with it and which Ctrl-C in a terminal does not reach.
+      windowsHide: true,
+    });
+    child.on("error", (cause) => child.pid ?? this.#recipient.markEnded({ message: notStarted(cause, cwd), cause }));
+    if (child.pid !== undefined) child.on("exit", () => this.#exited()).unref();
+
+    const pipes = (child.pid === undefined ? [] : child.stdio) as unknown as Array<Socket | null | undefined>;
+    // A child that could not be started has no pipes, and its error is on the way.
+    const [stderr, reports, requests, guard] = [2, Pipe.Reports, Pipe.Requests, Pipe.Guard].map((fd) =>
+      (pipes[fd] ?? new (process.getBuiltinModule("node:net").Socket)()).on("error", () => {})
+    );
+    this.#sockets = { stderr, reports, requests, guard };
+    for (const socket of Object.values(this.#sockets)) socket.unref();
+    this.#stderr = new ChildStderr(stderr, () => this.#isRunning);
+    reports.on("data", (chunk: Uint8Array) => {
+      this.#wasHeard = true;
+      this.#unheard = undefined;
+      this.#stderr.afterWriting(() => this.#recipient.receiveReports(chunk));
+    });
+    guard.on("data", (chunk: Uint8Array) => this.#recipient.receiveFromGuard(chunk));
+    requests.resume();
+    for (const bytes of this.#unheard!) requests.write(bytes);
+  }
+
+  #exited(): void {
+    killGroup(this.#child.pid!);
+    if (this.#unheard === undefined || !HOSTS_SIGNALS.includes(this.#child.signalCode!)) return this.#awaitSilence();
+    // The signal came before the child could ignore it. The pool has heard nothing, so another can take its place.
+    this.close();
+    try {
+      this.#spawn();
+    } catch (cause) {
+      this.#recipient.markEnded({ message: String(cause), cause });
+    }
+  }
+
+  #awaitSilence(): void {
+    this.#wasHeard = false;
+    this.#sockets.reports.resume();
+    this.#sockets.stderr.resume();
+    const end = (): void => this.#stderr.afterWriting(() => this.#markDead());
+    const cancel = graceTimer(SILENCE_MILLIS, () => this.#wasHeard ? this.#awaitSilence() : end());
+    this.#child.once("close", () => (cancel(), end()));
+  }
+
+  #markDead(): void {
+    const { exitCode, signalCode: signal } = this.#child, stderr = this.#stderr.tail;
+    const { memoryLimit } = this.#plan;
+    const isOverLimit = this.#recipient.isOverLimit ||
+      (memoryLimit < Infinity && signal !== null && /out of memory/i.test(stderr));
+    const how = signal === null ? `its process exited with code ${exitCode}` : `its process was ended by ${signal}`;
+    const why = isOverLimit ? `, as it passed the memoryLimit of ${memoryLimit} MB` : "";
+    const message = `${how}${why}${stderr && `. The last of its stderr:\n${stderr}`}`;
+    this.#recipient.markEnded({
+      message,
+      cause: Object.assign(new Error(how + why), { exitCode, signal, stderr, isOverLimit }),
+    });
+  }
+}
+
+/** The runtime's own error names the program, even when it is the folder that is missing. */
+function notStarted(error: Error, cwd: string | undefined): string {
+  return cwd === undefined ? error.message : `${error.message}, with 'cwd' ${JSON.stringify(cwd)}`;
+}
