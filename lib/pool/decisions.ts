@@ -93,9 +93,7 @@ export class Decisions {
       }
     }
     this.#stealing.balance();
-    // Before the windows are filled, or a thread could claim a job that has only just become the wrong one.
-    this.dispatcher.updateClaims();
-    if (!backlog.isEmpty) backlog.mirror();
+    this.dispatcher.fillWindows();
     for (let i = 0; i < this.#reviews.length; i++) this.#reviews[i]();
     if (ctl.state !== "RUNNING") this.#tryTerminate();
   }

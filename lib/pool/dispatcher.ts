@@ -76,7 +76,7 @@ export class Dispatcher {
     const unsent: Array<Worker> = this.#unsent = [];
     try {
       admit();
-      this.#parts.backlog.mirror();
+      this.fillWindows();
     } finally {
       this.#unsent = undefined;
       for (const worker of unsent) this.#handOff(worker);
@@ -96,6 +96,12 @@ export class Dispatcher {
   updateClaims(): void {
     const { all } = this.#parts.workers;
     for (let i = 0; i < all.length; i++) all[i].setClaims(claimsOf(all[i], this.#parts));
+  }
+
+  /** The claims come first, or a thread could claim a job that has only just become the wrong one. */
+  fillWindows(): void {
+    this.updateClaims();
+    if (!this.#parts.backlog.isEmpty) this.#parts.backlog.mirror();
   }
 
   /** Asks a thread for its next reports. */

@@ -48,7 +48,7 @@ export class Executor {
       }
       // A submitter that never yields must not leave threads parked, for want of reading that they are.
       this.#submissionsAtRead = this.#intake.submissions;
-      this.#parts.backlog.mirror();
+      this.#dispatcher.fillWindows();
       this.#dispatcher.readAllReports();
     });
   }

@@ -1,4 +1,4 @@
-/** How far a pool grows for each need. `Workers.addWorker` asks here, and nothing else compares the sizes to add one. */
+/** How far a pool grows for each need. Only `Workers` asks. */
 import { availableParallelism } from "node:os";
 import type { Changeable } from "./settings.ts";
 

@@ -238,7 +238,7 @@ export class Workers implements Situation {
     }
     const queued = this.#backlog.shared.size;
     let wanted = growth === "threadsFirst" ? queued : Math.min(coreSize - before.coreSize, queued);
-    while (wanted-- > 0 && this.addWorker("beforeQueue"));
+    while (wanted-- > 0 && this.addWorker(growth === "threadsFirst" ? "afterQueue" : "core"));
   }
 
   /** Ends a worker's loop. A thread that is parked or dead stops counting now; any other, once it has gone. */
