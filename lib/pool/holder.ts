@@ -29,19 +29,20 @@ const BITS = new Map(
 
 /** Whatever has a job. The job knows its holder, so that nothing has to search for it. */
 export abstract class Holder<Job> {
+  readonly _tag = "Holder";
   readonly place: Place;
-  /** `MOVES` as bits, since every job moves twice at least. */
-  readonly #bit: number;
-  readonly #moves: number;
+  /** `MOVES` as bits, since every job moves twice at least. Private fields would be slower to read. */
+  readonly bit: number;
+  readonly moves: number;
 
   constructor(place: Place) {
     this.place = place;
-    [this.#bit, this.#moves] = BITS.get(place)!;
+    [this.bit, this.moves] = BITS.get(place)!;
   }
 
   /** Throws unless a job may move from here to `next`. */
   checkMove(next: Holder<Job>): void {
-    if ((this.#moves & next.#bit) === 0) throw new Error(`A job cannot move from ${this.place} to ${next.place}`);
+    if ((this.moves & next.bit) === 0) throw new Error(`A job cannot move from ${this.place} to ${next.place}`);
   }
 
   /** Gives the job up. False if that is too late, as a thread has it. */

@@ -10,7 +10,7 @@ import { ReadTask, taskOf } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
 import type { QueuedTask } from "../queue/work_queue.ts";
 import type { Task } from "../task.ts";
-import { Holder, type Place, SimpleHolder } from "./holder.ts";
+import { type Holder, type Place, SimpleHolder } from "./holder.ts";
 import type { Limits } from "./limits.ts";
 
 /** The holder of the jobs that are in nobody's hands. */
@@ -95,18 +95,18 @@ export class Job implements QueuedTask {
 
   get state(): Place | "stopping" | "done" {
     const state = this.#state;
-    return state instanceof Holder ? state.place : state._tag === "Stopping" ? "stopping" : "done";
+    return state._tag === "Holder" ? state.place : state._tag === "Stopping" ? "stopping" : "done";
   }
 
   /** Absent once the job is done. */
   get holder(): Holder<Job> | undefined {
     const state = this.#state;
-    return state instanceof Holder ? state : state._tag === "Stopping" ? state.holder : undefined;
+    return state._tag === "Holder" ? state : state._tag === "Stopping" ? state.holder : undefined;
   }
 
   get ending(): Ending | undefined {
     const state = this.#state;
-    return state instanceof Holder ? undefined : state._tag === "Stopping" ? state.ending : state;
+    return state._tag === "Holder" ? undefined : state._tag === "Stopping" ? state.ending : state;
   }
 
   /** Not for use within a decision. */
@@ -134,7 +134,7 @@ export class Job implements QueuedTask {
   }
 
   get isSettled(): boolean {
-    return !(this.#state instanceof Holder);
+    return this.#state._tag !== "Holder";
   }
 
   get mayBeRunning(): boolean {
@@ -234,7 +234,7 @@ export class Job implements QueuedTask {
   /** For the holder that takes the job. One that has settled stays so. */
   moveTo(holder: Holder<Job>): void {
     const state = this.#state;
-    if (state instanceof Holder) {
+    if (state._tag === "Holder") {
       state.checkMove(holder);
       this.#state = holder;
     } else if (state._tag === "Stopping") state.holder = holder;
