@@ -24,5 +24,5 @@ function keyOfResource(entries: () => Record<string, unknown>): string | undefin
 /** Makes the running fiber's next resource forget its earlier ones. Every `AsyncLocalStorage` keeps its value. */
 export function cutChain(): void {
   if (resourceKey === undefined || Reflect.get(executionAsyncResource(), "type") !== "effect/Fiber") return;
-  currentEntries!()[resourceKey] = undefined;
+  delete currentEntries!()[resourceKey];
 }
