@@ -23,7 +23,9 @@ import { QuotaError, tasks } from "./support/tasks.ts";
 function test(name: string, body: (pool: PromisePool, board: Board) => Promise<void>, options?: PromisePoolOptions) {
   const fn = async () => {
     const board = new Board(), pool = createPool({ coreSize: 1, threadData: board.words, ...options });
-    await body(pool, board).finally(pool.closeNow);
+    // Neither an idle pool nor a latch of the board holds the process.
+    const hold = setInterval(() => {}, 60_000);
+    await body(pool, board).finally(pool.closeNow).finally(() => clearInterval(hold));
   };
   register(name, fn, true);
 }

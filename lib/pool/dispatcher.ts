@@ -178,7 +178,7 @@ export class Dispatcher {
     telemetry.time(report.began - job.submittedAt, report.took);
     this.#outcomes.concludeRoutine(job, report);
     const next = backlog.shared.claimed(report.claimed);
-    slot.take(next);
+    worker.slots.replace(slot, next);
     if (next.isInterrupted) worker.interrupt(slot);
     return true;
   }

@@ -40,6 +40,8 @@ export function checkInvariants({ backlog, workers, ctl }: Parts, isRanked: bool
   world.check(ctl.workers >= workers.usable.size, "the ctl has lost count of a thread");
   for (const { state, slots, pinned } of workers.all) {
     world.check(state !== "idle" || slots.jobCount + pinned.length === 0, "a thread idles with a job");
+    const unwatched = slots.inUse().filter((slot) => slot !== slots.latest && slot !== slots.reserved);
+    world.check(state !== "busy" || !unwatched.some((slot) => slot.progress.isPending), "a job could wait unwatched");
     world.check(slots.jobCount === slots.jobs().length, "a thread has lost count of its jobs");
   }
 }

@@ -102,6 +102,12 @@ export class Slots {
     slot.take(job);
   }
 
+  /** The same for a slot whose last job has just ended, and left nothing to clear. */
+  replace(slot: Slot, job: Job): void {
+    this.#jobCount--;
+    this.take(slot, job);
+  }
+
   /** Takes its job from a slot. One that was never sent it is parked again. */
   drop(slot: Slot): Job {
     this.#jobCount--;
