@@ -258,11 +258,11 @@ test(
 
 register("the host knows how long a handler has run, also where the thread's milliseconds wrap", () => {
   for (const start of [1000.5, 2 ** 31 - 10.5, 2 ** 32 - 10.5]) {
-    const page = newPage(), host = new HostSlotWords(page, 3), thread = new ThreadSlotWords(page, 3);
+    const page = newPage(), host = new HostSlotWords(page, 3, () => {}), thread = new ThreadSlotWords(page, 3);
     thread.accept();
-    assertEquals(host.millisRun(start), undefined);
+    assertEquals(host.millisRunBy(start), undefined);
     thread.beginAt(start);
-    assertEquals([host.millisRun(start), host.millisRun(start + 50.5)], [0, 50]);
+    assertEquals([host.millisRunBy(start), host.millisRunBy(start + 50.5)], [0, 50]);
   }
 });
 

@@ -106,7 +106,7 @@ onManualClock("a timer that wakes early or late gives one run per tick, never ea
   assertEquals(starts.values, [50, 102, 150]);
 });
 
-onManualClock("far-off tasks cost one timer, and only a new head wakes the fiber", function* (kit, clock) {
+onManualClock("far-off tasks cost one timer, and only an earlier head sets another", function* (kit, clock) {
   const { scheduler } = yield* makeScheduler(kit);
   const head = yield* scheduler.schedule(tasks.mark(0), "100 days");
   yield* clock.pass(0);
@@ -115,6 +115,7 @@ onManualClock("far-off tasks cost one timer, and only a new head wakes the fiber
   }
   assertEquals([clock.sleepsStarted, clock.sleepers.size], [1, 1]);
   yield* head.cancel();
+  yield* scheduler.schedule(tasks.mark(0), "50 days");
   yield* clock.pass(0);
   assertEquals([clock.sleepsStarted, clock.sleepers.size], [2, 1]);
 });

@@ -8,24 +8,25 @@ import type { TaskExit } from "../lifecycle/future.ts";
 import { copyInput, definitionOf } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { giveWay, Wakeup } from "../platform/effect/fibers.ts";
+import type { Executor } from "../pool/executor.ts";
 import { Job, type Owner } from "../pool/job.ts";
 import type { Task } from "../task.ts";
 import { Validator } from "../validate.ts";
-import { leave, makeJob, type Pool, submissionOf, withTrailer } from "./pool.ts";
+import { leave, makeJob, submissionOf } from "./jobs.ts";
 
 /** Tasks are read and submitted this many at a time, or this many bytes. The event loop may have a turn in between. */
 const SLICE_TASKS = 1024, SLICE_BYTES = 1024 * 1024;
 
 /** Jobs that a fiber waits for together: until all have settled, or one `decides`. */
 class Batch implements Owner {
-  readonly #pool: Pool;
+  readonly #pool: Executor;
   readonly #decides: (exit: TaskExit) => boolean;
   readonly #jobs: Array<Job> = [];
   readonly #wakeup = new Wakeup();
   #settled = 0;
   #decisive: TaskExit | undefined;
 
-  constructor(pool: Pool, decides: (exit: TaskExit) => boolean) {
+  constructor(pool: Executor, decides: (exit: TaskExit) => boolean) {
     this.#pool = pool;
     this.#decides = decides;
   }
@@ -48,11 +49,11 @@ class Batch implements Owner {
   submit(tasks: Iterable<Task>, options: SubmitOptions | undefined): Effect.Effect<void> {
     return Effect.gen({ self: this }, function* () {
       const pool = this.#pool, submission = submissionOf(yield* Effect.context<never>(), options, "bulk");
-      const started = pool.timers.now();
+      const started = pool.parts.timers.now();
       let slice: Array<Job> = [], bytes = 0;
       for (const task of tasks) {
         if (slice.length === SLICE_TASKS || bytes > SLICE_BYTES) {
-          pool.executor.submit(slice, pool.timers.now() - started);
+          pool.submit(slice, pool.parts.timers.now() - started);
           yield* giveWay;
           if (this.#decisive !== undefined) return;
           [slice, bytes] = [[], 0];
@@ -61,7 +62,7 @@ class Batch implements Owner {
         slice.push(job);
         bytes += job.payload.weight;
       }
-      if (slice.length > 0) pool.executor.submit(slice, pool.timers.now() - started);
+      if (slice.length > 0) pool.submit(slice, pool.parts.timers.now() - started);
     });
   }
 
@@ -74,7 +75,7 @@ class Batch implements Owner {
     );
     const end = (exit: Exit.Exit<unknown>): void => {
       if (Exit.isFailure(exit)) leave(this.#pool, this.#jobs);
-      else if (this.#settled < this.#jobs.length) this.#pool.executor.abortAll(this.#jobs);
+      else if (this.#settled < this.#jobs.length) this.#pool.abortAll(this.#jobs);
     };
     return Effect.andThen(submit, wait).pipe(
       Effect.tap(giveWay),
@@ -84,7 +85,11 @@ class Batch implements Owner {
 }
 
 /** One exit per task, in order. */
-export function invokeAll(pool: Pool, tasks: Iterable<Task>, options?: SubmitOptions): Effect.Effect<Array<TaskExit>> {
+export function invokeAll(
+  pool: Executor,
+  tasks: Iterable<Task>,
+  options?: SubmitOptions,
+): Effect.Effect<Array<TaskExit>> {
   return Effect.suspend(() => {
     const batch = new Batch(pool, () => false);
     return Effect.map(batch.run(batch.submit(tasks, options)), () => batch.exits);
@@ -92,7 +97,11 @@ export function invokeAll(pool: Pool, tasks: Iterable<Task>, options?: SubmitOpt
 }
 
 /** The first success. */
-export function invokeAny(pool: Pool, tasks: Iterable<Task>, options?: SubmitOptions): Effect.Effect<unknown, unknown> {
+export function invokeAny(
+  pool: Executor,
+  tasks: Iterable<Task>,
+  options?: SubmitOptions,
+): Effect.Effect<unknown, unknown> {
   return Effect.suspend(() => {
     const batch = new Batch(pool, Exit.isSuccess);
     return Effect.flatMap(batch.run(batch.submit(tasks, options)), (success) => {
@@ -108,11 +117,11 @@ export function invokeAny(pool: Pool, tasks: Iterable<Task>, options?: SubmitOpt
 }
 
 /** Runs a task once on each thread, ahead of the queue. The first failure cancels the rest. */
-export function broadcast(pool: Pool, task: Task, options?: SubmitOptions): Effect.Effect<Array<unknown>, unknown> {
+export function broadcast(pool: Executor, task: Task, options?: SubmitOptions): Effect.Effect<Array<unknown>, unknown> {
   return Effect.withFiber(({ context }) => {
     const submission = submissionOf(context, options, "broadcast"),
       definition = definitionOf(task),
-      input = copyInput(task, definition, submission, pool.isElsewhere);
+      input = copyInput(task, definition, submission, pool.parts.threads.isElsewhere);
     if (!(input instanceof Payload)) return Effect.fail(input);
     if (submission.bucket !== undefined) {
       new Validator("broadcast").refuse("affinity", "be left out", options!.affinity);
@@ -124,11 +133,10 @@ export function broadcast(pool: Pool, task: Task, options?: SubmitOptions): Effe
       return Effect.fail(new NotCloneable({ message }));
     }
     const batch = new Batch(pool, Exit.isFailure);
-    const forTask = definition.set.inherit.length > 0 ? withTrailer(submission) : submission;
-    const nextJob = (): Job => batch.add(new Job(definition, input.fork(), forTask, batch, task));
+    const nextJob = (): Job => batch.add(new Job(definition, input.fork(), submission, batch, task));
     const values = (): Array<unknown> => batch.exits.map((exit) => (exit as Exit.Success<unknown>).value);
     return Effect.flatMap(
-      batch.run(Effect.sync(() => pool.executor.submitToEach(nextJob))),
+      batch.run(Effect.sync(() => pool.submitToEach(nextJob))),
       (failure) => failure as Exit.Exit<never, unknown> ?? Effect.sync(values),
     );
   });

@@ -6,8 +6,9 @@ import type { AnyTask } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { recently } from "../platform/time/clock.ts";
 import { nextTurn, othersWait, soon, turnIsOver } from "../platform/time/turns.ts";
+import type { Executor } from "../pool/executor.ts";
 import type { Job, Owner } from "../pool/job.ts";
-import { makeJob, type Pool, submissionOf } from "./pool.ts";
+import { makeJob, submissionOf } from "./jobs.ts";
 
 /** A pool's own `run`, as a function that gives a promise. */
 export interface PromisedRun {
@@ -22,14 +23,14 @@ export const promisedRuns: WeakMap<object, PromisedRun> = new WeakMap();
 /** The most promises that are settled in one go once the event loop has had its turn. */
 const MOST_AT_ONCE = 1024;
 
-export function promisedRun(pool: Pool, context: Context.Context<never>): PromisedRun {
-  const { executor } = pool, plain = submissionOf(context, undefined, "single");
+export function promisedRun(pool: Executor, context: Context.Context<never>): PromisedRun {
+  const plain = submissionOf(context, undefined, "single");
   /** The only job since the last microtask of ours, or `several`. Waiting for each would make many callers one. */
   let latest: Job | "several" | undefined;
   const awaitLatest = (): void => {
     const job = latest!;
     latest = undefined;
-    if (job !== "several") executor.awaitBriefly(job);
+    if (job !== "several") pool.awaitBriefly(job);
   };
   const run: PromisedRun["run"] = (task, options) =>
     new Promise((resolve, reject) => {
@@ -37,7 +38,7 @@ export function promisedRun(pool: Pool, context: Context.Context<never>): Promis
       const job = makeJob(pool, task, submission, new WaitingPromise(resolve, reject, !pool.showsTasks));
       if (latest === undefined) soon(awaitLatest);
       latest = latest === undefined ? job : "several";
-      executor.submit([job]);
+      pool.submit([job]);
     });
   return { context, run };
 }

@@ -6,25 +6,26 @@ import type { AnyTask } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { logUnseen } from "../lifecycle/unseen.ts";
 import { type Resume, suspend } from "../platform/effect/fibers.ts";
+import type { Executor } from "../pool/executor.ts";
 import type { Job, Owner } from "../pool/job.ts";
 import { Validator } from "../validate.ts";
-import { failureLogOf, leave, makeJob, type Pool, submissionOf } from "./pool.ts";
+import { failureLogOf, leave, makeJob, submissionOf } from "./jobs.ts";
 
 const check = new Validator("wait for a task to stop");
 
 /** Submits and waits. Interrupting the fiber cancels the job. */
-export function run(pool: Pool, task: AnyTask, options?: SubmitOptions): Effect.Effect<unknown, unknown> {
+export function run(pool: Executor, task: AnyTask, options?: SubmitOptions): Effect.Effect<unknown, unknown> {
   return suspend((resume, { context }) => {
     const job = makeJob(pool, task, submissionOf(context, options, "single"), new WaitingFiber(resume));
-    pool.executor.submit([job]);
-    pool.executor.awaitBriefly(job);
+    pool.submit([job]);
+    pool.awaitBriefly(job);
     return Effect.sync(() => leave(pool, [job]));
   });
 }
 
 /** Submits, and answers once the pool has accepted or dropped the task: with its future, unless a failure is `logged`. */
 export function submit(
-  pool: Pool,
+  pool: Executor,
   task: AnyTask,
   options: SubmitOptions | undefined,
   logged: boolean,
@@ -32,9 +33,9 @@ export function submit(
   return suspend((resume, { context }) => {
     const future = new JobFuture(pool, logged, resume);
     const job = makeJob(pool, task, submissionOf(context, options, "single"), future);
-    pool.executor.submit([job]);
+    pool.submit([job]);
     // Even once it has been answered, the fiber may wait for the event loop's turn, and be interrupted meanwhile.
-    return Effect.sync(() => pool.executor.cancel(job, {}));
+    return Effect.sync(() => pool.cancel(job, {}));
   });
 }
 
@@ -52,7 +53,7 @@ class WaitingFiber implements Owner {
 
 /** The future of a job. It is also the job's owner, which keeps a million of them small. */
 class JobFuture extends Completion implements Owner {
-  readonly #pool: Pool;
+  readonly #pool: Executor;
   readonly #logged: boolean;
   /** Dropped once it has stopped, so that a future that is kept does not keep the input. */
   #job: Job | undefined;
@@ -61,7 +62,7 @@ class JobFuture extends Completion implements Owner {
   /** Each with whether it is in a hurry. */
   #stopWaiters: Map<Resume<void, never>, boolean> | undefined;
 
-  constructor(pool: Pool, logged: boolean, submitter: Resume<JobFuture | void>) {
+  constructor(pool: Executor, logged: boolean, submitter: Resume<JobFuture | void>) {
     super();
     this.#pool = pool;
     this.#logged = logged;
@@ -98,7 +99,7 @@ class JobFuture extends Completion implements Owner {
     else {
       const log = failureLogOf(this.#pool, job);
       if (this.#logged) logUnseen(log, exit.cause);
-      this.complete(exit, this.#logged ? undefined : this.#pool.unseen, log);
+      this.complete(exit, this.#logged ? undefined : this.#pool.parts.unseen, log);
     }
     if (!job.mayBeRunning) this.released();
     this.#answer();
@@ -113,12 +114,12 @@ class JobFuture extends Completion implements Owner {
 
   protected locate(): Effect.Effect<FutureStatus> {
     const job = this.#job!;
-    this.#pool.executor.refresh();
+    this.#pool.refresh();
     return Effect.succeed(job.exit !== undefined ? statusOf(job.exit) : job.isWaiting ? "queued" : "running");
   }
 
   protected withdraw(options: CancelOptions): Effect.Effect<boolean> {
-    return Effect.succeed(this.#pool.executor.cancel(this.#job!, options));
+    return Effect.succeed(this.#pool.cancel(this.#job!, options));
   }
 
   #answer(refusal?: Exit.Exit<never, unknown>): void {

@@ -1,15 +1,15 @@
 import * as Context from "effect/Context";
+import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
 import { ParentSpan } from "effect/Tracer";
 import { InvalidConfig } from "../errors.ts";
 import { close } from "../lifecycle/closing.ts";
-import { Decisions } from "../pool/decisions.ts";
 import { Executor } from "../pool/executor.ts";
 import { makeParts, type Parts } from "../pool/parts.ts";
 import { Settings } from "../pool/settings.ts";
-import type { PoolOptions, PoolStats } from "../pool/types.ts";
+import type { PoolOptions } from "../pool/types.ts";
 import { runWorkers } from "../pool/worker_loop.ts";
 import { WorkQueue } from "../queue/work_queue.ts";
 import { isTopLevel, KEEP_APART } from "../runner/top_level.ts";
@@ -19,7 +19,6 @@ import { broadcast, invokeAll, invokeAny } from "./bulk.ts";
 import { events } from "./events.ts";
 import { map } from "./map/pool_map.ts";
 import { registerMetrics } from "./metrics.ts";
-import type { Pool } from "./pool.ts";
 import { promisedRun, promisedRuns } from "./promised.ts";
 import type { PoolOperations } from "./service.ts";
 import { run, submit } from "./single.ts";
@@ -43,36 +42,31 @@ const queuesInUse = new WeakSet<WorkQueue>();
 const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: PoolOptions) {
   const queue = yield* WorkQueue, threads = kindOf(yield* ThreadFactory), context = yield* Effect.context<never>();
   const settings = yield* validated(() => checkNewPool(options, queue, threads.isElsewhere));
-  const parts = makeParts(settings, queue, threads, context), decisions = new Decisions(parts);
-  const executor = new Executor(parts, decisions);
-  yield* registerMetrics(() => statsOf(executor), parts.telemetry);
-  return yield* open(parts, decisions, executor);
+  const parts = makeParts(settings, queue, threads, context), executor = new Executor(parts);
+  yield* registerMetrics(() => executor.stats(), parts.telemetry);
+  return yield* open(parts, executor);
 });
 
 /** Runs a pool for as long as the scope lasts. */
-export const open: (
-  parts: Parts,
-  decisions: Decisions,
-  executor: Executor,
-) => Effect.Effect<ThreadPool, never, Scope.Scope> = Effect.fnUntraced(function* (parts, decisions, executor) {
-  const { settings, context } = parts, fibers = yield* Scope.make();
-  const pool = serviceOf(parts, executor, decisions.awaitTermination, context);
-  const force = Effect.sync(() => {
-    const { queued, interrupted } = executor.shutdownNow();
-    if (queued.length + interrupted === 0) return;
-    const dropped = `${queued.length + interrupted} tasks: ${queued.length} queued and ${interrupted} running`;
-    parts.telemetry.log(Effect.logWarning(`Closing pool ${settings.label} dropped ${dropped}`));
+export const open: (parts: Parts, executor: Executor) => Effect.Effect<ThreadPool, never, Scope.Scope> = Effect
+  .fnUntraced(function* (parts, executor) {
+    const { settings, context } = parts, fibers = yield* Scope.make(), pool = serviceOf(parts, executor);
+    const force = Effect.sync(() => {
+      const { queued, interrupted } = executor.shutdownNow();
+      if (queued.length + interrupted === 0) return;
+      const dropped = `${queued.length + interrupted} tasks: ${queued.length} queued and ${interrupted} running`;
+      parts.telemetry.log(Effect.logWarning(`Closing pool ${settings.label} dropped ${dropped}`));
+    });
+    const { closeTimeout } = settings, { shutdown, awaitTermination: terminated } = pool;
+    yield* Effect.acquireRelease(
+      Effect.sync(() => runWorkers(parts, fibers)),
+      (_, exit) =>
+        Effect.ensuring(close({ context, closeTimeout, shutdown, force, terminated }, exit), Scope.close(fibers, exit)),
+    );
+    return pool;
   });
-  const { closeTimeout } = settings, { shutdown, awaitTermination: terminated } = pool;
-  yield* Effect.acquireRelease(
-    Effect.sync(() => runWorkers(parts, decisions, fibers)),
-    (_, exit) =>
-      Effect.ensuring(close({ context, closeTimeout, shutdown, force, terminated }, exit), Scope.close(fibers, exit)),
-  );
-  return pool;
-});
 
-function checkNewPool(options: PoolOptions, queue: WorkQueue, isElsewhere: boolean): Settings {
+function checkNewPool(options: PoolOptions, queue: WorkQueue, isElsewhere?: boolean): Settings {
   if (isTopLevel()) {
     const message = "Cannot create pool from the top level of a module that a pool's thread has loaded, as every " +
       `thread would do the same. Only a handler, or what it starts, may. ${KEEP_APART}`;
@@ -88,22 +82,9 @@ function checkNewPool(options: PoolOptions, queue: WorkQueue, isElsewhere: boole
   return settings;
 }
 
-function statsOf(executor: Executor): PoolStats {
-  executor.refresh();
-  return executor.stats;
-}
-
 /** The pool's logic does not know the types of tasks, so its results are cast to the ones that the tasks declare. */
-function serviceOf(
-  { settings, threads, telemetry, timers, unseen, ctl, backlog }: Parts,
-  executor: Executor,
-  awaitTermination: Effect.Effect<void>,
-  context: Context.Context<never>,
-): ThreadPool {
-  const showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.shared.readsTasks;
-  const { isParallel, isElsewhere } = threads;
-  const pool: Pool = { executor, telemetry, timers, unseen, showsTasks, isParallel, isElsewhere };
-  const { name, closeTimeout, interruptGrace } = settings, pacer = new Pacer(executor, { settings, ctl, telemetry });
+function serviceOf({ settings, telemetry, ctl, context, terminated }: Parts, pool: Executor): ThreadPool {
+  const { name, closeTimeout, interruptGrace } = settings, pacer = new Pacer(pool);
   const runTask: ThreadPool["run"] = (task, options) => run(pool, task, options) as never;
   // The span in which the pool was made is no parent of its tasks.
   promisedRuns.set(runTask, promisedRun(pool, Context.omit(ParentSpan)(context)));
@@ -117,16 +98,16 @@ function serviceOf(
     mapExit: (inputs, toTask, options) => map(pool, toTask, { inputs, options, emit: "exits" }) as never,
     stream: (task, options) => stream(pool, pacer, task, options) as never,
     broadcast: (task, options) => broadcast(pool, task, options) as never,
-    reconfigure: (changes) => validated(() => executor.reconfigure(changes)),
-    prestartCoreThread: Effect.map(Effect.suspend(() => executor.prestart(1)), (started) => started > 0),
-    prestartAllCoreThreads: Effect.suspend(() => executor.prestart(Infinity)),
+    reconfigure: (changes) => validated(() => pool.reconfigure(changes)),
+    prestartCoreThread: Effect.map(Effect.suspend(() => pool.prestart(1)), (started) => started > 0),
+    prestartAllCoreThreads: Effect.suspend(() => pool.prestart(Infinity)),
     config: { name, closeTimeout, interruptGrace },
-    stats: Effect.sync(() => statsOf(executor)),
-    queued: Effect.sync(() => executor.queued()),
+    stats: Effect.sync(() => pool.stats()),
+    queued: Effect.sync(() => pool.queued()),
     events: events(telemetry, ctl),
-    shutdown: Effect.sync(() => executor.shutdown()),
-    shutdownNow: Effect.sync(() => executor.shutdownNow().queued),
-    awaitTermination,
+    shutdown: Effect.sync(() => pool.shutdown()),
+    shutdownNow: Effect.sync(() => pool.shutdownNow().queued),
+    awaitTermination: Deferred.await(terminated),
   };
 }
 

@@ -1,31 +1,23 @@
-import { nothing } from "../codec/encode.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
-import { type SharedContent, SharedInput } from "../codec/shared_input.ts";
+import { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
-import type { ThreadMailbox } from "./memory/mailbox.ts";
-import { Kind, type OwnWindow, receive, type WindowAccess } from "./protocol.ts";
-import type { ReportSink } from "./memory/reporter.ts";
-import type { RequestCopy } from "./memory/request.ts";
-import type { ThreadSlotWords } from "./memory/slot_words.ts";
 import { ThreadWindow } from "./memory/window.ts";
+import type { ForInbox, OwnWindow } from "./protocol.ts";
 
-/** What has come through a thread's port. */
-export class Inbox {
-  readonly shared: ThreadSharedInputs = new ThreadSharedInputs((isHere) => this.#fetchShared(isHere));
-  readonly #port: MessagePort;
-  readonly #mailbox: ThreadMailbox;
-  readonly #reports: ReportSink;
+/** What a thread has been sent besides its requests. It is itself the thread's shared inputs, by number. */
+export class Inbox extends Map<number, SharedInput> {
+  readonly #next: () => unknown;
+  readonly #askForShared: () => void;
   readonly #addresses: Array<Address | undefined> = [];
   /** By slot, the inputs of the current runs. */
   readonly #inputs = new Map<number, Payload>();
   readonly #windows: Array<ThreadWindow | undefined> = [];
-  /** The slot whose input is being decoded. */
-  #reader = 0;
 
-  constructor(port: MessagePort, mailbox: ThreadMailbox, reports: ReportSink) {
-    this.#port = port;
-    this.#mailbox = mailbox;
-    this.#reports = reports;
+  /** `next` takes a message, if one has come. `askForShared` blocks until the host has sent the current task's. */
+  constructor(next: () => unknown, askForShared: () => void) {
+    super();
+    this.#next = next;
+    this.#askForShared = askForShared;
   }
 
   window(which: OwnWindow): ThreadWindow {
@@ -38,72 +30,38 @@ export class Inbox {
     return this.#addresses[id]!;
   }
 
-  payloadOf(index: number, request: RequestCopy, words: ThreadSlotWords): Payload {
-    this.#reader = index;
-    if (!request.onPort) return request.payload;
-    if (!words.isDelivered) {
-      words.askForInput();
-      this.#reports.send(index, { kind: Kind.NeedsInput, payload: nothing() });
-      words.awaitInput();
-    }
-    return this.#input(index);
-  }
-
-  dropInput(slot: number): void {
-    this.#input(slot);
-    this.#inputs.delete(slot);
-  }
-
-  forget(sharedInput: number): void {
-    while (this.#receive());
-    this.shared.delete(sharedInput);
-  }
-
-  #input(slot: number): Payload {
+  input(slot: number): Payload {
     while (!this.#inputs.has(slot)) this.#receive();
     return this.#inputs.get(slot)!;
   }
 
-  /** The host sends shared inputs along with a hand-off. For a task from a window, the thread must ask. */
-  #fetchShared(isHere: () => boolean): void {
-    while (this.#receive());
-    if (isHere()) return;
-    this.#mailbox.awaitSupply(() => this.#reports.send(this.#reader, { kind: Kind.NeedsShared, payload: nothing() }));
-    while (this.#receive());
+  dropInput(slot: number): void {
+    this.input(slot);
+    this.#inputs.delete(slot);
   }
 
-  /** False if the port is empty. */
+  /** The host sends shared inputs along with a hand-off. For a task from a window, the thread must ask. */
+  override get(id: number): SharedInput | undefined {
+    while (!this.has(id) && this.#receive());
+    if (!this.has(id)) this.#askForShared();
+    while (!this.has(id) && this.#receive());
+    return super.get(id);
+  }
+
+  /** Lets go of a shared input, which may still be on the port. */
+  forget(id: number): void {
+    while (this.#receive());
+    this.delete(id);
+  }
+
+  /** False if nothing has come. */
   #receive(): boolean {
-    type Incoming =
-      | Address
-      | SharedContent
-      | { which: OwnWindow; window: WindowAccess }
-      | PortPayload & { slot: number };
-    const message = receive(this.#port) as Incoming | undefined;
+    const message = this.#next() as ForInbox | PortPayload & { slot: number } | undefined;
     if (message === undefined) return false;
-    if ("slot" in message) this.#inputs.set(message.slot, Payload.fromPort(message, this.shared));
+    if ("slot" in message) this.#inputs.set(message.slot, Payload.fromPort(message, this));
     else if ("url" in message) this.#addresses[message.id] = message;
     else if ("window" in message) this.#windows[message.which] = new ThreadWindow(message.window);
-    else this.shared.add(message);
+    else if (!this.has(message.id)) this.set(message.id, new SharedInput(message));
     return true;
-  }
-}
-
-/** The shared inputs that a thread has, by number. Looking up one that it lacks fetches it. */
-class ThreadSharedInputs extends Map<number, SharedInput> {
-  readonly #fetch: (isHere: () => boolean) => void;
-
-  constructor(fetch: (isHere: () => boolean) => void) {
-    super();
-    this.#fetch = fetch;
-  }
-
-  add(content: SharedContent): void {
-    if (!this.has(content.id)) this.set(content.id, new SharedInput(content));
-  }
-
-  override get(id: number): SharedInput | undefined {
-    if (!this.has(id)) this.#fetch(() => this.has(id));
-    return super.get(id);
   }
 }

@@ -1,5 +1,4 @@
 /** What the host and a thread say to each other. */
-import { receiveMessageOnPort } from "node:worker_threads";
 import type { Reasons } from "../codec/cause.ts";
 import { INLINE_LIMIT, type Payload, type PortPayload } from "../codec/payload.ts";
 import type { SharedContent } from "../codec/shared_input.ts";
@@ -19,17 +18,15 @@ export const Flag = {
   Stream: 1,
   /** Note when the handler is called, since it has a time limit. */
   Timed: 2,
-  /** A trailer follows the input in the payload. */
-  Trailed: 4,
   /** The caller has a tracer, which wants the handler's spans. */
-  Spans: 8,
+  Spans: 4,
 } as const;
 
 /** These bits of the flags hold the caller's minimum log level, as an index into `LogLevel.values`. */
-export const LOG_LEVEL_SHIFT = 4, LOG_LEVEL_MASK: number = 7 << LOG_LEVEL_SHIFT;
+export const LOG_LEVEL_SHIFT = 3, LOG_LEVEL_MASK: number = 7 << LOG_LEVEL_SHIFT;
 
 /** The flags from this bit up hold how far a subtask is below the task that a user submitted, which has 0. */
-export const DEPTH_SHIFT = 7;
+export const DEPTH_SHIFT = 6;
 
 /** A subtask that is deeper than this fails the task at the top. */
 export const MAX_SUBTASK_DEPTH = 100_000;
@@ -74,8 +71,8 @@ export const Kind = {
   NeedsShared: 17,
   /** All that the thread holds is awaiting, and it has taken another slot into use. */
   Room: 18,
-  /** The next page of slots. */
-  NewSlots: 19,
+  /** The thread's event loop has seen the order to leave. */
+  Leaving: 19,
   /** A {@linkcode Note}. */
   Note: 20,
   /** The thread's deque has a subtask, and the host had asked to be told. */
@@ -96,10 +93,8 @@ export const Kind = {
   NeedsConfig: 28,
   /** `Observations`: spans, and updates of metrics. */
   Observed: 29,
-  /** A child process has seen the order to leave. */
-  Leaving: 30,
   /** The request of this claim, which was sent ahead to a child process, has come back. */
-  Returned: 31,
+  Returned: 30,
   /** Added to a kind that ends a run: the run has that outcome, and goes on until its cancelled subtasks have ended. */
   Early: 32,
 } as const;
@@ -156,8 +151,9 @@ export interface PoolFault extends Fault {
   readonly tag: "NotCloneable" | "StartFailed" | "TaskCancelled" | "ThreadCrashed";
 }
 
-/** What the host must know before it can take a thread's subtasks. A set with no contents is no longer needed. */
+/** What the host must know before it can use a thread's slots or subtasks. A set with no contents is no longer needed. */
 export type Note =
+  | { readonly page: SharedArrayBuffer }
   | { readonly deque: SharedArrayBuffer }
   | { readonly address: Omit<Address, "isMain"> }
   | { readonly sharedSet: number; readonly contents: ReadonlyArray<SharedContent> }
@@ -170,20 +166,6 @@ export interface Subtask extends Request {
   readonly ticket: number;
   /** The slot of the run that it descends from. */
   readonly slot: number;
-}
-
-/** A thread's subtasks, as the host sees them. */
-export interface SubtaskSource {
-  /** About how many could be stolen. */
-  readonly size: number;
-  /** Asks for one `Forked` report. False if there is a subtask already. */
-  want(): boolean;
-  /** Takes the oldest that descends from a run in a slot that `accepts` is true of. */
-  steal(accepts: (slot: number) => boolean): Subtask | undefined;
-  /** The subtask of a `Spilled` report. */
-  spilled(report: Report): Subtask;
-  /** Sends the outcome of a subtask that was taken. */
-  answer(ticket: number, outcome: Message): void;
 }
 
 /** One call of a thread's logger. */
@@ -213,6 +195,15 @@ export interface Report extends Message {
   readonly took: number;
 }
 
+/** Where a thread's reports go. */
+export interface ReportSink {
+  /** How far they have got. */
+  readonly written: number;
+  /** Makes room for a report. False if the host has so much to read that the thread should claim no more. */
+  prepare(payload: Payload): boolean;
+  write(slot: number, message: Message, next: Next, claimed: number, began: number, ended: number): void;
+}
+
 /** One slot of a thread, as the host sees it. "The current run" is the one that the reports read so far imply. */
 export interface ThreadSlot {
   /** The id of the current run. */
@@ -236,7 +227,7 @@ export interface ThreadSlot {
   /** Lets the current run send more elements. */
   grant(elements: number): void;
   /** Sends the shared inputs of the current run, which the thread has asked for. */
-  supply(request: Request): void;
+  supply?(request: Request): void;
   /** Takes the current run back, unless the thread has taken it up. A report ends it if the thread comes round. */
   revoke(): boolean;
   /** Wins the right to stop the thread. False if the current run is not in that phase. */
@@ -259,10 +250,11 @@ export type Signal =
   | { readonly type: "forget"; readonly sharedInput: number }
   | { readonly type: "leave" };
 
-/** The port that signals take. */
-export interface SignalPort {
-  postMessage(signal: Signal, transfer?: Array<Transferable>): void;
-}
+/** Sends a signal, and moves the listed parts of it. */
+export type SendSignal = (signal: Signal, moved?: Array<Transferable>) => void;
+
+/** What a thread keeps until a request needs it. */
+export type ForInbox = Address | SharedContent | { readonly which: OwnWindow; readonly window: WindowAccess };
 
 /** How many elements a streaming task may be ahead of its consumer. */
 export const STREAM_LEAD = 16;
@@ -298,16 +290,9 @@ export interface ThreadSettings {
 /** What a thread needs to open its end of the channel. The port must be transferred. */
 export interface Connection {
   readonly mailbox: SharedArrayBuffer;
-  /** The first page of them. */
-  readonly slots: SharedArrayBuffer;
   readonly reports: SharedArrayBuffer;
   /** Absent if this thread gets every task by hand-off. */
   readonly window: WindowAccess | undefined;
   /** Carries large payloads, shared inputs and task addresses. It is read synchronously, so it is never started. */
   readonly port: MessagePort;
-}
-
-/** Takes the next message from a port, if one is there. */
-export function receive(port: MessagePort): unknown {
-  return receiveMessageOnPort(port as never)?.message;
 }

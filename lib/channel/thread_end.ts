@@ -1,51 +1,73 @@
 import { encodeOwn, nothing } from "../codec/encode.ts";
 import { attachmentsOf, type Payload } from "../codec/payload.ts";
 import type { Address } from "../definition.ts";
+import { now } from "../platform/time/clock.ts";
+import { receive } from "../platform/threads/thread_port.ts";
 import { Inbox } from "./inbox.ts";
 import { ThreadMailbox } from "./memory/mailbox.ts";
-import { Outlet, type Waiting } from "./subtasks/outlet.ts";
-import { Claim, type Connection, DEPTH_SHIFT, Kind, type Message, Next, type Request } from "./protocol.ts";
-import { Reporter, type ReportSink } from "./memory/reporter.ts";
 import { ReportWriter } from "./memory/reports.ts";
 import { RequestCopy } from "./memory/request.ts";
 import { newPage, SLOTS_PER_PAGE, ThreadSlotWords } from "./memory/slot_words.ts";
-import { Stopwatch } from "./stopwatch.ts";
 import { ThreadWindow } from "./memory/window.ts";
+import {
+  Claim,
+  type Connection,
+  DEPTH_SHIFT,
+  Kind,
+  type Message,
+  Next,
+  type Note,
+  type ReportSink,
+  type Request,
+} from "./protocol.ts";
+import { Stopwatch } from "./stopwatch.ts";
 
 const TASKS = Claim.Shared | Claim.Own;
 
-type EndParts = Pick<Connection, "slots" | "port"> & {
-  mailbox: ThreadMailbox;
-  reports: ReportSink;
-  window: Pick<ThreadWindow, "seek" | "claim"> | undefined;
-};
+/** What a transport gives a thread. */
+interface EndParts {
+  readonly mailbox: ThreadMailbox;
+  readonly reports: ReportSink;
+  readonly window: Pick<ThreadWindow, "seek" | "claim"> | undefined;
+  /** Takes the next message for the inbox, if there is one. */
+  receive(): unknown;
+}
 
 /** A thread's end of the channel. It owns the slots: which are in use, and which one is parked. */
 export class ThreadEnd {
   readonly mailbox: ThreadMailbox;
+  readonly inbox: Inbox;
   readonly #reports: ReportSink;
-  readonly #inbox: Inbox;
   readonly #window: EndParts["window"];
   readonly #free: Array<SlotEnd> = [];
-  #page: SharedArrayBuffer;
+  #page!: SharedArrayBuffer;
+  /** The slot whose input is being decoded. */
+  #reader = 0;
   #slotsMade = 0;
   #slotsInUse = 0;
   /** A thread has one parked slot at most, since its mailbox holds one request. */
   #hasParked = false;
 
   /** The end of a channel in shared memory. */
-  static of(connection: Connection): ThreadEnd {
-    const reports = new Reporter(new ReportWriter(connection.reports), connection.port);
-    const window = connection.window && new ThreadWindow(connection.window);
-    return new ThreadEnd({ ...connection, mailbox: new ThreadMailbox(connection.mailbox), reports, window });
+  static of({ mailbox, reports, window, port }: Connection): ThreadEnd {
+    return new ThreadEnd({
+      mailbox: new ThreadMailbox(mailbox),
+      reports: new ReportWriter(reports, port),
+      window: window && new ThreadWindow(window),
+      receive: () => receive(port),
+    });
   }
 
-  constructor({ mailbox, slots, reports, window, port }: EndParts) {
+  constructor({ mailbox, reports, window, receive }: EndParts) {
     this.mailbox = mailbox;
     this.#reports = reports;
-    this.#inbox = new Inbox(port, this.mailbox, this.#reports);
     this.#window = window;
-    this.#page = slots;
+    this.inbox = new Inbox(receive, () => mailbox.awaitSupply(() => this.say(this.#reader, Kind.NeedsShared)));
+  }
+
+  /** How far the reports have got. */
+  get reported(): number {
+    return this.#reports.written;
   }
 
   /** True while one slot is in use, as is always so for a thread that holds one task at a time. */
@@ -88,24 +110,34 @@ export class ThreadEnd {
     return this.#hasParked;
   }
 
-  /** The way out for this thread's subtasks. A thread has one at most. */
-  openOutlet<T extends Waiting>(): Outlet<T> {
-    return new Outlet(this.#reports);
-  }
-
-  /** Lets go of a shared input, which may still be on the port. */
-  forget(sharedInput: number): void {
-    this.#inbox.forget(sharedInput);
+  /** The input of a slot's run. It may be taken from the host for good, so only a run that is about to begin asks. */
+  inputOf({ index, request, words, stopwatch }: SlotEnd): Payload {
+    this.#reader = index;
+    if (!request.onPort) return request.payload;
+    if (!words.isDelivered) this.say(index, Kind.NeedsInput);
+    words.awaitInput();
+    // Were this counted as running, the host would not expect the next such task to be short.
+    const input = this.inbox.input(index);
+    stopwatch.restart();
+    return input;
   }
 
   /** Sends a report that ends no run. */
-  send(slot: number, message: Message): void {
-    this.#reports.send(slot, message);
+  say(slot: number, kind: Kind, payload: Payload = nothing()): void {
+    this.#reports.prepare(payload);
+    const time = now();
+    this.#reports.write(slot, { kind, payload }, Next.Stays, 0, time, time);
+  }
+
+  note(note: Note): void {
+    this.say(0, Kind.Note, encodeOwn(note));
   }
 
   /** Ends a slot's run and, if `mayClaim`, claims the next. One report tells the host of both. Undefined if condemned. */
   finish(slot: SlotEnd, outcome: Message, mayClaim: boolean): Next | undefined {
-    slot.dropInput();
+    slot.request.release();
+    // An input must not be left on the port for the next run.
+    if (slot.request.onPort && slot.words.isDelivered) this.inbox.dropInput(slot.index);
     // Whatever can block comes first: a claimed task must not wait unseen.
     const portHasRoom = this.#reports.prepare(outcome.payload), isAlone = this.#slotsInUse === 1;
     if (!slot.words.end()) return undefined;
@@ -118,10 +150,10 @@ export class ThreadEnd {
   #goOn(slot: SlotEnd, message: Message, allowed: number, parks: boolean): Next {
     const claims = this.mailbox.claims & allowed, { request } = slot;
     let next: Next = Next.ClaimedStolen, claimed: number | undefined;
-    if (claims & Claim.Stolen) claimed = this.#inbox.window(Claim.Stolen).claim(request);
+    if (claims & Claim.Stolen) claimed = this.inbox.window(Claim.Stolen).claim(request);
     // Tasks of the lane start in order, so none may overtake one that is being handed off or is loading.
     if (claimed === undefined && claims & Claim.Own && this.canOpen) {
-      claimed = this.#inbox.window(Claim.Own).claim(request);
+      claimed = this.inbox.window(Claim.Own).claim(request);
       next = Next.ClaimedOwn;
     }
     if (claimed === undefined) {
@@ -147,10 +179,8 @@ export class ThreadEnd {
 
   #makeSlot(): SlotEnd {
     const index = this.#slotsMade++;
-    if (index > 0 && index % SLOTS_PER_PAGE === 0) {
-      this.send(0, { kind: Kind.NewSlots, payload: encodeOwn(this.#page = newPage()) });
-    }
-    return new SlotEnd(index, new ThreadSlotWords(this.#page, index), this.#inbox);
+    if (index % SLOTS_PER_PAGE === 0) this.note({ page: this.#page = newPage() });
+    return new SlotEnd(index, new ThreadSlotWords(this.#page, index), this);
   }
 }
 
@@ -160,39 +190,24 @@ export class SlotEnd implements Request {
   readonly words: ThreadSlotWords;
   readonly request: RequestCopy = new RequestCopy();
   readonly stopwatch: Stopwatch = new Stopwatch();
-  readonly #inbox: Inbox;
+  readonly #end: ThreadEnd;
 
-  constructor(index: number, words: ThreadSlotWords, inbox: Inbox) {
+  constructor(index: number, words: ThreadSlotWords, end: ThreadEnd) {
     this.index = index;
     this.words = words;
-    this.#inbox = inbox;
-    this.request.payload.attachments = attachmentsOf([], inbox.shared);
+    this.#end = end;
+    this.request.payload.attachments = attachmentsOf([], end.inbox);
   }
 
   get definition(): Address {
-    return this.#inbox.address(this.request.id);
+    return this.#end.inbox.address(this.request.id);
   }
 
   get flags(): number {
     return this.request.flags;
   }
 
-  /** Reading it may take the input from the host for good, so only a run that is about to begin does. */
   get payload(): Payload {
-    const payload = this.#inbox.payloadOf(this.index, this.request, this.words);
-    // Were this counted as running, the host would not expect the next such task to be short.
-    if (this.request.onPort) this.stopwatch.restart();
-    return payload;
-  }
-
-  /** The id of the current task, if its input took the port. */
-  get largeTask(): number | undefined {
-    return this.request.onPort ? this.request.id : undefined;
-  }
-
-  /** An input must not be left on the port for the next run. */
-  dropInput(): void {
-    this.request.release();
-    if (this.request.onPort && this.words.isDelivered) this.#inbox.dropInput(this.index);
+    return this.#end.inputOf(this);
   }
 }

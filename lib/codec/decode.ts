@@ -22,11 +22,14 @@ const MOST_HASHED_HOLES = 2 ** 16;
 
 /** The first value of a payload. */
 export function decode(payload: Payload, classes: Classes): unknown {
-  const { memory, start, end } = payload, tag = memory.bytes[start];
-  // A lone number is common, and cheaper than the decoder that would read it.
+  return loneNumber(payload) ?? new Decoder(payload, classes).outermost();
+}
+
+/** A payload that is only a number is common, and cheaper to read than a decoder is to make. */
+export function loneNumber({ memory, start, end }: Payload): number | undefined {
+  const tag = memory.bytes[start];
   if (tag === Tag.Int32 && end - start === 5) return memory.view.getInt32(start + 1, true);
-  if (tag === Tag.Float64 && end - start === 9) return memory.view.getFloat64(start + 1, true);
-  return new Decoder(payload, classes).outermost();
+  return tag === Tag.Float64 && end - start === 9 ? memory.view.getFloat64(start + 1, true) : undefined;
 }
 
 /** True if reading a payload, or describing its value, could run the code of a user's class or codec. */

@@ -12,12 +12,22 @@ const KEPT_SLOTS = 8192;
 export class Actions {
   /** It keeps its length, since growing it again for each batch of results would cost more than running them. */
   readonly #pending: Array<Action | undefined> = [];
+  readonly #reviews: Array<() => void> = [];
   #count = 0;
   #isDeciding = false;
   #nesting = 0;
 
   get isDeciding(): boolean {
     return this.#isDeciding;
+  }
+
+  /** The last steps of every decision. */
+  get reviews(): ReadonlyArray<() => void> {
+    return this.#reviews;
+  }
+
+  addReview(review: () => void): void {
+    this.#reviews.push(review);
   }
 
   /** Starts a decision. Pass the result to `end`. */

@@ -1,9 +1,10 @@
+/** Finds room for jobs. Call these only within a decision. */
 import * as Exit from "effect/Exit";
 import { ownInput } from "../lifecycle/input.ts";
-import type { Affinity } from "./affinity/affinity.ts";
-import type { Dispatcher } from "./dispatcher.ts";
+import { laneOf } from "./affinity/affinity.ts";
+import { putBack, readAllReports, runTask } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
-import type { Outcomes } from "./outcomes.ts";
+import { refuse, reject } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
 import type { Worker } from "./worker.ts";
 
@@ -13,117 +14,102 @@ import type { Worker } from "./worker.ts";
  */
 type Room = "beforeQueue" | "afterQueue" | "idleThread" | "queued" | Worker;
 
-/** Finds room for jobs. Call it only within a decision. */
-export class Admission {
-  readonly #parts: Parts;
-  readonly #outcomes: Outcomes;
-  readonly #dispatcher: Dispatcher;
-  readonly #affinity: Affinity;
+/** False if there is no room for a newcomer, which never overtakes a job that waits for the same room. */
+export function tryAdmit(parts: Parts, job: Job): boolean {
+  const { backlog, workers } = parts, { bucket } = job.submission;
+  const line = bucket === undefined ? backlog.shared : laneOf(parts, bucket).line;
+  // Only with a queue that is neither empty nor full can an unread report make no difference.
+  const isInDoubt = line.size === 0 || backlog.room <= 0 || line.waiterCount > 0;
+  if (isInDoubt && (bucket !== undefined || !workers.hasIdle)) readAllReports(parts);
+  if (isInDoubt || bucket !== undefined) { while (admitWaiter(parts)); }
+  return line.waiterCount === 0 && admit(parts, job);
+}
 
-  constructor(parts: Parts, outcomes: Outcomes, dispatcher: Dispatcher, affinity: Affinity) {
-    this.#parts = parts;
-    this.#outcomes = outcomes;
-    this.#dispatcher = dispatcher;
-    this.#affinity = affinity;
+/** Admits the job that has waited longest of those that there is room for. */
+export function admitWaiter(parts: Parts): boolean {
+  const { backlog } = parts, waiter = backlog.shared.firstWaiter;
+  if (backlog.lanes.all.length === 0 || !backlog.lanes.all.some(({ line }) => line.waiterCount > 0)) {
+    return waiter !== undefined && admit(parts, waiter);
   }
+  return backlog.firstWaiters().some((job) => admit(parts, job));
+}
 
-  /** False if there is no room for a newcomer, which never overtakes a job that waits for the same room. */
-  tryAdmit(job: Job): boolean {
-    const { backlog, workers } = this.#parts, { bucket } = job.submission;
-    const line = bucket === undefined ? backlog.shared : this.#affinity.laneOf(bucket).line;
-    // Only with a queue that is neither empty nor full can an unread report make no difference.
-    const isInDoubt = line.size === 0 || backlog.room <= 0 || line.waiterCount > 0;
-    if (isInDoubt && (bucket !== undefined || !workers.hasIdle)) this.#dispatcher.readAllReports();
-    if (isInDoubt || bucket !== undefined) { while (this.admitWaiter()); }
-    return line.waiterCount === 0 && this.#admit(job);
-  }
+/** Admits a job in place of the one that `discardOldest` drops. False if there is none. */
+export function admitByEvicting(parts: Parts, job: Job): boolean {
+  const { backlog, workers } = parts;
+  // In a queue that was made smaller, the freed place would belong to nobody.
+  const victim = backlog.capacity > 0 && backlog.room + workers.freeSlots >= 0 ? backlog.evict(job) : undefined;
+  if (victim === undefined) return backlog.room > 0 && tryAdmit(parts, job);
+  reject(parts, victim, "evicted");
+  return admit(parts, job, true);
+}
 
-  /** Admits the job that has waited longest of those that there is room for. */
-  admitWaiter(): boolean {
-    const { backlog } = this.#parts, waiter = backlog.shared.firstWaiter;
-    if (backlog.lanes.all.length === 0 || !backlog.lanes.all.some(({ line }) => line.waiterCount > 0)) {
-      return waiter !== undefined && this.#admit(waiter);
-    }
-    return backlog.firstWaiters().some((job) => this.#admit(job));
-  }
+/** Moves what the submitter marked with `transfer`. If that fails, so does the job. */
+export function takeInput(parts: Parts, job: Job): boolean {
+  const { payload } = job, refusal = payload.isLent ? ownInput(job.definition.name, payload) : undefined;
+  if (refusal !== undefined) refuse(parts, job, Exit.fail(refusal), "failed");
+  return refusal === undefined;
+}
 
-  /** Admits a job in place of the one that `discardOldest` drops. False if there is none. */
-  admitByEvicting(job: Job): boolean {
-    const { backlog, workers } = this.#parts;
-    // In a queue that was made smaller, the freed place would belong to nobody.
-    const victim = backlog.capacity > 0 && backlog.room + workers.freeSlots >= 0 ? backlog.evict(job) : undefined;
-    if (victim === undefined) return backlog.room > 0 && this.tryAdmit(job);
-    this.#outcomes.reject(victim, "evicted");
-    return this.#admit(job, true);
-  }
-
-  /** Moves what the submitter marked with `transfer`. If that fails, so does the job. */
-  takeInput(job: Job): boolean {
-    const { payload } = job, refusal = payload.isLent ? ownInput(job.definition.name, payload) : undefined;
-    if (refusal !== undefined) this.#outcomes.refuse(job, Exit.fail(refusal), "failed");
-    return refusal === undefined;
-  }
-
-  /** Java's rule: a new thread below core, else the queue, else a new thread up to max. A free slot is room too. */
-  #findRoom(job: Job, hasPlace: boolean): Room | undefined {
-    const { workers, backlog } = this.#parts;
-    if (workers.mayGrow("beforeQueue")) return "beforeQueue";
-    // A thread idles only while the queue is empty, so the job would come straight out again.
-    if (workers.hasIdle) return "idleThread";
-    if (backlog.offer(job)) return "queued";
-    // A user's queue that refuses while it has room has a rule of its own, which gives way only to a slot for this job.
-    if (backlog.room > 0 ? backlog.size < workers.freeSlots : hasPlace || this.#hasFreeSlot()) {
-      backlog.shared.overfill(job);
-      return "queued";
-    }
-    const free = backlog.shared.size === 0 ? workers.all.find(isOnlyInHooks) : undefined;
-    return free ?? (workers.mayGrow("afterQueue") ? "afterQueue" : undefined);
-  }
-
-  /** The same for a job that only one thread may run. */
-  #findRoomInLane(job: Job, bucket: number, hasPlace: boolean): Room | undefined {
-    const { line, worker } = this.#affinity.laneOf(bucket);
-    if (worker !== undefined && line.size === 0) {
-      const isNew = worker.state === "starting" && worker.pinned.length === 0;
-      if (isNew || worker.state === "idle" || isOnlyInHooks(worker)) return worker;
-    }
-    const hasSlot = (): boolean =>
-      worker !== undefined && line.size < this.#parts.workers.freeSlotsOf(worker) && this.#hasFreeSlot();
-    if (this.#parts.backlog.room <= 0 && !hasPlace && !hasSlot()) return undefined;
-    line.offer(job);
+/** Java's rule: a new thread below core, else the queue, else a new thread up to max. A free slot is room too. */
+function findRoom(parts: Parts, job: Job, hasPlace: boolean): Room | undefined {
+  const { workers, backlog } = parts;
+  if (workers.mayGrow("beforeQueue")) return "beforeQueue";
+  // A thread idles only while the queue is empty, so the job would come straight out again.
+  if (workers.hasIdle) return "idleThread";
+  if (backlog.offer(job)) return "queued";
+  // A user's queue that refuses while it has room has a rule of its own, which gives way only to a slot for this job.
+  if (backlog.room > 0 ? backlog.size < workers.freeSlots : hasPlace || hasFreeSlot(parts)) {
+    backlog.shared.overfill(job);
     return "queued";
   }
+  const free = backlog.shared.size === 0 ? workers.all.find(isOnlyInHooks) : undefined;
+  return free ?? (workers.mayGrow("afterQueue") ? "afterQueue" : undefined);
+}
 
-  /** True if there are more free slots than jobs that were accepted for them. */
-  #hasFreeSlot(): boolean {
-    const { backlog, workers: { freeSlots } } = this.#parts;
-    return freeSlots > 0 && backlog.size < backlog.capacity + freeSlots;
+/** The same for a job that only one thread may run. */
+function findRoomInLane(parts: Parts, job: Job, bucket: number, hasPlace: boolean): Room | undefined {
+  const { line, worker } = laneOf(parts, bucket);
+  if (worker !== undefined && line.size === 0) {
+    const isNew = worker.state === "starting" && worker.pinned.size === 0;
+    if (isNew || worker.state === "idle" || isOnlyInHooks(worker)) return worker;
   }
+  const hasSlot = (): boolean =>
+    worker !== undefined && line.size < parts.workers.freeSlotsOf(worker) && hasFreeSlot(parts);
+  if (parts.backlog.room <= 0 && !hasPlace && !hasSlot()) return undefined;
+  line.offer(job);
+  return "queued";
+}
 
-  /** Gives a job its place. False if there is no room. With `hasPlace`, another has just been dropped for it. */
-  #admit(job: Job, hasPlace = false): boolean {
-    const { backlog, workers, actions } = this.#parts,
-      wasWaiting = job.state === "waiting",
-      { bucket } = job.submission;
-    const room = bucket === undefined ? this.#findRoom(job, hasPlace) : this.#findRoomInLane(job, bucket, hasPlace);
-    if (room === undefined) return false;
-    if (wasWaiting) backlog.lineOf(job).admitFirstWaiter();
-    if (!this.takeInput(job)) return room !== "queued" || backlog.lineOf(job).takeBack(job);
-    if (job.owner.accepted !== undefined) actions.later(() => job.owner.accepted!(job));
-    if (room === "idleThread") this.#dispatcher.runTask(workers.takeIdle()!, job);
-    else if (room === "beforeQueue" || room === "afterQueue") {
-      const worker = workers.addWorker(room)!;
-      if (workers.isReliable(worker)) worker.pin(job);
-      else this.#dispatcher.putBack(job);
-    } else if (room !== "queued") {
-      if (workers.takeIfIdle(room)) this.#dispatcher.runTask(room, job);
-      else room.pin(job);
-    }
-    return true;
+/** True if there are more free slots than jobs that were accepted for them. */
+function hasFreeSlot(parts: Parts): boolean {
+  const { backlog, workers: { freeSlots } } = parts;
+  return freeSlots > 0 && backlog.size < backlog.capacity + freeSlots;
+}
+
+/** Gives a job its place. False if there is no room. With `hasPlace`, another has just been dropped for it. */
+function admit(parts: Parts, job: Job, hasPlace = false): boolean {
+  const { backlog, workers, actions } = parts,
+    wasWaiting = job.state === "waiting",
+    { bucket } = job.submission;
+  const room = bucket === undefined ? findRoom(parts, job, hasPlace) : findRoomInLane(parts, job, bucket, hasPlace);
+  if (room === undefined) return false;
+  if (wasWaiting) backlog.lineOf(job).admitFirstWaiter();
+  if (!takeInput(parts, job)) return room !== "queued" || backlog.lineOf(job).takeBack(job);
+  if (job.owner.accepted !== undefined) actions.later(() => job.owner.accepted!(job));
+  if (room === "idleThread") runTask(parts, workers.takeIdle()!, job);
+  else if (room === "beforeQueue" || room === "afterQueue") {
+    const worker = workers.addWorker(room)!;
+    if (workers.isReliable(worker)) worker.pinned.add(job);
+    else putBack(parts, job);
+  } else if (room !== "queued") {
+    if (workers.takeIfIdle(room)) runTask(parts, room, job);
+    else room.pinned.add(job);
   }
+  return true;
 }
 
 /** A thread whose task has settled counts as free, though its hooks may still be running. */
 function isOnlyInHooks({ isInHooks, isLeaving, slots, pinned }: Worker): boolean {
-  return isInHooks && !isLeaving && slots.jobCount === 0 && pinned.length === 0;
+  return isInHooks && !isLeaving && slots.jobCount === 0 && pinned.size === 0;
 }

@@ -1,5 +1,6 @@
 import type { Memory } from "../codec/memory.ts";
 import { SLAB_BYTES } from "../codec/writer.ts";
+import { moreUrgent } from "../queue/priority.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";
 import { SimpleHolder } from "./holder.ts";
 import { type Job, NOBODY } from "./job.ts";
@@ -159,7 +160,7 @@ export class Backlog {
   }
 
   #comesBefore(a: Job, b: Job): boolean {
-    return this.shared.isFifo || a.priority === b.priority ? a.order < b.order : a.priority < b.priority;
+    return this.shared.isFifo ? a.order < b.order : moreUrgent(a, b);
   }
 }
 

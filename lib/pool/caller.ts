@@ -1,6 +1,5 @@
 import { Kind, type Message } from "../channel/protocol.ts";
 import { nothing } from "../codec/encode.ts";
-import type { Payload } from "../codec/payload.ts";
 import { Run, type RunChannel } from "../runner/run.ts";
 import { HostRunner } from "../thread/host_runner.ts";
 import { Holder } from "./holder.ts";
@@ -19,6 +18,10 @@ export class Caller extends Holder<Job> {
   constructor(setup: WorkerSetup) {
     super("onCaller");
     this.#setup = setup;
+  }
+
+  get thread(): HostRunner | undefined {
+    return this.#runner;
   }
 
   /** Runs a job once the current decision is complete. `send` gets its messages, and last its outcome. */
@@ -54,10 +57,6 @@ export class Caller extends Holder<Job> {
     const run = this.#runs.get(job);
     if (interrupt && run !== undefined) this.#setup.actions.later(() => run.abort());
     return false;
-  }
-
-  reply(id: number, payload: Payload): void {
-    this.#runner!.reply(id, payload);
   }
 
   override grant(job: Job, elements: number): void {

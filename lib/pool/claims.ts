@@ -9,7 +9,7 @@ export function claimsOf(worker: Worker, { ctl, workers, backlog, batches }: Par
   // Above `maxSize`, whichever thread ends its task first must leave.
   if (ctl.state === "STOP" || workers.isAboveMax) return stolen;
   // These jobs come before any in a window.
-  if (worker.pinned.length > 0 || backlog.shared.hasAhead || lane?.hasAhead) return stolen;
+  if (worker.pinned.size > 0 || backlog.shared.hasAhead || lane?.hasAhead) return stolen;
   if (lane === undefined) return stolen | Claim.Shared;
   // While its lane has jobs, only the host can tell which of the two lines comes first.
   return stolen | Claim.Own | (lane.size > 0 ? Claim.None : Claim.Shared);

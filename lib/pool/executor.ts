@@ -4,12 +4,13 @@ import { type StartFailed, TaskCancelled } from "../errors.ts";
 import { CANCELLED, type CancelOptions, type TaskExit } from "../lifecycle/future.ts";
 import type { ReadTask } from "../lifecycle/input.ts";
 import type { Task } from "../task.ts";
-import type { Decisions } from "./decisions.ts";
-import type { Dispatcher } from "./dispatcher.ts";
-import { Intake } from "./intake.ts";
+import { spread } from "./affinity/affinity.ts";
+import { advance, afterReports, decide } from "./decisions.ts";
+import { fillWindows, getTask, readAllReports, readReports, updateClaims } from "./dispatcher.ts";
+import { execute } from "./intake.ts";
 import type { Job } from "./job.ts";
 import type { Line } from "./line.ts";
-import { cancelled, type Outcomes } from "./outcomes.ts";
+import { abort, abortAll, abortWaiting, cancelled, reject, settle } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
 import type { Tally } from "./telemetry.ts";
 import type { PoolChanges, PoolStats } from "./types.ts";
@@ -19,20 +20,18 @@ const SUBMISSIONS_PER_READ = 128, SMALL_BATCH = 16;
 
 /** What the calls can do to a pool. Each method is one decision. */
 export class Executor {
+  /** What a call may read of the pool. */
+  readonly parts: Pick<Parts, "settings" | "threads" | "ctl" | "timers" | "telemetry" | "unseen">;
+  /** True if a hook or a custom queue will ask for the tasks of jobs. */
+  readonly showsTasks: boolean;
   readonly #parts: Parts;
-  readonly #decisions: Decisions;
-  readonly #dispatcher: Dispatcher;
-  readonly #outcomes: Outcomes;
-  readonly #intake: Intake;
-  /** The count of submissions when a submitter last read the reports. */
+  /** How many jobs have been submitted, and how many when a submitter last read the reports. */
+  #submissions = 0;
   #submissionsAtRead = 0;
 
-  constructor(parts: Parts, decisions: Decisions) {
-    this.#parts = parts;
-    this.#decisions = decisions;
-    this.#dispatcher = decisions.dispatcher;
-    this.#outcomes = decisions.outcomes;
-    this.#intake = new Intake(parts, decisions);
+  constructor(parts: Parts) {
+    const { settings, backlog } = this.parts = this.#parts = parts;
+    this.showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.shared.readsTasks;
     this.#warnIfMaxIsUnreachable();
   }
 
@@ -40,68 +39,67 @@ export class Executor {
 
   /** Submits the jobs of one submission, in order. Their limits count from `elapsed` milliseconds ago. */
   submit(jobs: ReadonlyArray<Job>, elapsed = 0): void {
-    this.#decisions.decide(() => {
-      if (jobs.length > 1) this.#dispatcher.inOneBatch(() => this.#intake.execute(jobs, elapsed));
-      else this.#intake.execute(jobs, elapsed);
-      if (jobs.length < SMALL_BATCH && this.#intake.submissions - this.#submissionsAtRead < SUBMISSIONS_PER_READ) {
-        return;
-      }
+    decide(this.#parts, () => {
+      execute(this.#parts, jobs, this.#orderFor(jobs), elapsed);
+      if (jobs.length < SMALL_BATCH && this.#submissions - this.#submissionsAtRead < SUBMISSIONS_PER_READ) return;
       // A submitter that never yields must not leave threads parked, for want of reading that they are.
-      this.#submissionsAtRead = this.#intake.submissions;
-      this.#dispatcher.fillWindows();
-      this.#dispatcher.readAllReports();
+      this.#submissionsAtRead = this.#submissions;
+      fillWindows(this.#parts);
+      readAllReports(this.#parts);
     });
   }
 
   /** Starts the core threads, and at least one, and pins a job from `makeJob` to every thread. */
   submitToEach(makeJob: () => Job): void {
     const { workers, ctl } = this.#parts;
-    this.#decisions.afterReports(() => {
+    afterReports(this.#parts, () => {
       while (ctl.state === "RUNNING" && workers.addWorker("broadcast"));
       // Submitted as any other, this one fails with the reason.
       if (ctl.state !== "RUNNING" || workers.usable.size === 0) return this.submit([makeJob()]);
       const targets = [...workers.usable];
-      this.#intake.execute(targets.map(makeJob), 0, targets);
-      for (const worker of workers.takeAllIdle()) this.#dispatcher.getTask(worker);
+      execute(this.#parts, targets.map(makeJob), this.#orderFor(targets), 0, targets);
+      for (const worker of workers.takeAllIdle()) getTask(this.#parts, worker);
     });
   }
 
   /** The result of a tiny task can be had on the spot for less than it costs to suspend a fiber. */
   awaitBriefly(job: Job): void {
     const { holder } = job, worker = holder instanceof InSlot && !job.isSettled ? holder.worker : undefined;
-    if (worker?.awaitBriefly()) this.#decisions.decide(() => this.#dispatcher.readReports(worker));
+    if (worker?.awaitBriefly()) decide(this.#parts, () => readReports(this.#parts, worker));
   }
 
   /** Takes back the jobs that no thread has, and returns them. Their limits start anew when they are submitted again. */
   holdBack(jobs: ReadonlyArray<Job>): Array<Job> {
     const { ctl, backlog } = this.#parts;
-    return this.#decisions.decide(() => ctl.state === "RUNNING" ? backlog.holdBack(jobs) : []);
+    return decide(this.#parts, () => ctl.state === "RUNNING" ? backlog.holdBack(jobs) : []);
   }
 
   /** False if the job had settled, or `ifQueued` spared it. */
   cancel(job: Job, { interrupt = true, ifQueued = false }: CancelOptions): boolean {
-    return this.#decisions.afterReports(() =>
-      ifQueued
-        ? job.isWaiting && this.#outcomes.abortWaiting(job, cancelled, "cancelled")
-        : this.#outcomes.abort(job, cancelled, "cancelled", interrupt)
+    return afterReports(
+      this.#parts,
+      () =>
+        ifQueued
+          ? job.isWaiting && abortWaiting(this.#parts, job, cancelled, "cancelled")
+          : abort(this.#parts, job, cancelled, "cancelled", interrupt),
     );
   }
 
   /** Ends those of the jobs that have not ended, with interruption. */
   abortAll(jobs: ReadonlyArray<Job>, exit: TaskExit = CANCELLED, tally: Tally = "cancelled"): void {
-    this.#decisions.afterReports(() => this.#outcomes.abortAll(jobs, () => exit, tally));
+    afterReports(this.#parts, () => abortAll(this.#parts, jobs, () => exit, tally));
   }
 
   /** Fails those of the jobs that no thread has. */
   rejectAll(jobs: ReadonlyArray<Job>, exit: TaskExit): void {
-    this.#decisions.decide(() => jobs.forEach((job) => this.#outcomes.abortWaiting(job, () => exit, "rejected")));
+    decide(this.#parts, () => jobs.forEach((job) => abortWaiting(this.#parts, job, () => exit, "rejected")));
   }
 
   // Asking and changing
 
-  /** See `Decisions.afterEach`. */
+  /** Adds a last step to every decision. It must neither move a job nor run users' code. */
   afterEachDecision(review: () => void): void {
-    this.#decisions.afterEach(review);
+    this.#parts.actions.addReview(review);
   }
 
   /**
@@ -118,12 +116,12 @@ export class Executor {
     const linesOf = (worker: Worker): Array<Line> =>
       [held.length === reliable.length ? shared : [], lanes.ofWorker(worker)?.line ?? []].flat();
     const wanted = held.filter((worker) =>
-      worker.slots.hasStuck || worker.pinned.length > 0 || linesOf(worker).some((line) => !line.isEmpty)
+      worker.slots.hasStuck || worker.pinned.size > 0 || linesOf(worker).some((line) => !line.isEmpty)
     );
     return {
       holders: wanted.flatMap((worker) => worker.slots.jobs().filter(isIdle)),
       waiting: () => [
-        ...wanted.flatMap((worker) => worker.pinned),
+        ...wanted.flatMap((worker) => worker.pinned.jobs()),
         ...[...new Set(wanted.flatMap(linesOf))].flatMap((line) => [...line.jobs(), ...line.waiters()]),
       ],
     };
@@ -131,7 +129,7 @@ export class Executor {
 
   /** Reads every pending report. */
   refresh(): void {
-    this.#decisions.afterReports(() => {});
+    afterReports(this.#parts, () => {});
   }
 
   /** How many tasks could run at once, on one more thread than there are, or the pool would see no reason to grow. */
@@ -140,35 +138,32 @@ export class Executor {
     return concurrency * Math.min(maxSize, Math.max(coreSize, this.#parts.ctl.workers + 1));
   }
 
-  get hasCustomPolicy(): boolean {
-    return typeof this.#parts.settings.current.rejection === "function";
-  }
-
-  get stats(): PoolStats {
+  stats(): PoolStats {
+    this.refresh();
     return statsOf(this.#parts);
   }
 
   /** The tasks in the queue, in the order they will start. */
   queued(): Array<Task> {
-    return this.#decisions.afterReports(() => this.#parts.backlog.jobs().map((job) => job.copy())).map(toPlain);
+    return afterReports(this.#parts, () => this.#parts.backlog.jobs().map((job) => job.copy())).map(toPlain);
   }
 
   /** Applies all of the changes, or throws `InvalidConfig` and applies none. */
   reconfigure(changes: PoolChanges): void {
     const { settings, backlog, workers } = this.#parts, before = settings.current;
-    this.#decisions.afterReports(() => {
+    afterReports(this.#parts, () => {
       settings.change(changes, backlog);
       if (changes.capacity !== undefined) backlog.shared.resize(changes.capacity);
       this.#warnIfMaxIsUnreachable();
       workers.resize(before, changes.coreSize !== undefined);
-      if (settings.current.coreSize > before.coreSize) this.#decisions.affinity.spread();
+      if (settings.current.coreSize > before.coreSize) spread(this.#parts);
     });
   }
 
   /** Starts up to `most` core threads, and succeeds with their number once they are ready. */
   prestart(most: number): Effect.Effect<number, StartFailed> {
     const { workers } = this.#parts, added: Array<Worker> = [];
-    this.#decisions.decide(() => {
+    decide(this.#parts, () => {
       for (let worker; added.length < most && (worker = workers.addWorker("core"));) {
         added.push(worker);
       }
@@ -181,10 +176,10 @@ export class Executor {
   /** Accepts nothing more. Jobs that wait for room were never accepted, so they are rejected. */
   shutdown(event: "shutdown" | "stop" = "shutdown"): void {
     const { backlog, workers } = this.#parts;
-    this.#decisions.decide(() => {
-      this.#decisions.advance(event);
+    decide(this.#parts, () => {
+      advance(this.#parts, event);
       for (const job of backlog.takeHeld()) backlog.lineOf(job).overfill(job);
-      for (const job of backlog.takeBackAll(backlog.waiters())) this.#outcomes.reject(job, "shutdown");
+      for (const job of backlog.takeBackAll(backlog.waiters())) reject(this.#parts, job, "shutdown");
       // Those that stayed only to serve a moved stream now go.
       for (const worker of workers.all) if (worker.isLeaving) worker.wake();
     });
@@ -194,20 +189,20 @@ export class Executor {
   shutdownNow(): { readonly queued: Array<Task>; readonly interrupted: number } {
     const { backlog, workers, settings, actions } = this.#parts;
     const stopped = Exit.fail(new TaskCancelled({ message: `Pool ${settings.label} was stopped by shutdownNow` }));
-    const abortAll = (jobs: Array<Job>): number =>
-      this.#outcomes.abortAll(jobs.filter((job) => !job.isSubtask), () => stopped, "cancelled");
-    const { queued, interrupted } = this.#decisions.decide(() => {
+    const stop = (jobs: Array<Job>): number =>
+      abortAll(this.#parts, jobs.filter((job) => !job.isSubtask), () => stopped, "cancelled");
+    const { queued, interrupted } = decide(this.#parts, () => {
       this.shutdown("stop");
       // Threads stop claiming first, so that what is handed back is the queue's whole tail.
-      this.#dispatcher.updateClaims();
+      updateClaims(this.#parts);
       const queued: Array<ReadTask> = [];
       for (const job of backlog.takeBackAll(backlog.jobs())) {
         queued.push(job.copy());
-        this.#outcomes.settle(job, stopped, "cancelled");
+        settle(this.#parts, job, stopped, "cancelled");
       }
-      const pinned = abortAll(workers.all.flatMap((worker) => worker.pinned));
-      this.#dispatcher.readAllReports();
-      const running = abortAll([...backlog.jobs(), ...workers.all.flatMap((worker) => worker.slots.jobs())]);
+      const pinned = stop(workers.all.flatMap((worker) => worker.pinned.jobs()));
+      readAllReports(this.#parts);
+      const running = stop([...backlog.jobs(), ...workers.all.flatMap((worker) => worker.slots.jobs())]);
       for (const worker of workers.all) {
         for (const slot of worker.slots.inUse()) worker.interrupt(slot, "all");
         actions.later(() => worker.hooks.limit(settings.interruptGrace));
@@ -215,6 +210,10 @@ export class Executor {
       return { queued, interrupted: pinned + running };
     });
     return { queued: queued.map(toPlain), interrupted };
+  }
+
+  #orderFor({ length }: ReadonlyArray<unknown>): number {
+    return (this.#submissions += length) - length;
   }
 
   /** Warns, once, of the trap that Java leaves silent: a queue that never fills never adds a thread above core. */

@@ -1,6 +1,8 @@
 /** How far a pool grows for each need. Only `Workers` asks. */
 import { availableParallelism } from "node:os";
-import type { Changeable } from "./settings.ts";
+import type { Ctl } from "../lifecycle/ctl.ts";
+import type { Backlog } from "./backlog.ts";
+import type { Settings } from "./settings.ts";
 
 /**
  * Why a thread is wanted.
@@ -12,35 +14,34 @@ import type { Changeable } from "./settings.ts";
  */
 export type Need = "core" | "beforeQueue" | "afterQueue" | "lost" | "broadcast" | "affinity" | "subtask";
 
-/** What growth depends on, besides the settings. */
-export interface Situation {
-  readonly isRunning: boolean;
-  readonly hasQueued: boolean;
-  readonly hasIdle: boolean;
-  readonly queueCapacity: number;
-  /** True while new threads fail to start and older ones work. */
-  readonly startsFail: boolean;
+/** What growth depends on. */
+interface Situation {
+  readonly settings: Settings;
+  readonly ctl: Ctl;
+  readonly backlog: Backlog;
+  readonly workers: { readonly hasIdle: boolean; readonly startsFail: boolean };
 }
 
 /** A thread is added for this need while the pool has fewer than so many. */
-export function sizeFor(need: Need, { coreSize, maxSize, growth }: Changeable, pool: Situation): number {
+export function sizeFor(need: Need, { settings, ctl, backlog, workers }: Situation): number {
+  const { coreSize, maxSize, growth } = settings.current;
   // After a shutdown, only accepted work gets threads.
-  if (!pool.isRunning && !pool.hasQueued && need !== "affinity" && need !== "subtask") return 0;
+  if (ctl.state !== "RUNNING" && backlog.size === 0 && need !== "affinity" && need !== "subtask") return 0;
   switch (need) {
     case "core":
     case "subtask":
       return coreSize;
     case "beforeQueue":
-      return growth === "threadsFirst" && !pool.hasIdle ? maxSize : coreSize;
+      return growth === "threadsFirst" && !workers.hasIdle ? maxSize : coreSize;
     case "afterQueue":
     case "lost":
       return maxSize;
     case "broadcast":
       return Math.max(coreSize, 1);
     case "affinity": {
-      if (pool.startsFail) return 0;
+      if (workers.startsFail) return 0;
       // A pool that grows before it queues has a thread per core for this, as values seldom come all at once.
-      const isElastic = growth === "threadsFirst" || pool.queueCapacity === 0;
+      const isElastic = growth === "threadsFirst" || backlog.capacity === 0;
       return Math.max(coreSize, 1, isElastic ? Math.min(maxSize, availableParallelism()) : 0);
     }
   }

@@ -29,7 +29,6 @@ const BITS = new Map(
 
 /** Whatever has a job. The job knows its holder, so that nothing has to search for it. */
 export abstract class Holder<Job> {
-  readonly _tag = "Holder";
   readonly place: Place;
   /** `MOVES` as bits, since every job moves twice at least. Private fields would be slower to read. */
   readonly bit: number;
@@ -54,6 +53,11 @@ export abstract class Holder<Job> {
    */
   disown(_job: Job, _interrupt: boolean): boolean {
     return false;
+  }
+
+  /** False if `queueTimeout` spares the job for now, as it has a thread. */
+  keepsWaiting(_job: Job): boolean {
+    return true;
   }
 
   /** Lets a streaming job that runs here send more elements. */

@@ -1,5 +1,5 @@
 import { DEPTH_SHIFT } from "../channel/protocol.ts";
-import { keep, type Kept, nothing, recycle, restore } from "../codec/encode.ts";
+import { keep, type Kept, recycle, restore } from "../codec/encode.ts";
 import type { Attachments, Payload } from "../codec/payload.ts";
 import type { SpanIds } from "../codec/trailer.ts";
 import { SLAB_BYTES } from "../codec/writer.ts";
@@ -19,14 +19,6 @@ export const NOBODY: Holder<Job> = new SimpleHolder("new");
 /** An exit, or a function that gives the same one each time. That runs users' code, so no decision may call it. */
 export type Ending = TaskExit | (() => TaskExit) & { readonly _tag?: undefined };
 
-/** The state of a job that has settled and may still be running. */
-interface Stopping {
-  readonly _tag: "Stopping";
-  readonly ending: Ending;
-  readonly isInterrupted: boolean;
-  holder: Holder<Job>;
-}
-
 /** A submission, with what a thread is told of it. */
 export interface JobSubmission extends Submission {
   /**
@@ -38,6 +30,8 @@ export interface JobSubmission extends Submission {
   readonly span: SpanIds | undefined;
   /** The hash of its `affinity`, if it has one. */
   readonly bucket: number | undefined;
+  /** Why the input cannot cross. The job fails when it is submitted, so that its owner hears of it as of any other. */
+  readonly refusal?: NotCloneable;
 }
 
 /**
@@ -79,10 +73,12 @@ export class Job implements QueuedTask {
   /** The submitted task, kept only if a hook, a custom policy or a custom queue will ask for it. */
   readonly #task: Task | undefined;
   #input: Kept;
-  #state: Holder<Job> | Stopping | Ending = NOBODY;
+  /** A job that has both has settled, and may still be running. */
+  #holder: Holder<Job> | undefined = NOBODY;
+  #ending: Ending | undefined = undefined;
+  #isInterrupted = false;
   #limits: Limits | undefined = undefined;
-  /** The jobs of a batch share one time, since a number would be boxed for each. */
-  #submitted: { readonly at: number } | number | undefined = undefined;
+  #submittedAt: number | undefined = undefined;
   #order = 0;
 
   constructor(definition: Definition, input: Payload, submission: JobSubmission, owner: Owner, task?: Task) {
@@ -94,35 +90,22 @@ export class Job implements QueuedTask {
   }
 
   get state(): Place | "stopping" | "done" {
-    const state = this.#state;
-    return state._tag === "Holder" ? state.place : state._tag === "Stopping" ? "stopping" : "done";
+    return this.#holder === undefined ? "done" : this.#ending === undefined ? this.#holder.place : "stopping";
   }
 
   /** Absent once the job is done. */
   get holder(): Holder<Job> | undefined {
-    const state = this.#state;
-    return state._tag === "Holder" ? state : state._tag === "Stopping" ? state.holder : undefined;
+    return this.#holder;
   }
 
   get ending(): Ending | undefined {
-    const state = this.#state;
-    return state._tag === "Holder" ? undefined : state._tag === "Stopping" ? state.ending : state;
+    return this.#ending;
   }
 
   /** Not for use within a decision. */
   get exit(): TaskExit | undefined {
     const { ending } = this;
     return typeof ending === "function" ? ending() : ending;
-  }
-
-  get isNew(): boolean {
-    return this.state === "new";
-  }
-
-  /** True for a first submission with nothing but bytes for an input, and no `affinity`. */
-  get isPlain(): boolean {
-    return this.#state === NOBODY && this.#submitted === undefined && this.submission.bucket === undefined &&
-      (this.#input as Payload).attachments === undefined && this.refusal === undefined;
   }
 
   get isSubtask(): boolean {
@@ -134,15 +117,15 @@ export class Job implements QueuedTask {
   }
 
   get isSettled(): boolean {
-    return this.#state._tag !== "Holder";
+    return this.#ending !== undefined;
   }
 
   get mayBeRunning(): boolean {
-    return this.state === "stopping";
+    return this.#holder !== undefined && this.#ending !== undefined;
   }
 
   get isInterrupted(): boolean {
-    return this.mayBeRunning && (this.#state as Stopping).isInterrupted;
+    return this.#isInterrupted;
   }
 
   /** True until the job is given to a thread, or settles. */
@@ -153,11 +136,6 @@ export class Job implements QueuedTask {
 
   get payload(): Payload {
     return typeof this.#input === "string" ? restore(this.#input) : this.#input;
-  }
-
-  /** Why the input cannot cross, if it cannot. */
-  get refusal(): NotCloneable | undefined {
-    return undefined;
   }
 
   get sharedInputs(): Attachments["shared"] {
@@ -181,11 +159,11 @@ export class Job implements QueuedTask {
   }
 
   get wasSubmitted(): boolean {
-    return this.#submitted !== undefined;
+    return this.#submittedAt !== undefined;
   }
 
   get submittedAt(): number {
-    return typeof this.#submitted === "number" ? this.#submitted : this.#submitted!.at;
+    return this.#submittedAt!;
   }
 
   get limits(): Limits | undefined {
@@ -215,14 +193,9 @@ export class Job implements QueuedTask {
     recycle(input);
   }
 
-  submit(order: number, time: { readonly at: number }): void {
+  submit(order: number, time: number): void {
     this.#order = order;
-    this.#submitted = time;
-  }
-
-  /** For a job that was submitted alone, and has nothing to gain by keeping that object. */
-  keepOwnTime(): void {
-    if (this.wasSubmitted) this.#submitted = this.submittedAt;
+    this.#submittedAt = time;
   }
 
   limit(limits: Limits | undefined): void {
@@ -233,40 +206,26 @@ export class Job implements QueuedTask {
 
   /** For the holder that takes the job. One that has settled stays so. */
   moveTo(holder: Holder<Job>): void {
-    const state = this.#state;
-    if (state._tag === "Holder") {
-      state.checkMove(holder);
-      this.#state = holder;
-    } else if (state._tag === "Stopping") state.holder = holder;
+    if (this.#ending === undefined) this.#holder!.checkMove(holder);
+    if (this.#holder !== undefined) this.#holder = holder;
   }
 
   /** Settles a job that is, or may be, running. Its limits hold until it is done. */
   settleEarly(ending: Ending, isInterrupted: boolean): void {
-    this.#state = { _tag: "Stopping", ending, isInterrupted, holder: this.holder! };
+    this.#ending = ending;
+    this.#isInterrupted = isInterrupted;
   }
 
   /** Notes that the job has its exit, and is not running. */
   finish(ending: Ending): void {
-    this.#state = ending;
+    this.#ending = ending;
+    this.#holder = undefined;
+    this.#isInterrupted = false;
     if (this.#limits !== undefined) this.limit(undefined);
   }
 
   /** A settled job is its own action, which saves a closure per task. */
   act(): void {
     this.owner.settled(this);
-  }
-}
-
-/** A job whose input cannot cross. It fails when it is submitted, so that its owner hears of it as of any other. */
-export class UnreadableJob extends Job {
-  readonly #refusal: NotCloneable;
-
-  constructor(definition: Definition, refusal: NotCloneable, submission: JobSubmission, owner: Owner) {
-    super(definition, nothing(), submission, owner);
-    this.#refusal = refusal;
-  }
-
-  override get refusal(): NotCloneable {
-    return this.#refusal;
   }
 }

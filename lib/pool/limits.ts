@@ -1,8 +1,28 @@
 /** The limits that count from a submission: `queueTimeout`, `deadline` and `signal`. */
 import type { ClockTimers } from "../platform/time/clock_timers.ts";
 import type { Cancel } from "../platform/time/timers.ts";
-import { nextTurn } from "../platform/time/turns.ts";
-import { Heap } from "../queue/heap.ts";
+import { type Delayed, DelayQueue } from "../queue/delay_queue.ts";
+
+/** The time limits of all of a pool's jobs. */
+export class LimitTimer extends DelayQueue<Delayed & { callback(): void }> {
+  readonly #timers: ClockTimers;
+  #added = 0;
+
+  constructor(timers: ClockTimers) {
+    const now = (): number => Math.round(timers.now() * 1000);
+    const clock = { now, after: timers.after.bind(timers), mustGiveWay: () => timers.mustGiveWay() };
+    super(clock, (limit) => limit.callback());
+    this.#timers = timers;
+  }
+
+  /** For code that has only just read the clock. */
+  after(millis: number, callback: () => void): Cancel {
+    const due = Math.round((this.#timers.recently() + millis) * 1000);
+    const limit = { due, roughDue: 0, order: this.#added++, position: -1, callback };
+    this.add(limit);
+    return () => this.remove(limit);
+  }
+}
 
 /** The timers and the signal that the jobs of one submission share, until the last of them is done. */
 export class Limits {
@@ -29,69 +49,5 @@ export class Limits {
 
   leave(): void {
     if (--this.#jobs === 0) this.#cancels.forEach((cancel) => cancel());
-  }
-}
-
-interface Limit {
-  readonly at: number;
-  readonly order: number;
-  readonly callback: () => void;
-  index: number;
-}
-
-/** Many limits on one timer. Few of them pass, and a timer each would cost more than a small task does. */
-export class LimitTimer {
-  readonly #timers: ClockTimers;
-  readonly #limits = new Heap<Limit>({
-    before: (a, b) => a.at === b.at ? a.order < b.order : a.at < b.at,
-    indexOf: (limit) => limit.index,
-    setIndex: (limit, index) => limit.index = index,
-  });
-  #added = 0;
-  #ringsAt = Infinity;
-  #cancelTimer: Cancel | undefined;
-  #isStopping = false;
-
-  constructor(timers: ClockTimers) {
-    this.#timers = timers;
-  }
-
-  /** For code that has only just read the clock. */
-  after(millis: number, callback: () => void): Cancel {
-    if (!this.#timers.isReal) return this.#timers.after(millis, callback);
-    const limit = { at: this.#timers.recently() + millis, order: this.#added++, callback, index: -1 };
-    this.#limits.add(limit);
-    this.#ringBy(limit.at);
-    return () => this.#limits.remove(limit) && this.#limits.size === 0 && this.#stopSoon();
-  }
-
-  #ringBy(at: number): void {
-    if (at >= this.#ringsAt) return;
-    this.#cancelTimer?.();
-    this.#cancelTimer = this.#timers.after((this.#ringsAt = at) - this.#timers.recently(), this.#ring);
-  }
-
-  readonly #ring = (): void => {
-    const limits = this.#limits, time = this.#timers.now();
-    try {
-      for (let limit; (limit = limits.peek()) !== undefined && limit.at <= time && limits.remove(limit);) {
-        limit.callback();
-      }
-    } finally {
-      this.#ringsAt = Infinity;
-      this.#ringBy(limits.peek()?.at ?? Infinity);
-    }
-  };
-
-  /** The timer holds the process. It stays for a moment, since the next call of a loop would set it again. */
-  #stopSoon(): void {
-    if (this.#isStopping) return;
-    this.#isStopping = true;
-    nextTurn(() => {
-      this.#isStopping = false;
-      if (this.#limits.size > 0) return;
-      this.#cancelTimer?.();
-      this.#ringsAt = Infinity;
-    });
   }
 }

@@ -1,4 +1,5 @@
 import type * as Context from "effect/Context";
+import * as Deferred from "effect/Deferred";
 import { Actions } from "../lifecycle/actions.ts";
 import { Ctl } from "../lifecycle/ctl.ts";
 import { UnseenFailures } from "../lifecycle/unseen.ts";
@@ -9,6 +10,7 @@ import { Backlog } from "./backlog.ts";
 import { Batches } from "./subtasks/batches.ts";
 import { Caller } from "./caller.ts";
 import { HandlerServices } from "./context/handler_services.ts";
+import { LimitTimer } from "./limits.ts";
 import type { Settings } from "./settings.ts";
 import { SharedInputs } from "./share/shared_inputs.ts";
 import { Subtasks } from "./subtasks/subtasks.ts";
@@ -21,6 +23,8 @@ import { Workers } from "./workers.ts";
 export interface Parts extends WorkerSetup {
   readonly threads: ThreadKind;
   readonly ctl: Ctl;
+  readonly terminated: Deferred.Deferred<void>;
+  readonly limits: LimitTimer;
   readonly backlog: Backlog;
   readonly workers: Workers;
   readonly sharedInputs: SharedInputs;
@@ -39,20 +43,21 @@ export function makeParts(
   threads: ThreadKind,
   context: Context.Context<never>,
 ): Parts {
-  const ctl = new Ctl(),
-    actions = new Actions(),
-    setup = { settings, threads, context, actions, timers: new ClockTimers(context, threads.isElsewhere) };
-  const backlog = new Backlog(queue, threads.usesWindow && settings.beforeExecute === undefined);
+  const ctl = new Ctl(), actions = new Actions(), timers = new ClockTimers(context, threads.isElsewhere);
+  const setup = { settings, threads, context, actions, timers };
+  const backlog = new Backlog(queue, threads.isParallel && settings.beforeExecute === undefined);
   const workers = new Workers(ctl, backlog, setup), telemetry = new Telemetry(settings.name, context, actions);
   return {
     ...setup,
     ctl,
+    terminated: Deferred.makeUnsafe(),
+    limits: new LimitTimer(timers),
     backlog,
     workers,
     sharedInputs: new SharedInputs(workers),
     subtasks: new Subtasks(),
     batches: new Batches(),
-    services: new HandlerServices(context),
+    services: new HandlerServices(context, actions, telemetry),
     caller: new Caller(setup),
     unseen: new UnseenFailures(),
     telemetry,

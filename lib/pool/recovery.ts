@@ -1,14 +1,15 @@
+/** What follows when a thread dies, fails to start or outlasts a limit. Call these only within a decision. */
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { StartFailed, ThreadCrashed } from "../errors.ts";
 import { notReady, summary } from "../runner/outcome.ts";
-import type { Dispatcher } from "./dispatcher.ts";
+import { putBack, takeBackRevoked, vacate } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
-import { type Outcomes, timedOut } from "./outcomes.ts";
+import { abort, abortAll, settle, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
-import type { Grace, Slot, SlotAlarm } from "./slots/slot.ts";
-import type { Worker, WorkerAlarm } from "./worker.ts";
+import type { Grace, Slot } from "./slots/slot.ts";
+import type { Rung, Worker } from "./worker.ts";
 
 /** After this many failed starts in a row, with no thread working, the tasks that wait fail together. */
 const MOST_FAILED_STARTS = 3;
@@ -16,194 +17,171 @@ const MOST_FAILED_STARTS = 3;
 /** How a thread went, or did not. */
 export type ThreadExit = "left" | "stopped" | "abandoned";
 
-/** What follows when a thread dies, fails to start or outlasts a limit. Call it only within a decision. */
-export class Recovery {
-  readonly #parts: Parts;
-  readonly #outcomes: Outcomes;
-  readonly #dispatcher: Dispatcher;
+/** Deals with a worker's death or alarms. Its reports must have been read, or a bystander would be blamed. */
+export function check(parts: Parts, worker: Worker): void {
+  if (worker.death !== undefined && !worker.isLeaving) died(parts, worker);
+  for (let rung; (rung = worker.takeAlarm());) alarmRang(parts, worker, rung);
+}
 
-  constructor(parts: Parts, outcomes: Outcomes, dispatcher: Dispatcher) {
-    this.#outcomes = outcomes;
-    this.#parts = parts;
-    this.#dispatcher = dispatcher;
+/** The thread's jobs go to the threads there are. With none, the first of them fails. Further starts back off. */
+export function startFailed(parts: Parts, worker: Worker, why: "dead" | "stalled", how: string, cause?: unknown): void {
+  const { workers, backlog, telemetry } = parts;
+  const error = new StartFailed({ message: `Thread ${worker.label} failed to start: ${how}`, cause });
+  if (workers.starts.failures === 0) {
+    telemetry.log(Effect.logWarning(`${error.message}. Further starts will back off.`));
   }
+  workers.markStartFailed(worker, why);
+  worker.endStart(error);
+  unpinAll(parts, worker, error);
+  if (workers.areWorking) {
+    // The threads there are may be waiting for these very jobs.
+    if (!backlog.isEmpty && !workers.hasIdle) workers.addWorker("lost");
+  } else if (workers.starts.failures >= MOST_FAILED_STARTS && !isOneSpawned(parts)) failWaiting(parts, error);
+  else if (!workers.all.some((other) => other.state === "starting")) {
+    const first = backlog.pollFor(worker);
+    if (first !== undefined) settle(parts, first, Exit.fail(error), "failed");
+  }
+}
 
-  /** Deals with a worker's death or alarms. Its reports must have been read, or a bystander would be blamed. */
-  check(worker: Worker): void {
-    if (worker.death !== undefined && !worker.isLeaving) this.#died(worker);
-    if (!worker.hasAlarm) return;
-    for (const slot of worker.takeRinging()) {
-      for (let alarm; (alarm = slot.takeAlarm());) this.#slotAlarmRang(worker, slot, alarm);
+/** Fails every job that is queued or waits for room. */
+export function failWaiting(parts: Parts, error: StartFailed): void {
+  const { backlog } = parts;
+  fail(parts, [...backlog.jobs(), ...backlog.waiters()], error);
+}
+
+/** A decision threw, as a faulty custom queue can make it. The worker's jobs get the defect, and its thread goes. */
+export function brokeDown(parts: Parts, worker: Worker, cause: Cause.Cause<never>): void {
+  parts.telemetry.log(Effect.logFatal(`The loop of thread ${worker.label} failed`, cause));
+  if (!worker.isLeaving) parts.workers.retire(worker, "stalled");
+  abortAll(parts, [...worker.slots.jobs(), ...worker.pinned.jobs()], () => Exit.failCause(cause), "failed");
+}
+
+/** Accounts for a thread that has gone, or been given up on, and replaces it if it was lost. */
+export function processWorkerExit(parts: Parts, worker: Worker, exit: ThreadExit): void {
+  const { workers, telemetry } = parts, thread = worker.name;
+  worker.endStart();
+  worker.detach();
+  parts.actions.later(() => parts.services.threadEnded(thread));
+  takeJobs(parts, worker, (slot) => {
+    const job = slot.job!, mayHaveBegun = exit === "abandoned" ? !slot.end.interrupt("all") : slot.end.begun;
+    const message = `Thread ${worker.label} was stopped while it held task ${job.label}, as ${worker.blame}`;
+    return mayHaveBegun || job.payload.isSpent ? new ThreadCrashed({ message }) : undefined;
+  });
+
+  if (exit === "abandoned") {
+    workers.abandon(worker);
+    telemetry.emit({ _tag: "ThreadAbandoned", thread });
+    telemetry.log(Effect.logError(`Abandoned thread ${worker.label}: it could not be stopped, and may run on`));
+  } else if (exit === "stopped" || worker.state === "stalled") telemetry.emit({ _tag: "ThreadStopped", thread });
+  else if (worker.state === "retired" && worker.wasReady) telemetry.emit({ _tag: "ThreadRetired", thread });
+
+  if (workers.uncount(worker) && worker.wasReady) workers.replace(worker);
+  else if (worker.pinned.size > 0) {
+    unpinAll(parts, worker, new StartFailed({ message: `Thread ${worker.label} has gone, and was not replaced` }));
+  }
+}
+
+function died(parts: Parts, worker: Worker): void {
+  const { workers, telemetry } = parts, { message, cause } = worker.death!;
+  const how = message ?? (cause === undefined ? "it exited" : summary(cause));
+  if (worker.state === "starting") return startFailed(parts, worker, "dead", how, cause);
+
+  const crashed = `Thread ${worker.label} crashed`, slots = worker.slots.inUse();
+  // If only these tasks' modules have run in the thread, another would crash too.
+  const isFromLoading = worker.tasksRun === 0 && !slots.some((slot) => slot.end.begun);
+  let isSeen = false;
+  takeJobs(parts, worker, ({ job, end: { begun: hasBegun } }) => {
+    if (!hasBegun && !isFromLoading && !job!.payload.isSpent) return undefined;
+    isSeen = true;
+    return hasBegun
+      ? new ThreadCrashed({ message: `${crashed} while running task ${job!.label}: ${how}`, cause })
+      : new StartFailed({ message: `${crashed} while loading task ${job!.label}: ${how}`, cause });
+  });
+  if (!isSeen) {
+    telemetry.log(Effect.logError(`${crashed}: ${how}`, cause === undefined ? Cause.empty : Cause.die(cause)));
+  }
+  telemetry.emit({ _tag: "ThreadCrashed", thread: worker.name, cause });
+  workers.retire(worker, "dead");
+  workers.replace(worker);
+}
+
+/** Empties the slots of a thread that is lost. A job fails with its `errorOf`, or with none goes to the replacement. */
+function takeJobs(parts: Parts, worker: Worker, errorOf: (slot: Slot) => unknown): void {
+  const { backlog, batches } = parts;
+  for (let job; (job = backlog.claimedBy(worker) ?? batches.lineOf(worker)?.claimedBy(worker.id));) {
+    putBack(parts, job);
+  }
+  // The latest first, since each is pinned ahead of the others.
+  for (const slot of worker.slots.inUse().sort((a, b) => b.job!.order - a.job!.order)) {
+    const job = slot.job!, error = job.isSettled ? undefined : errorOf(slot);
+    if (error !== undefined) settle(parts, job, Exit.fail(error), "failed");
+    if (job.isSettled) vacate(parts, worker, slot);
+    else worker.pinned.add(worker.slots.drop(slot), "first");
+  }
+}
+
+function alarmRang(parts: Parts, worker: Worker, { alarm, slot }: Rung): void {
+  switch (alarm) {
+    case "startTimeout":
+      if (slot !== undefined) return loadingTimedOut(parts, worker, slot);
+      return startFailed(parts, worker, "stalled", notReady(parts.settings.startTimeout));
+    case "keepAlive":
+      return parts.workers.checkKeepAlive(worker);
+    case "pickUp": {
+      const revoked = worker.checkPickUp();
+      return revoked && takeBackRevoked(parts, worker, revoked);
     }
-    for (let alarm; (alarm = worker.takeAlarm());) this.#alarmRang(worker, alarm);
+    case "timeout":
+      return void abort(parts, slot.job!, timedOut("timeout"), "failed");
+    case "silence":
+      return slot.end.isSilent ? condemn(parts, worker, "its process had stopped answering") : undefined;
+    default:
+      return gracePassed(parts, worker, slot, alarm);
   }
+}
 
-  /** The thread's jobs go to the threads there are. With none, the first of them fails. Further starts back off. */
-  startFailed(worker: Worker, why: "dead" | "stalled", how: string, cause?: unknown): void {
-    const { workers, backlog, telemetry } = this.#parts;
-    const error = new StartFailed({ message: `Thread ${worker.label} failed to start: ${how}`, cause });
-    if (workers.starts.failures === 0) {
-      telemetry.log(Effect.logWarning(`${error.message}. Further starts will back off.`));
-    }
-    workers.markStartFailed(worker, why);
-    worker.endStart(error);
-    this.#unpinAll(worker, error);
-    if (workers.areWorking) {
-      // The threads there are may be waiting for these very jobs.
-      if (!backlog.isEmpty && !workers.hasIdle) workers.addWorker("lost");
-    } else if (workers.starts.failures >= MOST_FAILED_STARTS && !this.#isOneSpawned()) this.failWaiting(error);
-    else if (!workers.all.some((other) => other.state === "starting")) {
-      const first = backlog.pollFor(worker);
-      if (first !== undefined) this.#outcomes.settle(first, Exit.fail(error), "failed");
-    }
+function loadingTimedOut(parts: Parts, worker: Worker, slot: Slot): void {
+  if (!slot.markLoadingTooLong()) return;
+  const job = slot.job!;
+  const message = `Task ${job.label} failed to load ${job.definition.url}: ${notReady(parts.settings.startTimeout)}`;
+  if (worker.slots.condemn(slot, "loading")) {
+    parts.workers.retire(worker, "stalled", `task ${job.label} did not finish loading`);
   }
+  // A thread loads its part of Effect only when a handler has returned an Effect, and so has run.
+  const exit = Exit.fail(slot.end.begun ? new ThreadCrashed({ message }) : new StartFailed({ message }));
+  abort(parts, job, () => exit, "failed");
+}
 
-  /** Fails every job that is queued or waits for room. */
-  failWaiting(error: StartFailed): void {
-    const { backlog } = this.#parts;
-    this.#fail([...backlog.jobs(), ...backlog.waiters()], error);
-  }
+function gracePassed(parts: Parts, worker: Worker, slot: Slot, grace: Grace): void {
+  const { ctl, backlog, settings, workers } = parts;
+  const isFull = worker.slots.jobCount >= settings.current.concurrency || workers.isOnItsWayOut(worker);
+  const isWanted = isFull && (!backlog.isEmpty || worker.isWanted || worker.pinned.size > 0);
+  const phase = slot.checkGrace(grace, ctl.state !== "RUNNING" ? "shutdown" : isWanted ? "task" : "none");
+  if (phase === undefined) return worker.slots.markUnstuck(slot);
+  if (!worker.slots.condemn(slot, phase)) return;
+  const what = slot.job ? `task ${slot.job.label} was still running` : "what a task left behind still blocked it";
+  const blame = `${what} after its ${grace} of ${settings[grace]} ms`;
+  if (phase === "loading") workers.retire(worker, "stalled", blame);
+  else condemn(parts, worker, blame);
+}
 
-  /** A decision threw, as a faulty custom queue can make it. The worker's jobs get the defect, and its thread goes. */
-  brokeDown(worker: Worker, cause: Cause.Cause<never>): void {
-    this.#parts.telemetry.log(Effect.logFatal(`The loop of thread ${worker.label} failed`, cause));
-    if (!worker.isLeaving) this.#parts.workers.retire(worker, "stalled");
-    this.#outcomes.abortAll([...worker.slots.jobs(), ...worker.pinned], () => Exit.failCause(cause), "failed");
-  }
+function condemn(parts: Parts, worker: Worker, blame: string): void {
+  parts.workers.retire(worker, "condemned", blame);
+  parts.telemetry.log(Effect.logWarning(`Stopping thread ${worker.label}: ${blame}`));
+}
 
-  /** Accounts for a thread that has gone, or been given up on, and replaces it if it was lost. */
-  processWorkerExit(worker: Worker, exit: ThreadExit): void {
-    const { workers, telemetry } = this.#parts, thread = worker.name;
-    worker.endStart();
-    worker.detach();
-    this.#parts.actions.later(() => this.#parts.services.threadEnded(thread));
-    this.#takeJobs(worker, (slot) => {
-      const job = slot.job!, mayHaveBegun = exit === "abandoned" ? !slot.preventBeginning() : slot.hasBegun;
-      const message = `Thread ${worker.label} was stopped while it held task ${job.label}, as ${worker.blame}`;
-      return mayHaveBegun || job.payload.isSpent ? new ThreadCrashed({ message }) : undefined;
-    });
+/** True if a thread is on its way that may yet work. */
+function isOneSpawned(parts: Parts): boolean {
+  return parts.workers.all.some((worker) => worker.state === "starting" && worker.thread !== undefined);
+}
 
-    if (exit === "abandoned") {
-      workers.abandon(worker);
-      telemetry.emit({ _tag: "ThreadAbandoned", thread });
-      telemetry.log(Effect.logError(`Abandoned thread ${worker.label}: it could not be stopped, and may run on`));
-    } else if (exit === "stopped" || worker.state === "stalled") telemetry.emit({ _tag: "ThreadStopped", thread });
-    else if (worker.state === "retired" && worker.wasReady) telemetry.emit({ _tag: "ThreadRetired", thread });
+/** Gives a worker's pinned jobs to the pool. Those that only this worker could run fail. */
+function unpinAll(parts: Parts, worker: Worker, error: StartFailed): void {
+  fail(parts, worker.pinned.jobs().filter((job) => job.submission.call === "broadcast"), error);
+  for (let job; (job = worker.pinned.poll());) putBack(parts, job);
+}
 
-    if (workers.uncount(worker) && worker.wasReady) workers.replace(worker);
-    else if (worker.pinned.length > 0) {
-      this.#unpinAll(worker, new StartFailed({ message: `Thread ${worker.label} has gone, and was not replaced` }));
-    }
-  }
-
-  #died(worker: Worker): void {
-    const { workers, telemetry } = this.#parts, { message, cause } = worker.death!;
-    const how = message ?? (cause === undefined ? "it exited" : summary(cause));
-    if (worker.state === "starting") return this.startFailed(worker, "dead", how, cause);
-
-    const crashed = `Thread ${worker.label} crashed`, slots = worker.slots.inUse();
-    // If only these tasks' modules have run in the thread, another would crash too.
-    const isFromLoading = worker.tasksRun === 0 && !slots.some((slot) => slot.hasBegun);
-    let isSeen = false;
-    this.#takeJobs(worker, ({ job, hasBegun }) => {
-      if (!hasBegun && !isFromLoading && !job!.payload.isSpent) return undefined;
-      isSeen = true;
-      return hasBegun
-        ? new ThreadCrashed({ message: `${crashed} while running task ${job!.label}: ${how}`, cause })
-        : new StartFailed({ message: `${crashed} while loading task ${job!.label}: ${how}`, cause });
-    });
-    if (!isSeen) {
-      telemetry.log(Effect.logError(`${crashed}: ${how}`, cause === undefined ? Cause.empty : Cause.die(cause)));
-    }
-    telemetry.emit({ _tag: "ThreadCrashed", thread: worker.name, cause });
-    workers.retire(worker, "dead");
-    workers.replace(worker);
-  }
-
-  /** Empties the slots of a thread that is lost. A job fails with its `errorOf`, or with none goes to the replacement. */
-  #takeJobs(worker: Worker, errorOf: (slot: Slot) => unknown): void {
-    const { backlog, batches } = this.#parts;
-    for (let job; (job = backlog.claimedBy(worker) ?? batches.lineOf(worker)?.claimedBy(worker.id));) {
-      this.#dispatcher.putBack(job);
-    }
-    // The latest first, since each is pinned ahead of the others.
-    for (const slot of worker.slots.inUse().sort((a, b) => b.job!.order - a.job!.order)) {
-      const job = slot.job!, error = job.isSettled ? undefined : errorOf(slot);
-      if (error !== undefined) this.#outcomes.settle(job, Exit.fail(error), "failed");
-      if (job.isSettled) this.#dispatcher.vacate(worker, slot);
-      else worker.pinAgain(slot);
-    }
-  }
-
-  #alarmRang(worker: Worker, alarm: WorkerAlarm): void {
-    switch (alarm) {
-      case "startTimeout":
-        return this.startFailed(worker, "stalled", this.#notReady);
-      case "keepAlive":
-        return this.#parts.workers.checkKeepAlive(worker);
-      case "pickUp": {
-        const slot = worker.checkPickUp();
-        return slot && this.#dispatcher.takeBackRevoked(worker, slot);
-      }
-    }
-  }
-
-  #slotAlarmRang(worker: Worker, slot: Slot, alarm: SlotAlarm): void {
-    if (alarm === "startTimeout") this.#loadingTimedOut(worker, slot);
-    else if (alarm === "silence") slot.isSilent && this.#condemn(worker, "its process had stopped answering");
-    else if (alarm !== "timeout") this.#gracePassed(worker, slot, alarm);
-    else if (slot.checkTimeout()) this.#outcomes.abort(slot.job!, timedOut("timeout"), "failed");
-  }
-
-  get #notReady(): string {
-    return notReady(this.#parts.settings.startTimeout);
-  }
-
-  #loadingTimedOut(worker: Worker, slot: Slot): void {
-    if (!slot.markLoadingTooLong()) return;
-    const job = slot.job!, message = `Task ${job.label} failed to load ${job.definition.url}: ${this.#notReady}`;
-    if (worker.slots.condemn(slot, "loading")) {
-      this.#parts.workers.retire(worker, "stalled", `task ${job.label} did not finish loading`);
-    }
-    // A thread loads its part of Effect only when a handler has returned an Effect, and so has run.
-    const exit = Exit.fail(slot.hasBegun ? new ThreadCrashed({ message }) : new StartFailed({ message }));
-    this.#outcomes.abort(job, () => exit, "failed");
-  }
-
-  #gracePassed(worker: Worker, slot: Slot, grace: Grace): void {
-    const { ctl, backlog, settings, workers } = this.#parts;
-    const isFull = worker.slots.jobCount >= settings.current.concurrency || workers.isOnItsWayOut(worker);
-    const isWanted = isFull && (!backlog.isEmpty || worker.isWanted || worker.pinned.length > 0);
-    const phase = slot.checkGrace(grace, ctl.state !== "RUNNING" ? "shutdown" : isWanted ? "task" : "none");
-    if (phase === undefined) return worker.slots.markUnstuck(slot);
-    if (!worker.slots.condemn(slot, phase)) return;
-    const what = slot.job ? `task ${slot.job.label} was still running` : "what a task left behind still blocked it";
-    const blame = `${what} after its ${grace} of ${settings[grace]} ms`;
-    if (phase === "loading") workers.retire(worker, "stalled", blame);
-    else this.#condemn(worker, blame);
-  }
-
-  #condemn(worker: Worker, blame: string): void {
-    this.#parts.workers.retire(worker, "condemned", blame);
-    this.#parts.telemetry.log(Effect.logWarning(`Stopping thread ${worker.label}: ${blame}`));
-  }
-
-  /** True if a thread is on its way that may yet work. */
-  #isOneSpawned(): boolean {
-    return this.#parts.workers.all.some((worker) => worker.state === "starting" && worker.isSpawned);
-  }
-
-  /** Gives a worker's pinned jobs to the pool. Those that only this worker could run fail. */
-  #unpinAll(worker: Worker, error: StartFailed): void {
-    this.#fail(worker.pinned.filter((job) => job.submission.call === "broadcast"), error);
-    for (const job of [...worker.pinned]) {
-      worker.unpin(job);
-      this.#dispatcher.putBack(job);
-    }
-  }
-
-  #fail(jobs: ReadonlyArray<Job>, error: unknown): void {
-    const exit = Exit.fail(error);
-    this.#outcomes.abortAll(jobs, () => exit, "failed");
-  }
+function fail(parts: Parts, jobs: ReadonlyArray<Job>, error: unknown): void {
+  const exit = Exit.fail(error);
+  abortAll(parts, jobs, () => exit, "failed");
 }

@@ -62,7 +62,7 @@ export class Settings {
   #current: Changeable;
 
   /** Throws `InvalidConfig`. See `ThreadKind` for `isElsewhere`. */
-  constructor(options: PoolOptions, isElsewhere: boolean) {
+  constructor(options: PoolOptions, isElsewhere = false) {
     const check = new Validator("create pool");
     check.options(options, POOL_OPTIONS);
     this.#current = checkChangeable(check, options);

@@ -1,31 +1,20 @@
 import type * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import {
-  Claim,
-  type Fault,
-  type Message,
-  type OwnWindow,
-  type Report,
-  type SubtaskSource,
-  type WindowAccess,
-} from "../channel/protocol.ts";
-import type { Payload } from "../codec/payload.ts";
-import type { SharedInput } from "../codec/shared_input.ts";
-import type { Address } from "../definition.ts";
+import { Claim, type Fault, type OwnWindow } from "../channel/protocol.ts";
 import type { StartFailed } from "../errors.ts";
 import type { Actions } from "../lifecycle/actions.ts";
 import { Alarms } from "../platform/time/alarms.ts";
 import { Wakeup } from "../platform/effect/fibers.ts";
 import { graceTimer } from "../platform/time/timers.ts";
 import type { Thread } from "../thread/thread.ts";
-import { Forking } from "./subtasks/forking.ts";
-import { Holder, SimpleHolder } from "./holder.ts";
+import { Holder } from "./holder.ts";
 import { Hooks } from "./hooks.ts";
 import type { Job } from "./job.ts";
 import type { Line } from "./line.ts";
+import { Pinned } from "./pinned.ts";
 import { PickUp } from "./slots/pick_up.ts";
-import { Slot, type SlotSetup } from "./slots/slot.ts";
+import { Slot, type SlotAlarm, type SlotSetup } from "./slots/slot.ts";
 import { Slots } from "./slots/slots.ts";
 
 /**
@@ -41,7 +30,13 @@ export type Leaving = "retired" | "stalled" | "condemned" | "dead";
 export type WorkerState = "starting" | "idle" | "busy" | Leaving;
 
 /** A time that has come for a worker. */
-export type WorkerAlarm = "startTimeout" | "keepAlive" | "pickUp" | "lookAgain";
+export type WorkerAlarm = "startTimeout" | "keepAlive" | "pickUp";
+
+/** An alarm that has rung, for the worker or for one of its slots. */
+export type Rung = { readonly alarm: WorkerAlarm; readonly slot?: never } | {
+  readonly alarm: SlotAlarm;
+  readonly slot: Slot;
+};
 
 /** What all of a pool's workers are made with. */
 export interface WorkerSetup extends SlotSetup {
@@ -57,18 +52,15 @@ export class Worker {
   readonly wakeup: Wakeup = new Wakeup();
   readonly hooks: Hooks;
   readonly slots: Slots;
-  readonly forking: Forking;
+  /** Jobs for this thread alone, which come before the queue: its first task, and broadcasts. */
+  readonly pinned: Pinned = new Pinned(() => this.#state === "starting");
   readonly #pickUp: PickUp;
   readonly #setup: WorkerSetup;
-  readonly #alarms = new Alarms<WorkerAlarm>(this.wakeup);
-  readonly #ringing = new Set<Slot>();
+  readonly #alarms = new Alarms<WorkerAlarm>((alarm, take) => this.#ring({ alarm }, take));
+  readonly #rung: Array<() => Rung | false> = [];
   readonly #started = Deferred.makeUnsafe<void, StartFailed>();
-  /** Jobs for this thread alone, which come before the queue: its first task, and broadcasts. */
-  readonly #pinned: Array<Job> = [];
-  readonly #pinnedHolder = new SimpleHolder<Job>("pinned", (job) => this.unpin(job));
   #state: WorkerState = "starting";
   #isLeaving = false;
-  /** Absent until its turn to start has come, and once it has gone. */
   #thread: Thread | undefined;
   /** True while the parked slot is held back until the hooks have run. It has a job if the last is `beforeExecute`. */
   #isInHooks = false;
@@ -92,7 +84,6 @@ export class Worker {
     this.#setup = setup;
     this.hooks = new Hooks(setup.context, this.wakeup);
     this.slots = new Slots(setup.settings);
-    this.forking = new Forking(this.#alarms);
     this.#pickUp = new PickUp(this.slots, this.#alarms, setup.settings);
   }
 
@@ -118,16 +109,13 @@ export class Worker {
     return JSON.stringify(this.name);
   }
 
-  get pinned(): ReadonlyArray<Job> {
-    return this.#pinned;
-  }
-
   get wasReady(): boolean {
     return this.#wasReady;
   }
 
-  get isSpawned(): boolean {
-    return this.#thread !== undefined;
+  /** Absent until its turn to start has come, and once it has gone. */
+  get thread(): Thread | undefined {
+    return this.#thread;
   }
 
   get tasksRun(): number {
@@ -158,10 +146,6 @@ export class Worker {
     this.#thread = thread;
     this.slots.attach(thread);
     this.#alarms.set("startTimeout", (ring) => graceTimer(this.#setup.settings.startTimeout, ring));
-  }
-
-  introduce(address: Address): void {
-    if (!this.#isLeaving) this.#thread?.apart?.introduce(address);
   }
 
   markReady(): void {
@@ -229,26 +213,6 @@ export class Worker {
     return this.slots.all[index] ?? this.#addSlot(index);
   }
 
-  pin(job: Job): void {
-    job.moveTo(this.#pinnedHolder);
-    this.#pinned.push(job);
-  }
-
-  unpin(job: Job): void {
-    this.#pinned.splice(this.#pinned.indexOf(job), 1);
-  }
-
-  takePinned(): Job | undefined {
-    return this.#pinned.length === 0 ? undefined : this.#pinned.shift();
-  }
-
-  /** Takes a job back from a slot that never began it, and pins it ahead of the others. */
-  pinAgain(slot: Slot): void {
-    const job = this.slots.drop(slot);
-    job.moveTo(this.#pinnedHolder);
-    this.#pinned.unshift(job);
-  }
-
   /** Gives a job to the parked slot, for `handOff` to send. */
   reserve(job: Job): void {
     this.#state = "busy";
@@ -257,8 +221,7 @@ export class Worker {
 
   /** Sends the reserved job. The thread then claims from the windows in `claims`. `shared` is the pool's line. */
   handOff(shared: Pick<Line, "window" | "claimFor">, claims: number): void {
-    this.#isInHooks = false;
-    this.forking.markFed();
+    this.#thread!.subtasks?.setHungry(false);
     this.#beforeExecute = undefined;
     this.#claims = claims &= this.#knownWindows;
     const isAlone = this.slots.limit === 1 && this.slots.jobCount === 1;
@@ -268,11 +231,10 @@ export class Worker {
   }
 
   /** Tells the thread of a window that it has to itself, once. */
-  connect(which: OwnWindow, window: { accessFor(threadId: number): WindowAccess | undefined } | undefined): void {
-    const { memory } = this.#thread!;
-    const access = this.#knownWindows & which ? undefined : memory && window?.accessFor(this.id);
-    if (access === undefined) return;
-    memory!.connect(which, access);
+  connect(which: OwnWindow, line: Line | undefined): void {
+    const window = this.#knownWindows & which ? undefined : this.#thread!.memory && line?.window?.accessFor(this.id);
+    if (window === undefined) return;
+    this.#thread!.post({ which, window });
     this.#knownWindows |= which;
   }
 
@@ -296,15 +258,11 @@ export class Worker {
 
   // The thread
 
-  nextReport(): Report | undefined {
-    return this.#thread?.nextReport();
-  }
-
   /** Asks for the thread's next reports. It has about `ahead` tasks to claim after the current one. */
   watch(ahead: number): void {
     const state = this.#state;
     // The timers of a thread that is leaving keep the process alive, if anything should. So does a stream's consumer.
-    this.#thread?.apart?.watch(state === "busy" && !this.slots.areAllPaused ? 1 + ahead : state === "starting" ? 1 : 0);
+    this.#thread?.watch(state === "busy" && !this.slots.areAllPaused ? 1 + ahead : state === "starting" ? 1 : 0);
     this.watchPickUp();
   }
 
@@ -320,7 +278,7 @@ export class Worker {
   /** A thread finds its place in a queue's window only at a hand-off, so until the next it can only lose those. */
   setClaims(claims: number): void {
     claims &= (this.#claims | Claim.Stolen) & this.#knownWindows;
-    if (claims !== this.#claims) this.#thread?.apart?.setClaims(this.#claims = claims);
+    if (claims !== this.#claims) this.#thread?.setClaims(this.#claims = claims);
   }
 
   /** Has the thread park after its current job. */
@@ -328,42 +286,17 @@ export class Worker {
     this.setClaims(Claim.None);
   }
 
-  reply(id: number, payload: Payload): void {
-    this.#thread?.reply(id, payload);
-  }
-
-  forget(input: SharedInput): void {
-    this.#thread?.apart?.forget(input);
-  }
-
-  // Subtasks
-
-  /** Absent unless the thread has had one, and once it has gone. */
-  get subtasks(): SubtaskSource | undefined {
-    return this.#thread?.subtasks;
-  }
-
-  /** Sends the outcome of a subtask that had left the thread. */
-  answer(ticket: number, outcome: Message): void {
-    this.forking.markFed();
-    this.subtasks?.answer(ticket, outcome);
-  }
-
   // Getting the thread back
 
   get hasAlarm(): boolean {
-    return this.#ringing.size > 0 || this.#alarms.haveRung;
+    return this.#rung.length > 0;
   }
 
-  takeAlarm(): WorkerAlarm | undefined {
-    return this.#alarms.take();
-  }
-
-  /** The slots whose alarms may have rung. */
-  takeRinging(): Array<Slot> {
-    const slots = [...this.#ringing];
-    this.#ringing.clear();
-    return slots;
+  /** The next alarm that has rung, and has not been cleared since. */
+  takeAlarm(): Rung | undefined {
+    let rung: Rung | false = false;
+    while (rung === false && this.hasAlarm) rung = this.#rung.shift()!();
+    return rung || undefined;
   }
 
   /** Interrupts a slot's job, or it and all that the slot claims. True if its handler will never be called. */
@@ -391,11 +324,14 @@ export class Worker {
     return slot.revoke() ? slot : undefined;
   }
 
+  #ring(rung: Rung, take: () => boolean): void {
+    this.#rung.push(() => take() && rung);
+    this.wakeup.signal();
+  }
+
   #addSlot(index: number): Slot {
-    const slot: Slot = new Slot(new InSlot(this, index), this.#thread!.slot(index), this.#setup, () => {
-      this.#ringing.add(slot);
-      this.wakeup.signal();
-    });
+    const onRing = (alarm: SlotAlarm, take: () => boolean): void => this.#ring({ alarm, slot }, take);
+    const slot: Slot = new Slot(new InSlot(this, index), this.#thread!.slot(index), this.#setup, onRing);
     return this.slots.add(index, slot);
   }
 }
@@ -424,9 +360,13 @@ export class InSlot extends Holder<Job> {
     return interrupt && this.slot.job === job && this.worker.interrupt(this.slot);
   }
 
+  override keepsWaiting(job: Job): boolean {
+    return this.worker.slots.reserved?.job === job;
+  }
+
   override grant(job: Job, elements: number): void {
     if (this.slot.job !== job) return;
-    this.slot.grant(elements);
+    this.slot.end.grant(elements);
     this.worker.watch(0);
   }
 }

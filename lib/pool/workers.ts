@@ -1,18 +1,18 @@
-import * as Effect from "effect/Effect";
-import type { Address } from "../definition.ts";
+import { type Address, addressOf } from "../definition.ts";
 import type { Ctl } from "../lifecycle/ctl.ts";
 import { BackOff } from "../platform/time/back_off.ts";
-import { Wakeup } from "../platform/effect/fibers.ts";
 import type { Thread } from "../thread/thread.ts";
 import type { Backlog } from "./backlog.ts";
-import { type Need, type Situation, sizeFor } from "./growth.ts";
+import { type Need, sizeFor } from "./growth.ts";
 import type { Changeable } from "./settings.ts";
 import { type Leaving, Worker, type WorkerSetup } from "./worker.ts";
 
 const LONGEST_BACK_OFF_MILLIS = 2000;
+/** Each new try at a module costs a thread, with the state that other modules had in it. */
+const LONGEST_LOAD_BACK_OFF_MILLIS = 30_000;
 
 /** A pool's workers: which there are, which idle, and which count. Nothing else changes the ctl's count of threads. */
-export class Workers implements Situation {
+export class Workers {
   readonly #ctl: Ctl;
   readonly #backlog: Backlog;
   readonly #setup: WorkerSetup;
@@ -23,19 +23,18 @@ export class Workers implements Situation {
   readonly #idle: Array<Worker> = [];
   /** Those that had a slot parked beside their jobs when last seen. */
   readonly #sharing = new Set<Worker>();
-  /** Those that have no fiber yet. */
-  readonly #new: Array<Worker> = [];
-  readonly #wasAdded = new Wakeup();
+  /** Those that have been given a job, and have yet to be sent it. */
+  readonly #unsent: Array<Worker> = [];
   readonly #starts = new BackOff(LONGEST_BACK_OFF_MILLIS);
+  /** By URL, the modules that have failed to load. */
+  readonly #loads = new Map<string, BackOff>();
   /** Abandoned threads that are still running, and how many of them still take up a place in the pool. */
   readonly #abandoned = { running: 0, counted: 0 };
   /** The tasks that this pool's threads are told of, by id. */
   readonly #addresses: Array<Address | undefined> = [];
   #largest = 0;
   #added = 0;
-
-  /** Waits for workers that need a fiber. */
-  readonly takeNew: Effect.Effect<Array<Worker>> = Effect.map(this.#wasAdded.await, () => this.#new.splice(0));
+  #onAdded: ((worker: Worker) => void) | undefined;
 
   constructor(ctl: Ctl, backlog: Backlog, setup: WorkerSetup) {
     this.#ctl = ctl;
@@ -66,7 +65,7 @@ export class Workers implements Situation {
   }
 
   get activeCount(): number {
-    return [...this.#counted].filter((worker) => worker.slots.jobCount + worker.pinned.length > 0).length +
+    return [...this.#counted].filter((worker) => worker.slots.jobCount + worker.pinned.size > 0).length +
       this.#abandoned.counted;
   }
 
@@ -95,18 +94,7 @@ export class Workers implements Situation {
     return this.#starts;
   }
 
-  get isRunning(): boolean {
-    return this.#ctl.state === "RUNNING";
-  }
-
-  get hasQueued(): boolean {
-    return this.#backlog.size > 0;
-  }
-
-  get queueCapacity(): number {
-    return this.#backlog.capacity;
-  }
-
+  /** True while new threads fail to start and older ones work. */
   get startsFail(): boolean {
     return this.#starts.failures > 0 && this.areWorking;
   }
@@ -122,10 +110,20 @@ export class Workers implements Situation {
   }
 
   freeSlotsOf(worker: Worker): number {
-    const { limit, jobCount } = worker.slots, taken = jobCount + worker.pinned.length;
+    const { limit, jobCount } = worker.slots, taken = jobCount + worker.pinned.size;
     if (limit <= 1 || worker.isLeaving || this.isOnItsWayOut(worker)) return 0;
     const left = this.#setup.settings.maxTasksPerThread - worker.tasksRun;
     return Math.max(0, Math.min(limit, left) - taken);
+  }
+
+  /** The failures of a module to load, in any thread. */
+  loadsOf(url: string): BackOff {
+    return this.#loads.get(url) ?? this.#loads.set(url, new BackOff(LONGEST_LOAD_BACK_OFF_MILLIS)).get(url)!;
+  }
+
+  /** Has `start` called with each worker that is added, after the decision. */
+  onAdded(start: (worker: Worker) => void): void {
+    this.#onAdded = start;
   }
 
   /** Adds a worker, if the pool may grow for this need. */
@@ -134,17 +132,15 @@ export class Workers implements Situation {
   }
 
   mayGrow(need: Need): boolean {
-    return this.#ctl.workers < sizeFor(need, this.#setup.settings.current, this);
+    return this.#ctl.workers <
+      sizeFor(need, { settings: this.#setup.settings, ctl: this.#ctl, backlog: this.#backlog, workers: this });
   }
 
   /** Adds a worker in place of one that was lost, and gives it that one's lane and pinned jobs. */
   replace(lost: Worker): void {
-    const worker = lost.pinned.length === 0 ? this.addWorker("lost") : this.#add();
+    const worker = lost.pinned.size === 0 ? this.addWorker("lost") : this.#add();
     this.#passLane(lost, worker);
-    for (const job of [...lost.pinned]) {
-      lost.unpin(job);
-      worker!.pin(job);
-    }
+    for (let job; (job = lost.pinned.poll());) worker!.pinned.add(job);
   }
 
   /** Retires a worker that has run its share of tasks, and adds another if the pool needs it. */
@@ -157,13 +153,13 @@ export class Workers implements Situation {
   introduce(address: Address): void {
     if (this.#addresses[address.id] !== undefined) return;
     this.#addresses[address.id] = address;
-    for (const worker of this.#all) worker.introduce(address);
+    for (const worker of this.#all) if (!worker.isLeaving) worker.thread?.post(addressOf(address));
   }
 
   /** Gives a worker its thread, which is told of every task so far. */
   attach(worker: Worker, thread: Thread): void {
     worker.attach(thread);
-    this.#addresses.forEach((address) => worker.introduce(address!));
+    this.#addresses.forEach((address) => thread.post(addressOf(address!)));
   }
 
   markReady(worker: Worker): void {
@@ -194,6 +190,14 @@ export class Workers implements Situation {
     const index = this.#idle.lastIndexOf(worker);
     if (index >= 0) this.#idle.splice(index, 1);
     return index >= 0;
+  }
+
+  markUnsent(worker: Worker): void {
+    this.#unsent.push(worker);
+  }
+
+  takeUnsent(): Worker | undefined {
+    return this.#unsent.shift();
   }
 
   /** Notes that a worker has a slot parked beside its jobs. */
@@ -229,7 +233,7 @@ export class Workers implements Situation {
   /** Follows a change of the settings, as Java's setters do. */
   resize(before: Changeable, coreWasSet: boolean): void {
     const { coreSize, keepAlive, allowCoreTimeout, growth } = this.#setup.settings.current;
-    for (const worker of this.#all) worker.slots.reconfigure();
+    for (const worker of this.#all) worker.slots.updateLimit();
     while (this.isAboveMax && this.hasIdle) this.retire(this.#idle[0], "retired");
 
     const expireSooner = keepAlive < before.keepAlive || (allowCoreTimeout && !before.allowCoreTimeout);
@@ -299,10 +303,9 @@ export class Workers implements Situation {
     while (ids.has(id)) id++;
     const worker = new Worker(`${this.#setup.settings.name}-thread-${++this.#added}`, id, this.#setup);
     this.#all.push(worker);
-    this.#new.push(worker);
     this.#counted.add(worker);
     this.#largest = Math.max(this.#largest, this.#ctl.workers);
-    this.#setup.actions.later(this.#wasAdded.signal);
+    this.#setup.actions.later(() => this.#onAdded!(worker));
     return worker;
   }
 }

@@ -9,7 +9,7 @@ export interface Ranked {
   reversePosition: number;
 }
 
-const moreUrgent = (a: Ranked, b: Ranked): boolean =>
+export const moreUrgent = (a: Ranked, b: Ranked): boolean =>
   a.priority === b.priority ? a.order < b.order : a.priority < b.priority;
 
 /** After a newcomer has overtaken, the cursor passes this many, and then one more for each that leaves. */

@@ -1,12 +1,10 @@
 /** The program that a child process runs: a thread's, fed from pipes. Importing it does nothing. */
 import process from "node:process";
-import { FrameReader, letterIn } from "../channel/messages/frames.ts";
-import { PipeMailbox, PipeReporter, PipeWindow } from "../channel/messages/pipe_end.ts";
-import { type ChildStart, type ForGuard, Pipe, SENT_AHEAD, type ToMain } from "../channel/messages/pipe_protocol.ts";
-import { Kind, type Signal } from "../channel/protocol.ts";
-import { newPage } from "../channel/memory/slot_words.ts";
-import { ThreadEnd } from "../channel/thread_end.ts";
-import { confineToProcess, nothing } from "../codec/encode.ts";
+import { FrameReader, FrameWriter, letterIn, Pipe } from "../channel/messages/frames.ts";
+import type { Frame, ToMain } from "../channel/messages/letters.ts";
+import { MessageEnd } from "../channel/messages/message_end.ts";
+import type { ThreadSettings } from "../channel/protocol.ts";
+import { confineToProcess, recycle } from "../codec/encode.ts";
 import { IS_BUNDLED, launch, moduleFor } from "../platform/threads/entry.ts";
 import { writeAll } from "../platform/threads/output.ts";
 import { killSelf, openPipe } from "../platform/process/pipes.ts";
@@ -14,13 +12,15 @@ import { OURS, spawnStoppable } from "../platform/threads/spawn.ts";
 import { GUARD_URL, type GuardStart } from "./guard.ts";
 import { prepareThread } from "./main.ts";
 import type { ImportEffects } from "./runner.ts";
-import type { Signals } from "./thread_main.ts";
+import type { ThreadMain } from "./thread_main.ts";
 
 /** Where a child finds this module. */
 export const CHILD_URL: string = import.meta.url;
 
 /** A child's start. */
-export interface ChildSettings extends ChildStart {
+export interface ChildStart extends ThreadSettings {
+  /** In bytes. */
+  readonly memoryLimit: number;
   /** Where the runtime's flags were read, if that is not the working folder. */
   readonly flagsFolder?: string;
 }
@@ -31,41 +31,35 @@ export function main(importEffects?: ImportEffects): void {
   if (!("Deno" in globalThis)) delete process.env[OURS]; // A program that a task starts is its own host.
   // Deno's own lets the task end first, and the next would get the blame.
   if ("close" in globalThis) globalThis.close = () => process.exit();
-  const inbox = new MessageChannel(), guard = new MessageChannel(), slots = newPage(), frames = new FrameReader();
-  const tellGuard = (memory: ForGuard): void => guard.port1.postMessage(memory);
-  const reports = new PipeReporter((bytes) => writeAll(Pipe.Reports, bytes) || killSelf(), tellGuard);
-  const mailbox = new PipeMailbox(() => reports.send(0, { kind: Kind.Leaving, payload: nothing() }));
-  const window = new PipeWindow(), end = new ThreadEnd({ mailbox, reports, slots, window, port: inbox.port2 });
-  // A signal is acted on at once, so that forgetting a shared input cannot overtake its being sent again.
-  const signals: Signals = { onmessage: null, close() {} };
-  const signal = (data: Signal): void => signals.onmessage!({ data });
+  const guard = new MessageChannel(), requests = new FrameReader(), frames = new FrameWriter();
+  // Each report is in the pipe before the child goes on, so none dies with it, and a slow host holds it back.
+  const report = (frame: Frame): void => {
+    if (!writeAll(Pipe.Reports, frames.frame(frame))) killSelf();
+    recycle(frame.payload);
+  };
+  let thread: ThreadMain;
+  const end = new MessageEnd(report, (memory) => guard.port1.postMessage(memory), (signal) => thread.hear(signal));
 
-  const begin = (start: ChildSettings): void => {
-    const serve = prepareThread(start, end, signals, importEffects);
+  const begin = (start: ChildStart): void => {
+    thread = prepareThread(start, end.end, importEffects);
     const data: GuardStart = { port: guard.port2, limit: start.memoryLimit, argv: start.argv };
-    tellGuard({ page: slots });
-    tellGuard({ taken: window.taken });
     // Under Node each thread loads what the flags name again, from the working folder.
     const { flagsFolder } = start, cwd = flagsFolder && process.cwd();
     if (flagsFolder) process.chdir(flagsFolder);
     guard.port1.onmessage = ({ data }) => {
-      if (data !== "ready") return signal(data);
+      if (data !== "ready") return thread.hear(data);
       if (cwd) process.chdir(cwd);
-      serve();
+      thread.start();
     };
     const url = moduleFor("guard", GUARD_URL, IS_BUNDLED ? launch?.entry : undefined);
     spawnStoppable({ name: "guard", url, data, transfer: [guard.port2], onError: fail });
   };
-  const requests = openPipe(Pipe.Requests).on("close", killSelf);
-  requests.on("data", (chunk: Uint8Array) =>
-    frames.read(chunk, (frame) => {
-      const letter = letterIn(frame) as ToMain | undefined;
-      if (frame.kind === SENT_AHEAD) window.add(frame);
-      else if (letter === undefined) mailbox.post(frame);
-      else if ("signal" in letter) signal(letter.signal);
-      else if ("forInbox" in letter) inbox.port1.postMessage(letter.forInbox);
-      else if ("limit" in letter) mailbox.setLimit(letter.limit);
-      else begin(letter.start);
+  openPipe(Pipe.Requests).on("close", killSelf).on("data", (chunk: Uint8Array) =>
+    requests.read(chunk, (frame) => {
+      const letter = letterIn(frame) as ToMain | { start: ChildStart } | undefined;
+      if (letter === undefined) end.post(frame);
+      else if ("start" in letter) begin(letter.start);
+      else end.hear(letter);
     }));
 }
 

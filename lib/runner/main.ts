@@ -10,7 +10,7 @@ import { checkBeforeNativeCalls, holdWebLock } from "../platform/threads/stoppab
 import { deferToHost } from "../platform/threads/thread_process.ts";
 import { type ImportEffects, Runner } from "./runner.ts";
 import { isSubtaskCancellation } from "./subtask_promise.ts";
-import { type Signals, ThreadMain } from "./thread_main.ts";
+import { ThreadMain } from "./thread_main.ts";
 import { importModule, markPoolThread } from "./top_level.ts";
 
 /** Where threads find this module. A URL built from a relative path would be lost to bundling and caching. */
@@ -27,25 +27,29 @@ export interface ThreadStart extends ThreadSettings {
 export async function main(start: ThreadStart, importEffects?: ImportEffects): Promise<void> {
   // A thread that obeyed an order to leave while it waited for the lock would never give its descriptors back.
   await holdWebLock();
-  prepareThread(start, ThreadEnd.of(start.connection), start.signals as Signals, importEffects)();
+  const { connection, signals } = start;
+  const thread = prepareThread(start, ThreadEnd.of(connection), importEffects, () => signals.close());
+  // The listener also keeps this thread alive, which a pending `Atomics.waitAsync` does not.
+  signals.onmessage = ({ data }) => thread.hear(data);
+  thread.start();
 }
 
-/** Sets this thread up, and returns what has it say that it is ready. */
+/** Sets this thread up. It has yet to say that it is ready. */
 export function prepareThread(
   start: ThreadSettings,
   end: ThreadEnd,
-  signals: Signals,
   importEffects: ImportEffects = () => importOnDemand(start.effectRunnerUrl),
-): () => void {
+  giveUp?: () => void,
+): ThreadMain {
   deferToHost(start.argv);
   writeOutputDirectly();
   countIdsFrom(start.firstId);
   markPoolThread();
   const runner = new Runner(Payload.fromPort(start.threadData), importModule, importEffects);
-  const thread = new ThreadMain(start, { end, signals, runner, exit: () => process.exit() });
+  const thread = new ThreadMain(start, { end, runner, exit: () => process.exit(), giveUp });
   // Caught here, an error keeps its stack and stays off stderr.
   process.on("uncaughtException", (error) => thread.crash(error));
   process.on("unhandledRejection", (error) => isSubtaskCancellation(error) || thread.crash(error));
   checkBeforeNativeCalls(() => thread.endIfCondemned());
-  return () => thread.start();
+  return thread;
 }

@@ -1,5 +1,5 @@
 import { type EffectPart, NeedsEffect, needsEffect } from "../codec/built_in.ts";
-import { decode, Decoder } from "../codec/decode.ts";
+import { decode, Decoder, loneNumber } from "../codec/decode.ts";
 import { encode, nothing } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { Heritage, readTrailer } from "../codec/trailer.ts";
@@ -52,11 +52,11 @@ export class Runner {
     const { flags, payload } = request, { set } = definition, { classes } = set;
     let input: unknown, heritage: Heritage | undefined;
     try {
-      if (flags & Flag.Trailed) {
+      if ((input = loneNumber(payload)) === undefined) {
         const decoder = new Decoder(payload, classes);
         input = decoder.outermost();
-        heritage = new Heritage(readTrailer(decoder), set);
-      } else input = decode(payload, classes);
+        if (!decoder.isAtEnd) heritage = new Heritage(readTrailer(decoder), set);
+      }
     } catch (error) {
       return needsEffect(error) ? this.#callWithEffect(error, definition, request, run) : notCloneable(error, "input");
     }

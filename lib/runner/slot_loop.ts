@@ -3,7 +3,6 @@ import { FLOWING_MILLIS, Spinner } from "../channel/spinner.ts";
 import type { SlotEnd, ThreadEnd } from "../channel/thread_end.ts";
 import { nothing } from "../codec/encode.ts";
 import { now, recently, TURN_MILLIS } from "../platform/time/clock.ts";
-import { giveWay } from "../platform/time/turns.ts";
 import { relayable } from "./outcome.ts";
 import { type Family, Run, type RunChannel } from "./run.ts";
 import type { Runner } from "./runner.ts";
@@ -30,7 +29,9 @@ export interface SlotHome {
   /** Takes another task, if there is room for one, once the event loop turns: all that it holds then awaits. */
   offerRoom(): void;
   /** For a condemned thread that has nothing left to do. */
-  giveUp(): void;
+  readonly giveUp: (() => void) | undefined;
+  /** Settles once the event loop has had a turn. */
+  giveWay(): Promise<unknown>;
 }
 
 /** Where a slot has got to: what it does next, the end of a run to wait for, or undefined if it must do nothing more. */
@@ -81,7 +82,8 @@ export class SlotLoop implements RunChannel {
     if (!(this.#slot.flags & Flag.Timed)) this.#slot.words.begin();
     else if (this.#end.mailbox.isShared) this.#slot.words.beginAt(now());
     else this.send({ kind: Kind.Started, payload: nothing() });
-    this.#largeTask = this.#slot.largeTask;
+    const { onPort, id } = this.#slot.request;
+    this.#largeTask = onPort ? id : undefined;
   }
 
   listen(): void {
@@ -98,7 +100,7 @@ export class SlotLoop implements RunChannel {
       if (this.#end.usesOneSlot) this.#spinner.spin(this.#hasGrant);
       return this.#slot.words.takeGrant();
     }
-    giveWay().then(() => this.collectGrant());
+    this.#thread.giveWay().then(() => this.collectGrant());
     return 0;
   }
 
@@ -127,7 +129,7 @@ export class SlotLoop implements RunChannel {
         const parkedAt = stopwatch.time, isAlone = end.usesOneSlot, largeTask = isAlone ? this.#largeTask : undefined;
         // Large inputs tend to come in runs, and the host can send the next without waiting to be asked.
         if (largeTask !== undefined) {
-          if (parkedAt - this.#turnStarted > TURN_MILLIS) this.#turnStarted = await giveWay().then(now);
+          if (parkedAt - this.#turnStarted > TURN_MILLIS) this.#turnStarted = await this.#thread.giveWay().then(now);
           mailbox.standBy(largeTask);
         }
         const wasPosted: boolean = flowing && isAlone && mailbox.isShared && this.#spinner.spin(isPosted);
@@ -142,7 +144,7 @@ export class SlotLoop implements RunChannel {
       }
       if (this.#turnIsOver && !isCommitted && end.usesOneSlot) {
         this.#isStarting = true;
-        await giveWay();
+        await this.#thread.giveWay();
         this.#isStarting = false;
         this.#turnStarted = stopwatch.restart();
       }
@@ -155,7 +157,7 @@ export class SlotLoop implements RunChannel {
       }
     }
     if (next === Next.Freed) this.#thread.offerRoom();
-    else if (this.#thread.isServing) this.#thread.giveUp();
+    else if (this.#thread.isServing) this.#thread.giveUp?.();
   }
 
   readonly #hasGrant = (): boolean => this.#slot.words.grant > 0;

@@ -54,7 +54,7 @@ export class Branch implements Waiting, RunChannel, Family {
   readonly owner: Subtasks;
   readonly tree: Tree;
   readonly definition: Definition;
-  flags: number;
+  readonly flags: number;
   payload: Payload;
   ticket = 0;
   sharedSet = 0;
@@ -303,7 +303,6 @@ export class Subtasks {
     const { set, name } = subtask.definition;
     try {
       const trailer = subtask.receiver!.trailerFor(set);
-      if (trailer !== undefined) subtask.flags |= Flag.Trailed;
       refuseKeys(subtask.payload = encodeInput(input, set.classes, trailer));
       subtask.payload.own();
     } catch (refusal) {

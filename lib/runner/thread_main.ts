@@ -1,6 +1,5 @@
-import { setImmediate } from "node:timers";
 import type { ThreadMailbox } from "../channel/memory/mailbox.ts";
-import type { Outlet } from "../channel/subtasks/outlet.ts";
+import { Outlet } from "../channel/subtasks/outlet.ts";
 import { Kind, type Message, type Signal, type ThreadSettings } from "../channel/protocol.ts";
 import type { ThreadEnd } from "../channel/thread_end.ts";
 import { nothing } from "../codec/encode.ts";
@@ -19,28 +18,27 @@ const STANDSTILL_MILLIS = 50;
 /** How long subtasks may follow one another before the event loop gets a turn, which costs as much as twenty do. */
 const SUBTASK_TURN_MILLIS = 4;
 
-/** Brings signals to a thread's event loop. */
-export interface Signals {
-  onmessage: ((event: { readonly data: Signal }) => void) | null;
-  close(): void;
-}
-
 /** What a thread is made of. */
 export interface ThreadParts {
   readonly end: ThreadEnd;
-  readonly signals: Signals;
-  readonly runner: Runner;
+  /** One that has its own subtasks keeps them from other threads. */
+  readonly runner: Runner & { readonly subtasks?: Subtasks };
   /** Ends this thread only. */
   exit(): void;
+  /** Stops listening for signals, after which the thread ends by itself. Exiting during the host's stop can freeze it. */
+  readonly giveUp?: () => void;
+  /** For a thread whose event loop is the host's. */
+  readonly giveWay?: () => Promise<unknown>;
 }
 
 /** The thread as a whole: its life, its signals, and when it takes another slot into use. */
 export class ThreadMain implements SlotHome {
   readonly name: string;
   readonly end: ThreadEnd;
-  readonly runner: Runner;
+  readonly runner: ThreadParts["runner"];
+  readonly giveUp: ThreadParts["giveUp"];
+  readonly giveWay: () => Promise<unknown>;
   readonly #mailbox: ThreadMailbox;
-  readonly #signals: Signals;
   readonly #exitThread: () => void;
   readonly #loops: Array<SlotLoop> = [];
   readonly #startTimeout: number;
@@ -54,17 +52,16 @@ export class ThreadMain implements SlotHome {
   /** `process.exit` runs listeners, and may return before the thread stops. */
   #life: "serving" | "exiting" | "exited" = "serving";
 
-  constructor({ name, taskLimit, startTimeout }: ThreadSettings, { end, signals, runner, exit }: ThreadParts) {
-    this.name = name;
-    this.end = end;
-    this.#mailbox = this.end.mailbox;
-    this.runner = runner;
-    this.#exitThread = exit;
-    this.#tasksLeft = taskLimit;
-    this.#startTimeout = startTimeout;
-    this.#signals = signals;
-    // The listener also keeps this thread alive, which a pending `Atomics.waitAsync` does not.
-    signals.onmessage = ({ data }) => onBehalfOfTasks(() => this.#onSignal(data));
+  constructor(settings: Pick<ThreadSettings, "name" | "taskLimit" | "startTimeout">, parts: ThreadParts) {
+    this.name = settings.name;
+    this.end = parts.end;
+    this.runner = parts.runner;
+    this.giveUp = parts.giveUp;
+    this.giveWay = parts.giveWay ?? giveWay;
+    this.#mailbox = parts.end.mailbox;
+    this.#exitThread = parts.exit;
+    this.#tasksLeft = settings.taskLimit;
+    this.#startTimeout = settings.startTimeout;
   }
 
   get isServing(): boolean {
@@ -76,11 +73,10 @@ export class ThreadMain implements SlotHome {
   }
 
   get subtasks(): Subtasks {
-    if (this.#subtasks !== undefined) return this.#subtasks;
     const mailbox = this.#mailbox;
     let turnStarted = now();
-    return this.#subtasks = new Subtasks(this.runner, {
-      waiting: this.#outlet = this.end.openOutlet(),
+    return this.runner.subtasks ?? (this.#subtasks ??= new Subtasks(this.runner, {
+      waiting: this.#outlet = new Outlet(this.end),
       startTimeout: this.#startTimeout,
       get limit(): number {
         return mailbox.limit;
@@ -90,7 +86,7 @@ export class ThreadMain implements SlotHome {
       },
       setLoading: (loading) => this.setLoading(loading),
       onHungry: () => this.#saidHungry || this.#scheduleRoomCheck(),
-    });
+    }));
   }
 
   start(): void {
@@ -110,8 +106,8 @@ export class ThreadMain implements SlotHome {
     this.#tasksLeft--;
   }
 
-  send(slot: number, message: Message): void {
-    if (this.isServing && !this.#mailbox.condemned) this.end.send(slot, message);
+  send(slot: number, { kind, payload }: Message): void {
+    if (this.isServing && !this.#mailbox.condemned) this.end.say(slot, kind, payload);
   }
 
   offerRoom(): void {
@@ -119,9 +115,8 @@ export class ThreadMain implements SlotHome {
     if ((this.end.hasRoom && this.end.canOpen) || this.#subtasks?.isHungry) this.#scheduleRoomCheck();
   }
 
-  /** Exiting while the host's stop is under way can freeze the thread. With no listener left, it ends by itself. */
-  giveUp(): void {
-    this.#signals.close();
+  hear(signal: Signal): void {
+    onBehalfOfTasks(() => this.#onSignal(signal));
   }
 
   endIfCondemned(): void {
@@ -142,7 +137,7 @@ export class ThreadMain implements SlotHome {
   #scheduleRoomCheck(): void {
     if (this.#roomCheckIsDue) return;
     this.#roomCheckIsDue = true;
-    inCleanContext(() => setImmediate(this.#checkRoom));
+    inCleanContext(() => this.giveWay().then(this.#checkRoom));
   }
 
   readonly #checkRoom = (): void => {
@@ -165,10 +160,10 @@ export class ThreadMain implements SlotHome {
   #onSignal(signal: Signal): void {
     switch (signal.type) {
       case "leave":
-        this.#mailbox.markLeaving();
+        this.end.say(0, Kind.Leaving);
         return void this.runner.close().finally(() => this.#exit());
       case "forget":
-        return this.end.forget(signal.sharedInput);
+        return this.end.inbox.forget(signal.sharedInput);
       case "room":
         return this.#loops.length > 0 ? this.offerRoom() : undefined;
       case "answers":

@@ -2,20 +2,22 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import { Ctl, type RunState } from "../lifecycle/ctl.ts";
 import type { UnseenFailures } from "../lifecycle/unseen.ts";
-import type { Delayed, DelayQueue } from "./delay_queue.ts";
+import { type DelayClock, type Delayed, DelayQueue } from "../queue/delay_queue.ts";
 
-/** A scheduler's entries, each delayed or running, and the ctl that ends when none is left. */
-export class Entries<T extends Delayed> {
+/** A scheduler's entries, each in the delay queue or running, and the ctl that ends when none is left. */
+export class Entries<T extends Delayed & { fire(): void }> extends DelayQueue<T> {
   readonly #ctl = new Ctl();
-  readonly #delayed: DelayQueue<T>;
   /** Those whose run is with the pool, in the order they were due. */
   readonly #running = new Set<T>();
   readonly #unseen: UnseenFailures;
   readonly #terminated = Deferred.makeUnsafe<void>();
   #made = 0;
 
-  constructor(delayed: DelayQueue<T>, unseen: UnseenFailures) {
-    this.#delayed = delayed;
+  constructor(clock: DelayClock, unseen: UnseenFailures) {
+    super(clock, (entry) => {
+      this.#running.add(entry);
+      entry.fire();
+    });
     this.#unseen = unseen;
   }
 
@@ -32,35 +34,19 @@ export class Entries<T extends Delayed> {
     return this.#made++;
   }
 
-  /** In the order they are due. */
-  delayed(): Array<T> {
-    return this.#delayed.sorted();
-  }
-
   running(): Array<T> {
     return [...this.#running];
   }
 
-  isDelayed(entry: T): boolean {
-    return this.#delayed.has(entry);
-  }
-
   /** Adds a new entry, or one whose run has ended. */
-  delay(entry: T): void {
+  override add(entry: T): void {
     this.#running.delete(entry);
-    this.#delayed.add(entry);
-  }
-
-  /** Moves the first entry that is due at `now` to those that are running. */
-  startDue(now: number): T | undefined {
-    const entry = this.#delayed.takeDue(now);
-    if (entry !== undefined) this.#running.add(entry);
-    return entry;
+    super.add(entry);
   }
 
   /** Follow it with `tryTerminate`, once the entry's future has settled. */
-  remove(entry: T): void {
-    if (!this.#delayed.remove(entry)) this.#running.delete(entry);
+  override remove(entry: T): boolean {
+    return super.remove(entry) || this.#running.delete(entry);
   }
 
   /** Accepts nothing more. */
@@ -69,7 +55,8 @@ export class Entries<T extends Delayed> {
   }
 
   tryTerminate(): void {
-    if (this.state === "RUNNING" || this.#running.size + this.#delayed.size > 0 || !this.#ctl.apply("tidy")) return;
+    if (this.state === "RUNNING" || this.#running.size + this.size > 0 || !this.#ctl.apply("tidy")) return;
+    this.stopIfEmpty();
     this.#unseen.logAll();
     this.#ctl.apply("terminate");
     Deferred.doneUnsafe(this.#terminated, Effect.void);

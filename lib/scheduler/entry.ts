@@ -5,8 +5,8 @@ import { type CancelOptions, Completion, type FutureStatus, type TaskExit } from
 import type { ReadTask } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
 import type { FailureLog, UnseenFailures } from "../lifecycle/unseen.ts";
+import type { Delayed } from "../queue/delay_queue.ts";
 import type { Task } from "../task.ts";
-import type { Delayed } from "./delay_queue.ts";
 import type { Entries } from "./entries.ts";
 import { PoolRun } from "./pool_run.ts";
 import type { Time } from "./time.ts";
@@ -76,7 +76,7 @@ export abstract class Entry extends Completion implements Delayed {
   }
 
   protected get isDelayed(): boolean {
-    return this.setup.entries.isDelayed(this);
+    return this.setup.entries.has(this);
   }
 
   protected startRun(task: ReadTask, onSettled: (exit: TaskExit) => void, onStopped: (exit: TaskExit) => void): void {

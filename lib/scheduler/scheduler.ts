@@ -12,9 +12,9 @@ import { definitionOf, keepInput, ReadTask } from "../lifecycle/input.ts";
 import { checkSubmitOptions, type Submission, SUBMIT_OPTIONS, type SubmitOptions } from "../lifecycle/submission.ts";
 import { UnseenFailures } from "../lifecycle/unseen.ts";
 import { fork } from "../platform/effect/fibers.ts";
+import { ClockTimers } from "../platform/time/clock_timers.ts";
 import type { Task } from "../task.ts";
 import { Validator } from "../validate.ts";
-import { DelayQueue } from "./delay_queue.ts";
 import { checkDelay, type DueTimes } from "./due_times.ts";
 import { Entries } from "./entries.ts";
 import type { Entry, EntrySetup } from "./entry.ts";
@@ -25,8 +25,6 @@ import { Time } from "./time.ts";
 
 type Scheduled = Effect.Effect<Entry, TaskRejected | NotCloneable | InvalidConfig>;
 
-/** Due entries are sent off this many at a time, so that a great many do not hold up the event loop. */
-const BATCH = 8;
 const DEFAULT_CONFIG = { closeTimeout: undefined, interruptGrace: 1000 };
 
 const check = new Validator("schedule task");
@@ -43,7 +41,6 @@ export interface SeriesKind<Options> {
 /** A scheduler's decisions: it makes entries, sends them to the pool when they are due, and ends them. */
 export class Scheduler {
   readonly #setup: EntrySetup;
-  readonly #delayed: DelayQueue<Entry>;
   readonly #entries: Entries<Entry>;
   readonly #named = new Map<string, Series>();
   /** Entries that are made one after another tend to share it. */
@@ -51,9 +48,12 @@ export class Scheduler {
 
   constructor(pool: Pick<PoolOperations, "submit" | "config">, context: Context.Context<never>) {
     const time = new Time(Context.get(context, Clock.Clock)), unseen = new UnseenFailures(), { config } = pool;
-    this.#delayed = new DelayQueue(time, context);
-    const entries = this.#entries = new Entries(this.#delayed, unseen),
-      annotations = config ? { pool: config.name } : {};
+    const timers = new ClockTimers(context), annotations = config ? { pool: config.name } : {};
+    const entries = this.#entries = new Entries<Entry>({
+      now: () => time.monotonic(),
+      after: (millis, callback) => timers.sleep(millis, callback),
+      mustGiveWay: () => timers.mustGiveWay(),
+    }, unseen);
     this.#setup = { pool, config: config ?? DEFAULT_CONFIG, annotations, time, entries, unseen };
   }
 
@@ -62,7 +62,7 @@ export class Scheduler {
   }
 
   get size(): number {
-    return this.#delayed.size;
+    return this.#entries.size;
   }
 
   get annotations(): Record<string, unknown> {
@@ -71,14 +71,6 @@ export class Scheduler {
 
   get awaitTermination(): Effect.Effect<void> {
     return this.#entries.awaitTermination;
-  }
-
-  /** Sends entries to the pool as they fall due, in order, until interrupted. */
-  serve(): Effect.Effect<void> {
-    return this.#delayed.serve(() => {
-      const now = this.#setup.time.monotonic();
-      for (let i = 0; i < BATCH; i++) this.#entries.startDue(now)?.fire();
-    });
   }
 
   scheduleOnce(task: Task, delay: Duration.Input, options?: SubmitOptions): Scheduled {
@@ -116,7 +108,7 @@ export class Scheduler {
     const isDropped = ({ isPeriodic, due }: Entry): boolean =>
       isPeriodic ? drops.series : drops.oneOffs === "all" || (drops.oneOffs === "notDue" && due > now);
     entries.advance("shutdown");
-    const delayed = entries.delayed().filter(isDropped);
+    const delayed = entries.sorted().filter(isDropped);
     for (const entry of [...delayed, ...entries.running().filter(isDropped)]) entry.end(exit);
     for (const entry of entries.running()) entry.hurry();
     entries.tryTerminate();
@@ -129,7 +121,7 @@ export class Scheduler {
       const entries = this.#entries;
       entries.advance("stop");
       // Last first, or the threads of the runs that end meanwhile would take the ones behind them.
-      const all = [...entries.running(), ...entries.delayed()].reverse();
+      const all = [...entries.running(), ...entries.sorted()].reverse();
       const tasks = yield* Effect.forEach(all, (entry) => entry.takeBack());
       yield* Effect.forEach(all, (entry) => entry.stop(), { discard: true });
       entries.tryTerminate();
@@ -153,7 +145,7 @@ export class Scheduler {
         const submission = this.#submissionOf(context, options),
           { signal } = submission.options,
           entry = make(submission);
-        this.#entries.delay(entry);
+        this.#entries.add(entry);
         if (signal === undefined) return Effect.succeed(entry);
         if (!signal.aborted) entry.onExit(onAbort(signal, () => fork(context, entry.cancel())));
         return Effect.as(signal.aborted ? entry.cancel() : Effect.void, entry);

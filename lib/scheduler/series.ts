@@ -100,7 +100,7 @@ export class Series extends Entry {
     const last = this.exit ?? this.#last;
     if (last === undefined) {
       this.due = this.#plan!.dueTimes.wakeTime;
-      return this.setup.entries.delay(this);
+      return this.setup.entries.add(this);
     }
     this.#plan = undefined;
     this.leave(last);

@@ -67,8 +67,8 @@ const make: TaskSchedulerMakers["make"] = Effect.fnUntraced(function* (options: 
     terminated: scheduler.awaitTermination,
   };
   yield* Effect.acquireRelease(
-    Effect.sync(() => [fork(context, scheduler.serve()), fork(context, followPool)]),
-    (fibers, exit) => Effect.ensuring(close(closable, exit), Fiber.interruptAll(fibers)),
+    Effect.sync(() => fork(context, followPool)),
+    (fiber, exit) => Effect.ensuring(close(closable, exit), Fiber.interrupt(fiber)),
   );
 
   const drops = {

@@ -2,28 +2,25 @@ import * as Context from "effect/Context";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "../errors.ts";
 import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/threads/spawn.ts";
-import { optionNames, validated, Validator } from "../validate.ts";
+import { validated, Validator } from "../validate.ts";
 import { inlineThreads } from "./inline_thread.ts";
 import { checkEntry, type ThreadOptions } from "./options.ts";
-import { planOf, type ProcessOptions, type ProcessPlan } from "./process/process_plan.ts";
+import { planOf, type ProcessOptions } from "./process/process_plan.ts";
 import { processThreads } from "./process/process_thread.ts";
 import type { ThreadKind } from "./thread.ts";
 import { workerThreads } from "./worker_thread.ts";
 
 /** Starts threads. Optional: a pool uses `ThreadFactory.stoppable()` unless another is provided. */
 export interface ThreadFactory {
-  /** How to start a thread, or `"inline"` to run tasks on the host. */
-  readonly spawn: Spawn | "inline";
-  /** Set for child processes, which are started from this instead. */
-  readonly processPlan?: ProcessPlan;
-  /** The URL of the module that calls `serveTasks`, if `spawn`'s threads are to start from one. */
-  readonly serveTasksUrl?: string;
+  /** How a factory of your own starts a Worker. Default: as `stoppable` does. */
+  readonly spawn?: Spawn;
+  /** What the ready-made factories have instead. It is for the pool alone. */
+  readonly "~kind"?: unknown;
 }
 
 /** The kind of thread that a factory stands for. The rest of the library asks the kind what it can do. */
-export function kindOf({ spawn, processPlan, serveTasksUrl }: ThreadFactory): ThreadKind {
-  if (processPlan !== undefined) return processThreads(processPlan);
-  return typeof spawn === "function" ? workerThreads(spawn, serveTasksUrl) : inlineThreads;
+export function kindOf(factory: ThreadFactory): ThreadKind {
+  return factory["~kind"] as ThreadKind ?? workerThreads(factory.spawn ?? spawnStoppable);
 }
 
 /** The ready-made thread factories. */
@@ -44,18 +41,11 @@ const reference = Context.Reference<ThreadFactory>("@spindle/executor/ThreadFact
 
 const check = new Validator("create thread factory");
 
-function stoppableFactory(options: ThreadOptions | undefined): ThreadFactory {
-  check.options(options, optionNames<ThreadOptions>({ entry: true }));
-  return { spawn: spawnStoppable, serveTasksUrl: checkEntry(check, options?.entry) };
-}
-
-function webFactory(options: Parameters<ThreadFactories["web"]>[0]): ThreadFactory {
-  check.options(options, ["entry", "permissions"]);
-  return { spawn: (spec) => spawnWeb(spec, options?.permissions), serveTasksUrl: checkEntry(check, options?.entry) };
-}
-
-function noThread(): never {
-  throw new TypeError("Cannot start a thread as this factory starts processes; pass on its 'processPlan' too");
+function workers(options: ThreadOptions | undefined, names: ReadonlyArray<string>, spawn: Spawn): Layer.Layer<never> {
+  return Layer.sync(reference, () => {
+    check.options(options, names);
+    return { "~kind": workerThreads(spawn, checkEntry(check, options?.entry)) };
+  });
 }
 
 /**
@@ -72,9 +62,9 @@ function noThread(): never {
 export const ThreadFactory: Context.Reference<ThreadFactory> & ThreadFactories = Object.assign(
   reference,
   {
-    stoppable: (options) => Layer.sync(reference, () => stoppableFactory(options)),
-    web: (options) => Layer.sync(reference, () => webFactory(options)),
-    process: (options) => Layer.effect(reference, validated(() => ({ spawn: noThread, processPlan: planOf(options) }))),
-    inline: () => Layer.succeed(reference, { spawn: "inline" }),
+    stoppable: (options) => workers(options, ["entry"], spawnStoppable),
+    web: (options) => workers(options, ["entry", "permissions"], (spec) => spawnWeb(spec, options?.permissions)),
+    process: (options) => Layer.effect(reference, validated(() => ({ "~kind": processThreads(planOf(options)) }))),
+    inline: () => Layer.succeed(reference, { "~kind": inlineThreads }),
   } satisfies ThreadFactories,
 );

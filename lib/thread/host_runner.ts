@@ -40,10 +40,15 @@ export class HostRunner extends Runner {
       waiting: newStack(),
       limit: SUBTASKS_AT_ONCE,
       startTimeout: this.#startTimeout,
-      giveWay: () => mustGiveWay(this.#clock) ? new Promise<void>(nextTurn) : undefined,
+      giveWay: () => this.giveWay(),
       setLoading: () => true,
       onHungry() {},
     });
+  }
+
+  /** If the host's event loop is due for a turn, a promise for when it has had it. */
+  giveWay(): Promise<void> | undefined {
+    return mustGiveWay(this.#clock) ? new Promise<void>(nextTurn) : undefined;
   }
 
   override async close(): Promise<void> {

@@ -1,84 +1,148 @@
+import process from "node:process";
 import type * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type {
-  Connection,
-  Fault,
-  OwnWindow,
-  Report,
-  SubtaskSource,
-  ThreadSlot,
-  WindowAccess,
-} from "../channel/protocol.ts";
 import type { Mirrored } from "../channel/memory/window.ts";
+import {
+  type Fault,
+  type ForInbox,
+  Kind,
+  type Note,
+  type Report,
+  type SendSignal,
+  type ThreadSettings,
+  type ThreadSlot,
+  type WindowAccess,
+} from "../channel/protocol.ts";
+import { type Deque, Inlet } from "../channel/subtasks/inlet.ts";
+import { decode } from "../codec/decode.ts";
 import type { Payload } from "../codec/payload.ts";
-import type { SharedInput } from "../codec/shared_input.ts";
-import type { Address } from "../definition.ts";
+import { farId } from "../codec/shared_input.ts";
+import { NO_CLASSES } from "../definition.ts";
+import { ProcessHold } from "../platform/time/timers.ts";
+import { soon } from "../platform/time/turns.ts";
+import { EFFECT_RUNNER_URL } from "../runner/effect_runner.ts";
 
 /** One kind of thread: what it can do, and how to start one. */
 export interface ThreadKind {
-  /** True if its threads can claim tasks from the window, or have them claimed. */
-  readonly usesWindow: boolean;
-  /** True if its tasks run while the host does something else, so that waiting for more results can pay. */
+  /** True if its tasks run while the host does something else. Only then are windows and waiting for more results of use. */
   readonly isParallel: boolean;
   /** True if its threads are in other processes, which some values cannot reach. */
-  readonly isElsewhere: boolean;
+  readonly isElsewhere?: boolean;
   /** Completes when the host can afford to start one. */
-  readonly turnToStart: Effect.Effect<void>;
+  readonly turnToStart?: Effect.Effect<void>;
   /** It may throw. */
   start(spec: ThreadSpec): Thread;
 }
 
 /** What a pool says when it starts a thread. */
-export interface ThreadSpec {
-  readonly name: string;
+export interface ThreadSpec extends Pick<ThreadSettings, "name" | "taskLimit" | "startTimeout"> {
   readonly threadData: Payload;
-  readonly window: Connection["window"];
-  readonly taskLimit: number;
-  readonly startTimeout: number;
+  readonly window: WindowAccess | undefined;
   /** The pool's services. */
   readonly context: Context.Context<never>;
-  /** Called, never from within a method of the thread, when it has reports to read, or `ended` or `isServing` changes. */
+  /** Called, never from within a method of the thread, when there may be news of it. */
   readonly wake: () => void;
 }
 
-/** A thread, as its pool sees it: what every kind can do, and the capabilities that a kind has or lacks. */
-export interface Thread {
-  /** Set once the thread has really ended. It has what is known of why. */
-  readonly ended: Partial<Fault> | undefined;
-  /** True if its event loop has seen the order to leave. */
-  readonly isLeaving: boolean;
-  /** One of the slots that a report has named. */
-  slot(index: number): ThreadSlot;
-  /** The next pending report. Ask until there is none. Once it has ended a run, the slot's next run is current. */
-  nextReport(): Report | undefined;
-  /** Sets how many tasks the thread may hold. At first it is one. */
-  setLimit(tasks: number): void;
-  /** Answers a handler's question. */
-  reply(id: number, payload: Payload): void;
-  /** Asks the thread to release its layers and end. */
-  leave(): void;
-
-  readonly apart?: RunsApart;
-  readonly memory?: SharesMemory;
-  readonly sendAhead?: SendsAhead;
-  /** Absent until it has had a subtask that another thread could run. */
-  readonly subtasks?: SubtaskSource;
+/** What a Worker or a child process is told at its start. */
+export function settingsFor({ name, threadData, taskLimit, startTimeout }: ThreadSpec): ThreadSettings {
+  const ofHost = { argv: process.argv, firstId: farId(), effectRunnerUrl: EFFECT_RUNNER_URL };
+  return { name, threadData: threadData.toPort(), taskLimit, startTimeout, ...ofHost };
 }
 
-/** For a thread that has an event loop and modules of its own. */
-export interface RunsApart {
-  /** Tells the thread of a task's address, before any request names it. */
-  introduce(address: Address): void;
-  /** Has the thread let go of a shared input, if it has that. */
-  forget(input: SharedInput): void;
-  /** Asks for one `wake`. The thread has `expected` tasks ahead of it; with none, it lets the process exit. */
-  watch(expected: number): void;
+/** A thread, as its pool sees it. Each transport fills in the rest, and has or lacks each of the capabilities. */
+export abstract class Thread {
+  readonly memory?: SharesMemory;
+  readonly sendAhead?: SendsAhead;
+  protected readonly wake: () => void;
+  readonly #hold = new ProcessHold();
+  /** The shared inputs that it has been sent. */
+  readonly #supplied = new Set<number>();
+  #subtasks: Inlet | undefined;
+  #isLeaving = false;
+  #ended: Partial<Fault> | undefined;
+
+  constructor(wake: () => void) {
+    this.wake = wake;
+  }
+
+  abstract readonly signal: SendSignal;
+  /** Sends what the thread must have before a request names it. */
+  abstract post(message: ForInbox): void;
+  /** One of the slots that a report has named. */
+  abstract slot(index: number): ThreadSlot;
   /** Changes the windows that the thread may claim from, until its next hand-off. */
-  setClaims(claims: number): void;
+  abstract setClaims(claims: number): void;
+  /** Sets how many tasks the thread may hold. At first it is one. */
+  abstract setLimit(tasks: number): void;
   /** Stops the thread by force. This can miss: watch `ended`. */
-  stop(): void;
+  abstract stop(): void;
+  /** Once a report has ended a run, the slot's next run is current. */
+  protected abstract read(): Report | undefined;
+  protected abstract note(note: Note): void;
+
+  /** Set once the thread has really ended. It has what is known of why. */
+  get ended(): Partial<Fault> | undefined {
+    return this.#ended;
+  }
+
+  /** True if its event loop has seen the order to leave. */
+  get isLeaving(): boolean {
+    return this.#isLeaving;
+  }
+
+  /** Absent until it has had a subtask that another thread could run. */
+  get subtasks(): Inlet | undefined {
+    return this.#subtasks;
+  }
+
+  /** The next pending report. Ask until there is none. */
+  nextReport(): Report | undefined {
+    for (let report; (report = this.read()) !== undefined;) {
+      if (report.kind === Kind.Note) this.note(decode(report.payload, NO_CLASSES) as Note);
+      else if (report.kind === Kind.Leaving) this.#isLeaving = true;
+      else return report;
+    }
+    return undefined;
+  }
+
+  /** Asks for one `wake`. The thread has `expected` tasks ahead of it; with none, it lets the process exit. */
+  watch(expected: number): void {
+    this.#hold.set(expected > 0);
+  }
+
+  /** Sends the shared inputs of a payload: all of them, or those that the thread has not been sent. */
+  sendShared({ attachments }: Payload, which: "all" | "new"): void {
+    for (const { content } of attachments?.shared?.values() ?? []) {
+      if (which === "all" || !this.#supplied.has(content.id)) this.post(content);
+      this.#supplied.add(content.id);
+    }
+  }
+
+  /** Has the thread let go of a shared input, if it has that. */
+  forget(sharedInput: number): void {
+    if (this.#supplied.delete(sharedInput)) this.signal({ type: "forget", sharedInput });
+  }
+
+  /** Answers a handler's question. */
+  reply(id: number, payload: Payload): void {
+    this.signal({ type: "reply", id, ...payload.toPort() });
+  }
+
+  markEnded(ended: Partial<Fault>): void {
+    this.#ended ??= ended;
+    soon(this.wake);
+  }
+
   /** Releases what the host holds. An abandoned thread still sets `ended` and wakes, if it ever ends. */
-  close(): void;
+  close(): void {
+    this.#hold.close();
+    this.#subtasks?.close();
+  }
+
+  protected openInlet(deque: Deque): Inlet {
+    return this.#subtasks ??= new Inlet(deque, this.signal, this.wake);
+  }
 }
 
 /** For a thread of the host's own process. */
@@ -87,8 +151,6 @@ export interface SharesMemory {
   readonly isLoading: boolean;
   /** True while it serves a stream that a task moved out. */
   readonly isServing: boolean;
-  /** Tells the thread of a window that it has to itself, before it is let claim from that. */
-  connect(which: OwnWindow, window: WindowAccess): void;
   /** Spins for a report, if the thread's tasks are so short that this beats sleeping. True if one is there. */
   awaitBriefly(): boolean;
 }

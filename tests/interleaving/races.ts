@@ -81,7 +81,7 @@ const window = race<{ access: Array<WindowAccess>; claimedBy: Int32Array; claims
 const slot = race<{ page: SharedArrayBuffer; ran: Int32Array; sawFlag: Int32Array; ended: Int32Array }>({
   host(stepper, note) {
     const memory = { page: newPage(), ran: counters(), sawFlag: counters(), ended: counters() };
-    const words = new HostSlotWords(memory.page, 0), barred = new Set<number>(), flagged = new Set<number>();
+    const words = new HostSlotWords(memory.page, 0, () => {}), barred = new Set<number>(), flagged = new Set<number>();
     let condemned: number | undefined;
     const play = () => {
       for (let run = 0; run < ITEMS && condemned === undefined;) {
@@ -123,7 +123,7 @@ const slot = race<{ page: SharedArrayBuffer; ran: Int32Array; sawFlag: Int32Arra
 const deque = race<{ buffer: SharedArrayBuffer; taken: Int32Array }>({
   host(stepper, note) {
     const memory = { buffer: new ThreadDeque().buffer, taken: counters() };
-    const deque = new HostDeque(memory.buffer);
+    const deque = new HostDeque(memory.buffer, () => true);
     const play = () => {
       while (stepper.isAlive(1)) {
         const stolen = deque.steal(() => true);
@@ -177,12 +177,12 @@ const wakeUps = race<{ mailbox: SharedArrayBuffer; reports: SharedArrayBuffer }>
   },
   thread(stepper, memory) {
     const mailbox = new ThreadMailbox(memory.mailbox),
-      reports = new ReportWriter(memory.reports),
+      reports = new ReportWriter(memory.reports, undefined as never),
       copy = new RequestCopy();
     for (const _ of stepper.me === 1 ? ids : []) {
       while (!mailbox.posted) mailbox.sleep(), stepper.sleep();
       mailbox.take(copy);
-      reports.reserve(copy.payload);
+      reports.prepare(copy.payload);
       reports.write(0, { kind: Kind.Value, payload: copy.payload }, Next.Parked, 0, 0, 0);
     }
   },

@@ -1,4 +1,5 @@
 // Faults to put into the pool, which show that the simulator can find each kind.
+import { HostSlot } from "../../lib/channel/memory/host_slot.ts";
 import { Executor } from "../../lib/pool/executor.ts";
 import { Job } from "../../lib/pool/job.ts";
 import { Line } from "../../lib/pool/line.ts";
@@ -36,5 +37,5 @@ export const FAULTS: Record<string, () => void> = {
     wrap(Job.prototype, "finish", (real, ending: unknown) => (typeof ending === "function" && ending(), real())),
 
   /** A task that was running when its thread died is given to another. */
-  runsTwice: () => Object.defineProperty(Slot.prototype, "hasBegun", { value: false }),
+  runsTwice: () => Object.defineProperty(HostSlot.prototype, "begun", { value: false }),
 };

@@ -38,10 +38,14 @@ export function checkInvariants({ backlog, workers, ctl }: Parts, isRanked: bool
     checkOrder(inLane, false);
   }
   world.check(ctl.workers >= workers.usable.size, "the ctl has lost count of a thread");
-  for (const { state, slots, pinned } of workers.all) {
-    world.check(state !== "idle" || slots.jobCount + pinned.length === 0, "a thread idles with a job");
+  for (const { state, slots, pinned, thread } of workers.all) {
+    world.check(state !== "idle" || slots.jobCount + pinned.size === 0, "a thread idles with a job");
     const unwatched = slots.inUse().filter((slot) => slot !== slots.latest && slot !== slots.reserved);
-    world.check(state !== "busy" || !unwatched.some((slot) => slot.progress.isPending), "a job could wait unwatched");
+    // Without shared memory, the host is not told when a thread takes a job up.
+    world.check(
+      state !== "busy" || !thread?.memory || !unwatched.some((slot) => slot.end.phase === "pending"),
+      "a job could wait unwatched",
+    );
     world.check(slots.jobCount === slots.jobs().length, "a thread has lost count of its jobs");
   }
 }

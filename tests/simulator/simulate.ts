@@ -5,11 +5,11 @@ import { WorkQueue } from "@spindle/executor";
 import { open } from "../../lib/calls/thread_pool.ts";
 import { now } from "../../lib/platform/time/clock.ts";
 import type { SpawnOptions } from "../../lib/platform/threads/spawn.ts";
-import { Decisions } from "../../lib/pool/decisions.ts";
 import { Executor } from "../../lib/pool/executor.ts";
 import { makeParts } from "../../lib/pool/parts.ts";
 import { Settings } from "../../lib/pool/settings.ts";
-import { kindOf } from "../../lib/thread/factory.ts";
+import { inlineThreads } from "../../lib/thread/inline_thread.ts";
+import { workerThreads } from "../../lib/thread/worker_thread.ts";
 import { Calls } from "./calls.ts";
 import { checkInvariants } from "./invariants.ts";
 import { Ledger } from "./ledger.ts";
@@ -31,11 +31,11 @@ const logger = Logger.make(({ logLevel, message, cause }) => {
 const openChecked = Effect.fnUntraced(function* ({ options, troubles, uses, isRanked }: Setup, ledger: Ledger) {
   const spawn = (options: SpawnOptions) =>
     ledger.threads.getOrInsert(options.name, new SimulatedThread(options, troubles));
-  const threads = kindOf({ spawn: uses.inline ? "inline" : spawn }), context = yield* Effect.context<never>();
-  const parts = makeParts(new Settings(options, false), yield* WorkQueue, threads, context);
-  const decisions = new Decisions(parts), executor = new Executor(parts, decisions);
-  const pool = yield* open(parts, decisions, executor);
-  decisions.afterEach(() => checkInvariants(parts, isRanked));
+  const threads = uses.inline ? inlineThreads : workerThreads(spawn), context = yield* Effect.context<never>();
+  const parts = makeParts(new Settings(options), yield* WorkQueue, threads, context);
+  const executor = new Executor(parts);
+  const pool = yield* open(parts, executor);
+  executor.afterEachDecision(() => checkInvariants(parts, isRanked));
   parts.telemetry.subscribe((event) => (world.note(JSON.stringify(event)), Ledger.count(event._tag)));
   current.isUsersCode = (what) => world.check(!parts.actions.isDeciding, `${what} runs within a decision`);
   blocked.runHost = () => executor.refresh();

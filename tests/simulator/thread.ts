@@ -65,7 +65,8 @@ export class SimulatedThread {
     };
     const runner = new Runner(Payload.fromPort(threadData), load, () => pause(3).then(() => ({ EffectRunner })));
     const end = ThreadEnd.of(connection);
-    this.#main = new ThreadMain(this.#start, { end, signals: signals as never, runner, exit: () => this.die() });
+    this.#main = new ThreadMain(this.#start, { end, runner, exit: () => this.die(), giveUp: () => signals.close() });
+    signals.onmessage = ({ data }) => this.#main!.hear(data);
     this.#main.start();
   }
 }

@@ -2,10 +2,11 @@ import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import { checkKey } from "../../lifecycle/submission.ts";
+import type { Executor } from "../../pool/executor.ts";
 import type { Job, JobSubmission } from "../../pool/job.ts";
 import type { Task } from "../../task.ts";
 import { Validator } from "../../validate.ts";
-import { bucketOf, makeJob, type Pool, submissionOf } from "../pool.ts";
+import { bucketOf, makeJob, submissionOf } from "../jobs.ts";
 import { MAP_OPTIONS, type MapOptions, type MapRequest, mapWith } from "./mapper.ts";
 import type { MapTarget } from "./target.ts";
 
@@ -14,20 +15,20 @@ const GATHER_MILLIS = 4;
 
 /** A pool's `map` and `mapExit`. */
 export function map<In, E, R>(
-  pool: Pool,
+  pool: Executor,
   toTask: (input: In) => Task,
   request: MapRequest<In, E, R>,
 ): Stream.Stream<unknown, unknown, R> {
   return Stream.unwrap(Effect.withFiber(({ context }) => {
-    const submissionFor = submissionsOf(context, request.options), { executor } = pool;
+    const submissionFor = submissionsOf(context, request.options);
     const target: MapTarget<In, Job> = {
-      gatherMillis: pool.isParallel ? GATHER_MILLIS : 0,
-      parallelism: () => executor.parallelism,
+      gatherMillis: pool.parts.threads.isParallel ? GATHER_MILLIS : 0,
+      parallelism: () => pool.parallelism,
       prepare: (input, owner) => makeJob(pool, toTask(input), submissionFor(input), owner),
       weigh: (job) => job.payload.weight,
-      submit: (jobs) => executor.submit(jobs),
-      holdBack: (jobs) => executor.holdBack(jobs),
-      cancel: (jobs) => executor.abortAll(jobs),
+      submit: (jobs) => pool.submit(jobs),
+      holdBack: (jobs) => pool.holdBack(jobs),
+      cancel: (jobs) => pool.abortAll(jobs),
     };
     return Effect.succeed(mapWith(target, request));
   }));

@@ -5,7 +5,6 @@ import { TaskCancelled, TaskRejected } from "../../errors.ts";
 import { type Cancel, graceTimer } from "../../platform/time/timers.ts";
 import type { Executor } from "../../pool/executor.ts";
 import type { Job } from "../../pool/job.ts";
-import type { Parts } from "../../pool/parts.ts";
 import type { StreamBuffer } from "./buffer.ts";
 
 /** How much a pool keeps of the elements that its streams' consumers have yet to take. */
@@ -23,7 +22,6 @@ type Grace = "interruptGrace" | "cleanupGrace";
  */
 export class Pacer {
   readonly #executor: Executor;
-  readonly #parts: Pick<Parts, "settings" | "ctl" | "telemetry">;
   /** The running streams whose consumers are behind. */
   readonly #behind = new Map<Job, StreamBuffer>();
   #bytes = 0;
@@ -33,9 +31,8 @@ export class Pacer {
   #standstill: { readonly grace: Grace; readonly cancel: Cancel } | undefined;
   #hasWarned = false;
 
-  constructor(executor: Executor, parts: Pick<Parts, "settings" | "ctl" | "telemetry">) {
+  constructor(executor: Executor) {
     this.#executor = executor;
-    this.#parts = parts;
     executor.afterEachDecision(() => this.#review());
   }
 
@@ -95,7 +92,7 @@ export class Pacer {
   }
 
   get #isShutDown(): boolean {
-    return this.#parts.ctl.state !== "RUNNING";
+    return this.#executor.parts.ctl.state !== "RUNNING";
   }
 
   readonly #isBehind = (job: Job): boolean => this.#behind.has(job);
@@ -109,11 +106,12 @@ export class Pacer {
   #expect(grace: Grace | undefined): void {
     if (grace === this.#standstill?.grace) return;
     this.#standstill?.cancel();
-    this.#standstill = grace && { grace, cancel: graceTimer(this.#parts.settings[grace], () => this.#giveUp()) };
+    this.#standstill = grace &&
+      { grace, cancel: graceTimer(this.#executor.parts.settings[grace], () => this.#giveUp()) };
   }
 
   #giveUp(): void {
-    const { settings: { label }, telemetry } = this.#parts;
+    const { settings: { label }, telemetry } = this.#executor.parts;
     this.#standstill = undefined;
     if (this.#isShutDown) {
       const streams = this.#inTheWay(), names = [...new Set(streams.map((job) => job.label))].join(", ");

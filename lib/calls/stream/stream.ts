@@ -7,21 +7,22 @@ import { CANCELLED, isFailure, type TaskExit } from "../../lifecycle/future.ts";
 import type { AnyTask } from "../../lifecycle/input.ts";
 import type { SubmitOptions } from "../../lifecycle/submission.ts";
 import { giveWay, Wakeup } from "../../platform/effect/fibers.ts";
+import type { Executor } from "../../pool/executor.ts";
 import type { Owner } from "../../pool/job.ts";
 import { undecodable } from "../../pool/outcomes.ts";
-import { failureLogOf, makeJob, type Pool, submissionOf } from "../pool.ts";
+import { failureLogOf, makeJob, submissionOf } from "../jobs.ts";
 import { StreamBuffer } from "./buffer.ts";
 import type { Pacer } from "./pacer.ts";
 
 /** The elements of one streaming task. */
 export function stream(
-  pool: Pool,
+  pool: Executor,
   pacer: Pacer,
   task: AnyTask,
   options?: SubmitOptions,
 ): Stream.Stream<unknown, unknown> {
   return Stream.unwrap(Effect.gen(function* () {
-    const { executor, unseen } = pool, wakeup = new Wakeup(), buffer = new StreamBuffer();
+    const { unseen } = pool.parts, wakeup = new Wakeup(), buffer = new StreamBuffer();
     let cutShort: TaskExit | undefined, markSeen: ((isSeen: boolean) => void) | undefined, hasEnded = false;
     const owner: Owner = {
       get isPaused(): boolean {
@@ -40,8 +41,8 @@ export function stream(
     const job = makeJob(pool, task, submissionOf(yield* Effect.context<never>(), options, "stream"), owner);
     pacer.open(buffer);
     yield* Effect.acquireRelease(
-      Effect.sync(() => executor.submit([job])),
-      () => Effect.sync(() => (executor.cancel(job, {}), pacer.close(buffer))),
+      Effect.sync(() => pool.submit([job])),
+      () => Effect.sync(() => (pool.cancel(job, {}), pacer.close(buffer))),
     );
     const take: Effect.Effect<NonEmptyArray<unknown>, unknown> = Effect.suspend(() => {
       const chunk: Array<unknown> = [];
@@ -52,7 +53,7 @@ export function stream(
           chunk.push(decode(element, job.definition.set.classes));
         }
       } catch (cause) {
-        executor.abortAll([job], cutShort = undecodable(job, cause), "failed");
+        pool.abortAll([job], cutShort = undecodable(job, cause), "failed");
       }
       if (chunk.length > 0) return Effect.succeed(chunk as NonEmptyArray<unknown>);
       const end = cutShort ?? (buffer.size === 0 ? job.exit : undefined);

@@ -6,8 +6,7 @@
  *                             or COMMITTED by the host
  *       1 ENDER      both     who ends a condemned thread: NOBODY yet, the HOST or the THREAD itself
  *       2 LOADS      thread   how many of its runs are loading code
- *       3 LEAVING    thread   1 once its event loop has seen the order to leave
- *       4 WAITS      thread   the count of hand-offs at which it last began to wait, rather than spin
+ *       3 WAITS      thread   the count of hand-offs at which it last began to wait, rather than spin
  *      16 CLAIMS     host     the windows that the thread may claim from, as `Claim` bits
  *      17 LIMIT      host     how many slots it may use
  *      18 CONDEMNED  host     1 once it is to be stopped
@@ -22,7 +21,7 @@ import { INLINE_LIMIT } from "../../codec/payload.ts";
 import type { Request } from "../protocol.ts";
 import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
 
-const STANDBY = 0, ENDER = 1, LOADS = 2, LEAVING = 3, WAITS = 4;
+const STANDBY = 0, ENDER = 1, LOADS = 2, WAITS = 3;
 const CLAIMS = 16, LIMIT = 17, CONDEMNED = 18, SUPPLIED = 19, POSTED = 32, CURSOR = 33;
 const REQUEST_START = 34 * 4;
 
@@ -39,10 +38,6 @@ export class HostMailbox {
   constructor() {
     this.#words[STANDBY] = NO_TASK;
     this.#words[LIMIT] = 1;
-  }
-
-  get isLeaving(): boolean {
-    return Atomics.load(this.#words, LEAVING) === 1;
   }
 
   /** Once the thread is condemned, this can only turn false. */
@@ -99,7 +94,7 @@ export class ThreadMailbox {
   readonly #words: Int32Array;
   #taken = 0;
 
-  constructor(buffer: SharedArrayBuffer) {
+  constructor(buffer: ArrayBufferLike = new ArrayBuffer(REQUEST_START)) {
     this.#memory = new Memory(buffer);
     this.#words = this.#memory.words;
   }
@@ -165,10 +160,6 @@ export class ThreadMailbox {
     if (!this.condemned) return true;
     if (loading) Atomics.add(this.#words, LOADS, -1);
     return false;
-  }
-
-  markLeaving(): void {
-    Atomics.store(this.#words, LEAVING, 1);
   }
 
   /** True if this condemned thread is to end itself. Doing so while the host's stop is under way could freeze it. */

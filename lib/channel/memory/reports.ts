@@ -14,10 +14,11 @@
  *
  * A length of -1 means that the payload is on the port. A record never wraps: kind -1 skips to the start.
  */
+import { recycle } from "../../codec/encode.ts";
 import { align, Memory } from "../../codec/memory.ts";
 import { Payload } from "../../codec/payload.ts";
 import { now } from "../../platform/time/clock.ts";
-import { endsRun, hasClaimed, isInline, Kind, type Message, Next, type Report } from "../protocol.ts";
+import { endsRun, hasClaimed, isInline, Kind, type Message, Next, type Report, type ReportSink } from "../protocol.ts";
 
 const WRITTEN = 0, IS_FULL = 1, READ = 16, WANTED = 32, BELL = 33;
 const RING_START = 48 * 4;
@@ -26,6 +27,9 @@ const RING_BYTES = 512 * 1024;
 
 /** The host is woken for a payload above this, since a few more would fill the ring. */
 const URGENT_BYTES = RING_BYTES / 16;
+
+/** With this many bytes unread on the port, a thread claims no more, so that the host can hold large results back. */
+const MOST_UNREAD_BYTES = 512 * 1024;
 
 const KIND = 0, LENGTH = 1, SLOT_AND_NEXT = 2, CLAIM = 3;
 const BEGAN_BYTE = 16, ENDED_BYTE = 24, HEADER_BYTES = 32;
@@ -36,31 +40,38 @@ const FIRST_POSITION = 2 ** 31 - 512;
 
 const offsetOf = (position: number): number => position & RING_BYTES - 1;
 
-/** A thread's side of its report ring. */
-export class ReportWriter {
+/** A thread's side of its report ring. What does not fit there takes the port. */
+export class ReportWriter implements ReportSink {
+  readonly #port: MessagePort;
   readonly #memory: Memory;
   readonly #words: Int32Array;
   #written = FIRST_POSITION;
   /** A stale copy of READ, which spares the cache line. */
   #read = FIRST_POSITION;
   #sinceBell = 0;
+  #unreadBytes = 0;
 
-  constructor(buffer: SharedArrayBuffer) {
+  constructor(buffer: SharedArrayBuffer, port: MessagePort) {
+    this.#port = port;
     this.#memory = new Memory(buffer);
     this.#words = this.#memory.words;
   }
 
-  /** How far the reports have got. */
   get written(): number {
     return this.#written;
   }
 
-  get areAllRead(): boolean {
-    return Atomics.load(this.#words, READ) === this.#written;
+  prepare(payload: Payload): boolean {
+    this.#reserve(payload);
+    if (isInline(payload)) return true;
+    const areAllRead = Atomics.load(this.#words, READ) === this.#written;
+    this.#unreadBytes = (areAllRead ? 0 : this.#unreadBytes) + payload.weight;
+    payload.post(this.#port);
+    return this.#unreadBytes < MOST_UNREAD_BYTES;
   }
 
   /** Blocks until the ring has room for the payload's record. */
-  reserve(payload: Payload): void {
+  #reserve(payload: Payload): void {
     const size = HEADER_BYTES + (isInline(payload) ? align(payload.length) : 0);
     const tail = RING_BYTES - offsetOf(this.#written), skipped = tail < size ? tail : 0;
     while ((this.#written - this.#read | 0) + skipped + size > RING_BYTES) {
@@ -92,6 +103,7 @@ export class ReportWriter {
     Atomics.store(words, WRITTEN, this.#written);
     // The host can sleep through a report only if the thread has found more work by itself.
     this.#ring(!hasClaimed(next) || !inline || payload.length > URGENT_BYTES);
+    recycle(payload);
   }
 
   #ring(urgent: boolean): void {

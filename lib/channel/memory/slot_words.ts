@@ -6,9 +6,8 @@
  *      1 BEGUN      thread   the last run whose handler was called
  *      2 ANSWERED   thread   the last run whose interruption its event loop saw
  *      3 LISTENS    thread   the last run whose handler can learn of an interruption
- *      4 ASKED      thread   the last run that asked for its input; the host waits here for a moment
- *      5 BEGUN_AT   thread   for a run with a time limit: when its handler was called, in whole milliseconds
- *      6 STARVED    both     1 if a streaming run waits to be signalled of its next grant
+ *      4 BEGUN_AT   thread   for a run with a time limit: when its handler was called, in whole milliseconds
+ *      5 STARVED    both     1 if a streaming run waits to be signalled of its next grant
  *      8 INTERRUPT  host     the run to interrupt, NONE or ALL
  *      9 DELIVERED  host     the last run whose input is on the port; a thread that has asked waits here
  *     10 GRANTED    host     the low bits of a streaming run's id, then 8 bits that count the elements it was granted
@@ -23,9 +22,9 @@
  * Both sides number the slot's runs, so an interruption cannot land on a later task. Every arrow is a
  * compare-and-swap on STATE, so where both sides try, one wins.
  */
-import type { Phase } from "../protocol.ts";
+import type { Phase, SendSignal } from "../protocol.ts";
 
-const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, ASKED = 4, BEGUN_AT = 5, STARVED = 6;
+const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, BEGUN_AT = 4, STARVED = 5;
 const INTERRUPT = 8, DELIVERED = 9, GRANTED = 10;
 const SLOT_WORDS = 16;
 
@@ -58,12 +57,16 @@ function wordsOf(page: SharedArrayBuffer, slot: number): Int32Array {
 
 /** The host's side of a slot's words. "The current run" is the one that the reports read so far imply. */
 export class HostSlotWords {
+  protected readonly index: number;
   readonly #words: Int32Array;
+  readonly #signal: SendSignal;
   #run = FIRST_RUN;
   #interrupt = NONE;
   #granted = 0;
 
-  constructor(page: SharedArrayBuffer, slot: number) {
+  constructor(page: SharedArrayBuffer, slot: number, signal: SendSignal) {
+    this.index = slot;
+    this.#signal = signal;
     this.#words = wordsOf(page, slot);
   }
 
@@ -91,19 +94,15 @@ export class HostSlotWords {
   }
 
   /** For a run with a time limit: how long its handler has run by `time` on the thread's clock. */
-  millisRun(time: number): number | undefined {
+  millisRunBy(time: number): number | undefined {
     return this.begun ? Math.max(0, time - Atomics.load(this.#words, BEGUN_AT) | 0) : undefined;
   }
 
-  /** Lets the current run send more elements. True if it must be signalled. */
-  grant(elements: number): boolean {
+  /** Lets the current run send more elements. */
+  grant(elements: number): void {
     Atomics.store(this.#words, GRANTED, grantWord(this.#run, this.#granted += elements));
-    return Atomics.load(this.#words, STARVED) === 1 && Atomics.exchange(this.#words, STARVED, 0) === 1;
-  }
-
-  /** Blocks until the thread asks for its input. False if it has not within `millis`. */
-  awaitAsking(millis: number): boolean {
-    return Atomics.wait(this.#words, ASKED, NONE, millis) !== "timed-out";
+    const isStarved = Atomics.load(this.#words, STARVED) === 1 && Atomics.exchange(this.#words, STARVED, 0) === 1;
+    if (isStarved) this.#signal({ type: "grant", slot: this.index });
   }
 
   /** Says that the current run's input is on the port. */
@@ -122,7 +121,7 @@ export class HostSlotWords {
 
   /** Says that no input is on the port, for the same reason. */
   forgetDelivery(): void {
-    this.#words[DELIVERED] = this.#words[ASKED] = NONE;
+    this.#words[DELIVERED] = NONE;
   }
 
   /** Flags the current run, or it and every later one. True if that was in time to keep its handler from being called. */
@@ -132,7 +131,9 @@ export class HostSlotWords {
     }
     // The thread reads the flag after it has left either of these phases.
     const phase = this.phase;
-    return phase === "pending" || (phase === "loading" && !this.begun && this.phase === "loading");
+    const isInTime = phase === "pending" || (phase === "loading" && !this.begun && this.phase === "loading");
+    this.#signal({ type: "interrupt", slot: this.index });
+    return isInTime;
   }
 
   /** Takes the current run away from a thread that has not taken it up. False if it has. */
@@ -180,11 +181,6 @@ export class ThreadSlotWords {
     if (this.#swap(this.#run, RUNNING)) return true;
     this.#phase = REVOKED;
     return false;
-  }
-
-  askForInput(): void {
-    Atomics.store(this.#words, ASKED, this.#run);
-    Atomics.notify(this.#words, ASKED);
   }
 
   /** Blocks, so that nothing that an earlier task left behind can run, until the input is on the port. */

@@ -6,8 +6,7 @@
  * attachment:      0 type │ 4 length │ 8 bytes
  * ```
  *
- * `first`, `second` and `third` are a report's slot, what that does next and its claim, or a request's task id, flags
- * and number. Each part starts at a multiple of 8.
+ * Each part starts at a multiple of 8.
  */
 import { Buffer } from "node:buffer";
 import { decode } from "../../codec/decode.ts";
@@ -16,6 +15,7 @@ import { align, copyOfBytes, Memory } from "../../codec/memory.ts";
 import { attachmentsOf, Payload } from "../../codec/payload.ts";
 import { NO_CLASSES } from "../../definition.ts";
 import { isBuffer, isSharedBuffer } from "../../platform/realms.ts";
+import type { Frame } from "./letters.ts";
 
 const SIZE = 0, KIND = 1, FIRST = 2, SECOND = 3, THIRD = 4, LENGTH = 5;
 const TIME_BYTE = 24, HEADER_BYTES = 32, ATTACHMENT_HEADER_BYTES = 8;
@@ -25,14 +25,8 @@ const BUFFER = 0, TEXT = 1, SHARED = 2, LEFT_OUT = 3;
 const LETTER = -1;
 const SLAB_BYTES = 64 * 1024;
 
-export interface Frame {
-  readonly kind: number;
-  readonly first: number;
-  readonly second: number;
-  readonly third: number;
-  readonly time: number;
-  readonly payload: Payload;
-}
+/** A child's file descriptors. The first is written to while the child's main thread blocks, and so has its own. */
+export const Pipe = { Reports: 3, Requests: 4, Guard: 5 } as const;
 
 /** Cuts frames from slabs, and never writes over one, so each stays good for as long as it is kept. */
 export class FrameWriter {

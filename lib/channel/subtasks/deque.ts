@@ -98,8 +98,11 @@ export class ThreadDeque {
 export class HostDeque {
   readonly #memory: Memory;
   readonly #words: Int32Array;
+  readonly #hasRead: (reported: number) => boolean;
 
-  constructor(buffer: SharedArrayBuffer) {
+  /** Earlier reports say which job a subtask's slot has, and what its numbers stand for, so they must be read first. */
+  constructor(buffer: SharedArrayBuffer, hasRead: (reported: number) => boolean) {
+    this.#hasRead = hasRead;
     this.#memory = new Memory(buffer);
     this.#words = this.#memory.words;
   }
@@ -121,13 +124,13 @@ export class HostDeque {
   }
 
   /** Steals the oldest entry that `accepts` is true of. That may be asked about an entry that is half written. */
-  steal(accepts: (slot: number, reported: number) => boolean): { label: Label; request: RequestCopy } | undefined {
+  steal(accepts: (slot: number) => boolean): { label: Label; request: RequestCopy } | undefined {
     const words = this.#words;
     for (let i = 0, state; i < ENTRIES && (state = words[STATES + i]) !== END; i++) {
       // Plain reads are enough to find an entry. The atomic one makes its contents visible.
       if ((state & 3) !== READY || Atomics.load(words, STATES + i) !== state) continue;
       const at = words[OFFSETS + i], word = at >> 2, slot = words[word + SLOT];
-      if (!accepts(slot, words[word + REPORTED])) continue;
+      if (!this.#hasRead(words[word + REPORTED]) || !accepts(slot)) continue;
       const label = { ticket: this.#memory.view.getFloat64(at, true), slot, sharedSet: words[word + SHARED_SET] };
       const request = new RequestCopy();
       request.read(this.#memory, at + HEADER_BYTES);

@@ -1,20 +1,21 @@
 import { attachmentsOf, type Payload } from "../../codec/payload.ts";
 import { SharedInput } from "../../codec/shared_input.ts";
 import { type Definition, definitionAt } from "../../definition.ts";
+import { type Cancel, realTimer } from "../../platform/time/timers.ts";
 import { soon } from "../../platform/time/turns.ts";
+import type { Answer, Message, Note, SendSignal, Subtask } from "../protocol.ts";
 import type { HostDeque, Label } from "./deque.ts";
-import type { Answer, Message, Note, Report, SignalPort, Subtask, SubtaskSource } from "../protocol.ts";
-import type { ReportReader } from "../memory/reports.ts";
 
-const FEW_BYTES = 4096;
+const FEW_BYTES = 4096, LOOK_AGAIN_MILLIS = 1;
 
-type Deque = Pick<HostDeque, "size" | "want" | "steal">;
+/** A thread's deque, as far as the host can reach it. */
+export type Deque = Pick<HostDeque, "size" | "want" | "steal">;
 
 /** The host's end of a thread's outlet: where its subtasks come in, and their outcomes go back. */
-export class Inlet implements SubtaskSource {
+export class Inlet {
   readonly #deque: Deque;
-  readonly #reports: Pick<ReportReader, "hasRead">;
-  readonly #signals: SignalPort;
+  readonly #signal: SendSignal;
+  readonly #wake: () => void;
   /** By the thread's own ids. */
   readonly #definitions: Array<Definition> = [];
   readonly #sharedSets = new Map<number, ReadonlyMap<number, SharedInput>>();
@@ -22,13 +23,22 @@ export class Inlet implements SubtaskSource {
   readonly #moved: Array<Transferable> = [];
   /** Labels whose inputs are yet to come. What a process's guard has stolen can come between a label and its input. */
   readonly #spilled: Array<Label & { readonly id: number; readonly flags: number }> = [];
+  #isHungry = false;
+  #hasJustForked = false;
+  #cancelLook: Cancel | undefined;
 
-  constructor(deque: Deque, reports: Pick<ReportReader, "hasRead">, signals: SignalPort) {
+  constructor(deque: Deque, signal: SendSignal, wake: () => void) {
     this.#deque = deque;
-    this.#reports = reports;
-    this.#signals = signals;
+    this.#signal = signal;
+    this.#wake = wake;
   }
 
+  /** True if the thread's runs wait for subtasks, and it has said that it has none to run. */
+  get isHungry(): boolean {
+    return this.#isHungry;
+  }
+
+  /** About how many could be stolen. */
   get size(): number {
     return this.#deque.size;
   }
@@ -43,26 +53,47 @@ export class Inlet implements SubtaskSource {
     }
   }
 
-  want(): boolean {
-    return this.#deque.want();
+  /** A thread is hungry from when it says so until it is sent a task or an answer. */
+  setHungry(isHungry: boolean): void {
+    this.#isHungry = isHungry;
   }
 
+  markJustForked(): void {
+    this.#hasJustForked = true;
+  }
+
+  /**
+   * Has the host woken when there may be a subtask to steal. True if the thread has none, and will report its next. A
+   * thread that takes each subtask back at once would wake the host for nothing each time, so the host looks twice.
+   */
+  watch(hasSome: boolean): boolean {
+    if (this.#cancelLook !== undefined) return false;
+    if (!this.#hasJustForked && !hasSome && this.#deque.want()) return true;
+    this.#hasJustForked = false;
+    this.#cancelLook = realTimer(LOOK_AGAIN_MILLIS, () => (this.#cancelLook = undefined, this.#wake()), false);
+    return false;
+  }
+
+  /** Takes the oldest that descends from a run in a slot that `accepts` is true of. */
   steal(accepts: (slot: number) => boolean): Subtask | undefined {
-    // Earlier reports say which job the slot has, and what the subtask's numbers stand for.
-    const stolen = this.#deque.steal((slot, reported) => this.#reports.hasRead(reported) && accepts(slot));
+    const stolen = this.#deque.steal(accepts);
     return stolen && this.#subtaskOf(stolen.label, stolen.request, stolen.request.payload);
   }
 
-  spilled({ payload }: Report): Subtask {
+  /** The subtask of a `Spilled` report. */
+  spilled({ payload }: Message): Subtask {
     const label = this.#spilled.pop()!;
     return this.#subtaskOf(label, label, payload.forwarded());
   }
 
+  /** Sends the outcome of a subtask that was taken. */
   answer(ticket: number, { kind, payload }: Message): void {
+    this.#isHungry = false;
     payload.post({ postMessage: this.#collect }, { ticket, kind });
   }
 
   close(): void {
+    this.#cancelLook?.();
     for (const number of this.#sharedSets.keys()) this.#dropSet(number);
   }
 
@@ -71,7 +102,7 @@ export class Inlet implements SubtaskSource {
     // The first is the bytes themselves, which are quicker to copy than to move if they are few.
     for (const item of answer.bytes.byteLength > FEW_BYTES ? moved : moved.slice(1)) this.#moved.push(item);
     if (this.#answers.push(answer) > 1) return;
-    soon(() => this.#signals.postMessage({ type: "answers", answers: this.#answers.splice(0) }, this.#moved.splice(0)));
+    soon(() => this.#signal({ type: "answers", answers: this.#answers.splice(0) }, this.#moved.splice(0)));
   };
 
   #subtaskOf(

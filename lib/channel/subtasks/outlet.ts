@@ -1,9 +1,9 @@
-import { encode, encodeOwn, keep, type Kept, nothing, reclaim, restore } from "../../codec/encode.ts";
+import { encode, keep, type Kept, reclaim, restore } from "../../codec/encode.ts";
 import type { Attachments, Payload } from "../../codec/payload.ts";
 import { NO_CLASSES } from "../../definition.ts";
 import { type Label, ThreadDeque } from "./deque.ts";
-import { isInline, Kind, type Note, type Request } from "../protocol.ts";
-import type { ReportSink } from "../memory/reporter.ts";
+import { isInline, Kind, type Request } from "../protocol.ts";
+import type { ThreadEnd } from "../thread_end.ts";
 
 /** Sets of shared inputs that no subtask needs stay known to the host up to this number, for the next of a loop. */
 const SPARE_SETS = 4;
@@ -33,7 +33,7 @@ interface SharedSet {
  * those that it has no room for in private memory. One that needs the port goes to the host at once.
  */
 export class Outlet<T extends Waiting> {
-  readonly #reporter: ReportSink;
+  readonly #end: Pick<ThreadEnd, "say" | "note" | "reported">;
   readonly #deque = new ThreadDeque();
   readonly #inDeque: Array<T> = [];
   #private: Array<T> = [];
@@ -49,9 +49,9 @@ export class Outlet<T extends Waiting> {
   /** False until the host knows that this thread has subtasks. */
   #hasPushed = false;
 
-  constructor(reporter: ReportSink) {
-    this.#reporter = reporter;
-    this.#note({ deque: this.#deque.buffer });
+  constructor(end: ThreadEnd) {
+    this.#end = end;
+    this.#end.note({ deque: this.#deque.buffer });
   }
 
   /** True if a subtask may be waiting, here or elsewhere. */
@@ -61,7 +61,8 @@ export class Outlet<T extends Waiting> {
 
   push(subtask: T): void {
     const { payload, definition: { id, url, name } } = subtask;
-    if (this.#introduced[id] === undefined) this.#introduced[id] = this.#note({ address: { id, url, name } });
+    if (this.#introduced[id] === undefined) this.#end.note({ address: { id, url, name } });
+    this.#introduced[id] = true;
     subtask.ticket = ++this.#lastTicket;
     if (payload.attachments?.shared !== undefined) subtask.sharedSet = this.#holdSet(payload.attachments.shared);
     if (!isInline(payload)) return this.#spill(subtask);
@@ -103,7 +104,7 @@ export class Outlet<T extends Waiting> {
   withdraw(subtask: T): void {
     const { position, slot, ticket } = subtask;
     if (position === AWAY || (position >= 0 && !this.#deque.withdraw(position))) {
-      this.#reporter.send(slot, { kind: Kind.Withdrawn, payload: encode(ticket, NO_CLASSES) });
+      this.#end.say(slot, Kind.Withdrawn, encode(ticket, NO_CLASSES));
     }
     this.#forget(subtask);
   }
@@ -142,12 +143,12 @@ export class Outlet<T extends Waiting> {
 
   /** False if the deque is full. */
   #show(subtask: T, payload: Payload): boolean {
-    const position = this.#deque.push(subtask, subtask, payload, this.#reporter.written);
+    const position = this.#deque.push(subtask, subtask, payload, this.#end.reported);
     if (position < 0) return false;
     subtask.position = position;
     subtask.kept = payload.attachments;
     this.#inDeque.push(subtask);
-    if (this.#deque.takeWanted() || !this.#hasPushed) this.#reporter.send(0, { kind: Kind.Forked, payload: nothing() });
+    if (this.#deque.takeWanted() || !this.#hasPushed) this.#end.say(0, Kind.Forked);
     return this.#hasPushed = true;
   }
 
@@ -174,8 +175,8 @@ export class Outlet<T extends Waiting> {
   #spill(subtask: T): void {
     const { ticket, slot, sharedSet, flags, definition: { id }, payload } = subtask;
     this.#markAway(subtask);
-    this.#note({ spilled: { ticket, slot, sharedSet, id, flags } });
-    this.#reporter.send(slot, { kind: Kind.Spilled, payload });
+    this.#end.note({ spilled: { ticket, slot, sharedSet, id, flags } });
+    this.#end.say(slot, Kind.Spilled, payload);
   }
 
   #markAway(subtask: T): void {
@@ -189,7 +190,7 @@ export class Outlet<T extends Waiting> {
     let set = this.#setsByKey.get(key);
     if (set === undefined) {
       set = { key, number: this.#lastSet = this.#lastSet % 2 ** 30 + 1, subtasks: 0 };
-      this.#note({ sharedSet: set.number, contents: [...inputs.values()].map(({ content }) => content) });
+      this.#end.note({ sharedSet: set.number, contents: [...inputs.values()].map(({ content }) => content) });
       this.#setsByKey.set(key, set);
       this.#sets.set(set.number, set);
     }
@@ -206,11 +207,6 @@ export class Outlet<T extends Waiting> {
     this.#spareSets.delete(set);
     this.#setsByKey.delete(set.key);
     this.#sets.delete(set.number);
-    this.#note({ sharedSet: set.number, contents: [] });
-  }
-
-  #note(note: Note): true {
-    this.#reporter.send(0, { kind: Kind.Note, payload: encodeOwn(note) });
-    return true;
+    this.#end.note({ sharedSet: set.number, contents: [] });
   }
 }

@@ -1,3 +1,5 @@
+import { receiveMessageOnPort } from "node:worker_threads";
+
 /**
  * A port for a thread to hold until it ends, and the host's side of it. Its closing is the one true sign of that end:
  * a web Worker gives none, and the other kind's `exit` event comes whether or not the thread has stopped.
@@ -8,4 +10,9 @@ export function threadPort(onEnd: () => void): { readonly host: MessagePort; rea
   host.start();
   (host as MessagePort & { unref(): void }).unref();
   return { host, thread };
+}
+
+/** Takes the next message from a port, if one is there. */
+export function receive(port: MessagePort): unknown {
+  return receiveMessageOnPort(port as never)?.message;
 }

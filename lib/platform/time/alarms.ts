@@ -1,18 +1,15 @@
-import type { Wakeup } from "../effect/fibers.ts";
 import type { Cancel } from "./timers.ts";
 
-/** Named timers for one fiber. One that rings wakes the fiber, and can still be cleared until it is taken. */
+/** Hears that an alarm has rung. That can still be cleared until `take` is called, which then gives false. */
+export type OnRing<Name> = (name: Name, take: () => boolean) => void;
+
+/** Named timers, which are acted on some time after they ring. */
 export class Alarms<Name> {
-  readonly #wakeup: Pick<Wakeup, "signal">;
+  readonly #onRing: OnRing<Name>;
   readonly #cancels = new Map<Name, Cancel>();
-  #rung: Array<Name> = [];
 
-  constructor(wakeup: Pick<Wakeup, "signal">) {
-    this.#wakeup = wakeup;
-  }
-
-  get haveRung(): boolean {
-    return this.#rung.length > 0;
+  constructor(onRing: OnRing<Name>) {
+    this.#onRing = onRing;
   }
 
   has(name: Name): boolean {
@@ -22,28 +19,17 @@ export class Alarms<Name> {
   /** Replaces any alarm of that name with the timer that `start` starts. */
   set(name: Name, start: (ring: () => void) => Cancel): void {
     this.clear(name);
-    this.#cancels.set(
-      name,
-      start(() => {
-        this.#rung.push(name);
-        this.#wakeup.signal();
-      }),
-    );
+    const cancel = start(() => this.#onRing(name, take));
+    const take = (): boolean => this.#cancels.get(name) === cancel && this.#cancels.delete(name);
+    this.#cancels.set(name, cancel);
   }
 
   clear(name: Name): void {
     this.#cancels.get(name)?.();
-    if (this.#cancels.delete(name) && this.haveRung) this.#rung = this.#rung.filter((rung) => rung !== name);
+    this.#cancels.delete(name);
   }
 
   clearAll(): void {
-    if (this.#cancels.size > 0) { for (const name of this.#cancels.keys()) this.clear(name); }
-  }
-
-  /** Removes the first alarm that has rung. */
-  take(): Name | undefined {
-    const name = this.#rung.shift();
-    if (name !== undefined) this.#cancels.delete(name);
-    return name;
+    for (const name of this.#cancels.keys()) this.clear(name);
   }
 }

@@ -4,7 +4,8 @@ import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { constVoid } from "effect/Function";
 import { now, recently } from "./clock.ts";
-import { fork, liveClock } from "../effect/fibers.ts";
+import { inCleanContext } from "../effect/async_context.ts";
+import { fork, liveClock, mustGiveWay } from "../effect/fibers.ts";
 import { type Cancel, realTimer, timerAfterIo } from "./timers.ts";
 import { soon } from "./turns.ts";
 
@@ -36,6 +37,10 @@ export class ClockTimers {
     return this.isReal ? recently() : this.now();
   }
 
+  mustGiveWay(): boolean {
+    return mustGiveWay(this.#clock);
+  }
+
   after(millis: number, callback: () => void, holdsProcess = true): Cancel {
     if (millis === Infinity) return constVoid;
     // The live Clock's own timers always hold the process.
@@ -46,8 +51,8 @@ export class ClockTimers {
   /** By the Clock's own `sleep`, which is less late than `after`, and may be early. */
   sleep(millis: number, callback: () => void): Cancel {
     let cancelled = false;
-    const fiber = fork(this.#context, Effect.sleep(Duration.millis(millis)));
-    fiber.addObserver(() => soon(() => cancelled || callback()));
+    const fiber = fork(this.#context, millis > 0 ? Effect.sleep(Duration.millis(millis)) : Effect.void);
+    fiber.addObserver(() => inCleanContext(() => soon(() => cancelled || callback())));
     return () => {
       cancelled = true;
       fiber.interruptUnsafe();

@@ -50,8 +50,8 @@ export function graceTimer(millis: number, callback: () => void): Cancel {
 
 /** Keeps the process alive on request, which neither an unreferenced Worker nor a pending `Atomics.waitAsync` does. */
 export class ProcessHold {
-  readonly #timer = setInterval(() => {}, LONGEST_TIMEOUT);
-  #wanted = true;
+  #timer: ReturnType<typeof setInterval> | undefined;
+  #wanted = false;
   /** True while a release is on its way. */
   #isReleasing = false;
 
@@ -60,14 +60,14 @@ export class ProcessHold {
     if (held === this.#wanted) return;
     this.#wanted = held;
     if (this.#isReleasing) return;
-    if (held) return void this.#timer.ref();
+    if (held) return void (this.#timer ??= setInterval(() => {}, LONGEST_TIMEOUT)).ref();
     this.#isReleasing = true;
     soon(this.#release);
   }
 
   readonly #release = (): void => {
     this.#isReleasing = false;
-    if (!this.#wanted) this.#timer.unref();
+    if (!this.#wanted) this.#timer!.unref();
   };
 
   close(): void {

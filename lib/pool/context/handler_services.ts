@@ -10,11 +10,17 @@ import * as Option from "effect/Option";
 import { TracerSpanAnnotations } from "effect/References";
 import * as Tracer from "effect/Tracer";
 import type { ConfigRequest, MetricUpdates, Observations, SpanEnd, SpanStart } from "../../channel/observations.ts";
+import { Kind, type LogEntry, type Message } from "../../channel/protocol.ts";
+import { causeOf } from "../../codec/cause.ts";
+import { decode } from "../../codec/decode.ts";
 import type { Payload } from "../../codec/payload.ts";
 import type { SpanIds } from "../../codec/trailer.ts";
+import { NO_CLASSES } from "../../definition.ts";
 import { ThreadCrashed } from "../../errors.ts";
+import type { Actions } from "../../lifecycle/actions.ts";
 import { fork } from "../../platform/effect/fibers.ts";
 import { encodeNews } from "../../runner/outcome.ts";
+import type { Telemetry } from "../telemetry.ts";
 
 /** Spans that have ended are remembered up to this number, for a child that starts later. */
 const ENDED_SPANS = 1024;
@@ -29,17 +35,17 @@ const METRICS = {
 
 type Services = Context.Context<never>;
 
-interface Asker {
+/** The thread that a message is from. */
+export interface Sender {
   readonly name: string;
-  reply(id: number, exit: Payload): void;
+  readonly thread: { reply(id: number, exit: Payload): void } | undefined;
 }
 
-/**
- * Serves Effect handlers with their submitters' `Config`, tracer and metrics, and keeps the spans that stand for
- * theirs. It runs users' code, so call it only outside a decision.
- */
+/** Serves Effect handlers with their submitters' loggers, `Config`, tracer and metrics. Their spans are made again here. */
 export class HandlerServices {
   readonly #pool: Services;
+  readonly #actions: Actions;
+  readonly #telemetry: Telemetry;
   /** By the ids that their threads know them by. */
   readonly #open = new Map<string, { readonly span: Tracer.Span; readonly thread: string }>();
   readonly #ended = new Map<string, Tracer.Span>();
@@ -47,25 +53,50 @@ export class HandlerServices {
   readonly #loads = new Map<string, Map<number, Fiber.Fiber<unknown, unknown>>>();
 
   /** `pool` stands in for a submitter that has no provider, or whose task has ended. */
-  constructor(pool: Services) {
+  constructor(pool: Services, actions: Actions, telemetry: Telemetry) {
     this.#pool = pool;
+    this.#actions = actions;
+    this.#telemetry = telemetry;
+  }
+
+  /** Acts on a message, after the current decision. False if it is about something else. */
+  hear(submitter: Services | undefined, sender: Sender, { kind, payload }: Message): boolean {
+    const isLog = kind === Kind.TaskLog || kind === Kind.ThreadLog;
+    if (!isLog && kind !== Kind.Observed && kind !== Kind.NeedsConfig) return false;
+    const content = decode(payload, NO_CLASSES) as never;
+    this.#actions.later(() => {
+      if (isLog) this.#log(kind === Kind.TaskLog ? submitter : undefined, sender.name, content);
+      else if (kind === Kind.Observed) this.#observe(submitter, sender.name, content);
+      else this.#loadConfig(submitter, sender, content);
+    });
+    return true;
   }
 
   /** The span that stands for one of a thread's. */
-  spanFor(id: string | undefined): Tracer.Span | undefined {
+  #spanFor(id: string | undefined): Tracer.Span | undefined {
     return id === undefined ? undefined : this.#open.get(id)?.span ?? this.#ended.get(id);
   }
 
-  loadConfig(submitter: Services | undefined, thread: Asker, { isOwn, id, path }: ConfigRequest): void {
-    const loads = this.#loads.get(thread.name) ?? this.#loads.set(thread.name, new Map()).get(thread.name)!;
+  #log(
+    submitter: Services | undefined,
+    thread: string,
+    { level, message, reasons, annotations, span }: LogEntry,
+  ): void {
+    const text = Effect.logWithLevel(level)(...message, causeOf(reasons)), parent = this.#spanFor(span);
+    const entry = Effect.annotateLogs(text, { ...annotations, thread });
+    this.#telemetry.log(parent === undefined ? entry : Effect.withParentSpan(entry, parent), submitter);
+  }
+
+  #loadConfig(submitter: Services | undefined, sender: Sender, { isOwn, id, path }: ConfigRequest): void {
+    const loads = this.#loads.get(sender.name) ?? this.#loads.set(sender.name, new Map()).get(sender.name)!;
     if (path === undefined) return loads.get(id)?.interruptUnsafe();
     const context = isOwn ? Context.merge(this.#pool, submitter!) : this.#pool;
     const fiber = fork(context, Effect.suspend(() => Context.get(context, ConfigProvider).load(path)));
     loads.set(id, fiber);
-    fiber.addObserver((exit) => loads.delete(id) && thread.reply(id, encodeNews(exit)));
+    fiber.addObserver((exit) => loads.delete(id) && sender.thread?.reply(id, encodeNews(exit)));
   }
 
-  observe(submitter: Services | undefined, thread: string, { isOwn, list }: Observations): void {
+  #observe(submitter: Services | undefined, thread: string, { isOwn, list }: Observations): void {
     const context = isOwn ? submitter! : this.#pool;
     for (const observation of list) {
       guarded(context, () => {
@@ -76,7 +107,7 @@ export class HandlerServices {
     }
   }
 
-  /** Ends the spans that a thread has left open, and its reading of `Config`. */
+  /** Ends the spans that a thread has left open, and its reading of `Config`. It runs users' code. */
   threadEnded(name: string): void {
     const loads = this.#loads.get(name), fibers = [...loads?.values() ?? []];
     this.#loads.delete(name);
@@ -93,7 +124,7 @@ export class HandlerServices {
 
   #startSpan(context: Services, thread: string, start: SpanStart): void {
     const { name, kind, root, sampled, time: startTime } = start, own = Context.getOption(context, Tracer.ParentSpan);
-    const known = this.spanFor(start.parent?.[1]);
+    const known = this.#spanFor(start.parent?.[1]);
     const isOwn = start.hasLocalParent || Option.getOrUndefined(own)?.spanId === start.parent?.[1];
     const parent = start.parent === undefined
       ? Option.none()
@@ -116,7 +147,7 @@ export class HandlerServices {
     for (const [key, value] of Object.entries(attributes)) span.attribute(key, value);
     for (const event of events) span.event(...event);
     if (links.length > 0) {
-      span.addLinks(links.map(([ids, attributes]) => ({ span: this.spanFor(ids[1]) ?? external(ids), attributes })));
+      span.addLinks(links.map(([ids, attributes]) => ({ span: this.#spanFor(ids[1]) ?? external(ids), attributes })));
     }
     span.end(time, exit);
   }

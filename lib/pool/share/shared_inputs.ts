@@ -67,7 +67,7 @@ export class SharedInputs {
     for (const { input, jobs } of this.#unused) {
       if (jobs > 0) continue;
       this.#uses.delete(input.content.id);
-      for (const worker of this.#workers.all) worker.forget(input);
+      for (const worker of this.#workers.all) worker.thread?.forget(input.content.id);
     }
     this.#unused.clear();
   }

@@ -38,7 +38,9 @@ export class PickUp {
     const stays = this.#settings.beforeExecute !== undefined && !latest.job.isSubtask;
     const millis = jobCount === 1 || stays ? CHECK_MILLIS : BUSY_CHECK_MILLIS;
     const checked = this.#checked;
-    if (millis >= this.#checkMillis || (!checked.isPending && checked.slot === latest && checked.run === latest.run)) {
+    if (
+      millis >= this.#checkMillis || (!checked.isPending && checked.slot === latest && checked.run === latest.end.run)
+    ) {
       return;
     }
     this.#checkMillis = millis;
@@ -50,7 +52,7 @@ export class PickUp {
     const slot = this.#slots.latest, before = this.#checked;
     this.#checkMillis = Infinity;
     if (slot?.job === undefined || slot === this.#slots.reserved) return undefined;
-    const { run, isPending } = this.#checked = { slot, ...slot.progress };
+    const { run, isPending } = this.#checked = { slot, run: slot.end.run, isPending: slot.end.phase === "pending" };
     return isPending && before.slot === slot && before.run === run ? slot : undefined;
   }
 }

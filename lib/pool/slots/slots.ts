@@ -21,7 +21,7 @@ export class Slots {
 
   constructor(settings: Settings) {
     this.#settings = settings;
-    this.#updateLimit();
+    this.updateLimit();
   }
 
   /** By index. */
@@ -102,12 +102,6 @@ export class Slots {
     slot.take(job);
   }
 
-  /** The same for a slot whose last job has just ended, and left nothing to clear. */
-  replace(slot: Slot, job: Job): void {
-    this.#jobCount--;
-    this.take(slot, job);
-  }
-
   /** Takes its job from a slot. One that was never sent it is parked again. */
   drop(slot: Slot): Job {
     this.#jobCount--;
@@ -119,17 +113,12 @@ export class Slots {
     return slot.drop();
   }
 
-  /** Follows a change of `concurrency`. */
-  reconfigure(): void {
-    this.#updateLimit();
-  }
-
   /**
    * For a slot whose grace has passed: true if the thread is now condemned. One that may hold other jobs takes no
    * more from here on, and is condemned only when those have ended or had `cleanupGrace` to.
    */
   condemn(slot: Slot, phase: StuckPhase): boolean {
-    if (this.#limit <= 1 && this.#jobCount <= 1 && this.#stuck.size === 0) return slot.condemn(phase);
+    if (this.#limit <= 1 && this.#jobCount <= 1 && this.#stuck.size === 0) return slot.end.condemn(phase);
     if (this.#stuck.size === 0) {
       this.#othersHadTheirTime = false;
       this.#cancelOthersGrace = graceTimer(this.#settings.cleanupGrace, () => this.#othersHadTheirTime = true);
@@ -137,15 +126,15 @@ export class Slots {
     // Waiting for the next check lets the report of a last claim arrive.
     const isNews = !this.#stuck.has(slot);
     this.#stuck.add(slot);
-    this.#updateLimit();
+    this.updateLimit();
     const hasOthers = this.inUse().some((other) => !this.#stuck.has(other) && !other.isOverdue);
-    return !isNews && (this.#othersHadTheirTime || !hasOthers) && slot.condemn(phase);
+    return !isNews && (this.#othersHadTheirTime || !hasOthers) && slot.end.condemn(phase);
   }
 
   markUnstuck(slot: Slot): void {
     if (this.#stuck.size === 0 || !this.#stuck.delete(slot)) return;
     if (this.#stuck.size === 0) this.#cancelOthersGrace?.();
-    this.#updateLimit();
+    this.updateLimit();
   }
 
   /** For a worker that is leaving. */
@@ -154,7 +143,8 @@ export class Slots {
     for (const slot of this.#all) slot.clearAlarms();
   }
 
-  #updateLimit(): void {
+  /** Follows a change of `concurrency`, or of the slots that are stuck. */
+  updateLimit(): void {
     const limit = this.#stuck.size > 0 ? 0 : this.#settings.current.concurrency;
     if (limit !== this.#limit) this.#thread?.setLimit(limit);
     this.#limit = limit;

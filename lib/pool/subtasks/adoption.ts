@@ -1,49 +1,60 @@
-import { Kind, type Report, type Subtask } from "../../channel/protocol.ts";
+/** Makes jobs of the subtasks that leave their threads, and follows what threads say of them. Only within a decision. */
+import { Kind, MAX_SUBTASK_DEPTH, type Message, type Subtask } from "../../channel/protocol.ts";
+import { decode } from "../../codec/decode.ts";
+import { NO_CLASSES } from "../../definition.ts";
 import { CANCELLED } from "../../lifecycle/future.ts";
+import { exitOf } from "../../runner/exit.ts";
 import type { Job } from "../job.ts";
-import type { Outcomes } from "../outcomes.ts";
+import { abort, cancelled, type EarlyExit, settle } from "../outcomes.ts";
 import type { Parts } from "../parts.ts";
 import type { Worker } from "../worker.ts";
-import { originOf } from "./subtasks.ts";
+import { originOf, rootOf } from "./subtasks.ts";
 
-/** Makes jobs of the subtasks that leave their threads, and follows what threads say of them. Only within a decision. */
-export class Adoption {
-  readonly #parts: Parts;
-  readonly #outcomes: Outcomes;
+export function adopt({ subtasks, sharedInputs, workers }: Parts, worker: Worker, subtask: Subtask): Job {
+  const parent = worker.slot(subtask.slot).job!, job = subtasks.adopt(worker, parent, subtask);
+  sharedInputs.hold(job);
+  job.submit(parent.order, parent.submittedAt);
+  workers.introduce(job.definition);
+  return job;
+}
 
-  constructor(parts: Parts, outcomes: Outcomes) {
-    this.#parts = parts;
-    this.#outcomes = outcomes;
+/** Acts on what a job's run says of its subtasks. False if the message is about something else. */
+export function hearOfSubtasks(parts: Parts, job: Job, { kind, payload }: Message): boolean {
+  if (kind !== Kind.SubtaskCount && kind !== Kind.TooDeep && kind !== Kind.Withdrawn) return false;
+  const content = decode(payload, NO_CLASSES) as never;
+  if (kind === Kind.SubtaskCount) parts.telemetry.countSubtasks("subtasks", content);
+  else if (kind === Kind.TooDeep) abort(parts, rootOf(job), tooDeep(content), "failed");
+  else {
+    const child = parts.subtasks.child(job, content);
+    if (child !== undefined) abort(parts, child, cancelled, "cancelled");
   }
+  return true;
+}
 
-  adopt(worker: Worker, subtask: Subtask): Job {
-    const { subtasks, sharedInputs, workers } = this.#parts;
-    const parent = worker.slot(subtask.slot).job!, job = subtasks.adopt(worker, parent, subtask);
-    sharedInputs.hold(job);
-    job.submit(parent.order, { at: parent.submittedAt });
-    workers.introduce(job.definition);
-    return job;
+/** The same for what a thread says of those that other threads could run. */
+export function hearOfStealing(parts: Parts, worker: Worker, report: Message): void {
+  const inlet = worker.thread!.subtasks!;
+  if (report.kind === Kind.Hungry) inlet.setHungry(true);
+  else if (report.kind === Kind.Forked) {
+    inlet.markJustForked();
+    parts.subtasks.addSource(worker);
+  } else if (report.kind === Kind.Spilled) {
+    const job = adopt(parts, worker, inlet.spilled(report));
+    if (originOf(job).parent.isInterrupted) settle(parts, job, CANCELLED, "cancelled");
+    else parts.subtasks.offer(job);
   }
+}
 
-  /** For a report that is not about a slot's own job. */
-  hear(worker: Worker, report: Report): void {
-    const { subtasks } = this.#parts;
-    if (report.kind === Kind.Hungry) worker.forking.markHungry();
-    else if (report.kind === Kind.Forked) {
-      worker.forking.markJustForked();
-      subtasks.addSource(worker);
-    } else if (report.kind === Kind.Spilled) {
-      const job = this.adopt(worker, worker.subtasks!.spilled(report));
-      if (originOf(job).parent.isInterrupted) this.#outcomes.settle(job, CANCELLED, "cancelled");
-      else subtasks.offer(job);
-    }
-  }
+/** Notes that a worker has run a subtask, in so many milliseconds. */
+export function noteSubtaskEnd({ telemetry, batches }: Parts, worker: Worker, job: Job, millis: number): void {
+  const origin = originOf(job);
+  if (origin.worker === worker) return;
+  telemetry.countSubtasks("steals", 1);
+  batches.noteTime(worker, origin.root, millis);
+}
 
-  /** Notes that a worker has run a subtask, in so many milliseconds. */
-  noteEnd(worker: Worker, job: Job, millis: number): void {
-    const origin = originOf(job);
-    if (origin.worker === worker) return;
-    this.#parts.telemetry.countSubtasks("steals", 1);
-    this.#parts.batches.noteTime(worker, origin.root, millis);
-  }
+function tooDeep(name: string): EarlyExit {
+  const subtask = JSON.stringify(name);
+  const cause = new RangeError(`Cannot start subtask ${subtask} as subtasks may be at most ${MAX_SUBTASK_DEPTH} deep`);
+  return (job) => exitOf(job.definition.name, Kind.Threw, cause);
 }

@@ -29,7 +29,7 @@ class Origin implements Owner {
   }
 
   settled(job: Job): void {
-    this.worker.answer(this.ticket, messageOf(job.exit!));
+    this.worker.thread?.subtasks?.answer(this.ticket, messageOf(job.exit!));
   }
 }
 
@@ -144,8 +144,9 @@ export class Subtasks {
     this.#outlived.add(job);
   }
 
-  /** Forgets a subtask that is done. Returns its parent, if that is now done too. */
+  /** Forgets a job that is done, if it is a subtask. Returns its parent, if that is now done too. */
   remove(job: Job): Job | undefined {
+    if (!job.isSubtask) return undefined;
     const { parent, ticket } = originOf(job), siblings = this.#children.get(parent)!;
     siblings.delete(ticket);
     if (siblings.size > 0) return undefined;

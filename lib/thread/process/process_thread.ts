@@ -1,30 +1,33 @@
+import { Buffer } from "node:buffer";
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import process from "node:process";
-import * as Effect from "effect/Effect";
-import { Pipe } from "../../channel/messages/pipe_protocol.ts";
+import { FrameReader, FrameWriter, letterIn, Pipe } from "../../channel/messages/frames.ts";
+import type { Frame, FromGuard, ToGuard, ToMain } from "../../channel/messages/letters.ts";
 import { HOSTS_SIGNALS } from "../../platform/process/child_command.ts";
 import { killGroup } from "../../platform/process/pipes.ts";
 import { OURS } from "../../platform/threads/spawn.ts";
+import { now } from "../../platform/time/clock.ts";
 import { graceTimer } from "../../platform/time/timers.ts";
-import type { ChildSettings } from "../../runner/child.ts";
+import type { ChildStart } from "../../runner/child.ts";
 import { ChildStderr } from "./child_stderr.ts";
 import { type Carrier, MessageThread, type Recipient } from "../message_thread.ts";
 import type { Command, ProcessPlan } from "./process_plan.ts";
-import { settingsFor } from "../settings.ts";
-import type { Thread, ThreadKind, ThreadSpec } from "../thread.ts";
+import { settingsFor, type ThreadKind, type ThreadSpec } from "../thread.ts";
 
 /** A dead child's pipes close at once, unless a process that it started has them too. Then silence must do. */
 const SILENCE_MILLIS = 100;
 
+/** A child reads twenty times as fast as this. */
+const BYTES_PER_MILLI = 25_000;
+
 /** Child processes, each in the place of a thread. */
 export function processThreads(plan: ProcessPlan): ThreadKind {
-  const start = (spec: ThreadSpec): Thread => {
-    const command = plan.command(), { flagsFolder } = command;
-    const settings: ChildSettings = { ...settingsFor(spec), memoryLimit: plan.memoryLimit * 2 ** 20, flagsFolder };
-    return new MessageThread((recipient) => new Child(plan, command, recipient), settings, spec.wake);
+  return {
+    isParallel: true,
+    isElsewhere: true,
+    start: (spec) => new MessageThread((recipient) => new Child(plan, spec, recipient), spec.wake),
   };
-  return { usesWindow: true, isParallel: true, isElsewhere: true, turnToStart: Effect.void, start };
 }
 
 /** A child process, and the pipes to it. */
@@ -32,32 +35,45 @@ class Child implements Carrier {
   readonly #plan: ProcessPlan;
   readonly #command: Command;
   readonly #recipient: Recipient;
+  readonly #frames = new FrameWriter();
   #child!: ChildProcess;
   #sockets!: Record<"stderr" | "reports" | "requests" | "guard", Socket>;
   #stderr!: ChildStderr;
   /** All that the child has been sent, until its first report. */
   #unheard: Array<Uint8Array> | undefined = [];
   #wasHeard = false;
+  #isOverLimit = false;
+  #readBy = 0;
 
   /** Throws what `spawn` throws. */
-  constructor(plan: ProcessPlan, command: Command, recipient: Recipient) {
+  constructor(plan: ProcessPlan, spec: ThreadSpec, recipient: Recipient) {
     this.#plan = plan;
-    this.#command = command;
+    this.#command = plan.command();
     this.#recipient = recipient;
     this.#spawn();
+    const { flagsFolder } = this.#command;
+    this.tell({ start: { ...settingsFor(spec), memoryLimit: plan.memoryLimit * 2 ** 20, flagsFolder } });
+  }
+
+  get mayBeReading(): boolean {
+    return now() < this.#readBy;
   }
 
   get #isRunning(): boolean {
     return this.#child.pid !== undefined && this.#child.exitCode === null && this.#child.signalCode === null;
   }
 
-  send(bytes: Uint8Array): void {
-    this.#unheard?.push(bytes);
-    this.#sockets.requests.write(bytes);
+  send(requests: ReadonlyArray<Frame>): void {
+    const frames = requests.map((request) => this.#frames.frame(request));
+    this.#write(frames.length === 1 ? frames[0] : Buffer.concat(frames));
   }
 
-  sendToGuard(bytes: Uint8Array): void {
-    this.#sockets.guard.write(bytes);
+  tell(letter: ToMain | { start: ChildStart }): void {
+    this.#write(this.#frames.letter(letter));
+  }
+
+  tellGuard(letter: ToGuard): void {
+    this.#sockets.guard.write(this.#frames.letter(letter));
   }
 
   setPaused(isPaused: boolean): void {
@@ -73,6 +89,12 @@ class Child implements Carrier {
 
   close(): void {
     for (const socket of Object.values(this.#sockets)) socket.destroy();
+  }
+
+  #write(bytes: Uint8Array): void {
+    if (bytes.length > BYTES_PER_MILLI) this.#readBy = Math.max(this.#readBy, now()) + bytes.length / BYTES_PER_MILLI;
+    this.#unheard?.push(bytes);
+    this.#sockets.requests.write(bytes);
   }
 
   /** Throws what `spawn` throws. */
@@ -96,14 +118,21 @@ class Child implements Carrier {
     this.#sockets = { stderr, reports, requests, guard };
     for (const socket of Object.values(this.#sockets)) socket.unref();
     this.#stderr = new ChildStderr(stderr, () => this.#isRunning);
+    const reportFrames = new FrameReader(), guardFrames = new FrameReader();
     reports.on("data", (chunk: Uint8Array) => {
       this.#wasHeard = true;
       this.#unheard = undefined;
-      this.#stderr.afterWriting(() => this.#recipient.receiveReports(chunk));
+      this.#stderr.afterWriting(() => reportFrames.read(chunk, (frame) => this.#recipient.receive(frame)));
     });
-    guard.on("data", (chunk: Uint8Array) => this.#recipient.receiveFromGuard(chunk));
+    guard.on("data", (chunk: Uint8Array) => guardFrames.read(chunk, (frame) => this.#hear(frame)));
     requests.resume();
     for (const bytes of this.#unheard!) requests.write(bytes);
+  }
+
+  #hear(frame: Frame): void {
+    const news = letterIn(frame) as FromGuard | { isOverLimit: true };
+    if ("isOverLimit" in news) this.#isOverLimit = true;
+    else this.#recipient.hear(news);
   }
 
   #exited(): void {
@@ -130,7 +159,7 @@ class Child implements Carrier {
   #markDead(): void {
     const { exitCode, signalCode: signal } = this.#child, stderr = this.#stderr.tail;
     const { memoryLimit } = this.#plan;
-    const isOverLimit = this.#recipient.isOverLimit ||
+    const isOverLimit = this.#isOverLimit ||
       (memoryLimit < Infinity && signal !== null && /out of memory/i.test(stderr));
     const how = signal === null ? `its process exited with code ${exitCode}` : `its process was ended by ${signal}`;
     const why = isOverLimit ? `, as it passed the memoryLimit of ${memoryLimit} MB` : "";

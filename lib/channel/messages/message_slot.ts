@@ -1,22 +1,32 @@
 import { decode } from "../../codec/decode.ts";
 import { NO_CLASSES } from "../../definition.ts";
 import { now } from "../../platform/time/clock.ts";
-import type { FromGuard, ToGuard } from "./pipe_protocol.ts";
-import { endsRun, hasClaimed, Kind, type Phase, type Report, type Request, type ThreadSlot } from "../protocol.ts";
+import type { FromGuard, ToGuard } from "./letters.ts";
+import {
+  Claim,
+  endsRun,
+  hasClaimed,
+  Kind,
+  type Phase,
+  type Report,
+  type Request,
+  type ThreadSlot,
+} from "../protocol.ts";
 
-/** The way to a slot's child. */
-interface Child {
-  readonly ended: unknown;
+/** The way to a slot's thread. */
+interface Peer {
+  /** True if the thread cannot have done what it has not reported. */
+  readonly isKnown: boolean;
   readonly mayBeReading: boolean;
   handOff(request: Request): void;
-  recall(): void;
+  setClaims(claims: number): void;
   tellGuard(letter: ToGuard): void;
 }
 
 /** The host's end of one slot. It knows only what it has sent and heard, so a run that was sent counts as begun. */
-export class PipeSlot implements ThreadSlot {
+export class MessageSlot implements ThreadSlot {
   readonly #index: number;
-  readonly #child: Child;
+  readonly #peer: Peer;
   #run = 0;
   /** `asked` is `pending` while the guard tries to revoke the run. */
   #phase: "ended" | "pending" | "asked" | "revoked" | "running" | "loading" = "ended";
@@ -25,10 +35,11 @@ export class PipeSlot implements ThreadSlot {
   #startedAt: number | undefined;
   #answered = false;
   #listens = false;
+  #neverBegins = false;
 
-  constructor(index: number, child: Child) {
+  constructor(index: number, peer: Peer) {
     this.#index = index;
-    this.#child = child;
+    this.#peer = peer;
   }
 
   get run(): number {
@@ -53,8 +64,8 @@ export class PipeSlot implements ThreadSlot {
   }
 
   get begun(): boolean {
-    if (this.#phase === "loading") return this.#hadBegun || !this.#child.ended;
-    return this.#phase !== "revoked";
+    if (this.#phase === "loading") return this.#hadBegun || !this.#peer.isKnown;
+    return this.#phase !== "revoked" && this.#phase !== "ended";
   }
 
   get millisRun(): number | undefined {
@@ -62,7 +73,7 @@ export class PipeSlot implements ThreadSlot {
   }
 
   handOff(request: Request): void {
-    this.#child.handOff(request);
+    this.#peer.handOff(request);
     this.#markSent();
   }
 
@@ -70,7 +81,7 @@ export class PipeSlot implements ThreadSlot {
     if (endsRun(kind)) {
       this.#run++;
       this.#phase = "ended";
-      this.#answered = this.#listens = false;
+      this.#answered = this.#listens = this.#neverBegins = false;
     } else if (kind === Kind.Loading) {
       this.#phase = "loading";
       this.#hadBegun = decode(payload, NO_CLASSES) as boolean;
@@ -84,24 +95,25 @@ export class PipeSlot implements ThreadSlot {
   hear(news: Extract<FromGuard, { readonly slot: number }>): void {
     if (news.run !== this.#run) return;
     if ("answered" in news) [this.#answered, this.#listens] = [news.answered, news.listens];
+    else if ("neverBegins" in news) this.#neverBegins ||= news.neverBegins;
     else if (this.#phase === "asked") this.#phase = news.revoked ? "revoked" : "running";
   }
 
   interrupt(interrupt: "current" | "all"): boolean {
-    this.#child.recall(); // Or ending this run would start the next, which may have been cancelled before it.
-    this.#child.tellGuard({ slot: this.#index, run: this.#run, interrupt });
-    return this.#phase === "revoked";
+    this.#peer.setClaims(Claim.None); // Or ending this run would start the next, which may have been cancelled before it.
+    this.#peer.tellGuard({ slot: this.#index, run: this.#run, interrupt });
+    return this.#phase === "revoked" || this.#neverBegins;
   }
 
   grant(grant: number): void {
-    this.#child.tellGuard({ slot: this.#index, run: this.#run, grant });
+    this.#peer.tellGuard({ slot: this.#index, run: this.#run, grant });
   }
 
   /** The first call asks the guard, and a later one has its answer. */
   revoke(): boolean {
-    if (this.#phase === "pending" && !this.#child.mayBeReading) {
+    if (this.#phase === "pending" && !this.#peer.mayBeReading) {
       this.#phase = "asked";
-      this.#child.tellGuard({ slot: this.#index, run: this.#run, revoke: true });
+      this.#peer.tellGuard({ slot: this.#index, run: this.#run, revoke: true });
     }
     return this.#phase === "revoked";
   }
@@ -110,9 +122,6 @@ export class PipeSlot implements ThreadSlot {
   condemn(): boolean {
     return true;
   }
-
-  /** A child has been sent all that a request names. */
-  supply(): void {}
 
   #markSent(): void {
     this.#phase = "pending";
