@@ -24,7 +24,6 @@ export { CANCELLED, Completion, type TaskExit } from "./lifecycle/future.ts";
 export { type CheckedOptions, checkSubmitOptions } from "./lifecycle/submission.ts";
 export { type FailureLog, logUnseen, UnseenFailures } from "./lifecycle/unseen.ts";
 export { cronFields } from "./platform/effect/cron_fields.ts";
-export { type Resume, suspend } from "./platform/effect/fibers.ts";
-export { type Cancel, LONGEST_TIMEOUT, realTimer } from "./platform/time/timers.ts";
+export { suspend } from "./platform/effect/fibers.ts";
 export { checkCron } from "./scheduler/cron.ts";
 export { optionNames, validated, Validator } from "./validate.ts";

@@ -1,5 +1,5 @@
 /** The checks of the options that clients and servers share. Each throws `InvalidConfig`. */
-import { LONGEST_TIMEOUT, optionNames, Validator } from "@spindle/executor/remote";
+import { optionNames, Validator } from "@spindle/executor/remote";
 import type * as Duration from "effect/Duration";
 import { type Address, checkAddress } from "./address.ts";
 import type { QueueOptions } from "./options.ts";
@@ -51,6 +51,9 @@ export function checkName(check: Validator, setting: string, name: unknown): str
   if (typeof name === "string" && name !== "" && name.isWellFormed()) return encodeURIComponent(name);
   return check.refuse(setting, "be text that is not empty", name);
 }
+
+/** `setTimeout` fires at once above this many milliseconds. */
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 /** A duration that a timer will wait for, in whole milliseconds. */
 export function checkTimer(check: Validator, setting: string, value: Duration.Input, least: number): number {

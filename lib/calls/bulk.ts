@@ -127,9 +127,8 @@ export function broadcast(pool: Executor, task: Task, options?: SubmitOptions): 
       new Validator("broadcast").refuse("affinity", "be left out", options!.affinity);
     }
     if (input.usesTransfer) {
-      const message = `Cannot broadcast task ${
-        JSON.stringify(task.name)
-      } as its input uses 'transfer'; let it be copied`;
+      const name = JSON.stringify(task.name);
+      const message = `Cannot broadcast task ${name} as its input uses 'transfer'; let it be copied`;
       return Effect.fail(new NotCloneable({ message }));
     }
     const batch = new Batch(pool, Exit.isFailure);

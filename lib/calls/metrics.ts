@@ -49,6 +49,9 @@ export const registerMetrics: (
   yield* registerLazily(state, () => ({ value: RUN_STATES.indexOf(stats().state) }));
   const times = (name: string, description: string): Metric.Histogram<number> =>
     Metric.histogram(name, { description, attributes, boundaries: BOUNDARIES });
-  yield* registerLazily(times("spindle_task_wait_seconds", "Time from submission to start"), () => telemetry.waitTime);
-  yield* registerLazily(times("spindle_task_run_seconds", "Time in a thread"), () => telemetry.runTime);
+  yield* registerLazily(
+    times("spindle_task_wait_seconds", "Time from submission to start"),
+    () => telemetry.waitTime.state,
+  );
+  yield* registerLazily(times("spindle_task_run_seconds", "Time in a thread"), () => telemetry.runTime.state);
 });

@@ -20,9 +20,6 @@ export interface PromisedRun {
 /** By the `run` that each is equal to. A wrapper that has a `run` of its own is not here, and so is not passed by. */
 export const promisedRuns: WeakMap<object, PromisedRun> = new WeakMap();
 
-/** The most promises that are settled in one go once the event loop has had its turn. */
-const MOST_AT_ONCE = 1024;
-
 export function promisedRun(pool: Executor, context: Context.Context<never>): PromisedRun {
   const plain = submissionOf(context, undefined, "single");
   /** The only job since the last microtask of ours, or `several`. Waiting for each would make many callers one. */
@@ -51,8 +48,6 @@ export function reasonOf(cause: Cause.Cause<unknown>, signal: AbortSignal | unde
 }
 
 class WaitingPromise implements Owner {
-  /** The latest jobs whose promises wait for the event loop's turn. */
-  static #waiting: Array<Job> = [];
   readonly unwraps: boolean;
   readonly #resolve: (value: unknown) => void;
   readonly #reject: (reason: unknown) => void;
@@ -65,18 +60,8 @@ class WaitingPromise implements Owner {
 
   /** Results and the submissions that they lead to could otherwise follow one another in microtasks for good. */
   settled(job: Job): void {
-    if (othersWait() || turnIsOver(recently())) WaitingPromise.#settleNextTurn(job);
+    if (othersWait() || turnIsOver(recently())) nextTurn(() => this.#settle(job));
     else this.#settle(job);
-  }
-
-  static #settleNextTurn(job: Job): void {
-    const jobs = this.#waiting;
-    if (jobs.push(job) === MOST_AT_ONCE) this.#waiting = [];
-    if (jobs.length > 1) return;
-    nextTurn(() => {
-      if (this.#waiting === jobs) this.#waiting = [];
-      for (const each of jobs) (each.owner as WaitingPromise).#settle(each);
-    });
   }
 
   #settle(job: Job): void {

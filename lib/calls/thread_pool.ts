@@ -7,7 +7,7 @@ import { ParentSpan } from "effect/Tracer";
 import { InvalidConfig } from "../errors.ts";
 import { close } from "../lifecycle/closing.ts";
 import { Executor } from "../pool/executor.ts";
-import { makeParts, type Parts } from "../pool/parts.ts";
+import { Parts } from "../pool/parts.ts";
 import { Settings } from "../pool/settings.ts";
 import type { PoolOptions } from "../pool/types.ts";
 import { runWorkers } from "../pool/worker_loop.ts";
@@ -42,7 +42,7 @@ const queuesInUse = new WeakSet<WorkQueue>();
 const make: ThreadPoolMakers["make"] = Effect.fnUntraced(function* (options: PoolOptions) {
   const queue = yield* WorkQueue, threads = kindOf(yield* ThreadFactory), context = yield* Effect.context<never>();
   const settings = yield* validated(() => checkNewPool(options, queue, threads.isElsewhere));
-  const parts = makeParts(settings, queue, threads, context), executor = new Executor(parts);
+  const parts = new Parts(settings, queue, threads, context), executor = new Executor(parts);
   yield* registerMetrics(() => executor.stats(), parts.telemetry);
   return yield* open(parts, executor);
 });

@@ -42,26 +42,25 @@ export class Inbox extends Map<number, SharedInput> {
 
   /** The host sends shared inputs along with a hand-off. For a task from a window, the thread must ask. */
   override get(id: number): SharedInput | undefined {
-    while (!this.has(id) && this.#receive());
+    if (!this.has(id)) this.readAll();
     if (!this.has(id)) this.#askForShared();
-    while (!this.has(id) && this.#receive());
+    if (!this.has(id)) this.readAll();
     return super.get(id);
   }
 
-  /** Lets go of a shared input, which may still be on the port. */
-  forget(id: number): void {
+  readAll(): void {
     while (this.#receive());
-    this.delete(id);
   }
 
   /** False if nothing has come. */
   #receive(): boolean {
     const message = this.#next() as ForInbox | PortPayload & { slot: number } | undefined;
     if (message === undefined) return false;
-    if ("slot" in message) this.#inputs.set(message.slot, Payload.fromPort(message, this));
+    if (typeof message === "number") this.delete(message);
+    else if ("slot" in message) this.#inputs.set(message.slot, Payload.fromPort(message, this));
     else if ("url" in message) this.#addresses[message.id] = message;
     else if ("window" in message) this.#windows[message.which] = new ThreadWindow(message.window);
-    else if (!this.has(message.id)) this.set(message.id, new SharedInput(message));
+    else this.set(message.id, new SharedInput(message));
     return true;
   }
 }

@@ -55,7 +55,7 @@ export const Kind = {
   Ready: 9,
   /** The thread is loading code for its task. `Started` or the run's end follows. True if the handler has been called. */
   Loading: 10,
-  /** The thread waits for the input that the host has kept. */
+  /** The thread waits for an input that the host has kept, or for the shared inputs of its task. */
   NeedsInput: 11,
   /** The loading is over, or a child process is calling a handler that has a time limit. */
   Started: 12,
@@ -67,8 +67,8 @@ export const Kind = {
   ThreadLog: 15,
   /** A {@linkcode Fault}, from an uncaught error. The thread reports nothing after it. */
   Crashed: 16,
-  /** The thread waits for the shared inputs of its task. */
-  NeedsShared: 17,
+  /** The request of this claim, which was sent ahead, has come back. */
+  Returned: 17,
   /** All that the thread holds is awaiting, and it has taken another slot into use. */
   Room: 18,
   /** The thread's event loop has seen the order to leave. */
@@ -93,8 +93,6 @@ export const Kind = {
   NeedsConfig: 28,
   /** `Observations`: spans, and updates of metrics. */
   Observed: 29,
-  /** The request of this claim, which was sent ahead to a child process, has come back. */
-  Returned: 30,
   /** Added to a kind that ends a run: the run has that outcome, and goes on until its cancelled subtasks have ended. */
   Early: 32,
 } as const;
@@ -211,7 +209,7 @@ export interface ThreadSlot {
   readonly phase: Phase;
   /** True if the thread's event loop has seen the current run's interruption. */
   readonly answered: boolean;
-  /** True if the current run's handler was called. */
+  /** True if the current run's handler was called. Only reliable while the thread is not running. */
   readonly begun: boolean;
   /** For a run with a time limit: the real time since its handler is known to have been called. */
   readonly millisRun: number | undefined;
@@ -226,7 +224,7 @@ export interface ThreadSlot {
   interrupt(which: "current" | "all"): boolean;
   /** Lets the current run send more elements. */
   grant(elements: number): void;
-  /** Sends the shared inputs of the current run, which the thread has asked for. */
+  /** Sends what the current run lacks, which the thread has asked for. */
   supply?(request: Request): void;
   /** Takes the current run back, unless the thread has taken it up. A report ends it if the thread comes round. */
   revoke(): boolean;
@@ -247,14 +245,14 @@ export type Signal =
   | { readonly type: "reply"; readonly id: number } & PortPayload
   | { readonly type: "answers"; readonly answers: ReadonlyArray<Answer> }
   | { readonly type: "grant"; readonly slot: number }
-  | { readonly type: "forget"; readonly sharedInput: number }
+  | { readonly type: "readInbox" }
   | { readonly type: "leave" };
 
 /** Sends a signal, and moves the listed parts of it. */
 export type SendSignal = (signal: Signal, moved?: Array<Transferable>) => void;
 
-/** What a thread keeps until a request needs it. */
-export type ForInbox = Address | SharedContent | { readonly which: OwnWindow; readonly window: WindowAccess };
+/** What a thread keeps until a request needs it. A number is that of a shared input to forget. */
+export type ForInbox = Address | SharedContent | number | { readonly which: OwnWindow; readonly window: WindowAccess };
 
 /** How many elements a streaming task may be ahead of its consumer. */
 export const STREAM_LEAD = 16;

@@ -20,7 +20,6 @@ import {
   type ReportSink,
   type Request,
 } from "./protocol.ts";
-import { Stopwatch } from "./stopwatch.ts";
 
 const TASKS = Claim.Shared | Claim.Own;
 
@@ -42,7 +41,7 @@ export class ThreadEnd {
   readonly #free: Array<SlotEnd> = [];
   #page!: SharedArrayBuffer;
   /** The slot whose input is being decoded. */
-  #reader = 0;
+  #reader!: SlotEnd;
   #slotsMade = 0;
   #slotsInUse = 0;
   /** A thread has one parked slot at most, since its mailbox holds one request. */
@@ -62,7 +61,7 @@ export class ThreadEnd {
     this.mailbox = mailbox;
     this.#reports = reports;
     this.#window = window;
-    this.inbox = new Inbox(receive, () => mailbox.awaitSupply(() => this.say(this.#reader, Kind.NeedsShared)));
+    this.inbox = new Inbox(receive, () => this.#awaitInput(this.#reader));
   }
 
   /** How far the reports have got. */
@@ -95,7 +94,7 @@ export class ThreadEnd {
     const slot = this.#free.pop() ?? this.#makeSlot(), message = { kind, payload: nothing() };
     this.#slotsInUse++;
     this.#reports.prepare(message.payload);
-    slot.stopwatch.restart();
+    slot.time = now();
     return [slot, this.#goOn(slot, message, mayClaim ? TASKS : Claim.None, true)];
   }
 
@@ -111,14 +110,12 @@ export class ThreadEnd {
   }
 
   /** The input of a slot's run. It may be taken from the host for good, so only a run that is about to begin asks. */
-  inputOf({ index, request, words, stopwatch }: SlotEnd): Payload {
-    this.#reader = index;
-    if (!request.onPort) return request.payload;
-    if (!words.isDelivered) this.say(index, Kind.NeedsInput);
-    words.awaitInput();
-    // Were this counted as running, the host would not expect the next such task to be short.
-    const input = this.inbox.input(index);
-    stopwatch.restart();
+  inputOf(slot: SlotEnd): Payload {
+    this.#reader = slot;
+    if (!slot.request.onPort) return slot.request.payload;
+    this.#awaitInput(slot);
+    const input = this.inbox.input(slot.index);
+    slot.time = now(); // Were this counted as running, the host would not expect the next such task to be short.
     return input;
   }
 
@@ -160,10 +157,13 @@ export class ThreadEnd {
       if (claims & Claim.Shared) claimed = this.#window?.claim(request);
       next = claimed !== undefined ? Next.ClaimedShared : parks ? this.#park() : this.#release(slot);
     }
-    const { stopwatch } = slot, began = stopwatch.time;
-    if (claimed === undefined) stopwatch.distrust();
-    this.#reports.write(slot.index, message, next, claimed ?? 0, began, stopwatch.lap());
+    this.#reports.write(slot.index, message, next, claimed ?? 0, slot.time, slot.time = now());
     return next;
+  }
+
+  #awaitInput({ index, words }: SlotEnd): void {
+    if (!words.isDelivered) this.say(index, Kind.NeedsInput);
+    words.awaitInput();
   }
 
   #park(): Next {
@@ -189,7 +189,8 @@ export class SlotEnd implements Request {
   readonly index: number;
   readonly words: ThreadSlotWords;
   readonly request: RequestCopy = new RequestCopy();
-  readonly stopwatch: Stopwatch = new Stopwatch();
+  /** When the current run began. One reading of the clock serves as a run's end and as the next one's start. */
+  time = 0;
   readonly #end: ThreadEnd;
 
   constructor(index: number, words: ThreadSlotWords, end: ThreadEnd) {

@@ -346,11 +346,8 @@ function openValue(
 function addMissingMethods(error: object, names: ReadonlyArray<string>): void {
   for (const name of names) {
     const value = (): never => {
-      throw new TypeError(
-        `Cannot call ${
-          JSON.stringify(name)
-        } as the error crossed threads without its class; list that in the task set's 'classes'`,
-      );
+      const reason = "the error crossed threads without its class; list that in the task set's 'classes'";
+      throw new TypeError(`Cannot call ${JSON.stringify(name)} as ${reason}`);
     };
     Object.defineProperty(error, checked("string", name), { value, writable: true, configurable: true });
   }

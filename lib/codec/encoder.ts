@@ -327,12 +327,10 @@ export class Encoder extends Writer {
 
   /** After a refusal. */
   #backTo(depth: number, putOff: number, unbuilt: number, unfinished: number, pieces: number): void {
-    [this.#nesting.depth, this.#unbuilt.length, this.#unfinished, this.#pieces.length] = [
-      depth,
-      unbuilt,
-      unfinished,
-      pieces,
-    ];
+    this.#nesting.depth = depth;
+    this.#unbuilt.length = unbuilt;
+    this.#unfinished = unfinished;
+    this.#pieces.length = pieces;
     this.#nesting.truncate(putOff);
   }
 

@@ -1,6 +1,6 @@
 import type { Movable } from "../definition.ts";
 import { countReceived } from "../platform/ballast.ts";
-import { isBuffer } from "../platform/realms.ts";
+import { isBuffer, isPortOrStream } from "../platform/realms.ts";
 import { copyOfBytes, Memory } from "./memory.ts";
 import { located, Uncloneable } from "./refusal.ts";
 import type { SharedInput } from "./shared_input.ts";
@@ -174,8 +174,7 @@ function isStuck(item: Movable): boolean {
 }
 
 function isMovable(value: unknown): value is Movable {
-  return isBuffer(value) ||
-    [MessagePort, ReadableStream, WritableStream, TransformStream].some((type) => value instanceof type);
+  return isBuffer(value) || isPortOrStream(value);
 }
 
 /** Node 20 has no such method, and Node's small buffers may be a pool that other code still uses. */

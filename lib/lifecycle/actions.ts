@@ -1,5 +1,5 @@
 /** Something to do once a decision is complete. It may run users' code, which may decide again. */
-export type Action = (() => void) | { act(): void };
+export type Action = () => void;
 
 /** Decisions made from within actions nest on the stack up to this depth, and then take turns. */
 const MAX_NESTING = 8;
@@ -46,8 +46,7 @@ export class Actions {
       const action = pending[i]!;
       pending[i] = undefined;
       try {
-        if (typeof action === "function") action();
-        else action.act();
+        action();
       } catch (error) {
         // A fiber's observer threw. That is its owner's uncaught error, and no reason to strand the other actions.
         queueMicrotask(() => {

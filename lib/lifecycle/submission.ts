@@ -21,19 +21,11 @@ export interface SubmitOptions {
   readonly affinity?: string | number;
 }
 
-/** Checked {@linkcode SubmitOptions}, with durations in milliseconds. */
-export interface CheckedOptions extends SubmitOptions {
-  /** See {@linkcode SubmitOptions.priority}. */
-  readonly priority: number;
-  /** See {@linkcode SubmitOptions.timeout}. */
-  readonly timeout: number;
-  /** See {@linkcode SubmitOptions.queueTimeout}. */
-  readonly queueTimeout: number;
-  /** See {@linkcode SubmitOptions.deadline}. It has passed already if it is not positive. */
-  readonly deadline: number;
-  /** See {@linkcode SubmitOptions.waitForRoom}. */
-  readonly waitForRoom: boolean;
-}
+/** Checked {@linkcode SubmitOptions}, with durations in milliseconds. A `deadline` that is not positive has passed. */
+export type CheckedOptions =
+  & Pick<SubmitOptions, "signal" | "affinity">
+  & { readonly [Name in "priority" | "timeout" | "queueTimeout" | "deadline"]: number }
+  & { readonly waitForRoom: boolean };
 
 /** A submitter's options and services. All the tasks of a bulk call share one. */
 export interface Submission {

@@ -30,3 +30,7 @@ export function isBuffer(value: unknown): value is ArrayBuffer {
 export function isSharedBuffer(value: unknown): value is SharedArrayBuffer {
   return (value as SharedArrayBuffer | undefined)?.[Symbol.toStringTag] === "SharedArrayBuffer";
 }
+
+export function isPortOrStream(value: unknown): boolean {
+  return [MessagePort, ReadableStream, WritableStream, TransformStream].some((type) => value instanceof type);
+}

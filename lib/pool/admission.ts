@@ -89,9 +89,7 @@ function hasFreeSlot(parts: Parts): boolean {
 
 /** Gives a job its place. False if there is no room. With `hasPlace`, another has just been dropped for it. */
 function admit(parts: Parts, job: Job, hasPlace = false): boolean {
-  const { backlog, workers, actions } = parts,
-    wasWaiting = job.state === "waiting",
-    { bucket } = job.submission;
+  const { backlog, workers, actions } = parts, { bucket } = job.submission, wasWaiting = job.state === "waiting";
   const room = bucket === undefined ? findRoom(parts, job, hasPlace) : findRoomInLane(parts, job, bucket, hasPlace);
   if (room === undefined) return false;
   if (wasWaiting) backlog.lineOf(job).admitFirstWaiter();
@@ -100,11 +98,11 @@ function admit(parts: Parts, job: Job, hasPlace = false): boolean {
   if (room === "idleThread") runTask(parts, workers.takeIdle()!, job);
   else if (room === "beforeQueue" || room === "afterQueue") {
     const worker = workers.addWorker(room)!;
-    if (workers.isReliable(worker)) worker.pinned.add(job);
+    if (workers.isReliable(worker)) worker.pinned.offer(job);
     else putBack(parts, job);
   } else if (room !== "queued") {
     if (workers.takeIfIdle(room)) runTask(parts, room, job);
-    else room.pinned.add(job);
+    else room.pinned.offer(job);
   }
   return true;
 }

@@ -2,7 +2,7 @@ import type { Memory } from "../codec/memory.ts";
 import { SLAB_BYTES } from "../codec/writer.ts";
 import { moreUrgent } from "../queue/priority.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";
-import { SimpleHolder } from "./holder.ts";
+import { Holder } from "./holder.ts";
 import { type Job, NOBODY } from "./job.ts";
 import { Lanes } from "./affinity/lanes.ts";
 import { Line } from "./line.ts";
@@ -19,14 +19,14 @@ export class Backlog {
   readonly lanes: Lanes;
   /** Accepted jobs that their submitter has taken back for now. */
   readonly #held = new Set<Job>();
-  readonly #heldHolder = new SimpleHolder<Job>("new", (job) => this.unhold(job));
+  readonly #heldHolder = new Holder<Job>("new", (job) => this.unhold(job));
   /** The slab that the latest jobs came from, the bytes that they fill of it, and those of the one before. */
   #slab: Memory | undefined;
   #slabBytes = 0;
   #lastSlabBytes = SLAB_BYTES;
 
   constructor(queue: WorkQueue, allowWindow: boolean) {
-    this.shared = new Line(queue, allowWindow);
+    this.shared = new Line(allowWindow, queue);
     this.lanes = new Lanes(this.shared.window !== undefined && this.shared.isFifo);
   }
 

@@ -49,10 +49,6 @@ export class Caller extends Holder<Job> {
     });
   }
 
-  takeBack(): false {
-    return false;
-  }
-
   override disown(job: Job, interrupt: boolean): false {
     const run = this.#runs.get(job);
     if (interrupt && run !== undefined) this.#setup.actions.later(() => run.abort());

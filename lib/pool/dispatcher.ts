@@ -1,9 +1,7 @@
 /** Takes accepted jobs to threads, and their results back. Call these only within a decision. */
 import * as Effect from "effect/Effect";
-import { Claim, endsRun, type Fault, hasClaimed, Kind, type Message, Next, type Report } from "../channel/protocol.ts";
-import { decode } from "../codec/decode.ts";
+import { Claim, endsRun, hasClaimed, Kind, type Message, Next, type Report } from "../channel/protocol.ts";
 import { retain } from "../codec/encode.ts";
-import { NO_CLASSES } from "../definition.ts";
 import { guardHook } from "../lifecycle/hook.ts";
 import { claimsOf } from "./claims.ts";
 import type { Sender } from "./context/handler_services.ts";
@@ -19,7 +17,8 @@ export function getTask(parts: Parts, worker: Worker): void {
   const { settings, workers, backlog } = parts;
   // The next task's hook would wait behind these, so the task is better off with another thread.
   if (settings.beforeExecute !== undefined && !worker.hooks.areDone) return worker.awaitHooks();
-  if (worker.slots.jobCount > 0) return workers.markSharing(worker);
+  // Beside other jobs, it gets one only from `fillThreads`, after the idle threads.
+  if (worker.slots.jobCount > 0) return;
   if (worker.pinned.size > 0) return runTask(parts, worker, worker.pinned.poll()!);
   if (workers.isAboveMax) return workers.retire(worker, "retired");
   if (worker.tasksRun >= settings.maxTasksPerThread) return workers.recycle(worker);
@@ -135,7 +134,7 @@ export function putBack(parts: Parts, job: Job): void {
 export function takeBackRevoked(parts: Parts, worker: Worker, slot: Slot): void {
   const { workers, backlog } = parts, job = slot.job!;
   if (job.submission.call === "broadcast" && job.state === "running" && !job.limits?.waitIsOver) {
-    worker.pinned.add(worker.slots.drop(slot), "first");
+    worker.pinned.putBack(worker.slots.drop(slot));
   } else {
     putBack(parts, worker.slots.drop(slot));
     const isBlocked = worker.slots.jobCount === 0;
@@ -168,7 +167,8 @@ function runEnded(parts: Parts, worker: Worker, report: Report): void {
     if (job.isSubtask) noteSubtaskEnd(parts, worker, job, report.took);
     else {
       worker.countTask();
-      parts.telemetry.time(report.began - job.submittedAt, report.took);
+      parts.telemetry.waitTime.observe(report.began - job.submittedAt);
+      parts.telemetry.runTime.observe(report.took);
     }
     conclude(parts, job, report);
     vacate(parts, worker, slot);
@@ -197,7 +197,7 @@ function triesNewThread(parts: Parts, worker: Worker, slot: Slot, { kind, next }
   if (kind === Kind.LoadFailed) backOff.fail();
   const wouldIdle = worker.slots.jobCount === 1 && (next === Next.Parked || (next === Next.Freed && worker.isParked));
   if (backOff.remaining > 0 || job.isSettled || job.payload.isSpent || worker.isLeaving || !wouldIdle) return false;
-  worker.pinned.add(worker.slots.drop(slot), "first");
+  worker.pinned.putBack(worker.slots.drop(slot));
   parts.workers.retire(worker, "retired");
   parts.workers.replace(worker);
   return true;
@@ -220,11 +220,8 @@ function noteProgress(parts: Parts, worker: Worker, report: Report): void {
       return slot.markStarted();
     case Kind.Returned:
       return putBack(parts, parts.backlog.shared.claimed(report.claimed));
-    case Kind.NeedsShared:
+    case Kind.NeedsInput:
       return slot.end.supply!(slot.job!);
-    case Kind.Crashed:
-      worker.markCrashed(decode(report.payload, NO_CLASSES) as Fault);
-      return worker.wake();
     default:
       return hearOfStealing(parts, worker, report);
   }

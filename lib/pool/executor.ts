@@ -12,9 +12,10 @@ import type { Job } from "./job.ts";
 import type { Line } from "./line.ts";
 import { abort, abortAll, abortWaiting, cancelled, reject, settle } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
+import { Slot } from "./slots/slot.ts";
 import type { Tally } from "./telemetry.ts";
 import type { PoolChanges, PoolStats } from "./types.ts";
-import { InSlot, type Worker } from "./worker.ts";
+import type { Worker } from "./worker.ts";
 
 const SUBMISSIONS_PER_READ = 128, SMALL_BATCH = 16;
 
@@ -64,7 +65,7 @@ export class Executor {
 
   /** The result of a tiny task can be had on the spot for less than it costs to suspend a fiber. */
   awaitBriefly(job: Job): void {
-    const { holder } = job, worker = holder instanceof InSlot && !job.isSettled ? holder.worker : undefined;
+    const { holder } = job, worker = holder instanceof Slot && !job.isSettled ? holder.worker as Worker : undefined;
     if (worker?.awaitBriefly()) decide(this.#parts, () => readReports(this.#parts, worker));
   }
 

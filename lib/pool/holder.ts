@@ -22,30 +22,29 @@ const MOVES: Record<Place, ReadonlyArray<Place>> = {
   onCaller: [],
 };
 
-const bitOf = (place: string): number => 1 << Object.keys(MOVES).indexOf(place);
-const BITS = new Map(
-  Object.entries(MOVES).map(([place, moves]) => [place, [bitOf(place), moves.reduce((all, to) => all | bitOf(to), 0)]]),
-);
-
 /** Whatever has a job. The job knows its holder, so that nothing has to search for it. */
-export abstract class Holder<Job> {
+export class Holder<Job> {
   readonly place: Place;
-  /** `MOVES` as bits, since every job moves twice at least. Private fields would be slower to read. */
-  readonly bit: number;
-  readonly moves: number;
+  readonly moves: ReadonlyArray<Place>;
+  readonly #release: ((job: Job) => unknown) | undefined;
 
-  constructor(place: Place) {
+  /** `release` is told of a job that is taken back. */
+  constructor(place: Place, release?: (job: Job) => unknown) {
     this.place = place;
-    [this.bit, this.moves] = BITS.get(place)!;
+    this.moves = MOVES[place];
+    this.#release = release;
   }
 
   /** Throws unless a job may move from here to `next`. */
   checkMove(next: Holder<Job>): void {
-    if ((this.moves & next.bit) === 0) throw new Error(`A job cannot move from ${this.place} to ${next.place}`);
+    if (!this.moves.includes(next.place)) throw new Error(`A job cannot move from ${this.place} to ${next.place}`);
   }
 
   /** Gives the job up. False if that is too late, as a thread has it. */
-  abstract takeBack(job: Job): boolean;
+  takeBack(job: Job): boolean {
+    this.#release?.(job);
+    return this.place !== "running" && this.place !== "onCaller";
+  }
 
   /**
    * For a job that could not be taken back, and is about to settle. With `interrupt`, its handler is told to stop.
@@ -55,26 +54,6 @@ export abstract class Holder<Job> {
     return false;
   }
 
-  /** False if `queueTimeout` spares the job for now, as it has a thread. */
-  keepsWaiting(_job: Job): boolean {
-    return true;
-  }
-
   /** Lets a streaming job that runs here send more elements. */
   grant(_job: Job, _elements: number): void {}
-}
-
-/** A holder that can always give its jobs up. */
-export class SimpleHolder<Job> extends Holder<Job> {
-  readonly #release: ((job: Job) => unknown) | undefined;
-
-  constructor(place: Place, release?: (job: Job) => unknown) {
-    super(place);
-    this.#release = release;
-  }
-
-  takeBack(job: Job): true {
-    this.#release?.(job);
-    return true;
-  }
 }

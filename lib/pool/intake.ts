@@ -7,11 +7,12 @@ import { onAbort } from "../lifecycle/abort.ts";
 import { CANCELLED } from "../lifecycle/future.ts";
 import { now } from "../platform/time/clock.ts";
 import { fork } from "../platform/effect/fibers.ts";
+import { Timeout } from "../platform/time/timeout.ts";
 import { Validator } from "../validate.ts";
 import { admitByEvicting, takeInput, tryAdmit } from "./admission.ts";
 import { afterReports, decide } from "./decisions.ts";
 import { hear } from "./dispatcher.ts";
-import { SimpleHolder } from "./holder.ts";
+import { Holder } from "./holder.ts";
 import { type Job, NOBODY } from "./job.ts";
 import { Limits } from "./limits.ts";
 import {
@@ -28,7 +29,6 @@ import {
 } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
 import { VERDICTS } from "./settings.ts";
-import { Timeout } from "./slots/timeout.ts";
 import type { RejectionPolicy, Verdict } from "./types.ts";
 import type { Worker } from "./worker.ts";
 
@@ -66,7 +66,7 @@ export function execute(
     else if (missed !== undefined) settle(parts, job, missed(job, false), "failed");
     else {
       parts.workers.introduce(job.definition);
-      if (workers !== undefined) workers[i].pinned.add(job);
+      if (workers !== undefined) workers[i].pinned.offer(job);
       else if (!tryAdmit(parts, job)) applyPolicy(parts, job, policy);
       // The jobs of a large batch lie side by side.
       if (jobs.length < LARGE_BATCH && job.isWaiting) backlog.saveMemory(job);
@@ -121,7 +121,7 @@ function consult(parts: Parts, job: Job, policy: Exclude<RejectionPolicy, Verdic
     if ((exit.value === "wait" || exit.value === "discardOldest") && tryAdmit(parts, job)) return;
     applyPolicy(parts, job, exit.value);
   };
-  job.moveTo(new SimpleHolder("deciding", () => actions.later(() => policyFiber?.interruptUnsafe())));
+  job.moveTo(new Holder("deciding", () => actions.later(() => policyFiber?.interruptUnsafe())));
   actions.later(() => fork(job.submission.context, verdict).addObserver((exit) => decide(parts, () => apply(exit))));
 }
 
@@ -133,7 +133,7 @@ function runOnCaller(parts: Parts, job: Job): void {
   const receive = (message: Message): void => {
     if (hear(parts, job, caller, message)) return;
     now();
-    if (message.kind === Kind.Started) timeout.start(job);
+    if (message.kind === Kind.Started) timeout.start(job.submission.options.timeout);
     else timeout.clear();
     if (!endsRun(message.kind)) return;
     conclude(parts, job, message);
@@ -146,18 +146,19 @@ function runOnCaller(parts: Parts, job: Job): void {
 function limit(parts: Parts, submitted: ReadonlyArray<Job>, elapsed: number): void {
   const { queueTimeout, deadline, signal } = submitted[0].submission.options;
   if (queueTimeout === Infinity && deadline === Infinity && signal === undefined) return;
-  const timer = parts.limits, limits = new Limits();
-  const jobs = submitted.filter((job) => job.state !== "done" && job.state !== "new");
+  const limits = new Limits(), jobs = submitted.filter((job) => job.state !== "done" && job.state !== "new");
   if (jobs.length === 0) return;
   for (const job of jobs) job.limit(limits);
   const withJobs = (act: (jobs: Array<Job>) => void) => () =>
     afterReports(parts, () => act(jobs.filter((job) => job.limits === limits)));
-  if (queueTimeout < Infinity) {
-    limits.add(timer.after(Math.max(0, queueTimeout - elapsed), withJobs((jobs) => endWait(parts, limits, jobs))));
-  }
-  if (deadline < Infinity) {
-    const miss = withJobs((jobs) => abortAll(parts, jobs, timedOut("deadline"), "failed"));
-    limits.add(timer.after(deadline - elapsed, miss));
-  }
+  let order = 2 * jobs[0].order;
+  const after = (millis: number, act: (jobs: Array<Job>) => void): void => {
+    const due = Math.round((parts.timers.recently() + millis - elapsed) * 1000);
+    const limit = { due, roughDue: 0, order: order++, position: -1, callback: withJobs(act) };
+    parts.limits.add(limit);
+    limits.add(() => parts.limits.remove(limit));
+  };
+  if (queueTimeout < Infinity) after(queueTimeout, (jobs) => endWait(parts, limits, jobs));
+  if (deadline < Infinity) after(deadline, (jobs) => abortAll(parts, jobs, timedOut("deadline"), "failed"));
   if (signal) limits.add(onAbort(signal, withJobs((jobs) => abortAll(parts, jobs, cancelled, "cancelled"))));
 }

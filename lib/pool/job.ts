@@ -10,11 +10,11 @@ import { ReadTask, taskOf } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
 import type { QueuedTask } from "../queue/work_queue.ts";
 import type { Task } from "../task.ts";
-import { type Holder, type Place, SimpleHolder } from "./holder.ts";
+import { Holder, type Place } from "./holder.ts";
 import type { Limits } from "./limits.ts";
 
 /** The holder of the jobs that are in nobody's hands. */
-export const NOBODY: Holder<Job> = new SimpleHolder("new");
+export const NOBODY: Holder<Job> = new Holder("new");
 
 /** An exit, or a function that gives the same one each time. That runs users' code, so no decision may call it. */
 export type Ending = TaskExit | (() => TaskExit) & { readonly _tag?: undefined };
@@ -222,10 +222,5 @@ export class Job implements QueuedTask {
     this.#holder = undefined;
     this.#isInterrupted = false;
     if (this.#limits !== undefined) this.limit(undefined);
-  }
-
-  /** A settled job is its own action, which saves a closure per task. */
-  act(): void {
-    this.owner.settled(this);
   }
 }

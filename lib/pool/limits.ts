@@ -4,24 +4,12 @@ import type { Cancel } from "../platform/time/timers.ts";
 import { type Delayed, DelayQueue } from "../queue/delay_queue.ts";
 
 /** The time limits of all of a pool's jobs. */
-export class LimitTimer extends DelayQueue<Delayed & { callback(): void }> {
-  readonly #timers: ClockTimers;
-  #added = 0;
+export type LimitQueue = DelayQueue<Delayed & { callback(): void }>;
 
-  constructor(timers: ClockTimers) {
-    const now = (): number => Math.round(timers.now() * 1000);
-    const clock = { now, after: timers.after.bind(timers), mustGiveWay: () => timers.mustGiveWay() };
-    super(clock, (limit) => limit.callback());
-    this.#timers = timers;
-  }
-
-  /** For code that has only just read the clock. */
-  after(millis: number, callback: () => void): Cancel {
-    const due = Math.round((this.#timers.recently() + millis) * 1000);
-    const limit = { due, roughDue: 0, order: this.#added++, position: -1, callback };
-    this.add(limit);
-    return () => this.remove(limit);
-  }
+export function newLimitQueue(timers: ClockTimers): LimitQueue {
+  const now = (): number => Math.round(timers.now() * 1000);
+  const clock = { now, after: timers.after.bind(timers), mustGiveWay: () => timers.mustGiveWay() };
+  return new DelayQueue(clock, (limit) => limit.callback());
 }
 
 /** The timers and the signal that the jobs of one submission share, until the last of them is done. */

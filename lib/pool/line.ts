@@ -1,7 +1,7 @@
 import { Window } from "../channel/memory/window.ts";
 import { Fifo } from "../queue/fifo.ts";
 import type { QueueCursor, QueuedTask, WorkQueue } from "../queue/work_queue.ts";
-import { Holder, SimpleHolder } from "./holder.ts";
+import { Holder, type Place } from "./holder.ts";
 import type { Job } from "./job.ts";
 
 /**
@@ -15,10 +15,10 @@ export class Line extends Holder<Job> {
   /** Accepted jobs that come first and need no room: they lost their thread before they began, or have a free slot. */
   readonly #ahead = new Fifo<Job>(Infinity);
   readonly #waiters = new Fifo<Job>(Infinity);
-  readonly #waitersHolder = new SimpleHolder<Job>("waiting", (job) => this.#waiters.remove(job));
+  readonly #waitersHolder = new Holder<Job>("waiting", (job) => this.#waiters.remove(job));
 
-  constructor(queue: WorkQueue, allowWindow: boolean) {
-    super("queued");
+  constructor(allowWindow: boolean, queue: WorkQueue = new Fifo<Job>(Infinity), place: Place = "queued") {
+    super(place);
     this.#queue = queue;
     this.#cursor = queue.windowCursor;
     if (allowWindow && this.#cursor !== undefined && queue.capacity > 0) this.#window = new Window();
@@ -124,7 +124,7 @@ export class Line extends Holder<Job> {
     job.moveTo(this.#waitersHolder);
   }
 
-  /** Forgets the first waiter, which is being given a place. */
+  /** Forgets the first waiter, which has been given a place. */
   admitFirstWaiter(): void {
     this.#waiters.poll();
   }
@@ -143,7 +143,7 @@ export class Line extends Holder<Job> {
     return void this.disown(victim); // A thread has just claimed it, so its place is free.
   }
 
-  takeBack(job: Job): boolean {
+  override takeBack(job: Job): boolean {
     if (job.sequence !== undefined && !this.#window!.takeBack(job.sequence)) return false;
     if (!this.#ahead.remove(job)) this.#queue.remove(job);
     return true;

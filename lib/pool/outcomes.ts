@@ -112,11 +112,15 @@ export function abortAll(parts: Parts, jobs: ReadonlyArray<Job>, earlyExit: Earl
 
 /** For `queueTimeout`. A job that is with a thread, or waits for one to start, fails only if it loses that thread. */
 export function endWait(parts: Parts, limits: Limits, jobs: ReadonlyArray<Job>): void {
-  const exit = timedOut("queueTimeout");
+  const exit = timedOut("queueTimeout"), { all } = parts.workers;
   limits.endWait();
-  for (const job of jobs) {
-    if (job.isSettled || !job.holder!.keepsWaiting(job)) continue;
-    (job.state === "running" ? abort : abortWaiting)(parts, job, exit, "failed");
+  for (const job of jobs.filter((job) => !job.isSettled)) {
+    const { holder } = job;
+    // A thread that has yet to be sent the job is waiting for `beforeExecute`.
+    if (all.some(({ slots }) => slots.reserved === holder)) abort(parts, job, exit, "failed");
+    else if (!all.some(({ state, pinned }) => state === "starting" && pinned === holder)) {
+      abortWaiting(parts, job, exit, "failed");
+    }
   }
 }
 
@@ -155,7 +159,11 @@ function finish({ sharedInputs, subtasks, actions }: Parts, job: Job, exit: Endi
 
 function announce(parts: Parts, job: Job, tally: Tally): void {
   if (!job.isSubtask && typeof job.ending !== "function") parts.telemetry.count(tally);
-  if (tally !== "succeeded" || job.mayBeRunning || !job.owner.succeeded?.()) parts.actions.later(job);
+  if (tally !== "succeeded" || job.mayBeRunning || !job.owner.succeeded?.()) tellLater(parts, job);
+}
+
+function tellLater({ actions }: Parts, job: Job): void {
+  actions.later(() => job.owner.settled(job));
 }
 
 function cancelSubtasks(parts: Parts, job: Job): void {

@@ -10,7 +10,7 @@ import { Backlog } from "./backlog.ts";
 import { Batches } from "./subtasks/batches.ts";
 import { Caller } from "./caller.ts";
 import { HandlerServices } from "./context/handler_services.ts";
-import { LimitTimer } from "./limits.ts";
+import { type LimitQueue, newLimitQueue } from "./limits.ts";
 import type { Settings } from "./settings.ts";
 import { SharedInputs } from "./share/shared_inputs.ts";
 import { Subtasks } from "./subtasks/subtasks.ts";
@@ -20,48 +20,37 @@ import type { WorkerSetup } from "./worker.ts";
 import { Workers } from "./workers.ts";
 
 /** The owners of a pool's state. Each keeps its own private, and none knows of the logic above this file. */
-export interface Parts extends WorkerSetup {
+export class Parts implements WorkerSetup {
+  readonly settings: Settings;
   readonly threads: ThreadKind;
-  readonly ctl: Ctl;
-  readonly terminated: Deferred.Deferred<void>;
-  readonly limits: LimitTimer;
+  readonly context: Context.Context<never>;
+  readonly timers: ClockTimers;
+  readonly limits: LimitQueue;
   readonly backlog: Backlog;
   readonly workers: Workers;
-  readonly sharedInputs: SharedInputs;
-  readonly subtasks: Subtasks;
-  readonly batches: Batches;
-  readonly services: HandlerServices;
-  readonly caller: Caller;
-  readonly unseen: UnseenFailures;
   readonly telemetry: Telemetry;
-}
+  readonly sharedInputs: SharedInputs;
+  readonly services: HandlerServices;
+  readonly ctl: Ctl = new Ctl();
+  readonly actions: Actions = new Actions();
+  readonly terminated: Deferred.Deferred<void> = Deferred.makeUnsafe();
+  readonly subtasks: Subtasks = new Subtasks();
+  readonly batches: Batches = new Batches();
+  readonly caller: Caller = new Caller(this);
+  readonly unseen: UnseenFailures = new UnseenFailures();
 
-/** The parts of a new pool. */
-export function makeParts(
-  settings: Settings,
-  queue: WorkQueue,
-  threads: ThreadKind,
-  context: Context.Context<never>,
-): Parts {
-  const ctl = new Ctl(), actions = new Actions(), timers = new ClockTimers(context, threads.isElsewhere);
-  const setup = { settings, threads, context, actions, timers };
-  const backlog = new Backlog(queue, threads.isParallel && settings.beforeExecute === undefined);
-  const workers = new Workers(ctl, backlog, setup), telemetry = new Telemetry(settings.name, context, actions);
-  return {
-    ...setup,
-    ctl,
-    terminated: Deferred.makeUnsafe(),
-    limits: new LimitTimer(timers),
-    backlog,
-    workers,
-    sharedInputs: new SharedInputs(workers),
-    subtasks: new Subtasks(),
-    batches: new Batches(),
-    services: new HandlerServices(context, actions, telemetry),
-    caller: new Caller(setup),
-    unseen: new UnseenFailures(),
-    telemetry,
-  };
+  constructor(settings: Settings, queue: WorkQueue, threads: ThreadKind, context: Context.Context<never>) {
+    this.settings = settings;
+    this.threads = threads;
+    this.context = context;
+    this.timers = new ClockTimers(context, threads.isElsewhere);
+    this.limits = newLimitQueue(this.timers);
+    this.backlog = new Backlog(queue, threads.isParallel && settings.beforeExecute === undefined);
+    this.workers = new Workers(this.ctl, this.backlog, this);
+    this.telemetry = new Telemetry(settings.name, context, this.actions);
+    this.sharedInputs = new SharedInputs(this.workers);
+    this.services = new HandlerServices(context, this.actions, this.telemetry);
+  }
 }
 
 /** The pool's figures, as far as its reports have been read. */

@@ -19,7 +19,7 @@ export type ThreadExit = "left" | "stopped" | "abandoned";
 
 /** Deals with a worker's death or alarms. Its reports must have been read, or a bystander would be blamed. */
 export function check(parts: Parts, worker: Worker): void {
-  if (worker.death !== undefined && !worker.isLeaving) died(parts, worker);
+  if (worker.thread?.death !== undefined && !worker.isLeaving) died(parts, worker);
   for (let rung; (rung = worker.takeAlarm());) alarmRang(parts, worker, rung);
 }
 
@@ -82,7 +82,7 @@ export function processWorkerExit(parts: Parts, worker: Worker, exit: ThreadExit
 }
 
 function died(parts: Parts, worker: Worker): void {
-  const { workers, telemetry } = parts, { message, cause } = worker.death!;
+  const { workers, telemetry } = parts, { message, cause } = worker.thread!.death!;
   const how = message ?? (cause === undefined ? "it exited" : summary(cause));
   if (worker.state === "starting") return startFailed(parts, worker, "dead", how, cause);
 
@@ -111,12 +111,11 @@ function takeJobs(parts: Parts, worker: Worker, errorOf: (slot: Slot) => unknown
   for (let job; (job = backlog.claimedBy(worker) ?? batches.lineOf(worker)?.claimedBy(worker.id));) {
     putBack(parts, job);
   }
-  // The latest first, since each is pinned ahead of the others.
-  for (const slot of worker.slots.inUse().sort((a, b) => b.job!.order - a.job!.order)) {
+  for (const slot of worker.slots.inUse()) {
     const job = slot.job!, error = job.isSettled ? undefined : errorOf(slot);
     if (error !== undefined) settle(parts, job, Exit.fail(error), "failed");
     if (job.isSettled) vacate(parts, worker, slot);
-    else worker.pinned.add(worker.slots.drop(slot), "first");
+    else worker.pinned.putBack(worker.slots.drop(slot));
   }
 }
 

@@ -49,6 +49,9 @@ type Counts = Record<Tally | "subtasks" | "steals" | "crashedThreads" | "stopped
 export class Telemetry {
   /** On all that the pool logs. */
   readonly annotations: { readonly pool: string };
+  /** In milliseconds, of the tasks that a thread has ended. */
+  readonly waitTime: TimeHistogram = new TimeHistogram();
+  readonly runTime: TimeHistogram = new TimeHistogram();
   readonly #context: Context.Context<never>;
   readonly #actions: Actions;
   readonly #counts: Counts = {
@@ -62,8 +65,6 @@ export class Telemetry {
     stoppedThreads: 0,
     abandonedThreads: 0,
   };
-  readonly #waitTime = new TimeHistogram();
-  readonly #runTime = new TimeHistogram();
   readonly #listeners = new Set<(event: PoolEvent) => void>();
   readonly #warnings = new Set<string>();
 
@@ -77,27 +78,10 @@ export class Telemetry {
     return this.#counts;
   }
 
-  get waitTime(): Metric.HistogramState {
-    return this.#waitTime.state;
-  }
-
-  get runTime(): Metric.HistogramState {
-    return this.#runTime.state;
-  }
-
-  count(tally: Tally): void {
-    if (tally === "succeeded") this.#counts.succeeded++;
-    else this.#counts[tally]++;
-  }
-
-  countSubtasks(what: "subtasks" | "steals", count: number): void {
-    this.#counts[what] += count;
-  }
-
-  /** Records the milliseconds that a task waited and ran. */
-  time(waited: number, ran: number): void {
-    this.#waitTime.observe(waited);
-    this.#runTime.observe(ran);
+  count(what: Tally | "subtasks" | "steals", count = 1): void {
+    // A name that is spelt out is looked up faster.
+    if (what === "succeeded") this.#counts.succeeded += count;
+    else this.#counts[what] += count;
   }
 
   /** Returns the way to unsubscribe. */

@@ -1,18 +1,17 @@
 import type * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import { Claim, type Fault, type OwnWindow } from "../channel/protocol.ts";
+import { Claim, type OwnWindow } from "../channel/protocol.ts";
 import type { StartFailed } from "../errors.ts";
 import type { Actions } from "../lifecycle/actions.ts";
 import { Alarms } from "../platform/time/alarms.ts";
 import { Wakeup } from "../platform/effect/fibers.ts";
+import { Timeout } from "../platform/time/timeout.ts";
 import { graceTimer } from "../platform/time/timers.ts";
 import type { Thread } from "../thread/thread.ts";
-import { Holder } from "./holder.ts";
 import { Hooks } from "./hooks.ts";
 import type { Job } from "./job.ts";
-import type { Line } from "./line.ts";
-import { Pinned } from "./pinned.ts";
+import { Line } from "./line.ts";
 import { PickUp } from "./slots/pick_up.ts";
 import { Slot, type SlotAlarm, type SlotSetup } from "./slots/slot.ts";
 import { Slots } from "./slots/slots.ts";
@@ -53,8 +52,9 @@ export class Worker {
   readonly hooks: Hooks;
   readonly slots: Slots;
   /** Jobs for this thread alone, which come before the queue: its first task, and broadcasts. */
-  readonly pinned: Pinned = new Pinned(() => this.#state === "starting");
+  readonly pinned: Line = new Line(false, undefined, "pinned");
   readonly #pickUp: PickUp;
+  readonly #keepAlive: Timeout;
   readonly #setup: WorkerSetup;
   readonly #alarms = new Alarms<WorkerAlarm>((alarm, take) => this.#ring({ alarm }, take));
   readonly #rung: Array<() => Rung | false> = [];
@@ -70,13 +70,10 @@ export class Worker {
   #claims: number = Claim.None;
   #wasReady = false;
   #tasksRun = 0;
-  /** What the thread said as it crashed. */
-  #crash: Fault | undefined;
   /** What its being stopped is blamed on. */
   #blame: string | undefined;
   /** True if a task has been turned away since the last interruption. */
   #isWanted = false;
-  #idleUntil = Infinity;
 
   constructor(name: string, id: number, setup: WorkerSetup) {
     this.name = name;
@@ -85,6 +82,8 @@ export class Worker {
     this.hooks = new Hooks(setup.context, this.wakeup);
     this.slots = new Slots(setup.settings);
     this.#pickUp = new PickUp(this.slots, this.#alarms, setup.settings);
+    const hasExpired = (): boolean => this.#keepAlive.hasPassed(Infinity) && this.#state === "idle";
+    this.#keepAlive = new Timeout(setup.timers, () => this.#ring({ alarm: "keepAlive" }, hasExpired), false);
   }
 
   get state(): WorkerState {
@@ -122,11 +121,6 @@ export class Worker {
     return this.#tasksRun;
   }
 
-  /** Set if the thread has ended or crashed, with what is known of why. */
-  get death(): Partial<Fault> | undefined {
-    return this.#crash ?? this.#thread?.ended;
-  }
-
   get blame(): string | undefined {
     return this.#blame;
   }
@@ -160,15 +154,12 @@ export class Worker {
     this.#setup.actions.later(() => Deferred.doneUnsafe(this.#started, failure ? Effect.fail(failure) : Effect.void));
   }
 
-  markCrashed(fault: Fault): void {
-    this.#crash = fault;
-  }
-
   leave(why: Leaving, blame?: string): void {
     this.#state = why;
     this.#isLeaving = true;
     this.#blame = blame;
     this.#alarms.clearAll();
+    this.#keepAlive.clear();
     this.slots.clearTimers();
     this.recall();
     this.wake();
@@ -183,27 +174,12 @@ export class Worker {
     this.#setup.actions.later(this.wakeup.signal);
   }
 
-  // Idling
-
   /** Makes the worker idle, and starts its keep-alive from zero. */
   idle(keepAlive: number): void {
-    const idleUntil = keepAlive === Infinity ? Infinity : this.#setup.timers.now() + keepAlive;
-    // A timer from an earlier idle spell serves again, so that a busy thread does not set one per task.
-    if (idleUntil < this.#idleUntil || (idleUntil < Infinity && !this.#alarms.has("keepAlive"))) {
-      this.#alarms.set("keepAlive", (ring) => this.#setup.timers.after(keepAlive, ring, false));
-    }
-    this.#idleUntil = idleUntil;
+    if (keepAlive < Infinity) this.#setup.timers.now();
+    this.#keepAlive.start(keepAlive);
     this.#state = "idle";
     this.watch(0);
-  }
-
-  /** For the `keepAlive` alarm: true if the worker has idled for all of that time. */
-  checkKeepAlive(): boolean {
-    if (this.#state !== "idle" || this.#idleUntil === Infinity) return false;
-    const left = this.#idleUntil - this.#setup.timers.now();
-    if (left <= 0.001) return true;
-    this.#alarms.set("keepAlive", (ring) => this.#setup.timers.after(left, ring, false));
-    return false;
   }
 
   // Jobs
@@ -331,42 +307,7 @@ export class Worker {
 
   #addSlot(index: number): Slot {
     const onRing = (alarm: SlotAlarm, take: () => boolean): void => this.#ring({ alarm, slot }, take);
-    const slot: Slot = new Slot(new InSlot(this, index), this.#thread!.slot(index), this.#setup, onRing);
+    const slot: Slot = new Slot(this, this.#thread!.slot(index), this.#setup, onRing);
     return this.slots.add(index, slot);
-  }
-}
-
-/** The holder of the job in one of a worker's slots. */
-export class InSlot extends Holder<Job> {
-  readonly worker: Worker;
-  readonly #index: number;
-
-  constructor(worker: Worker, index: number) {
-    super("running");
-    this.worker = worker;
-    this.#index = index;
-  }
-
-  get slot(): Slot {
-    return this.worker.slot(this.#index);
-  }
-
-  takeBack(): false {
-    return false;
-  }
-
-  /** A job whose subtasks outlive its run has left its slot. */
-  override disown(job: Job, interrupt: boolean): boolean {
-    return interrupt && this.slot.job === job && this.worker.interrupt(this.slot);
-  }
-
-  override keepsWaiting(job: Job): boolean {
-    return this.worker.slots.reserved?.job === job;
-  }
-
-  override grant(job: Job, elements: number): void {
-    if (this.slot.job !== job) return;
-    this.slot.end.grant(elements);
-    this.worker.watch(0);
   }
 }

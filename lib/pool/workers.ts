@@ -11,6 +11,8 @@ const LONGEST_BACK_OFF_MILLIS = 2000;
 /** Each new try at a module costs a thread, with the state that other modules had in it. */
 const LONGEST_LOAD_BACK_OFF_MILLIS = 30_000;
 
+const isSharing = (worker: Worker): boolean => worker.isParked && worker.slots.jobCount > 0;
+
 /** A pool's workers: which there are, which idle, and which count. Nothing else changes the ctl's count of threads. */
 export class Workers {
   readonly #ctl: Ctl;
@@ -21,8 +23,6 @@ export class Workers {
   readonly #counted = new Set<Worker>();
   /** The most recently idle is last and gets work first, so that a trickle lets the others expire. */
   readonly #idle: Array<Worker> = [];
-  /** Those that had a slot parked beside their jobs when last seen. */
-  readonly #sharing = new Set<Worker>();
   /** Those that have been given a job, and have yet to be sent it. */
   readonly #unsent: Array<Worker> = [];
   readonly #starts = new BackOff(LONGEST_BACK_OFF_MILLIS);
@@ -76,9 +76,9 @@ export class Workers {
     return count;
   }
 
-  /** True if some worker may have a slot parked beside its jobs. */
+  /** True if some worker has a slot parked beside its jobs. */
   get areSharing(): boolean {
-    return this.#sharing.size > 0;
+    return this.#all.some(isSharing);
   }
 
   get largest(): number {
@@ -140,7 +140,7 @@ export class Workers {
   replace(lost: Worker): void {
     const worker = lost.pinned.size === 0 ? this.addWorker("lost") : this.#add();
     this.#passLane(lost, worker);
-    for (let job; (job = lost.pinned.poll());) worker!.pinned.add(job);
+    for (let job; (job = lost.pinned.poll());) worker!.pinned.offer(job);
   }
 
   /** Retires a worker that has run its share of tasks, and adds another if the pool needs it. */
@@ -200,17 +200,9 @@ export class Workers {
     return this.#unsent.shift();
   }
 
-  /** Notes that a worker has a slot parked beside its jobs. */
-  markSharing(worker: Worker): void {
-    this.#sharing.add(worker);
-  }
-
   /** The workers that have a slot parked beside their jobs, the one with the fewest first. */
   sharing(): Array<Worker> {
-    for (const worker of this.#sharing) {
-      if (!worker.isParked || worker.slots.jobCount === 0) this.#sharing.delete(worker);
-    }
-    return [...this.#sharing].sort((a, b) => a.slots.jobCount - b.slots.jobCount);
+    return this.#all.filter(isSharing).sort((a, b) => a.slots.jobCount - b.slots.jobCount);
   }
 
   /** True for a worker that is to leave once its jobs have ended. Above max, those are the newest. */
@@ -227,7 +219,7 @@ export class Workers {
 
   /** For a worker's `keepAlive` alarm. */
   checkKeepAlive(worker: Worker): void {
-    if (worker.checkKeepAlive() && this.#ctl.workers > this.#least) this.retire(worker, "retired");
+    if (this.#ctl.workers > this.#least) this.retire(worker, "retired");
   }
 
   /** Follows a change of the settings, as Java's setters do. */

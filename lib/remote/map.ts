@@ -2,7 +2,7 @@
 import type * as Exit from "effect/Exit";
 import type * as Stream from "effect/Stream";
 import { type MapOptions, mapWith } from "../calls/map/mapper.ts";
-import type { MapTarget, MapTaskOwner } from "../calls/map/target.ts";
+import type { MapTarget } from "../calls/map/target.ts";
 
 const DEFAULT_WINDOW = 256;
 const GATHER_MILLIS = 10;
@@ -15,7 +15,7 @@ export type StartRemotely<In> = (input: In) => (settled: (exit: Exit.Exit<unknow
 
 interface RemoteTask {
   readonly send: ReturnType<StartRemotely<unknown>>;
-  readonly owner: MapTaskOwner;
+  readonly owner: { settled(): void };
   /** Whether it does is beyond this machine to know. */
   readonly mayBeRunning: false;
   exit: Exit.Exit<unknown, unknown> | undefined;

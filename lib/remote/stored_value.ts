@@ -9,6 +9,7 @@ import { Payload } from "../codec/payload.ts";
 import { Uncloneable, within } from "../codec/refusal.ts";
 import { type Classes, transfers, type TypeCodec } from "../definition.ts";
 import { isOfEffect } from "../platform/effect/effect_ids.ts";
+import { isPortOrStream } from "../platform/realms.ts";
 import { SharedValue } from "../shared.ts";
 
 /** A value that can be kept outside the process. */
@@ -35,8 +36,6 @@ export interface StoreOptions {
   readonly keep?: KeepBytes;
 }
 
-const PROCESS_BOUND = [MessagePort, ReadableStream, WritableStream, TransformStream];
-
 /** Refuses what only a port can carry, during the walk, so that the error has the path to it. */
 class StoringEncoder extends Encoder {
   /** The first version of the format that has all that was written. */
@@ -47,7 +46,7 @@ class StoringEncoder extends Encoder {
   constructor() {
     super((encoder, value) => {
       if (value instanceof SharedValue) this.version ??= 2;
-      if (PROCESS_BOUND.some((type) => value instanceof type)) throw cannotLeave(value);
+      if (isPortOrStream(value)) throw cannotLeave(value);
       encodeInstance(encoder, value);
     });
   }
@@ -66,11 +65,8 @@ class StoringEncoder extends Encoder {
   override labelOf(prototype: object): string {
     const name = this.classes.names.get(prototype)!;
     if (this.classes.prototypes.has(name)) return name;
-    throw new Uncloneable(
-      `is of one of two classes named ${
-        JSON.stringify(name)
-      }, and a class is stored by name; rename one, or have the minifier keep names`,
-    );
+    const remedy = "a class is stored by name; rename one, or have the minifier keep names";
+    throw new Uncloneable(`is of one of two classes named ${JSON.stringify(name)}, and ${remedy}`);
   }
 
   override coded(codec: TypeCodec, value: object): void {

@@ -13,7 +13,6 @@ import * as Tracer from "effect/Tracer";
 import { reasonsOf } from "../codec/cause.ts";
 import "../codec/effect_values.ts";
 import { encode } from "../codec/encode.ts";
-import type { Payload } from "../codec/payload.ts";
 import { Flag, Kind, LOG_LEVEL_MASK, LOG_LEVEL_SHIFT, type LogEntry, type Message } from "../channel/protocol.ts";
 import { Uncloneable } from "../codec/refusal.ts";
 import type { Heritage } from "../codec/trailer.ts";
@@ -58,16 +57,16 @@ const forwarder = Logger.make(({ fiber, logLevel, message, cause }) => {
 export class EffectRunner {
   /** For the code that loads no Effect itself. */
   readonly errorOf: typeof errorOf = errorOf;
+  readonly link: HostLink = new HostLink();
   readonly #base: Context.Context<never>;
   readonly #scope = Scope.makeUnsafe();
   readonly #layers = Layer.makeMemoMapUnsafe();
   readonly #building = new Map<TaskSet, Promise<void>>();
   readonly #services = new Map<TaskSet, Context.Context<never>>();
-  readonly #link = new HostLink();
   #streams: StreamModule | undefined;
 
   constructor(base: Context.Context<never> = Context.empty(), streams?: StreamModule) {
-    this.#base = Context.add(Context.merge(base, this.#link.services), Logger.CurrentLoggers, new Set([forwarder]));
+    this.#base = Context.add(Context.merge(base, this.link.services), Logger.CurrentLoggers, new Set([forwarder]));
     this.#streams = streams;
   }
 
@@ -95,15 +94,10 @@ export class EffectRunner {
     return this.#runStream(output as Stream.Stream<unknown>, invocation);
   }
 
-  /** Takes the host's answer to a handler's question. */
-  reply(id: number, payload: Payload): void {
-    this.#link.reply(id, payload);
-  }
-
   /** Releases the layers. A finalizer's failure is logged. */
   async close(): Promise<void> {
     await Effect.runPromise(Scope.close(this.#scope, Exit.void));
-    this.#link.flush();
+    this.link.flush();
   }
 
   async #runStream(stream: Stream.Stream<unknown>, invocation: Invocation): Promise<Message> {
@@ -140,14 +134,14 @@ export class EffectRunner {
   }
 
   #conclude(exit: Exit.Exit<unknown, unknown>, set: TaskSet): Message {
-    this.#link.flush();
+    this.link.flush();
     return outcomeOf(exit, set);
   }
 
   #contextOf(services: Context.Context<never>, run: Run, flags: number, kind: Kind): Context.Context<never> {
-    const context = Context.add(services, Origin, { run, kind, isBuilt: false, link: this.#link });
+    const context = Context.add(services, Origin, { run, kind, isBuilt: false, link: this.link });
     const sendsSpans = flags & Flag.Spans && Context.get(services, Tracer.Tracer) === Tracer.nativeTracer;
-    return sendsSpans ? Context.add(context, Tracer.Tracer, this.#link.tracerFor(run)) : context;
+    return sendsSpans ? Context.add(context, Tracer.Tracer, this.link.tracerFor(run)) : context;
   }
 
   async #build(set: TaskSet, threadData: unknown, run: Run, flags: number): Promise<void> {
@@ -163,7 +157,7 @@ export class EffectRunner {
     const services = await Layer.buildWithMemoMap(layer, this.#layers, scope).pipe(
       Effect.onExit((exit) => Exit.isSuccess(exit) ? Scope.addFinalizer(this.#scope, release) : release),
       Effect.runPromiseWith(context),
-    ).finally(() => this.#link.flush());
+    ).finally(() => this.link.flush());
     Context.get(context, Origin)!.isBuilt = true;
     // What the layer was built with may be among its services, and belongs to the task that caused that.
     const isLent = Context.get(services, Tracer.Tracer) === Context.get(context, Tracer.Tracer);

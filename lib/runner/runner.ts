@@ -106,7 +106,7 @@ export class Runner {
 
   /** Takes the host's answer to a handler's question. */
   reply(id: number, payload: Payload): void {
-    this.#effects!.reply(id, payload);
+    this.#effects!.link.reply(id, payload);
   }
 
   /** Releases the layers. */

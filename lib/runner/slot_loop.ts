@@ -117,16 +117,16 @@ export class SlotLoop implements RunChannel {
   }
 
   async serve(first: Next): Promise<void> {
-    const end = this.#end, { mailbox } = end, { stopwatch } = this.#slot, isPosted = (): boolean => mailbox.posted;
+    const end = this.#end, { mailbox } = end, slot = this.#slot, isPosted = (): boolean => mailbox.posted;
     let next: Step = first, flowing = false;
-    this.#turnStarted = stopwatch.time;
+    this.#turnStarted = slot.time;
     while (next !== undefined && next !== Next.Freed) {
       let isCommitted = false;
       // A thread that has emptied the window is ahead of the host, and spinning would only take the host's core.
       if (next !== Next.Parked) flowing = false;
       else {
         // Beside other runs, a slot must leave the event loop free while it waits.
-        const parkedAt = stopwatch.time, isAlone = end.usesOneSlot, largeTask = isAlone ? this.#largeTask : undefined;
+        const parkedAt = slot.time, isAlone = end.usesOneSlot, largeTask = isAlone ? this.#largeTask : undefined;
         // Large inputs tend to come in runs, and the host can send the next without waiting to be asked.
         if (largeTask !== undefined) {
           if (parkedAt - this.#turnStarted > TURN_MILLIS) this.#turnStarted = await this.#thread.giveWay().then(now);
@@ -137,8 +137,8 @@ export class SlotLoop implements RunChannel {
         const sleeps = !wasPosted && !mailbox.posted;
         if (sleeps) { do await mailbox.sleep(); while (!mailbox.posted); }
         // A spin has only just read the clock.
-        flowing = stopwatch.restart(wasPosted ? recently() : now()) - parkedAt < FLOWING_MILLIS;
-        if (sleeps && !flowing) this.#turnStarted = stopwatch.time; // The event loop has had all that time.
+        flowing = (slot.time = wasPosted ? recently() : now()) - parkedAt < FLOWING_MILLIS;
+        if (sleeps && !flowing) this.#turnStarted = slot.time; // The event loop has had all that time.
         end.take(this.#slot);
         this.#thread.markHandedOff();
       }
@@ -146,12 +146,11 @@ export class SlotLoop implements RunChannel {
         this.#isStarting = true;
         await this.#thread.giveWay();
         this.#isStarting = false;
-        this.#turnStarted = stopwatch.restart();
+        this.#turnStarted = slot.time = now();
       }
       next = this.#runTasks();
       while (typeof next === "object") {
         this.#thread.offerRoom();
-        stopwatch.distrust();
         // With no microtask between a claim and its start, the tasks of several slots start in the order of their claims.
         next = this.#finish(await next);
       }
@@ -163,7 +162,7 @@ export class SlotLoop implements RunChannel {
   readonly #hasGrant = (): boolean => this.#slot.words.grant > 0;
 
   get #turnIsOver(): boolean {
-    return this.#slot.stopwatch.time - this.#turnStarted > TURN_MILLIS;
+    return this.#slot.time - this.#turnStarted > TURN_MILLIS;
   }
 
   /** Runs tasks for as long as each ends at once and claims another, or until the event loop is due for a turn. */

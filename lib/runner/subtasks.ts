@@ -68,11 +68,9 @@ export class Branch implements Waiting, RunChannel, Family {
   spell = -1;
   run: Run | undefined = undefined;
   receiver: Receiver | undefined = undefined;
-  /** A list of the children that the parent may still hear from. */
+  /** While the parent may still hear from it. */
   parent: Branch | undefined = undefined;
-  firstChild: Branch | undefined = undefined;
-  next: Branch | undefined = undefined;
-  previous: Branch | undefined = undefined;
+  children: Set<Branch> | undefined = undefined;
 
   constructor(owner: Subtasks, tree: Tree, definition: Definition, flags: number, payload: Payload) {
     this.owner = owner;
@@ -129,7 +127,7 @@ export class Branch implements Waiting, RunChannel, Family {
   }
 
   cancelChildren(): void {
-    while (this.firstChild !== undefined) this.owner.cancel(this.firstChild);
+    if (this.children?.size) { for (const child of [...this.children].reverse()) child.cancel(); }
   }
 
   conclude(outcome: Message): Message | Promise<Message> {
@@ -191,7 +189,9 @@ export class Subtasks {
     const child = new Branch(this, tree, definition, flags, NO_INPUT);
     child.receiver = receiver;
     child.state = "ending";
-    this.#link(parent, child);
+    child.parent = parent;
+    (parent.children ??= new Set()).add(child);
+    this.#recount(parent);
     this.#noteFork(parent);
     if (depth > MAX_SUBTASK_DEPTH) {
       tree.channel.send({ kind: Kind.TooDeep, payload: encode(definition.name, NO_CLASSES) });
@@ -351,29 +351,15 @@ export class Subtasks {
     parent.spell = spell;
   }
 
-  #link(parent: Branch, child: Branch): void {
-    const next = child.next = parent.firstChild;
-    if (next !== undefined) next.previous = child;
-    parent.firstChild = child;
-    child.parent = parent;
-    this.#recount(parent);
-  }
-
   #unlink(child: Branch): void {
-    const { next, previous } = child, parent = child.parent!;
-    if (next !== undefined) next.previous = previous;
-    if (previous !== undefined) previous.next = next;
-    else parent.firstChild = next;
-    child.parent =
-      child.next =
-      child.previous =
-      child.receiver =
-        undefined;
+    const parent = child.parent!;
+    parent.children!.delete(child);
+    child.parent = child.receiver = undefined;
     this.#recount(parent);
   }
 
   #recount(branch: Branch): void {
-    const isActive = branch.state === "running" && branch.firstChild === undefined;
+    const isActive = branch.state === "running" && !branch.children?.size;
     if (isActive !== branch.isActive) this.#active += isActive ? 1 : -1;
     branch.isActive = isActive;
   }

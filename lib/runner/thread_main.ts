@@ -162,8 +162,8 @@ export class ThreadMain implements SlotHome {
       case "leave":
         this.end.say(0, Kind.Leaving);
         return void this.runner.close().finally(() => this.#exit());
-      case "forget":
-        return this.end.inbox.forget(signal.sharedInput);
+      case "readInbox":
+        return this.end.inbox.readAll();
       case "room":
         return this.#loops.length > 0 ? this.offerRoom() : undefined;
       case "answers":

@@ -110,10 +110,6 @@ export function cron(check: Validator, time: Time, options: CronTiming): DueTime
     after: (at) => Cron.next(cron, Math.floor(at / 1e6) * 1000).getTime() * 1000,
     latest: (at) => Cron.prev(cron, Math.floor(at / 1e6 + 1) * 1000).getTime() * 1000,
   };
-  return new DueTimes(
-    time,
-    ticks,
-    ticks.after(time.wall()),
-    check.oneOf("missed", options.missed ?? "runOnce", MISSED),
-  );
+  const missed = check.oneOf("missed", options.missed ?? "runOnce", MISSED);
+  return new DueTimes(time, ticks, ticks.after(time.wall()), missed);
 }

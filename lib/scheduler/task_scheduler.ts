@@ -41,13 +41,10 @@ const make: TaskSchedulerMakers["make"] = Effect.fnUntraced(function* (options: 
   const followPool = Stream.runForEach(pool.events, (event) =>
     Effect.sync(() => {
       if (event._tag !== "StateChanged" || event.state === "RUNNING") return;
-      const message = `Cannot run a scheduled task as ${
-        pool.config ? `pool ${JSON.stringify(pool.config.name)}` : "its pool"
-      } is shut down`;
-      scheduler.shutdown(Exit.fail(new TaskRejected({ reason: "shutdown", message })), {
-        series: true,
-        oneOffs: "all",
-      });
+      const which = pool.config ? `pool ${JSON.stringify(pool.config.name)}` : "its pool";
+      const message = `Cannot run a scheduled task as ${which} is shut down`;
+      const exit = Exit.fail(new TaskRejected({ reason: "shutdown", message }));
+      scheduler.shutdown(exit, { series: true, oneOffs: "all" });
     }));
   const logDropped = (which: string) => (count: number): Effect.Effect<void> =>
     count === 0

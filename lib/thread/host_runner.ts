@@ -5,7 +5,7 @@ import { runForEach } from "effect/Stream";
 import { keep, type Kept, restore } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { mustGiveWay } from "../platform/effect/fibers.ts";
-import { HarmlessRejections } from "../platform/rejections.ts";
+import { ignoreRejections } from "../platform/rejections.ts";
 import { giveWay, nextTurn } from "../platform/time/turns.ts";
 import { EffectRunner } from "../runner/effect_runner.ts";
 import { Runner } from "../runner/runner.ts";
@@ -15,14 +15,12 @@ import { type Branch, type SubtaskHome, Subtasks } from "../runner/subtasks.ts";
 /** No thread could steal them, so many may await at once from the start. */
 const SUBTASKS_AT_ONCE = 10_000;
 
-/** Cancelling a subtask also rejects the promises that its parent made from it, and may never come to await. */
-const cancellations = new HarmlessRejections(isSubtaskCancellation);
-
 /** Runs tasks on the host. Handlers get the Clock of `context` and none of its services, as if in a thread. */
 export class HostRunner extends Runner {
   readonly #clock: Clock.Clock;
   readonly #startTimeout: number;
   #subtasks: Subtasks | undefined;
+  #stopIgnoring: (() => void) | undefined;
 
   constructor(threadData: Payload, context: Context.Context<never>, startTimeout: number) {
     const clock = Context.get(context, Clock.Clock);
@@ -35,7 +33,8 @@ export class HostRunner extends Runner {
 
   get subtasks(): Subtasks {
     if (this.#subtasks !== undefined) return this.#subtasks;
-    cancellations.hold();
+    // Cancelling a subtask also rejects the promises that its parent made from it, and may never come to await.
+    this.#stopIgnoring = ignoreRejections(isSubtaskCancellation);
     return this.#subtasks = new Subtasks(this, {
       waiting: newStack(),
       limit: SUBTASKS_AT_ONCE,
@@ -53,10 +52,9 @@ export class HostRunner extends Runner {
 
   override async close(): Promise<void> {
     await super.close();
-    if (this.#subtasks === undefined) return;
-    this.#subtasks = undefined;
-    await giveWay(); // The runtime looks for unhandled rejections only at the end of a turn.
-    cancellations.release();
+    // The runtime looks for unhandled rejections only at the end of a turn.
+    if (this.#stopIgnoring !== undefined) await giveWay().then(this.#stopIgnoring);
+    this.#subtasks = this.#stopIgnoring = undefined;
   }
 }
 

@@ -61,8 +61,6 @@ export class MessageThread extends Thread implements SendsAhead {
   readonly #ahead = new SentAhead((recall) => this.tellGuard({ recall }));
   /** The requests that go with the next hand-off. */
   readonly #unsent: Array<Frame> = [];
-  /** The sequence numbers of those that have come back. */
-  readonly #returned: Array<number> = [];
   #unread: Array<Report> = [];
   #next = 0;
   #unreadBytes = 0;
@@ -85,7 +83,6 @@ export class MessageThread extends Thread implements SendsAhead {
   }
 
   get #hasUnread(): boolean {
-    if (this.#returned.length > 0) return true;
     if (this.#next === this.#unread.length) return false;
     // A thread that has parked must get no later task while earlier ones may yet come back.
     const mustWait = this.#unread[this.#next].next === Next.Parked && this.#ahead.isInDoubt && !this.ended;
@@ -157,10 +154,6 @@ export class MessageThread extends Thread implements SendsAhead {
   }
 
   protected read(): Report | undefined {
-    if (this.#returned.length > 0) {
-      const claimed = this.#returned.shift()!;
-      return { kind: Kind.Returned, payload: nothing(), slot: 0, next: Next.Stays, claimed, began: 0, took: 0 };
-    }
     if (this.#hasUnread) {
       const report = this.#unread[this.#next++];
       this.slot(report.slot).follow(report);
@@ -179,7 +172,7 @@ export class MessageThread extends Thread implements SendsAhead {
   }
 
   #pack(kind: number, { definition, flags, payload }: Request, number: number): void {
-    if (payload.attachments !== undefined) this.sendShared(payload, "new");
+    if (payload.attachments !== undefined) this.sendShared(payload);
     this.#unsent.push({ kind, first: definition.id, second: flags, third: number, time: 0, payload });
   }
 
@@ -198,7 +191,9 @@ export class MessageThread extends Thread implements SendsAhead {
   hear(news: FromGuard): void {
     if ("slot" in news) this.#slots[news.slot].hear(news);
     else if ("recalledFrom" in news) {
-      this.#returned.push(...this.#ahead.takeBack(news.recalledFrom));
+      const returned = { kind: Kind.Returned, payload: nothing(), slot: 0, next: Next.Stays, began: 0, took: 0 };
+      const reports = this.#ahead.takeBack(news.recalledFrom).map((claimed) => ({ ...returned, claimed }));
+      this.#unread.splice(this.#next, 0, ...reports);
       soon(this.wake);
     } else if (news.stolen !== undefined) {
       this.#theft!.stolen = news.stolen;

@@ -60,6 +60,7 @@ export abstract class Thread {
   readonly #supplied = new Set<number>();
   #subtasks: Inlet | undefined;
   #isLeaving = false;
+  #crash: Fault | undefined;
   #ended: Partial<Fault> | undefined;
 
   constructor(wake: () => void) {
@@ -86,6 +87,11 @@ export abstract class Thread {
     return this.#ended;
   }
 
+  /** The same, from when it says that it has crashed. */
+  get death(): Partial<Fault> | undefined {
+    return this.#crash ?? this.#ended;
+  }
+
   /** True if its event loop has seen the order to leave. */
   get isLeaving(): boolean {
     return this.#isLeaving;
@@ -101,7 +107,11 @@ export abstract class Thread {
     for (let report; (report = this.read()) !== undefined;) {
       if (report.kind === Kind.Note) this.note(decode(report.payload, NO_CLASSES) as Note);
       else if (report.kind === Kind.Leaving) this.#isLeaving = true;
-      else return report;
+      else if (report.kind !== Kind.Crashed) return report;
+      else {
+        this.#crash = decode(report.payload, NO_CLASSES) as Fault;
+        soon(this.wake);
+      }
     }
     return undefined;
   }
@@ -111,17 +121,19 @@ export abstract class Thread {
     this.#hold.set(expected > 0);
   }
 
-  /** Sends the shared inputs of a payload: all of them, or those that the thread has not been sent. */
-  sendShared({ attachments }: Payload, which: "all" | "new"): void {
+  /** Sends those shared inputs of a payload that the thread does not have. */
+  sendShared({ attachments }: Payload): void {
     for (const { content } of attachments?.shared?.values() ?? []) {
-      if (which === "all" || !this.#supplied.has(content.id)) this.post(content);
+      if (!this.#supplied.has(content.id)) this.post(content);
       this.#supplied.add(content.id);
     }
   }
 
   /** Has the thread let go of a shared input, if it has that. */
   forget(sharedInput: number): void {
-    if (this.#supplied.delete(sharedInput)) this.signal({ type: "forget", sharedInput });
+    if (!this.#supplied.delete(sharedInput)) return;
+    this.post(sharedInput);
+    this.signal({ type: "readInbox" });
   }
 
   /** Answers a handler's question. */

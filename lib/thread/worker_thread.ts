@@ -5,15 +5,7 @@ import { HostMailbox } from "../channel/memory/mailbox.ts";
 import { ReportReader } from "../channel/memory/reports.ts";
 import { SLOTS_PER_PAGE } from "../channel/memory/slot_words.ts";
 import { Watcher } from "../channel/memory/watcher.ts";
-import {
-  endsRun,
-  type Fault,
-  type ForInbox,
-  Kind,
-  type Note,
-  type Report,
-  type SendSignal,
-} from "../channel/protocol.ts";
+import { endsRun, type Fault, type ForInbox, type Note, type Report, type SendSignal } from "../channel/protocol.ts";
 import { HostDeque } from "../channel/subtasks/deque.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
 import { moduleFor } from "../platform/threads/entry.ts";
@@ -132,8 +124,7 @@ class WorkerThread extends Thread implements SharesMemory, HostEnd {
   }
 
   protected read(): Report | undefined {
-    let report;
-    while ((report = this.reports.read())?.kind === Kind.NeedsInput) this.#slots[report!.slot].sendInput();
+    const report = this.reports.read();
     if (report !== undefined && endsRun(report.kind)) this.#slots[report.slot].advance();
     return report;
   }

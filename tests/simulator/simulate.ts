@@ -6,7 +6,7 @@ import { open } from "../../lib/calls/thread_pool.ts";
 import { now } from "../../lib/platform/time/clock.ts";
 import type { SpawnOptions } from "../../lib/platform/threads/spawn.ts";
 import { Executor } from "../../lib/pool/executor.ts";
-import { makeParts } from "../../lib/pool/parts.ts";
+import { Parts } from "../../lib/pool/parts.ts";
 import { Settings } from "../../lib/pool/settings.ts";
 import { inlineThreads } from "../../lib/thread/inline_thread.ts";
 import { workerThreads } from "../../lib/thread/worker_thread.ts";
@@ -32,7 +32,7 @@ const openChecked = Effect.fnUntraced(function* ({ options, troubles, uses, isRa
   const spawn = (options: SpawnOptions) =>
     ledger.threads.getOrInsert(options.name, new SimulatedThread(options, troubles));
   const threads = uses.inline ? inlineThreads : workerThreads(spawn), context = yield* Effect.context<never>();
-  const parts = makeParts(new Settings(options), yield* WorkQueue, threads, context);
+  const parts = new Parts(new Settings(options), yield* WorkQueue, threads, context);
   const executor = new Executor(parts);
   const pool = yield* open(parts, executor);
   executor.afterEachDecision(() => checkInvariants(parts, isRanked));

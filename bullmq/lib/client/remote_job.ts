@@ -3,10 +3,10 @@ import {
   CANCELLED,
   type FailureLog,
   onAbort,
-  realTimer,
   type TaskCodec,
   type TaskExit,
 } from "@spindle/executor/remote";
+import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { isApart, keyApart, readApart } from "../apart.ts";
 import { JobFailed } from "../errors.ts";
@@ -204,7 +204,9 @@ export class RemoteJob extends RemoteFuture {
 
   /** Calls back unless the future has settled by then. */
   #after(millis: number, callback: () => void): void {
-    if (millis < Infinity) this.onExit(realTimer(millis, callback));
+    if (millis === Infinity) return;
+    const timer = Effect.runFork(Effect.map(Effect.sleep(millis), callback));
+    this.onExit(() => timer.interruptUnsafe());
   }
 
   #timedOut(phase: "queued" | "running", what: string): TaskExit {

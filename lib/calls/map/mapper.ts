@@ -12,10 +12,11 @@ import { now, recently } from "../../platform/time/clock.ts";
 import { giveWay, mustGiveWay, Wakeup } from "../../platform/effect/fibers.ts";
 import { type Cancel, realTimer } from "../../platform/time/timers.ts";
 import { nextTurn, soon } from "../../platform/time/turns.ts";
+import type { Owner } from "../../pool/job.ts";
 import { optionNames, Validator } from "../../validate.ts";
 import { Pending, type PendingItem } from "./pending.ts";
 import { NONE, openSource, type Source } from "./source.ts";
-import type { MapTarget, MapTask, MapTaskOwner } from "./target.ts";
+import type { MapTarget, MapTask } from "./target.ts";
 
 /** The options of `map` and `mapExit`. Those of {@linkcode SubmitOptions} apply to each input's task. */
 export interface MapOptions<In> extends Omit<SubmitOptions, "affinity"> {
@@ -68,7 +69,7 @@ export function mapWith<In, T extends MapTask, E, R>(
 }
 
 /** One input, from being pulled until it is emitted. */
-class Item<In, T extends MapTask> implements MapTaskOwner, PendingItem {
+class Item<In, T extends MapTask> implements Owner, PendingItem {
   readonly input: In;
   task!: T;
   exit: TaskExit | undefined = undefined;

@@ -58,20 +58,12 @@ export class Pending<Item extends PendingItem> {
   /** The most items at a time. By default it starts small, since the size of the results is not yet known. */
   limit(parallelism: number): number {
     if (this.#limit !== undefined) return this.#limit;
-    const byWeight = this.isOverweight ? 0 : MOST_BYTES / this.#weight;
-    return Math.max(
-      2 * parallelism,
-      Math.floor(Math.min(this.#mostByCount, byWeight)),
-    );
+    const byWeight = this.isOverweight ? 0 : MOST_BYTES / (this.#inputWeight + this.#resultWeight + 1);
+    return Math.max(2 * parallelism, Math.floor(Math.min(this.#mostByCount, byWeight)));
   }
 
-  /** `size < limit`, without the division, as it is asked for every input. */
   hasRoom(parallelism: number): boolean {
-    const { size } = this;
-    if (this.#limit !== undefined) return size < this.#limit;
-    if (this.#heldBack.size > 0) return false;
-    return size < 2 * parallelism ||
-      (size < this.#mostByCount && (size + 1) * this.#weight <= MOST_BYTES && !this.isOverweight);
+    return this.#heldBack.size === 0 && this.size < this.limit(parallelism);
   }
 
   all(): Array<Item> {
@@ -126,10 +118,6 @@ export class Pending<Item extends PendingItem> {
       taken.push(item);
     }
     return taken;
-  }
-
-  get #weight(): number {
-    return this.#inputWeight + this.#resultWeight + 1;
   }
 }
 

@@ -1,4 +1,5 @@
 import type { TaskExit } from "../../lifecycle/future.ts";
+import type { Owner } from "../../pool/job.ts";
 
 /** One input's task, as a `map` sees it. */
 export interface MapTask {
@@ -8,17 +9,6 @@ export interface MapTask {
   readonly mayBeRunning: boolean;
 }
 
-/** Hears what becomes of one task. */
-export interface MapTaskOwner {
-  settled(): void;
-  /** May come first for a task that has succeeded and stopped. It runs no other code. True if `settled` need not follow. */
-  succeeded(): boolean;
-  /** Its result has come, and has this many encoded bytes. Small ones may go unweighed. */
-  weighed(bytes: number): void;
-  /** It settled while it was running, and has now stopped. */
-  released?(): void;
-}
-
 /** What runs the tasks of a `map`: a pool, or a queue that leads to other machines. */
 export interface MapTarget<In, T extends MapTask> {
   /** How long results may be gathered before the consumer is woken. With 0, real time plays no part at all. */
@@ -26,7 +16,7 @@ export interface MapTarget<In, T extends MapTask> {
   /** How many tasks could run at once. */
   parallelism(): number;
   /** Reads an input, and makes its task. It may throw. */
-  prepare(input: In, owner: MapTaskOwner): T;
+  prepare(input: In, owner: Owner & { settled(): void }): T;
   /** The encoded bytes of a task's input. */
   weigh(task: T): number;
   submit(tasks: ReadonlyArray<T>): void;

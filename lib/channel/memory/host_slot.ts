@@ -9,7 +9,7 @@ export interface HostEnd {
   readonly mailbox: HostMailbox;
   readonly reports: Pick<ReportReader, "threadTime">;
   readonly signal: SendSignal;
-  sendShared(payload: Payload, which: "all" | "new"): void;
+  sendShared(payload: Payload): void;
   /** Posts an input that takes the port. */
   sendInput(slot: number, input: Payload): void;
 }
@@ -17,8 +17,6 @@ export interface HostEnd {
 /** The host's end of one slot: its words, and the way of its requests to the thread. */
 export class HostSlot extends HostSlotWords implements ThreadSlot {
   readonly #end: HostEnd;
-  /** The current run's input, if it takes the port. */
-  #input: Payload | undefined;
 
   constructor(page: SharedArrayBuffer, index: number, end: HostEnd) {
     super(page, index, end.signal);
@@ -31,35 +29,16 @@ export class HostSlot extends HostSlotWords implements ThreadSlot {
 
   handOff(request: Request, cursor: number, claims: number): void {
     const { payload } = request, { mailbox } = this.#end;
-    if (payload.attachments !== undefined) this.#end.sendShared(payload, "new");
-    if (!isInline(payload)) {
-      this.#input = payload;
-      // What is moved cannot be had back, so it waits until the thread is sure to call the handler.
-      if (!payload.moves || mailbox.commit(request.definition.id)) this.sendInput();
-    }
+    // What is moved cannot be had back, so it waits until the thread is sure to call the handler.
+    if (!isInline(payload) && (!payload.moves || mailbox.commit(request.definition.id))) this.supply(request);
+    else if (payload.attachments !== undefined) this.#end.sendShared(payload);
     mailbox.post(request, cursor, claims);
   }
 
-  sendInput(): void {
-    this.#end.sendInput(this.index, this.#input!);
-    this.markDelivered();
-  }
-
-  /** The thread may have forgotten one that it was sent. */
   supply({ payload }: Request): void {
-    this.#end.sendShared(payload, "all");
-    this.#end.mailbox.markSupplied();
-  }
-
-  override advance(): void {
-    super.advance();
-    if (this.#input === undefined) return;
-    this.forgetDelivery();
-    this.#input = undefined;
-  }
-
-  override revoke(): boolean {
-    return !this.#input?.isSpent && super.revoke();
+    this.#end.sendShared(payload);
+    if (!isInline(payload)) this.#end.sendInput(this.index, payload);
+    this.markDelivered();
   }
 
   override condemn(phase: "running" | "loading" | "revoked"): boolean {

@@ -10,7 +10,6 @@
  *      16 CLAIMS     host     the windows that the thread may claim from, as `Claim` bits
  *      17 LIMIT      host     how many slots it may use
  *      18 CONDEMNED  host     1 once it is to be stopped
- *      19 SUPPLIED   host     counts the times that it has sent shared inputs on request; the thread waits here
  *      32 POSTED     host     counts hand-offs; a parked slot waits here
  *      33 CURSOR     host     where to look in the pool's window after this run
  *      34 …          host     the request handed off
@@ -22,7 +21,7 @@ import type { Request } from "../protocol.ts";
 import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
 
 const STANDBY = 0, ENDER = 1, LOADS = 2, WAITS = 3;
-const CLAIMS = 16, LIMIT = 17, CONDEMNED = 18, SUPPLIED = 19, POSTED = 32, CURSOR = 33;
+const CLAIMS = 16, LIMIT = 17, CONDEMNED = 18, POSTED = 32, CURSOR = 33;
 const REQUEST_START = 34 * 4;
 
 const NO_TASK = -1, COMMITTED = -2;
@@ -59,12 +58,6 @@ export class HostMailbox {
     Atomics.store(this.#words, POSTED, this.#posted = before + 1 | 0);
     // This takes a lock that all threads share, even with nobody to wake.
     if (Atomics.load(this.#words, WAITS) === before) Atomics.notify(this.#words, POSTED);
-  }
-
-  /** Says that the shared inputs that the thread asked for are on the port. */
-  markSupplied(): void {
-    Atomics.add(this.#words, SUPPLIED, 1);
-    Atomics.notify(this.#words, SUPPLIED);
   }
 
   setClaims(claims: number): void {
@@ -144,14 +137,6 @@ export class ThreadMailbox {
     this.#taken = this.#taken + 1 | 0;
     copy.read(this.#memory, REQUEST_START);
     return this.#words[CURSOR];
-  }
-
-  /** Calls `ask`, and blocks until the host has answered it. */
-  awaitSupply(ask: () => void): void {
-    const before = Atomics.load(this.#words, SUPPLIED);
-    ask();
-    // The notice of an earlier answer can come late.
-    while (Atomics.load(this.#words, SUPPLIED) === before) Atomics.wait(this.#words, SUPPLIED, before);
   }
 
   /** Brackets the loading of code, during which a stop could panic the process. False if condemned. */

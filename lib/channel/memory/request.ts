@@ -9,13 +9,13 @@
  * A length of -1 means that the payload is on the port. Shared memory is copied five times as fast at multiples of 8.
  */
 import { align, Memory } from "../../codec/memory.ts";
-import { INLINE_LIMIT, Payload } from "../../codec/payload.ts";
+import { attachmentsOf, INLINE_LIMIT, Payload } from "../../codec/payload.ts";
 import { isInline, type Request } from "../protocol.ts";
 
 const ID = 0, FLAGS = 1, LENGTH = 2;
 const HEADER_BYTES = 16;
 const ON_PORT = -1;
-const NO_MEMORY = Memory.allocate(0);
+const NO_MEMORY = Memory.allocate(0), NOTHING = new Payload(NO_MEMORY, 0, 0);
 
 /** The bytes that a request with a payload of `length` takes. */
 export function requestBytes(length: number): number {
@@ -41,24 +41,24 @@ export class RequestCopy {
   id = 0;
   flags = 0;
   onPort = false;
-  readonly payload: Payload = new Payload(NO_MEMORY, 0, 0);
+  payload: Payload = new Payload(NO_MEMORY, 0, 0);
   #room = 0;
-  #isBorrowed = false;
 
-  /** Takes a request that is in private memory already, until `release`. */
+  /** Takes a request that is in private memory already. */
   borrow(id: number, flags: number, { memory, start, end, attachments }: Payload): void {
-    const { payload } = this;
     this.id = id;
     this.flags = flags;
-    this.#isBorrowed = true;
-    Object.assign(payload, { memory, start, end });
-    payload.attachments!.values = attachments?.values ?? [];
+    this.payload = new Payload(
+      memory,
+      start,
+      end,
+      attachmentsOf(attachments?.values, this.payload.attachments!.shared),
+    );
   }
 
+  /** Lets go of what it has borrowed. */
   release(): void {
-    if (!this.#isBorrowed) return;
-    this.payload.memory = NO_MEMORY;
-    this.payload.attachments!.values = [];
+    if (this.#room === 0) this.borrow(this.id, this.flags, NOTHING);
   }
 
   /** Copies the request at byte `at`. */

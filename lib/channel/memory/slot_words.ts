@@ -9,7 +9,7 @@
  *      4 BEGUN_AT   thread   for a run with a time limit: when its handler was called, in whole milliseconds
  *      5 STARVED    both     1 if a streaming run waits to be signalled of its next grant
  *      8 INTERRUPT  host     the run to interrupt, NONE or ALL
- *      9 DELIVERED  host     the last run whose input is on the port; a thread that has asked waits here
+ *      9 DELIVERED  host     the last run whose inputs are on the port; a thread that has asked waits here
  *     10 GRANTED    host     the low bits of a streaming run's id, then 8 bits that count the elements it was granted
  *
  *            thread           thread                thread
@@ -55,7 +55,7 @@ function wordsOf(page: SharedArrayBuffer, slot: number): Int32Array {
   return new Int32Array(page, 4 * SLOT_WORDS * (slot % SLOTS_PER_PAGE), SLOT_WORDS);
 }
 
-/** The host's side of a slot's words. "The current run" is the one that the reports read so far imply. */
+/** The host's side of a slot's words. `ThreadSlot` says what its methods are for. */
 export class HostSlotWords {
   protected readonly index: number;
   readonly #words: Int32Array;
@@ -63,6 +63,7 @@ export class HostSlotWords {
   #run = FIRST_RUN;
   #interrupt = NONE;
   #granted = 0;
+  #isDelivered = false;
 
   constructor(page: SharedArrayBuffer, slot: number, signal: SendSignal) {
     this.index = slot;
@@ -79,12 +80,10 @@ export class HostSlotWords {
     return (state & ~PHASE_MASK) === this.#run ? PHASES[state & PHASE_MASK] : "ended";
   }
 
-  /** True if the current run's handler was called. Only reliable while the thread is not running. */
   get begun(): boolean {
     return Atomics.load(this.#words, BEGUN) === this.#run;
   }
 
-  /** True if the thread's event loop has seen the current run's interruption. */
   get answered(): boolean {
     return Atomics.load(this.#words, ANSWERED) === this.#run;
   }
@@ -98,7 +97,6 @@ export class HostSlotWords {
     return this.begun ? Math.max(0, time - Atomics.load(this.#words, BEGUN_AT) | 0) : undefined;
   }
 
-  /** Lets the current run send more elements. */
   grant(elements: number): void {
     Atomics.store(this.#words, GRANTED, grantWord(this.#run, this.#granted += elements));
     const isStarved = Atomics.load(this.#words, STARVED) === 1 && Atomics.exchange(this.#words, STARVED, 0) === 1;
@@ -107,24 +105,21 @@ export class HostSlotWords {
 
   /** Says that the current run's input is on the port. */
   markDelivered(): void {
+    this.#isDelivered = true;
     Atomics.store(this.#words, DELIVERED, this.#run);
     Atomics.notify(this.#words, DELIVERED);
   }
 
   /** Notes that the current run's last report has been read. */
   advance(): void {
-    // Left in place, the id would interrupt a stranger when the numbers come round.
+    // Left in place, an id would be taken for a later run's when the numbers come round.
     if (this.#interrupt === this.#run) Atomics.store(this.#words, INTERRUPT, this.#interrupt = NONE);
     if (this.#granted > 0) Atomics.store(this.#words, GRANTED, this.#granted = 0);
+    if (this.#isDelivered) this.#words[DELIVERED] = NONE;
+    this.#isDelivered = false;
     this.#run = this.#run + RUN_STEP | 0;
   }
 
-  /** Says that no input is on the port, for the same reason. */
-  forgetDelivery(): void {
-    this.#words[DELIVERED] = NONE;
-  }
-
-  /** Flags the current run, or it and every later one. True if that was in time to keep its handler from being called. */
   interrupt(which: "current" | "all"): boolean {
     if (this.#interrupt !== ALL) {
       Atomics.store(this.#words, INTERRUPT, this.#interrupt = which === "all" ? ALL : this.#run);
@@ -136,7 +131,6 @@ export class HostSlotWords {
     return isInTime;
   }
 
-  /** Takes the current run away from a thread that has not taken it up. False if it has. */
   revoke(): boolean {
     return this.#swap(PENDING, REVOKED);
   }

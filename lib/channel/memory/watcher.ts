@@ -76,12 +76,6 @@ export class Watcher {
     Watcher.#schedulePoll();
   }
 
-  /** For a spin that another thread's report cut short. */
-  #pollOnceMore(): void {
-    this.#spins = false;
-    this.#poll();
-  }
-
   #sleep(): void {
     this.#state = "asleep";
     // A wait cannot be withdrawn, so an earlier one that is still pending serves again.
@@ -123,8 +117,11 @@ export class Watcher {
       if (watcher.#state !== "polled") continue;
       watcher.#state = "off";
       if (watcher.#reports.pending) watcher.#wake();
-      else if (found && watcher.#spins) watcher.#pollOnceMore();
-      else watcher.#sleep();
+      else if (!found || !watcher.#spins) watcher.#sleep();
+      else {
+        watcher.#spins = false; // Another thread's report has cut its spin short, so it is polled once more.
+        watcher.#poll();
+      }
     }
   };
 }

@@ -63,7 +63,6 @@ export class MessageEnd extends ThreadMailbox {
     this.#wake?.();
   }
 
-  /** A signal is acted on at once, so that forgetting a shared input cannot overtake its being sent again. */
   hear(letter: ToMain): void {
     if ("signal" in letter) this.#signal(letter.signal);
     else if ("limit" in letter) this.#limit = letter.limit;

@@ -14,9 +14,8 @@ export function importFlagsIn(words: ReadonlyArray<string>): Array<string> {
     const [name, ...attached] = word.split("="), isPath = WITH_PATH.includes(name);
     const value = attached.length > 0 ? attached.join("=") : words[i + 1];
     if ((!isPath && !WITH_WORD.includes(name)) || value === undefined || value.startsWith("-")) return [];
-    return `${name === "-c" ? "--config" : name}=${
-      isPath && !/^\w\w+:/.test(value) ? resolve(FIRST_FOLDER, value) : value
-    }`;
+    const isRelative = isPath && !/^\w\w+:/.test(value);
+    return `${name === "-c" ? "--config" : name}=${isRelative ? resolve(FIRST_FOLDER, value) : value}`;
   });
 }
 

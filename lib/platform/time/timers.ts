@@ -6,7 +6,7 @@ import { soon } from "./turns.ts";
 export type Cancel = () => void;
 
 /** `setTimeout` fires at once above this many milliseconds. */
-export const LONGEST_TIMEOUT: number = 2 ** 31 - 1;
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 const GRACE_STEPS = 10;
 

@@ -1,5 +1,3 @@
-import { Fifo } from "../../queue/fifo.ts";
-import type { Job } from "../job.ts";
 import { Line } from "../line.ts";
 import type { Worker } from "../worker.ts";
 
@@ -47,8 +45,7 @@ export class Lanes {
   bind(bucket: number, worker: Worker | undefined): Lane {
     let lane = this.#all.find((lane) => lane.worker === worker);
     if (lane === undefined) {
-      const line = new Line(new Fifo<Job>(Infinity), this.#allowWindow);
-      this.#all.push(lane = { line, worker, buckets: new Set() });
+      this.#all.push(lane = { line: new Line(this.#allowWindow), worker, buckets: new Set() });
       if (worker !== undefined) this.#byWorker.set(worker, lane);
     }
     lane.buckets.add(bucket);

@@ -1,11 +1,11 @@
 import type { ThreadSlot } from "../../channel/protocol.ts";
 import { Alarms, type OnRing } from "../../platform/time/alarms.ts";
 import type { ClockTimers } from "../../platform/time/clock_timers.ts";
+import { Timeout } from "../../platform/time/timeout.ts";
 import { graceTimer } from "../../platform/time/timers.ts";
-import type { Holder } from "../holder.ts";
+import { Holder } from "../holder.ts";
 import type { Job } from "../job.ts";
 import type { Settings } from "../settings.ts";
-import { Timeout } from "./timeout.ts";
 
 /** How often a slot is looked at that has yet to take up its job, or whose interrupted job runs on. */
 export const CHECK_MILLIS = 100;
@@ -27,11 +27,17 @@ export interface SlotSetup {
   readonly timers: ClockTimers;
 }
 
+/** A slot's worker. */
+interface Home {
+  interrupt(slot: Slot): boolean;
+  watch(ahead: number): void;
+}
+
 /** The pool's record of one of a thread's slots: the job that it holds, and the time that this has left. */
-export class Slot {
+export class Slot extends Holder<Job> {
+  readonly worker: Home;
   /** The thread's side, where the job's run is. */
   readonly end: ThreadSlot;
-  readonly #holder: Holder<Job>;
   readonly #settings: Settings;
   readonly #alarms: Alarms<SlotAlarm>;
   readonly #timeout: Timeout;
@@ -43,8 +49,9 @@ export class Slot {
   #isRevoked = false;
   #loading: "no" | "yes" | "tooLong" = "no";
 
-  constructor(holder: Holder<Job>, end: ThreadSlot, { settings, timers }: SlotSetup, onRing: OnRing<SlotAlarm>) {
-    this.#holder = holder;
+  constructor(worker: Home, end: ThreadSlot, { settings, timers }: SlotSetup, onRing: OnRing<SlotAlarm>) {
+    super("running");
+    this.worker = worker;
     this.end = end;
     this.#settings = settings;
     this.#alarms = new Alarms(onRing);
@@ -72,25 +79,25 @@ export class Slot {
   /** For a job that the thread has claimed. */
   take(job: Job): void {
     this.reserve(job);
-    this.#timeout.start(this.#job!);
+    this.#timeout.start(this.#job!.submission.options.timeout);
   }
 
   /** For a job that is yet to be handed off. Until then, what the thread says of its run is about the last job. */
   reserve(job: Job): void {
     this.#job = job;
-    job.moveTo(this.#holder);
+    job.moveTo(this);
   }
 
   handOff(cursor: number, claims: number): void {
     this.end.handOff(this.#job!, cursor, claims);
-    this.#timeout.start(this.#job!);
+    this.#timeout.start(this.#job!.submission.options.timeout);
   }
 
   /** Lets go of the job, and of its limits. */
   drop(): Job {
     const job = this.#job!;
     this.#job = undefined;
-    this.#timeout.stop();
+    this.#timeout.start(Infinity);
     if (this.#isTimed) this.clearAlarms();
     return job;
   }
@@ -104,7 +111,7 @@ export class Slot {
 
   markLoading(): void {
     this.#loading = "yes";
-    this.#timeout.stop();
+    this.#timeout.start(Infinity);
     this.#startGrace("startTimeout", this.#settings.startTimeout);
   }
 
@@ -117,7 +124,18 @@ export class Slot {
   markStarted(): void {
     this.#loading = "no";
     this.#alarms.clear("startTimeout");
-    this.#timeout.start(this.#job!);
+    this.#timeout.start(this.#job!.submission.options.timeout);
+  }
+
+  /** A job whose subtasks outlive its run has left its slot. */
+  override disown(job: Job, interrupt: boolean): boolean {
+    return interrupt && this.#job === job && this.worker.interrupt(this);
+  }
+
+  override grant(job: Job, elements: number): void {
+    if (this.#job !== job) return;
+    this.end.grant(elements);
+    this.worker.watch(0);
   }
 
   /** Interrupts the job, or it and all that the slot claims. True if its handler will never be called. */
@@ -129,7 +147,7 @@ export class Slot {
 
   /** Takes the run back, unless the thread has taken it up. The job must then be dropped. */
   revoke(): boolean {
-    this.#isRevoked = this.end.revoke();
+    this.#isRevoked = !this.#job!.payload.isSpent && this.end.revoke();
     if (this.end.isSilent && !this.#alarms.has("silence")) {
       // A child that is only short of CPU should be spared, for as long as the job's limits allow.
       const { interruptGrace, cleanupGrace } = this.#settings,

@@ -22,7 +22,7 @@ export function adopt({ subtasks, sharedInputs, workers }: Parts, worker: Worker
 export function hearOfSubtasks(parts: Parts, job: Job, { kind, payload }: Message): boolean {
   if (kind !== Kind.SubtaskCount && kind !== Kind.TooDeep && kind !== Kind.Withdrawn) return false;
   const content = decode(payload, NO_CLASSES) as never;
-  if (kind === Kind.SubtaskCount) parts.telemetry.countSubtasks("subtasks", content);
+  if (kind === Kind.SubtaskCount) parts.telemetry.count("subtasks", content);
   else if (kind === Kind.TooDeep) abort(parts, rootOf(job), tooDeep(content), "failed");
   else {
     const child = parts.subtasks.child(job, content);
@@ -49,7 +49,7 @@ export function hearOfStealing(parts: Parts, worker: Worker, report: Message): v
 export function noteSubtaskEnd({ telemetry, batches }: Parts, worker: Worker, job: Job, millis: number): void {
   const origin = originOf(job);
   if (origin.worker === worker) return;
-  telemetry.countSubtasks("steals", 1);
+  telemetry.count("steals");
   batches.noteTime(worker, origin.root, millis);
 }
 

@@ -1,4 +1,3 @@
-import { Fifo } from "../../queue/fifo.ts";
 import type { Job } from "../job.ts";
 import { Line } from "../line.ts";
 import type { Worker } from "../worker.ts";
@@ -43,7 +42,7 @@ export class Batches {
   noteTime(thief: Worker, root: Job, millis: number): void {
     const open = this.#open.get(thief);
     if (open === undefined ? millis >= SHORT_MILLIS : open.root !== root.order) return;
-    const line = this.#lines.get(thief) ?? new Line(new Fifo<Job>(Infinity), true);
+    const line = this.#lines.get(thief) ?? new Line(true);
     const size = millis >= SHORT_MILLIS ? 0 : Math.min(MOST_SUBTASKS, Math.floor(BATCH_MILLIS / millis));
     this.#lines.set(thief, line);
     this.#open.set(thief, { line, root: root.order, size });

@@ -4,14 +4,12 @@ import type { PoolError } from "../../errors.ts";
 import type { TaskExit } from "../../lifecycle/future.ts";
 import { NO_OPTIONS } from "../../lifecycle/submission.ts";
 import { now } from "../../platform/time/clock.ts";
+import { Fifo } from "../../queue/fifo.ts";
 import { poolError, summary } from "../../runner/outcome.ts";
 import { SPELL_MILLIS } from "../../runner/subtasks.ts";
-import { SimpleHolder } from "../holder.ts";
+import { Holder } from "../holder.ts";
 import { Job, type Owner } from "../job.ts";
 import type { Worker } from "../worker.ts";
-
-/** See `#waitingOf` for why this need not remove a job. */
-const FORKED = new SimpleHolder<Job>("forked");
 
 /** Where a subtask that has left its thread came from. It is the job's owner, and sends the outcome back. */
 class Origin implements Owner {
@@ -59,8 +57,8 @@ export class Subtasks {
   /** Parents whose own run is over. */
   readonly #outlived = new Set<Job>();
   /** The workers that may have subtasks to spare, each with those of them that are here, oldest first. */
-  readonly #sources = new Map<Worker, Array<Job>>();
-
+  readonly #sources = new Map<Worker, Fifo<Job>>();
+  readonly #holder = new Holder<Job>("forked", (job) => this.#sources.get(originOf(job).worker)?.remove(job));
   readonly #forkingSince = new WeakMap<Job, number>();
 
   get hasSources(): boolean {
@@ -72,7 +70,7 @@ export class Subtasks {
   }
 
   addSource(worker: Worker): void {
-    if (!this.#sources.has(worker)) this.#sources.set(worker, []);
+    if (!this.#sources.has(worker)) this.#sources.set(worker, new Fifo(Infinity));
   }
 
   removeSource(worker: Worker): void {
@@ -98,28 +96,28 @@ export class Subtasks {
   offer(job: Job): void {
     const { worker } = originOf(job);
     this.addSource(worker);
-    this.#sources.get(worker)!.push(job);
-    job.moveTo(FORKED);
+    this.#sources.get(worker)!.offer(job);
+    job.moveTo(this.#holder);
   }
 
-  /** About how many of a worker's subtasks wait here. */
+  /** How many of a worker's subtasks wait here. */
   countOf(worker: Worker): number {
-    return this.#waitingOf(worker).length;
+    return this.#sources.get(worker)?.size ?? 0;
   }
 
   /** The newest, as in a thread, unless its parent has been forking for so long that it may be in a loop. */
   takeOwn(worker: Worker): Job | undefined {
-    const waiting = this.#waitingOf(worker), parent = waiting.length > 0 ? originOf(waiting.at(-1)!).parent : undefined;
-    if (parent === undefined || now() - (this.#forkingSince.get(parent) ?? Infinity) < SPELL_MILLIS) {
-      return waiting.pop();
-    }
-    this.#forkingSince.delete(parent);
-    return waiting.shift();
+    const waiting = this.#sources.get(worker), newest = waiting?.peekLast();
+    if (newest === undefined) return undefined;
+    const { parent } = originOf(newest), mayLoop = now() - (this.#forkingSince.get(parent) ?? Infinity) >= SPELL_MILLIS;
+    if (mayLoop && this.#forkingSince.delete(parent)) return waiting!.poll();
+    waiting!.remove(newest);
+    return newest;
   }
 
   takeOldest(worker: Worker, accepts: (job: Job) => boolean): Job | undefined {
-    const waiting = this.#waitingOf(worker);
-    return waiting.length > 0 && accepts(waiting[0]) ? waiting.shift() : undefined;
+    const waiting = this.#sources.get(worker);
+    return waiting?.size && accepts(waiting.peek()!) ? waiting.poll() : undefined;
   }
 
   hasChildren(job: Job): boolean {
@@ -152,13 +150,5 @@ export class Subtasks {
     if (siblings.size > 0) return undefined;
     this.#children.delete(parent);
     return this.#outlived.delete(parent) ? parent : undefined;
-  }
-
-  /** A job that was cancelled stays in its list until it is at either end. */
-  #waitingOf(worker: Worker): Array<Job> {
-    const waiting = this.#sources.get(worker) ?? [];
-    while (waiting.at(-1)?.isSettled) waiting.pop();
-    if (waiting[0]?.isSettled) waiting.splice(0, waiting.findIndex((job) => !job.isSettled));
-    return waiting;
   }
 }

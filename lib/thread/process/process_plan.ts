@@ -33,12 +33,6 @@ export interface Command {
   readonly cwd: string | undefined;
   /** The same, if the child leaves it once its flags have been read. */
   readonly flagsFolder?: string;
-}
-
-/** How each of a pool's child processes is started. */
-export interface ProcessPlan {
-  /** Throws `InvalidConfig` if the host has given up a permission that it would grant. */
-  command(): Command;
   /** Added to the host's environment. */
   readonly env: Readonly<Record<string, string>>;
   /** In megabytes, or `Infinity`. */
@@ -59,8 +53,8 @@ const GRANTING = /^(-[^-c]|--(allow-|permission-set))/;
 const HOSTS_OWN = /^(-[eip]|--(eval|print|input-type|inspect|test|watch|hot|cwd))/;
 const PERMISSION_MODEL = /^--((experimental-)?permission|allow-)/;
 
-/** Throws `InvalidConfig`. */
-export function planOf(options: ProcessOptions | undefined): ProcessPlan {
+/** Throws `InvalidConfig`. So does the function that it gives, if the host has since given up a permission. */
+export function planOf(options: ProcessOptions | undefined): () => Command {
   const check = new Validator("create processes"), isDeno = "Deno" in globalThis;
   // A slip here would leave the children every permission.
   for (const name in Object(options)) check.oneOf("options", name, NAMES);
@@ -86,17 +80,17 @@ export function planOf(options: ProcessOptions | undefined): ProcessPlan {
   const folder = cwd instanceof URL || cwd?.startsWith("file:") ? fileURLToPath(cwd) : cwd ? resolve(cwd) : undefined;
   const imports = isDeno ? [...flags ?? importFlags()] : nodeFlags(flags), entry = checkEntry(check, options?.entry);
   const granted = (): Array<string> => isDeno ? permissionFlags(check, permissions, entry, folder) : [];
-  const command: ProcessPlan["command"] = () => {
+  const common = { env: { ...env }, memoryLimit };
+  granted();
+  return () => {
     // Node and Bun look for what the host's flags name, even a package, from the folder in which they start.
     const inherits = !isDeno && flags === undefined && (imports.length > 0 || "NODE_OPTIONS" in process.env);
     const target = folder ?? process.cwd(),
       moves = inherits && target !== FIRST_FOLDER && [target, FIRST_FOLDER].every(canEnter);
     const url = moduleFor("child", CHILD_URL, entry);
     const args = childArguments(url, [...imports, ...granted()], memoryLimit, moves ? target : undefined);
-    return moves ? { args, cwd: FIRST_FOLDER, flagsFolder: FIRST_FOLDER } : { args, cwd: folder };
+    return { ...common, args, ...moves ? { cwd: FIRST_FOLDER, flagsFolder: FIRST_FOLDER } : { cwd: folder } };
   };
-  granted();
-  return { command, env: { ...env }, memoryLimit };
 }
 
 function checkHost(): void {

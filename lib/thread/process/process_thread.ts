@@ -12,7 +12,7 @@ import { graceTimer } from "../../platform/time/timers.ts";
 import type { ChildStart } from "../../runner/child.ts";
 import { ChildStderr } from "./child_stderr.ts";
 import { type Carrier, MessageThread, type Recipient } from "../message_thread.ts";
-import type { Command, ProcessPlan } from "./process_plan.ts";
+import type { Command } from "./process_plan.ts";
 import { settingsFor, type ThreadKind, type ThreadSpec } from "../thread.ts";
 
 /** A dead child's pipes close at once, unless a process that it started has them too. Then silence must do. */
@@ -22,17 +22,16 @@ const SILENCE_MILLIS = 100;
 const BYTES_PER_MILLI = 25_000;
 
 /** Child processes, each in the place of a thread. */
-export function processThreads(plan: ProcessPlan): ThreadKind {
+export function processThreads(command: () => Command): ThreadKind {
   return {
     isParallel: true,
     isElsewhere: true,
-    start: (spec) => new MessageThread((recipient) => new Child(plan, spec, recipient), spec.wake),
+    start: (spec) => new MessageThread((recipient) => new Child(command(), spec, recipient), spec.wake),
   };
 }
 
 /** A child process, and the pipes to it. */
 class Child implements Carrier {
-  readonly #plan: ProcessPlan;
   readonly #command: Command;
   readonly #recipient: Recipient;
   readonly #frames = new FrameWriter();
@@ -46,13 +45,12 @@ class Child implements Carrier {
   #readBy = 0;
 
   /** Throws what `spawn` throws. */
-  constructor(plan: ProcessPlan, spec: ThreadSpec, recipient: Recipient) {
-    this.#plan = plan;
-    this.#command = plan.command();
+  constructor(command: Command, spec: ThreadSpec, recipient: Recipient) {
+    this.#command = command;
     this.#recipient = recipient;
     this.#spawn();
-    const { flagsFolder } = this.#command;
-    this.tell({ start: { ...settingsFor(spec), memoryLimit: plan.memoryLimit * 2 ** 20, flagsFolder } });
+    const { memoryLimit, flagsFolder } = command;
+    this.tell({ start: { ...settingsFor(spec), memoryLimit: memoryLimit * 2 ** 20, flagsFolder } });
   }
 
   get mayBeReading(): boolean {
@@ -102,7 +100,7 @@ class Child implements Carrier {
     const { args, cwd } = this.#command;
     const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, args, {
       stdio: ["ignore", "inherit", "pipe", "pipe", "pipe", "pipe"],
-      env: { ...process.env, ...!("Deno" in globalThis) && { [OURS]: "1" }, ...this.#plan.env },
+      env: { ...process.env, ...!("Deno" in globalThis) && { [OURS]: "1" }, ...this.#command.env },
       cwd,
       detached: true, // It leads a process group, which is ended with it and which Ctrl-C in a terminal does not reach.
       windowsHide: true,
@@ -158,7 +156,7 @@ class Child implements Carrier {
 
   #markDead(): void {
     const { exitCode, signalCode: signal } = this.#child, stderr = this.#stderr.tail;
-    const { memoryLimit } = this.#plan;
+    const { memoryLimit } = this.#command;
     const isOverLimit = this.#isOverLimit ||
       (memoryLimit < Infinity && signal !== null && /out of memory/i.test(stderr));
     const how = signal === null ? `its process exited with code ${exitCode}` : `its process was ended by ${signal}`;

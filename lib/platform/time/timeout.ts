@@ -1,8 +1,7 @@
-import type { ClockTimers } from "../../platform/time/clock_timers.ts";
-import type { Cancel } from "../../platform/time/timers.ts";
-import type { Job } from "../job.ts";
+import type { ClockTimers } from "./clock_timers.ts";
+import type { Cancel } from "./timers.ts";
 
-/** The `timeout` of one run after another. An earlier run's timer serves again, so most runs need none of their own. */
+/** A time limit on one run, or one idle spell, after another. An earlier one's timer serves again, so most need none. */
 export class Timeout {
   readonly #timers: ClockTimers;
   readonly #ring: () => void;
@@ -21,26 +20,19 @@ export class Timeout {
   }
 
   /** Counts from zero. It is for code that has only just read the clock. */
-  start({ submission }: Job): void {
-    this.#limit = submission.options.timeout;
-    if (this.#limit < Infinity) this.#expect(this.#timers.recently(), this.#limit);
+  start(limit: number): void {
+    if ((this.#limit = limit) < Infinity) this.#expect(this.#timers.recently(), limit);
   }
 
-  stop(): void {
-    this.#limit = Infinity;
-  }
-
-  /** The same, and the timer goes. */
   clear(): void {
     this.#cancel?.();
     this.#limit = this.#ringsAt = Infinity;
   }
 
-  /** True if the handler, which has run for `millisRun` of real time, has had all its time. If not, it rings again. */
+  /** If not, it rings again. `millisRun` is the real time that a handler has had, which may have been called late. */
   hasPassed(millisRun: number | undefined): boolean {
     this.#ringsAt = Infinity;
     if (this.#limit === Infinity) return false;
-    // The thread may have been slow to call the handler.
     const leftInThread = millisRun === undefined ? this.#limit : this.#timers.isReal ? this.#limit - millisRun : 0;
     const time = this.#timers.now(), left = Math.max(this.#passesAt - time, leftInThread);
     if (left <= 0.001 && millisRun !== undefined) return true;
