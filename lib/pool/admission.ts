@@ -1,7 +1,7 @@
 /** Finds room for jobs. Call these only within a decision. */
 import * as Exit from "effect/Exit";
 import { ownInput } from "../lifecycle/input.ts";
-import { laneOf } from "./affinity/affinity.ts";
+import { findRoomInLane, laneOf } from "./affinity/affinity.ts";
 import { putBack, readAllReports, runTask } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import { refuse, reject } from "./outcomes.ts";
@@ -59,38 +59,18 @@ function findRoom(parts: Parts, job: Job, hasPlace: boolean): Room | undefined {
   if (workers.hasIdle) return "idleThread";
   if (backlog.offer(job)) return "queued";
   // A user's queue that refuses while it has room has a rule of its own, which gives way only to a slot for this job.
-  if (backlog.room > 0 ? backlog.size < workers.freeSlots : hasPlace || hasFreeSlot(parts)) {
+  if (backlog.room > 0 ? backlog.size < workers.freeSlots : hasPlace || workers.hasFreeSlot) {
     backlog.shared.overfill(job);
     return "queued";
   }
-  const free = backlog.shared.size === 0 ? workers.all.find(isOnlyInHooks) : undefined;
+  const free = backlog.shared.size === 0 ? workers.all.find((worker) => worker.isOnlyInHooks) : undefined;
   return free ?? (workers.mayGrow("afterQueue") ? "afterQueue" : undefined);
-}
-
-/** The same for a job that only one thread may run. */
-function findRoomInLane(parts: Parts, job: Job, bucket: number, hasPlace: boolean): Room | undefined {
-  const { line, worker } = laneOf(parts, bucket);
-  if (worker !== undefined && line.size === 0) {
-    const isNew = worker.state === "starting" && worker.pinned.size === 0;
-    if (isNew || worker.state === "idle" || isOnlyInHooks(worker)) return worker;
-  }
-  const hasSlot = (): boolean =>
-    worker !== undefined && line.size < parts.workers.freeSlotsOf(worker) && hasFreeSlot(parts);
-  if (parts.backlog.room <= 0 && !hasPlace && !hasSlot()) return undefined;
-  line.offer(job);
-  return "queued";
-}
-
-/** True if there are more free slots than jobs that were accepted for them. */
-function hasFreeSlot(parts: Parts): boolean {
-  const { backlog, workers: { freeSlots } } = parts;
-  return freeSlots > 0 && backlog.size < backlog.capacity + freeSlots;
 }
 
 /** Gives a job its place. False if there is no room. With `hasPlace`, another has just been dropped for it. */
 function admit(parts: Parts, job: Job, hasPlace = false): boolean {
   const { backlog, workers, actions } = parts, { bucket } = job.submission, wasWaiting = job.state === "waiting";
-  const room = bucket === undefined ? findRoom(parts, job, hasPlace) : findRoomInLane(parts, job, bucket, hasPlace);
+  const room = bucket === undefined ? findRoom(parts, job, hasPlace) : findRoomInLane(parts, job, hasPlace);
   if (room === undefined) return false;
   if (wasWaiting) backlog.lineOf(job).admitFirstWaiter();
   if (!takeInput(parts, job)) return room !== "queued" || backlog.lineOf(job).takeBack(job);
@@ -105,9 +85,4 @@ function admit(parts: Parts, job: Job, hasPlace = false): boolean {
     else room.pinned.offer(job);
   }
   return true;
-}
-
-/** A thread whose task has settled counts as free, though its hooks may still be running. */
-function isOnlyInHooks({ isInHooks, isLeaving, slots, pinned }: Worker): boolean {
-  return isInHooks && !isLeaving && slots.jobCount === 0 && pinned.size === 0;
 }

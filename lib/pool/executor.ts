@@ -107,7 +107,7 @@ export class Executor {
    * Supposes that the running jobs of which `isIdle` is true never end. Gives the jobs that could then never start, and
    * the idle ones that hold the threads which those wait for.
    */
-  heldUpBy(isIdle: (job: Job) => boolean): { readonly holders: Array<Job>; waiting(): Array<Job> } {
+  heldUpBy(isIdle: (job: Job) => boolean): { readonly idle: Array<Job>; waiting(): Array<Job> } {
     const { workers, backlog: { shared, lanes } } = this.#parts, reliable = workers.reliable();
     const held = reliable.filter((worker) => {
       const jobs = worker.slots.jobs(), isFull = jobs.length >= worker.slots.limit || workers.isOnItsWayOut(worker);
@@ -120,7 +120,7 @@ export class Executor {
       worker.slots.hasStuck || worker.pinned.size > 0 || linesOf(worker).some((line) => !line.isEmpty)
     );
     return {
-      holders: wanted.flatMap((worker) => worker.slots.jobs().filter(isIdle)),
+      idle: wanted.flatMap((worker) => worker.slots.jobs().filter(isIdle)),
       waiting: () => [
         ...wanted.flatMap((worker) => worker.pinned.jobs()),
         ...[...new Set(wanted.flatMap(linesOf))].flatMap((line) => [...line.jobs(), ...line.waiters()]),

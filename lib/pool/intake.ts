@@ -11,7 +11,7 @@ import { Timeout } from "../platform/time/timeout.ts";
 import { Validator } from "../validate.ts";
 import { admitByEvicting, takeInput, tryAdmit } from "./admission.ts";
 import { afterReports, decide } from "./decisions.ts";
-import { hear } from "./dispatcher.ts";
+import { handOff, hear } from "./dispatcher.ts";
 import { Holder } from "./holder.ts";
 import { type Job, NOBODY } from "./job.ts";
 import { Limits } from "./limits.ts";
@@ -34,24 +34,22 @@ import type { Worker } from "./worker.ts";
 
 const LARGE_BATCH = 256;
 
-/** The way into the pool, for the jobs of one submission. `order` is that of the first. With `workers`, each is pinned to one. */
+/** The way into the pool, for the jobs of one submission. With `workers`, each is pinned to the one at its index. */
 export function execute(
   parts: Parts,
   jobs: ReadonlyArray<Job>,
-  order: number,
+  firstOrder: number,
   elapsed: number,
   workers?: ReadonlyArray<Worker>,
 ): void {
   const { ctl, backlog, telemetry, settings, sharedInputs } = parts;
-  const { call, options } = jobs[0].submission, time = now();
+  const { call, options } = jobs[0].submission, isAlone = jobs.length === 1, time = isAlone ? 0 : now();
   const isShutDown = ctl.state !== "RUNNING", isCancelled = options.signal?.aborted;
   const missed = options.deadline <= elapsed ? timedOut("deadline") : undefined;
   const policy = options.waitForRoom || call === "bulk" || call === "broadcast" ? "wait" : settings.current.rejection;
   if (options.priority !== 0 && backlog.shared.isFifo) {
-    telemetry.warnOnce(
-      "priority",
-      "ignores 'priority', as its queue is first in, first out. Use WorkQueue.priority.",
-    );
+    const advice = "ignores 'priority', as its queue is first in, first out. Use WorkQueue.priority.";
+    telemetry.warnOnce("priority", advice);
   }
   for (let i = 0; i < jobs.length; i++) {
     const job = jobs[i], { refusal, bucket } = job.submission;
@@ -59,7 +57,7 @@ export function execute(
     if (job.state !== "new") continue;
     backlog.unhold(job);
     sharedInputs.hold(job);
-    job.submit(order + i, time);
+    job.submit(firstOrder + i, time);
     if (refusal !== undefined) refuse(parts, job, Exit.fail(refusal), "failed");
     else if (isShutDown) reject(parts, job, "shutdown");
     else if (isCancelled) settle(parts, job, CANCELLED, "cancelled");
@@ -72,6 +70,10 @@ export function execute(
       if (jobs.length < LARGE_BATCH && job.isWaiting) backlog.saveMemory(job);
       if (job.isQueued && bucket === undefined) i = queueAfter(parts, jobs, i);
     }
+  }
+  if (isAlone && jobs[0].order === firstOrder) {
+    handOff(parts); // Its thread waits neither for the clock nor for the rest of the decision.
+    jobs[0].submit(firstOrder, now());
   }
   limit(parts, jobs, elapsed);
 }
@@ -132,8 +134,7 @@ function runOnCaller(parts: Parts, job: Job): void {
   const timeout: Timeout = new Timeout(timers, () => decide(parts, check), true);
   const receive = (message: Message): void => {
     if (hear(parts, job, caller, message)) return;
-    now();
-    if (message.kind === Kind.Started) timeout.start(job.submission.options.timeout);
+    if (message.kind === Kind.Started) timeout.start(job.submission.options.timeout, timers.now());
     else timeout.clear();
     if (!endsRun(message.kind)) return;
     conclude(parts, job, message);

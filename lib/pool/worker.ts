@@ -32,10 +32,9 @@ export type WorkerState = "starting" | "idle" | "busy" | Leaving;
 export type WorkerAlarm = "startTimeout" | "keepAlive" | "pickUp";
 
 /** An alarm that has rung, for the worker or for one of its slots. */
-export type Rung = { readonly alarm: WorkerAlarm; readonly slot?: never } | {
-  readonly alarm: SlotAlarm;
-  readonly slot: Slot;
-};
+export type Rung =
+  | { readonly alarm: WorkerAlarm; readonly slot?: never }
+  | { readonly alarm: SlotAlarm; readonly slot: Slot };
 
 /** What all of a pool's workers are made with. */
 export interface WorkerSetup extends SlotSetup {
@@ -96,6 +95,11 @@ export class Worker {
 
   get isInHooks(): boolean {
     return this.#isInHooks;
+  }
+
+  /** A thread whose task has settled counts as free, though its hooks may still be running. */
+  get isOnlyInHooks(): boolean {
+    return this.#isInHooks && !this.#isLeaving && this.slots.jobCount + this.pinned.size === 0;
   }
 
   /** True if it could be handed a job now. */
@@ -176,8 +180,7 @@ export class Worker {
 
   /** Makes the worker idle, and starts its keep-alive from zero. */
   idle(keepAlive: number): void {
-    if (keepAlive < Infinity) this.#setup.timers.now();
-    this.#keepAlive.start(keepAlive);
+    this.#keepAlive.start(keepAlive, keepAlive < Infinity ? this.#setup.timers.now() : undefined);
     this.#state = "idle";
     this.watch(0);
   }

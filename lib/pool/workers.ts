@@ -76,6 +76,12 @@ export class Workers {
     return count;
   }
 
+  /** True if there are more free slots than jobs that were accepted for them. */
+  get hasFreeSlot(): boolean {
+    const { freeSlots } = this;
+    return freeSlots > 0 && this.#backlog.size < this.#backlog.capacity + freeSlots;
+  }
+
   /** True if some worker has a slot parked beside its jobs. */
   get areSharing(): boolean {
     return this.#all.some(isSharing);

@@ -4,7 +4,6 @@ import type { Connection, ThreadSettings } from "../channel/protocol.ts";
 import { ThreadEnd } from "../channel/thread_end.ts";
 import { Payload } from "../codec/payload.ts";
 import { countIdsFrom } from "../codec/shared_input.ts";
-import { importOnDemand } from "../platform/threads/on_demand.ts";
 import { writeOutputDirectly } from "../platform/threads/output.ts";
 import { checkBeforeNativeCalls, holdWebLock } from "../platform/threads/stoppable.ts";
 import { deferToHost } from "../platform/threads/thread_process.ts";
@@ -38,7 +37,8 @@ export async function main(start: ThreadStart, importEffects?: ImportEffects): P
 export function prepareThread(
   start: ThreadSettings,
   end: ThreadEnd,
-  importEffects: ImportEffects = () => importOnDemand(start.effectRunnerUrl),
+  // Deno would read all that a literal specifier leads to as each thread starts, which for Effect takes 5 ms.
+  importEffects: ImportEffects = () => import(start.effectRunnerUrl),
   giveUp?: () => void,
 ): ThreadMain {
   deferToHost(start.argv);

@@ -1,11 +1,11 @@
 import { Guard } from "../channel/messages/guard.ts";
-import type { Frame, ToGuard, ToMain } from "../channel/messages/letters.ts";
+import type { Carrier, Frame, ToGuard, ToMain } from "../channel/messages/letters.ts";
 import { MessageEnd } from "../channel/messages/message_end.ts";
 import { endsRun, type Kind } from "../channel/protocol.ts";
 import { soon } from "../platform/time/turns.ts";
 import { ThreadMain } from "../runner/thread_main.ts";
 import { HostRunner } from "./host_runner.ts";
-import { type Carrier, MessageThread, type Recipient } from "./message_thread.ts";
+import { MessageThread, type Recipient } from "./message_thread.ts";
 import type { ThreadKind, ThreadSpec } from "./thread.ts";
 
 /** Threads in name only: they run their tasks on the host. */

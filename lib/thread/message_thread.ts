@@ -1,13 +1,12 @@
 /** The message transport: the host's end of a thread that it shares no memory with. A carrier takes the messages there. */
 import type { Mirrored } from "../channel/memory/window.ts";
 import {
+  type Carrier,
   type Frame,
   type FromGuard,
   HANDED_OFF,
   SENT_AHEAD,
   type Stolen,
-  type ToGuard,
-  type ToMain,
 } from "../channel/messages/letters.ts";
 import { MessageSlot } from "../channel/messages/message_slot.ts";
 import { SentAhead } from "../channel/messages/sent_ahead.ts";
@@ -33,23 +32,6 @@ import { type SendsAhead, Thread } from "./thread.ts";
 /** With this many bytes of reports unread, the carrier is left to fill, which holds the thread back. */
 const MOST_UNREAD_BYTES = 512 * 1024, REPORT_BYTES = 128;
 
-/** The way to one thread, such as the pipes to a child process. */
-export interface Carrier {
-  /** True if reports arrive as they are made, so that the thread cannot have done what the host has not heard. */
-  readonly isInstant?: boolean;
-  /** True while a thread that is not blocked may still be reading what it was sent. */
-  readonly mayBeReading?: boolean;
-  /** To the thread's event loop, in order: requests, of which the last is the hand-off, and letters. */
-  send(requests: ReadonlyArray<Frame>): void;
-  tell(letter: ToMain): void;
-  tellGuard(letter: ToGuard): void;
-  /** Stops reading the thread's reports, which in time holds it back, or goes on. */
-  setPaused?(isPaused: boolean): void;
-  /** Ends the thread by force. */
-  stop(): void;
-  close(): void;
-}
-
 /** What a carrier tells the host. It marks the thread ended once all that this has sent has come. */
 export type Recipient = Pick<MessageThread, "receive" | "hear" | "markEnded">;
 
@@ -58,7 +40,7 @@ export class MessageThread extends Thread implements SendsAhead {
   override readonly sendAhead: SendsAhead = this;
   readonly #carrier: Carrier;
   readonly #slots: Array<MessageSlot> = [];
-  readonly #ahead = new SentAhead((recall) => this.tellGuard({ recall }));
+  readonly #ahead = new SentAhead((recall) => this.#carrier.tellGuard({ recall }));
   /** The requests that go with the next hand-off. */
   readonly #unsent: Array<Frame> = [];
   #unread: Array<Report> = [];
@@ -72,14 +54,6 @@ export class MessageThread extends Thread implements SendsAhead {
   constructor(open: (recipient: Recipient) => Carrier, wake: () => void) {
     super(wake);
     this.#carrier = open(this);
-  }
-
-  get isKnown(): boolean {
-    return this.ended !== undefined || this.#carrier.isInstant === true;
-  }
-
-  get mayBeReading(): boolean {
-    return this.#carrier.mayBeReading === true;
   }
 
   get #hasUnread(): boolean {
@@ -96,12 +70,8 @@ export class MessageThread extends Thread implements SendsAhead {
     this.#carrier.tell({ forInbox });
   }
 
-  tellGuard(letter: ToGuard): void {
-    this.#carrier.tellGuard(letter);
-  }
-
   slot(index: number): MessageSlot {
-    return this.#slots[index] ??= new MessageSlot(index, this);
+    return this.#slots[index] ??= new MessageSlot(index, this, this.#carrier);
   }
 
   /** Only if the thread's tasks are so short that a trip for each would show. */
@@ -183,7 +153,7 @@ export class MessageThread extends Thread implements SendsAhead {
   }
 
   #askForSubtask(): true {
-    if (this.#theft === undefined) this.tellGuard({ steal: true });
+    if (this.#theft === undefined) this.#carrier.tellGuard({ steal: true });
     this.#theft ??= { withdrawn: new Set() };
     return true;
   }

@@ -22,7 +22,7 @@ export const FAULTS: Record<string, () => void> = {
     }),
 
   /** A stream never runs ahead, and so holds the thread that its consumer waits for. */
-  streamDeadlock: () => wrap(Executor.prototype, "heldUpBy", () => ({ holders: [], waiting: () => [] })),
+  streamDeadlock: () => wrap(Executor.prototype, "heldUpBy", () => ({ idle: [], waiting: () => [] })),
 
   /** A job that has lost its thread goes back ahead of all others. */
   priorityInversion: () =>

@@ -98,7 +98,7 @@ export class Pacer {
   readonly #isBehind = (job: Job): boolean => this.#behind.has(job);
 
   #inTheWay(): Array<Job> {
-    if (!this.#isShutDown) return this.#executor.heldUpBy(this.#isBehind).holders;
+    if (!this.#isShutDown) return this.#executor.heldUpBy(this.#isBehind).idle;
     return [...this.#behind.keys()].filter((job) => job.state === "running");
   }
 

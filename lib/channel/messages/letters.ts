@@ -54,3 +54,20 @@ export type FromGuard =
 
 /** The memory that a thread shares with its guard. */
 export type ForGuard = Record<"taken", SharedArrayBuffer> | Extract<Note, { page: unknown } | { deque: unknown }>;
+
+/** The way to one thread, such as the pipes to a child process. */
+export interface Carrier {
+  /** True if reports arrive as they are made, so that the thread cannot have done what the host has not heard. */
+  readonly isInstant?: boolean;
+  /** True while a thread that is not blocked may still be reading what it was sent. */
+  readonly mayBeReading?: boolean;
+  /** To the thread's event loop, in order: requests, of which the last is the hand-off, and letters. */
+  send(requests: ReadonlyArray<Frame>): void;
+  tell(letter: ToMain): void;
+  tellGuard(letter: ToGuard): void;
+  /** Stops reading the thread's reports, which in time holds it back, or goes on. */
+  setPaused?(isPaused: boolean): void;
+  /** Ends the thread by force. */
+  stop(): void;
+  close(): void;
+}

@@ -1,7 +1,7 @@
 import { decode } from "../../codec/decode.ts";
 import { NO_CLASSES } from "../../definition.ts";
 import { now } from "../../platform/time/clock.ts";
-import type { FromGuard, ToGuard } from "./letters.ts";
+import type { Carrier, FromGuard } from "./letters.ts";
 import {
   Claim,
   endsRun,
@@ -13,20 +13,18 @@ import {
   type ThreadSlot,
 } from "../protocol.ts";
 
-/** The way to a slot's thread. */
+/** A slot's thread. */
 interface Peer {
-  /** True if the thread cannot have done what it has not reported. */
-  readonly isKnown: boolean;
-  readonly mayBeReading: boolean;
+  readonly ended: unknown;
   handOff(request: Request): void;
   setClaims(claims: number): void;
-  tellGuard(letter: ToGuard): void;
 }
 
 /** The host's end of one slot. It knows only what it has sent and heard, so a run that was sent counts as begun. */
 export class MessageSlot implements ThreadSlot {
   readonly #index: number;
   readonly #peer: Peer;
+  readonly #carrier: Carrier;
   #run = 0;
   /** `asked` is `pending` while the guard tries to revoke the run. */
   #phase: "ended" | "pending" | "asked" | "revoked" | "running" | "loading" = "ended";
@@ -37,7 +35,8 @@ export class MessageSlot implements ThreadSlot {
   #listens = false;
   #neverBegins = false;
 
-  constructor(index: number, peer: Peer) {
+  constructor(index: number, peer: Peer, carrier: Carrier) {
+    this.#carrier = carrier;
     this.#index = index;
     this.#peer = peer;
   }
@@ -64,7 +63,7 @@ export class MessageSlot implements ThreadSlot {
   }
 
   get begun(): boolean {
-    if (this.#phase === "loading") return this.#hadBegun || !this.#peer.isKnown;
+    if (this.#phase === "loading") return this.#hadBegun || !(this.#peer.ended || this.#carrier.isInstant);
     return this.#phase !== "revoked" && this.#phase !== "ended";
   }
 
@@ -101,19 +100,19 @@ export class MessageSlot implements ThreadSlot {
 
   interrupt(interrupt: "current" | "all"): boolean {
     this.#peer.setClaims(Claim.None); // Or ending this run would start the next, which may have been cancelled before it.
-    this.#peer.tellGuard({ slot: this.#index, run: this.#run, interrupt });
+    this.#carrier.tellGuard({ slot: this.#index, run: this.#run, interrupt });
     return this.#phase === "revoked" || this.#neverBegins;
   }
 
   grant(grant: number): void {
-    this.#peer.tellGuard({ slot: this.#index, run: this.#run, grant });
+    this.#carrier.tellGuard({ slot: this.#index, run: this.#run, grant });
   }
 
   /** The first call asks the guard, and a later one has its answer. */
   revoke(): boolean {
-    if (this.#phase === "pending" && !this.#peer.mayBeReading) {
+    if (this.#phase === "pending" && !this.#carrier.mayBeReading) {
       this.#phase = "asked";
-      this.#peer.tellGuard({ slot: this.#index, run: this.#run, revoke: true });
+      this.#carrier.tellGuard({ slot: this.#index, run: this.#run, revoke: true });
     }
     return this.#phase === "revoked";
   }

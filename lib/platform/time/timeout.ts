@@ -19,9 +19,9 @@ export class Timeout {
     this.#holdsProcess = holdsProcess;
   }
 
-  /** Counts from zero. It is for code that has only just read the clock. */
-  start(limit: number): void {
-    if ((this.#limit = limit) < Infinity) this.#expect(this.#timers.recently(), limit);
+  /** By default it counts from the latest reading of the clock. With no limit, it only stops counting. */
+  start(limit: number, from?: number): void {
+    if ((this.#limit = limit) < Infinity) this.#expect(from ?? this.#timers.recently(), limit);
   }
 
   clear(): void {

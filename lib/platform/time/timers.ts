@@ -1,6 +1,5 @@
 /** Timers in real time, which a test's Clock neither slows nor hurries. */
 import { clearImmediate, clearInterval, clearTimeout, setImmediate, setInterval, setTimeout } from "node:timers";
-import { soon } from "./turns.ts";
 
 /** Cancels a timer. */
 export type Cancel = () => void;
@@ -51,24 +50,13 @@ export function graceTimer(millis: number, callback: () => void): Cancel {
 /** Keeps the process alive on request, which neither an unreferenced Worker nor a pending `Atomics.waitAsync` does. */
 export class ProcessHold {
   #timer: ReturnType<typeof setInterval> | undefined;
-  #wanted = false;
-  /** True while a release is on its way. */
-  #isReleasing = false;
+  #isHeld = false;
 
-  /** Releases only in a microtask, since a loop of tiny tasks would otherwise pay for both changes each time. */
-  set(held: boolean): void {
-    if (held === this.#wanted) return;
-    this.#wanted = held;
-    if (this.#isReleasing) return;
-    if (held) return void (this.#timer ??= setInterval(() => {}, LONGEST_TIMEOUT)).ref();
-    this.#isReleasing = true;
-    soon(this.#release);
+  set(isHeld: boolean): void {
+    if (isHeld === this.#isHeld) return;
+    this.#isHeld = isHeld;
+    (this.#timer ??= setInterval(() => {}, LONGEST_TIMEOUT))[isHeld ? "ref" : "unref"]();
   }
-
-  readonly #release = (): void => {
-    this.#isReleasing = false;
-    if (!this.#wanted) this.#timer!.unref();
-  };
 
   close(): void {
     clearInterval(this.#timer);

@@ -10,6 +10,19 @@ export function laneOf(parts: Parts, bucket: number): Lane {
   return lanes.ofBucket(bucket) ?? lanes.bind(bucket, choose(parts));
 }
 
+/** Queues a job in its lane, or gives the thread that is free for it. Undefined if there is no room. */
+export function findRoomInLane(parts: Parts, job: Job, hasPlace: boolean): Worker | "queued" | undefined {
+  const { backlog, workers } = parts, { line, worker } = laneOf(parts, job.submission.bucket!);
+  if (worker !== undefined && line.size === 0) {
+    const isNew = worker.state === "starting" && worker.pinned.size === 0;
+    if (isNew || worker.state === "idle" || worker.isOnlyInHooks) return worker;
+  }
+  const hasSlot = (): boolean => worker !== undefined && line.size < workers.freeSlotsOf(worker) && workers.hasFreeSlot;
+  if (backlog.room <= 0 && !hasPlace && !hasSlot()) return undefined;
+  line.offer(job);
+  return "queued";
+}
+
 /** Finds threads for the lanes that have lost theirs. */
 export function rehome(parts: Parts): void {
   const { backlog: { lanes }, workers } = parts;

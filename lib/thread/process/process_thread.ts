@@ -3,7 +3,7 @@ import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import process from "node:process";
 import { FrameReader, FrameWriter, letterIn, Pipe } from "../../channel/messages/frames.ts";
-import type { Frame, FromGuard, ToGuard, ToMain } from "../../channel/messages/letters.ts";
+import type { Carrier, Frame, FromGuard, ToGuard, ToMain } from "../../channel/messages/letters.ts";
 import { HOSTS_SIGNALS } from "../../platform/process/child_command.ts";
 import { killGroup } from "../../platform/process/pipes.ts";
 import { OURS } from "../../platform/threads/spawn.ts";
@@ -11,7 +11,7 @@ import { now } from "../../platform/time/clock.ts";
 import { graceTimer } from "../../platform/time/timers.ts";
 import type { ChildStart } from "../../runner/child.ts";
 import { ChildStderr } from "./child_stderr.ts";
-import { type Carrier, MessageThread, type Recipient } from "../message_thread.ts";
+import { MessageThread, type Recipient } from "../message_thread.ts";
 import type { Command } from "./process_plan.ts";
 import { settingsFor, type ThreadKind, type ThreadSpec } from "../thread.ts";
 
