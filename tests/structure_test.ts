@@ -33,7 +33,7 @@ const LEVELS = {
     "adoption",
     "outcomes claims",
     "parts",
-    "shared_inputs subtasks batches",
+    "shared_inputs subtasks stolen",
     "workers caller",
     "growth",
     "backlog",

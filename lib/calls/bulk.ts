@@ -17,8 +17,8 @@ import { leave, makeJob, submissionOf } from "./jobs.ts";
 /** Tasks are read and submitted this many at a time, or this many bytes. The event loop may have a turn in between. */
 const SLICE_TASKS = 1024, SLICE_BYTES = 1024 * 1024;
 
-/** Jobs that a fiber waits for together: until all have settled, or one `decides`. */
-class Batch implements Owner {
+/** Jobs that a fiber waits for together: until all have settled, or one `decides`, which is asked of every exit. */
+export class Batch implements Owner {
   readonly #pool: Executor;
   readonly #decides: (exit: TaskExit) => boolean;
   readonly #jobs: Array<Job> = [];

@@ -114,7 +114,7 @@ export const Next = {
   /** It is no longer in use. */
   Freed: 2,
   /** It has claimed a request from the pool's window. */
-  ClaimedShared: 3,
+  ClaimedCommon: 3,
   /** It has claimed a request from the window of the thread's lane. */
   ClaimedOwn: 4,
   /** It has claimed one of the subtasks that the host has stolen ahead for the thread. */
@@ -126,11 +126,11 @@ export type Next = typeof Next[keyof typeof Next];
 
 /** True if the slot has found its next task by itself. */
 export function hasClaimed(next: Next): boolean {
-  return next >= Next.ClaimedShared;
+  return next >= Next.ClaimedCommon;
 }
 
 /** The bits that say which windows a thread may claim from. It looks in the highest first. */
-export const Claim = { None: 0, Shared: 1, Own: 2, Stolen: 4 } as const;
+export const Claim = { None: 0, Common: 1, Own: 2, Stolen: 4 } as const;
 
 /** A window that one thread has to itself. */
 export type OwnWindow = typeof Claim.Own | typeof Claim.Stolen;

@@ -21,7 +21,7 @@ import {
   type Request,
 } from "./protocol.ts";
 
-const TASKS = Claim.Shared | Claim.Own;
+const TASKS = Claim.Common | Claim.Own;
 
 /** What a transport gives a thread. */
 interface EndParts {
@@ -154,8 +154,8 @@ export class ThreadEnd {
       next = Next.ClaimedOwn;
     }
     if (claimed === undefined) {
-      if (claims & Claim.Shared) claimed = this.#window?.claim(request);
-      next = claimed !== undefined ? Next.ClaimedShared : parks ? this.#park() : this.#release(slot);
+      if (claims & Claim.Common) claimed = this.#window?.claim(request);
+      next = claimed !== undefined ? Next.ClaimedCommon : parks ? this.#park() : this.#release(slot);
     }
     this.#reports.write(slot.index, message, next, claimed ?? 0, slot.time, slot.time = now());
     return next;

@@ -39,20 +39,15 @@ export function encodeInput(
   return write(input, classes, "input", trailer, leavesProcess);
 }
 
-/** The same for the values of inherited references. */
-export function encodeInherited(values: unknown, classes: Classes): Payload {
-  return write(values, classes, "inherited", undefined, false);
-}
-
-/** The same for what the two ends of a channel say to each other, which may hold their shared memory. */
-export function encodeOwn(value: unknown): Payload {
-  return write(value, NO_CLASSES, "output", undefined, false);
+/** The same for what the two ends of a channel say to each other. It may hold their shared memory, and keeps its text. */
+export function encodeOwn(value: unknown, classes: Classes = NO_CLASSES): Payload {
+  return write(value, classes, "own", undefined, false);
 }
 
 function write(
   value: unknown,
   classes: Classes,
-  role: "input" | "output" | "thrown" | "inherited",
+  role: "input" | "output" | "thrown" | "own",
   trailer: unknown,
   leavesProcess: boolean,
 ): Payload {
@@ -63,7 +58,7 @@ function write(
     encoder.isInput = role === "input";
     encoder.isLenient = role === "thrown";
     encoder.leavesProcess = leavesProcess;
-    encoder.keepsText = leavesProcess || role === "inherited";
+    encoder.keepsText = leavesProcess || role === "own";
     encoder.value(value);
     if (trailer !== undefined) writeTrailer(encoder, trailer);
     const payload = encoder.end();

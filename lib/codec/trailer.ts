@@ -2,7 +2,7 @@
 import type { AnySpan } from "effect/Tracer";
 import type { TaskSet } from "../definition.ts";
 import { decode, type Decoder } from "./decode.ts";
-import { encodeInherited, reclaim, restore } from "./encode.ts";
+import { encodeOwn, reclaim, restore } from "./encode.ts";
 import { latin1 } from "./reader.ts";
 import { Uncloneable, within } from "./refusal.ts";
 
@@ -25,7 +25,7 @@ export function trailerOf(
 ): Trailer | undefined {
   if (inherit.length === 0) return span && [span, undefined];
   try {
-    const payload = encodeInherited(Object.fromEntries(inherit.map((it) => [it.key, valueOf(it as never)])), classes);
+    const payload = encodeOwn(Object.fromEntries(inherit.map((it) => [it.key, valueOf(it as never)])), classes);
     if (payload.attachments !== undefined) {
       throw new Uncloneable("has a large buffer, or a part that is moved or shared; send that in the input");
     }

@@ -17,7 +17,7 @@ type Room = "beforeQueue" | "afterQueue" | "idleThread" | "queued" | Worker;
 /** False if there is no room for a newcomer, which never overtakes a job that waits for the same room. */
 export function tryAdmit(parts: Parts, job: Job): boolean {
   const { backlog, workers } = parts, { bucket } = job.submission;
-  const line = bucket === undefined ? backlog.shared : laneOf(parts, bucket).line;
+  const line = bucket === undefined ? backlog.common : laneOf(parts, bucket).line;
   // Only with a queue that is neither empty nor full can an unread report make no difference.
   const isInDoubt = line.size === 0 || backlog.room <= 0 || line.waiterCount > 0;
   if (isInDoubt && (bucket !== undefined || !workers.hasIdle)) readAllReports(parts);
@@ -27,7 +27,7 @@ export function tryAdmit(parts: Parts, job: Job): boolean {
 
 /** Admits the job that has waited longest of those that there is room for. */
 export function admitWaiter(parts: Parts): boolean {
-  const { backlog } = parts, waiter = backlog.shared.firstWaiter;
+  const { backlog } = parts, waiter = backlog.common.firstWaiter;
   if (backlog.lanes.all.length === 0 || !backlog.lanes.all.some(({ line }) => line.waiterCount > 0)) {
     return waiter !== undefined && admit(parts, waiter);
   }
@@ -60,10 +60,10 @@ function findRoom(parts: Parts, job: Job, hasPlace: boolean): Room | undefined {
   if (backlog.offer(job)) return "queued";
   // A user's queue that refuses while it has room has a rule of its own, which gives way only to a slot for this job.
   if (backlog.room > 0 ? backlog.size < workers.freeSlots : hasPlace || workers.hasFreeSlot) {
-    backlog.shared.overfill(job);
+    backlog.common.overfill(job);
     return "queued";
   }
-  const free = backlog.shared.size === 0 ? workers.all.find((worker) => worker.isOnlyInHooks) : undefined;
+  const free = backlog.common.size === 0 ? workers.all.find((worker) => worker.isOnlyInHooks) : undefined;
   return free ?? (workers.mayGrow("afterQueue") ? "afterQueue" : undefined);
 }
 

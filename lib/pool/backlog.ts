@@ -15,7 +15,7 @@ const FEW_JOBS = 16;
 
 /** All the jobs that wait: in the line that every thread serves, and in the lanes, which share its capacity. */
 export class Backlog {
-  readonly shared: Line;
+  readonly common: Line;
   readonly lanes: Lanes;
   /** Accepted jobs that their submitter has taken back for now. */
   readonly #held = new Set<Job>();
@@ -26,31 +26,31 @@ export class Backlog {
   #lastSlabBytes = SLAB_BYTES;
 
   constructor(queue: WorkQueue, allowWindow: boolean) {
-    this.shared = new Line(allowWindow, queue);
-    this.lanes = new Lanes(this.shared.window !== undefined && this.shared.isFifo);
+    this.common = new Line(allowWindow, queue);
+    this.lanes = new Lanes(this.common.window !== undefined && this.common.isFifo);
   }
 
   /** Accepted jobs. Those that wait for room are not among them. */
   get size(): number {
-    return this.lanes.all.length === 0 ? this.shared.size : this.shared.size + this.#inLanes;
+    return this.lanes.all.length === 0 ? this.common.size : this.common.size + this.#inLanes;
   }
 
   get capacity(): number {
-    return this.shared.capacity;
+    return this.common.capacity;
   }
 
   /** Below zero if the queue was made smaller, or holds jobs for slots that are free. */
   get room(): number {
-    return this.lanes.all.length === 0 ? this.shared.room : this.shared.room - this.#inLanes;
+    return this.lanes.all.length === 0 ? this.common.room : this.common.room - this.#inLanes;
   }
 
   get isEmpty(): boolean {
-    return this.shared.isEmpty && (this.lanes.all.length === 0 || this.lanes.all.every(({ line }) => line.isEmpty));
+    return this.common.isEmpty && (this.lanes.all.length === 0 || this.lanes.all.every(({ line }) => line.isEmpty));
   }
 
   /** The line in which a job waits, or would. */
   lineOf({ submission: { bucket } }: Job): Line {
-    if (bucket === undefined) return this.shared;
+    if (bucket === undefined) return this.common;
     return (this.lanes.ofBucket(bucket) ?? this.lanes.bind(bucket, undefined)).line;
   }
 
@@ -58,7 +58,7 @@ export class Backlog {
   jobs(): Array<Job> {
     const inLanes = this.lanes.all.flatMap(({ line }) => line.jobs()).sort(byOrder), jobs: Array<Job> = [];
     let next = 0;
-    for (const job of this.shared.jobs()) {
+    for (const job of this.common.jobs()) {
       while (next < inLanes.length && this.#comesBefore(inLanes[next], job)) jobs.push(inLanes[next++]);
       jobs.push(job);
     }
@@ -76,23 +76,23 @@ export class Backlog {
 
   /** For a job with no `affinity`. False if the queue has no room. */
   offer(job: Job): boolean {
-    return (this.lanes.all.length === 0 || this.room > 0) && this.shared.offer(job);
+    return (this.lanes.all.length === 0 || this.room > 0) && this.common.offer(job);
   }
 
   /** Removes the job that a worker is to run next. */
   pollFor(worker: Worker): Job | undefined {
-    const { shared } = this, own = this.lanes.ofWorker(worker)?.line;
-    if (own?.head === undefined) return shared.poll();
-    const isFirst = shared.head === undefined || this.#comesBefore(own.head, shared.head);
-    return isFirst ? own.poll() ?? shared.poll() : shared.poll() ?? own.poll();
+    const { common } = this, own = this.lanes.ofWorker(worker)?.line;
+    if (own?.head === undefined) return common.poll();
+    const isFirst = common.head === undefined || this.#comesBefore(own.head, common.head);
+    return isFirst ? own.poll() ?? common.poll() : common.poll() ?? own.poll();
   }
 
   /** Removes the job that `discardOldest` drops for the newcomer, if there is one. */
   evict(newcomer: Job): Job | undefined {
     // The freed place would belong to a waiter, or to nobody in a queue that was made smaller.
     if (this.#lines().some((line) => line.waiterCount > 0)) return undefined;
-    const { shared } = this, lines = this.#lines().filter((line) => line.size > 0);
-    const oldest = shared.isFifo || shared.size === 0 ? lines.sort((a, b) => byOrder(a.head!, b.head!))[0] : shared;
+    const { common } = this, lines = this.#lines().filter((line) => line.size > 0);
+    const oldest = common.isFifo || common.size === 0 ? lines.sort((a, b) => byOrder(a.head!, b.head!))[0] : common;
     return oldest?.evict(newcomer);
   }
 
@@ -126,13 +126,13 @@ export class Backlog {
 
   /** Removes a job that a worker's thread, which has gone, claimed and never reported. */
   claimedBy(worker: Worker): Job | undefined {
-    return this.shared.claimedBy(worker.id) ?? this.lanes.ofWorker(worker)?.line.claimedBy(worker.id);
+    return this.common.claimedBy(worker.id) ?? this.lanes.ofWorker(worker)?.line.claimedBy(worker.id);
   }
 
   /** Fills the windows. A thread looks in its lane's first, so that holds nothing younger than the pool's head. */
   mirror(): void {
-    this.shared.mirror();
-    for (const { line } of this.lanes.all) line.mirror(this.shared.head?.order);
+    this.common.mirror();
+    for (const { line } of this.lanes.all) line.mirror(this.common.head?.order);
   }
 
   /** For a job that has come to wait. A slab is worth keeping only for jobs that fill it, and leave in order. */
@@ -156,11 +156,11 @@ export class Backlog {
   }
 
   #lines(): Array<Line> {
-    return [this.shared, ...this.lanes.all.map(({ line }) => line)];
+    return [this.common, ...this.lanes.all.map(({ line }) => line)];
   }
 
   #comesBefore(a: Job, b: Job): boolean {
-    return this.shared.isFifo ? a.order < b.order : moreUrgent(a, b);
+    return this.common.isFifo ? a.order < b.order : moreUrgent(a, b);
   }
 }
 

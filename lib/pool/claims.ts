@@ -3,14 +3,14 @@ import type { Parts } from "./parts.ts";
 import type { Worker } from "./worker.ts";
 
 /** The windows that a thread may claim its next job from, as `Claim` bits. With none, it parks and the host decides. */
-export function claimsOf(worker: Worker, { ctl, workers, backlog, batches }: Parts): number {
+export function claimsOf(worker: Worker, { ctl, workers, backlog, stolen }: Parts): number {
   if (worker.isLeaving) return Claim.None;
-  const stolen = batches.has(worker) ? Claim.Stolen : Claim.None, lane = backlog.lanes.ofWorker(worker)?.line;
+  const ofSubtasks = stolen.has(worker) ? Claim.Stolen : Claim.None, lane = backlog.lanes.ofWorker(worker)?.line;
   // Above `maxSize`, whichever thread ends its task first must leave.
-  if (ctl.state === "STOP" || workers.isAboveMax) return stolen;
+  if (ctl.state === "STOP" || workers.isAboveMax) return ofSubtasks;
   // These jobs come before any in a window.
-  if (worker.pinned.size > 0 || backlog.shared.hasAhead || lane?.hasAhead) return stolen;
-  if (lane === undefined) return stolen | Claim.Shared;
+  if (worker.pinned.size > 0 || backlog.common.hasAhead || lane?.hasAhead) return ofSubtasks;
+  if (lane === undefined) return ofSubtasks | Claim.Common;
   // While its lane has jobs, only the host can tell which of the two lines comes first.
-  return stolen | Claim.Own | (lane.size > 0 ? Claim.None : Claim.Shared);
+  return ofSubtasks | Claim.Own | (lane.size > 0 ? Claim.None : Claim.Common);
 }

@@ -51,7 +51,7 @@ function review(parts: Parts): void {
   const { backlog, workers, ctl, settings, actions: { reviews } } = parts;
   do {
     rehome(parts);
-    if (!backlog.isEmpty || workers.areSharing) {
+    if (!backlog.isEmpty || workers.haveSlotParked) {
       do fillThreads(parts); while (admitWaiter(parts));
       if (workers.usable.size === 0 && !backlog.isEmpty && !workers.addWorker("lost")) {
         const reason = `${workers.abandoned} were abandoned and still run`;

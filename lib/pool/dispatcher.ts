@@ -33,9 +33,9 @@ export function fillThreads(parts: Parts): void {
   for (const { line, worker } of backlog.lanes.all) {
     if (line.size > 0 && worker?.state === "idle" && workers.takeIfIdle(worker)) getTask(parts, worker);
   }
-  for (let job; workers.hasIdle && (job = backlog.shared.poll());) runTask(parts, workers.takeIdle()!, job);
-  if (!workers.areSharing) return;
-  for (const worker of workers.sharing()) {
+  for (let job; workers.hasIdle && (job = backlog.common.poll());) runTask(parts, workers.takeIdle()!, job);
+  if (!workers.haveSlotParked) return;
+  for (const worker of workers.withSlotParked()) {
     if (worker.slots.jobCount >= worker.slots.limit) continue;
     const job = worker.pinned.poll() ?? (workers.isOnItsWayOut(worker) ? undefined : backlog.pollFor(worker));
     if (job !== undefined) runTask(parts, worker, job);
@@ -63,7 +63,7 @@ export function afterHooks(parts: Parts, worker: Worker): void {
  * and park again. False if it stopped at a job that has settled meanwhile, whose thread needs another.
  */
 export function handOff(parts: Parts): boolean {
-  const { workers, backlog: { shared, lanes } } = parts;
+  const { workers, backlog: { common, lanes } } = parts;
   for (let worker; (worker = workers.takeUnsent()) !== undefined;) {
     const { reserved } = worker.slots;
     if (reserved === undefined || worker.isLeaving) continue;
@@ -73,7 +73,7 @@ export function handOff(parts: Parts): boolean {
       return false;
     }
     worker.connect(Claim.Own, lanes.ofWorker(worker)?.line);
-    worker.handOff(shared, claimsOf(worker, parts));
+    worker.handOff(common, claimsOf(worker, parts));
     watch(parts, worker);
   }
   return true;
@@ -93,10 +93,10 @@ export function fillWindows(parts: Parts): void {
 
 /** Asks a thread for its next reports. */
 export function watch(parts: Parts, worker: Worker): void {
-  const { backlog, batches, ctl } = parts;
-  const own = (!batches.isEmpty && batches.lineOf(worker)?.size) || backlog.lanes.ofWorker(worker)?.line.window?.size;
+  const { backlog, stolen, ctl } = parts;
+  const own = (!stolen.isEmpty && stolen.lineOf(worker)?.size) || backlog.lanes.ofWorker(worker)?.line.window?.size;
   // Half of the thread's share of the windows, so that the host is back before they run dry.
-  worker.watch((own || (backlog.shared.window?.size ?? 0) / ctl.workers) / 2);
+  worker.watch((own || (backlog.common.window?.size ?? 0) / ctl.workers) / 2);
 }
 
 /** Brings the pool up to date with one thread. */
@@ -138,7 +138,7 @@ export function takeBackRevoked(parts: Parts, worker: Worker, slot: Slot): void 
   } else {
     putBack(parts, worker.slots.drop(slot));
     const isBlocked = worker.slots.jobCount === 0;
-    if (isBlocked && job.isQueued && backlog.lineOf(job) === backlog.shared && !workers.hasIdle) {
+    if (isBlocked && job.isQueued && backlog.lineOf(job) === backlog.common && !workers.hasIdle) {
       workers.addWorker("lost");
     }
   }
@@ -179,9 +179,9 @@ function runEnded(parts: Parts, worker: Worker, report: Report): void {
 /** Follows what a slot that has no job says it does next. */
 function goOn(parts: Parts, worker: Worker, slot: Slot, { next, claimed }: Report): void {
   if (hasClaimed(next)) {
-    const { backlog: { shared, lanes }, batches } = parts;
-    const own = next === Next.ClaimedStolen ? batches.lineOf(worker) : lanes.ofWorker(worker)?.line;
-    const job = (next === Next.ClaimedShared ? shared : own!).claimed(claimed);
+    const { backlog: { common, lanes }, stolen } = parts;
+    const own = next === Next.ClaimedStolen ? stolen.lineOf(worker) : lanes.ofWorker(worker)?.line;
+    const job = (next === Next.ClaimedCommon ? common : own!).claimed(claimed);
     worker.slots.take(slot, job);
     if (job.isInterrupted) worker.interrupt(slot);
     return;
@@ -219,7 +219,7 @@ function noteProgress(parts: Parts, worker: Worker, report: Report): void {
     case Kind.Started:
       return slot.markStarted();
     case Kind.Returned:
-      return putBack(parts, parts.backlog.shared.claimed(report.claimed));
+      return putBack(parts, parts.backlog.common.claimed(report.claimed));
     case Kind.NeedsInput:
       return slot.end.supply!(slot.job!);
     default:

@@ -32,7 +32,7 @@ export class Executor {
 
   constructor(parts: Parts) {
     const { settings, backlog } = this.parts = this.#parts = parts;
-    this.showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.shared.readsTasks;
+    this.showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.common.readsTasks;
     this.#warnIfMaxIsUnreachable();
   }
 
@@ -108,14 +108,14 @@ export class Executor {
    * the idle ones that hold the threads which those wait for.
    */
   heldUpBy(isIdle: (job: Job) => boolean): { readonly idle: Array<Job>; waiting(): Array<Job> } {
-    const { workers, backlog: { shared, lanes } } = this.#parts, reliable = workers.reliable();
+    const { workers, backlog: { common, lanes } } = this.#parts, reliable = workers.reliable();
     const held = reliable.filter((worker) => {
       const jobs = worker.slots.jobs(), isFull = jobs.length >= worker.slots.limit || workers.isOnItsWayOut(worker);
       // One that has settled and runs on is stopped only once the others have ended.
       return isFull && jobs.some(isIdle) && jobs.every((job) => isIdle(job) || job.isSettled);
     });
     const linesOf = (worker: Worker): Array<Line> =>
-      [held.length === reliable.length ? shared : [], lanes.ofWorker(worker)?.line ?? []].flat();
+      [held.length === reliable.length ? common : [], lanes.ofWorker(worker)?.line ?? []].flat();
     const wanted = held.filter((worker) =>
       worker.slots.hasStuck || worker.pinned.size > 0 || linesOf(worker).some((line) => !line.isEmpty)
     );
@@ -154,7 +154,7 @@ export class Executor {
     const { settings, backlog, workers } = this.#parts, before = settings.current;
     afterReports(this.#parts, () => {
       settings.change(changes, backlog);
-      if (changes.capacity !== undefined) backlog.shared.resize(changes.capacity);
+      if (changes.capacity !== undefined) backlog.common.resize(changes.capacity);
       this.#warnIfMaxIsUnreachable();
       workers.resize(before, changes.coreSize !== undefined);
       if (settings.current.coreSize > before.coreSize) spread(this.#parts);

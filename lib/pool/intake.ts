@@ -47,7 +47,7 @@ export function execute(
   const isShutDown = ctl.state !== "RUNNING", isCancelled = options.signal?.aborted;
   const missed = options.deadline <= elapsed ? timedOut("deadline") : undefined;
   const policy = options.waitForRoom || call === "bulk" || call === "broadcast" ? "wait" : settings.current.rejection;
-  if (options.priority !== 0 && backlog.shared.isFifo) {
+  if (options.priority !== 0 && backlog.common.isFifo) {
     const advice = "ignores 'priority', as its queue is first in, first out. Use WorkQueue.priority.";
     telemetry.warnOnce("priority", advice);
   }
@@ -80,7 +80,7 @@ export function execute(
 
 /** Fast path: later jobs of the same task need only a capacity check. Returns the index of the last that it queued. */
 function queueAfter({ backlog }: Parts, jobs: ReadonlyArray<Job>, index: number): number {
-  if (backlog.shared.hasAhead) return index;
+  if (backlog.common.hasAhead) return index;
   for (let last = jobs[index]; index + 1 < jobs.length; last = jobs[++index]) {
     const job = jobs[index + 1], isLike = job.definition === last.definition && job.submission === last.submission;
     if (!isLike || job.state !== "new" || job.wasSubmitted || job.payload.attachments !== undefined) break;
@@ -154,6 +154,8 @@ function limit(parts: Parts, submitted: ReadonlyArray<Job>, elapsed: number): vo
     afterReports(parts, () => act(jobs.filter((job) => job.limits === limits)));
   let order = 2 * jobs[0].order;
   const after = (millis: number, act: (jobs: Array<Job>) => void): void => {
+    // On a test's Clock, a tie between timers goes to the one that was set first.
+    if (!parts.timers.isReal) return limits.add(parts.timers.after(millis - elapsed, withJobs(act)));
     const due = Math.round((parts.timers.recently() + millis - elapsed) * 1000);
     const limit = { due, roughDue: 0, order: order++, position: -1, callback: withJobs(act) };
     parts.limits.add(limit);

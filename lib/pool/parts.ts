@@ -7,7 +7,7 @@ import { ClockTimers } from "../platform/time/clock_timers.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";
 import type { ThreadKind } from "../thread/thread.ts";
 import { Backlog } from "./backlog.ts";
-import { Batches } from "./subtasks/batches.ts";
+import { Stolen } from "./subtasks/stolen.ts";
 import { Caller } from "./caller.ts";
 import { HandlerServices } from "./context/handler_services.ts";
 import { type LimitQueue, newLimitQueue } from "./limits.ts";
@@ -19,7 +19,7 @@ import type { PoolStats } from "./types.ts";
 import type { WorkerSetup } from "./worker.ts";
 import { Workers } from "./workers.ts";
 
-/** The owners of a pool's state. Each keeps its own private, and none knows of the logic above this file. */
+/** The classes that keep a pool's state. Each keeps its own private, and none knows of the logic above this file. */
 export class Parts implements WorkerSetup {
   readonly settings: Settings;
   readonly threads: ThreadKind;
@@ -35,7 +35,7 @@ export class Parts implements WorkerSetup {
   readonly actions: Actions = new Actions();
   readonly terminated: Deferred.Deferred<void> = Deferred.makeUnsafe();
   readonly subtasks: Subtasks = new Subtasks();
-  readonly batches: Batches = new Batches();
+  readonly stolen: Stolen = new Stolen();
   readonly caller: Caller = new Caller(this);
   readonly unseen: UnseenFailures = new UnseenFailures();
 

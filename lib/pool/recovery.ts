@@ -107,8 +107,8 @@ function died(parts: Parts, worker: Worker): void {
 
 /** Empties the slots of a thread that is lost. A job fails with its `errorOf`, or with none goes to the replacement. */
 function takeJobs(parts: Parts, worker: Worker, errorOf: (slot: Slot) => unknown): void {
-  const { backlog, batches } = parts;
-  for (let job; (job = backlog.claimedBy(worker) ?? batches.lineOf(worker)?.claimedBy(worker.id));) {
+  const { backlog, stolen } = parts;
+  for (let job; (job = backlog.claimedBy(worker) ?? stolen.lineOf(worker)?.claimedBy(worker.id));) {
     putBack(parts, job);
   }
   for (const slot of worker.slots.inUse()) {

@@ -65,7 +65,7 @@ export class Worker {
   #isInHooks = false;
   #beforeExecute: Effect.Effect<void> | undefined;
   /** The windows that the thread has been told of, and those that it may claim from. */
-  #knownWindows: number = Claim.Shared;
+  #knownWindows: number = Claim.Common;
   #claims: number = Claim.None;
   #wasReady = false;
   #tasksRun = 0;
@@ -198,14 +198,14 @@ export class Worker {
     this.slots.reserve(job);
   }
 
-  /** Sends the reserved job. The thread then claims from the windows in `claims`. `shared` is the pool's line. */
-  handOff(shared: Pick<Line, "window" | "claimFor">, claims: number): void {
+  /** Sends the reserved job. The thread then claims from the windows in `claims`. `common` is the pool's line. */
+  handOff(common: Pick<Line, "window" | "claimFor">, claims: number): void {
     this.#thread!.subtasks?.setHungry(false);
     this.#beforeExecute = undefined;
     this.#claims = claims &= this.#knownWindows;
     const isAlone = this.slots.limit === 1 && this.slots.jobCount === 1;
-    if (claims & Claim.Shared && isAlone) this.#thread!.sendAhead?.take(() => shared.claimFor(this.id));
-    this.slots.reserved!.handOff(shared.window?.head ?? 0, claims);
+    if (claims & Claim.Common && isAlone) this.#thread!.sendAhead?.take(() => common.claimFor(this.id));
+    this.slots.reserved!.handOff(common.window?.head ?? 0, claims);
     this.slots.markSent();
   }
 

@@ -83,7 +83,7 @@ const start = Effect.fnUntraced(function* (parts: Parts, worker: Worker) {
     const thread = threads.start({
       name: worker.name,
       threadData: settings.threadData,
-      window: backlog.shared.window?.accessFor(worker.id),
+      window: backlog.common.window?.accessFor(worker.id),
       taskLimit: settings.maxTasksPerThread,
       startTimeout: settings.startTimeout,
       context,

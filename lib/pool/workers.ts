@@ -11,7 +11,7 @@ const LONGEST_BACK_OFF_MILLIS = 2000;
 /** Each new try at a module costs a thread, with the state that other modules had in it. */
 const LONGEST_LOAD_BACK_OFF_MILLIS = 30_000;
 
-const isSharing = (worker: Worker): boolean => worker.isParked && worker.slots.jobCount > 0;
+const hasSlotParked = (worker: Worker): boolean => worker.isParked && worker.slots.jobCount > 0;
 
 /** A pool's workers: which there are, which idle, and which count. Nothing else changes the ctl's count of threads. */
 export class Workers {
@@ -83,8 +83,8 @@ export class Workers {
   }
 
   /** True if some worker has a slot parked beside its jobs. */
-  get areSharing(): boolean {
-    return this.#all.some(isSharing);
+  get haveSlotParked(): boolean {
+    return this.#all.some(hasSlotParked);
   }
 
   get largest(): number {
@@ -207,8 +207,8 @@ export class Workers {
   }
 
   /** The workers that have a slot parked beside their jobs, the one with the fewest first. */
-  sharing(): Array<Worker> {
-    return this.#all.filter(isSharing).sort((a, b) => a.slots.jobCount - b.slots.jobCount);
+  withSlotParked(): Array<Worker> {
+    return this.#all.filter(hasSlotParked).sort((a, b) => a.slots.jobCount - b.slots.jobCount);
   }
 
   /** True for a worker that is to leave once its jobs have ended. Above max, those are the newest. */
@@ -238,7 +238,7 @@ export class Workers {
     if (expireSooner || (coreWasSet && this.#ctl.workers > coreSize)) {
       for (const worker of this.takeAllIdle()) this.letIdle(worker);
     }
-    const queued = this.#backlog.shared.size;
+    const queued = this.#backlog.common.size;
     let wanted = growth === "threadsFirst" ? queued : Math.min(coreSize - before.coreSize, queued);
     while (wanted-- > 0 && this.addWorker(growth === "threadsFirst" ? "afterQueue" : "core"));
   }

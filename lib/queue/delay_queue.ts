@@ -1,5 +1,5 @@
 import type { Cancel } from "../platform/time/timers.ts";
-import { nextTurn } from "../platform/time/turns.ts";
+import { nextTurn, soon } from "../platform/time/turns.ts";
 import { Heap } from "./heap.ts";
 
 /** Something that waits for a time. */
@@ -34,6 +34,7 @@ export class DelayQueue<T extends Delayed> {
   readonly #onDue: (item: T) => void;
   #ringsAt = Infinity;
   #cancelTimer: Cancel | undefined;
+  #isSetting = false;
   #isStopping = false;
 
   /** `onDue` is given each item that is due, once it has left the queue. */
@@ -78,11 +79,20 @@ export class DelayQueue<T extends Delayed> {
     this.#ringsAt = Infinity;
   }
 
+  /** Sets the timer once for a whole burst of changes. */
   #ringBy(due: number): void {
     if (due >= this.#ringsAt) return;
-    this.#cancelTimer?.();
-    this.#cancelTimer = this.#clock.after(((this.#ringsAt = due) - this.#clock.now()) / 1000, this.#ring);
+    this.#ringsAt = due;
+    if (!this.#isSetting) soon(this.#setTimer);
+    this.#isSetting = true;
   }
+
+  readonly #setTimer = (): void => {
+    this.#isSetting = false;
+    this.#cancelTimer?.();
+    if (this.#ringsAt === Infinity) return;
+    this.#cancelTimer = this.#clock.after((this.#ringsAt - this.#clock.now()) / 1000, this.#ring);
+  };
 
   readonly #ring = (): void => {
     const heap = this.#heap;

@@ -27,6 +27,8 @@ export interface QueueCursor<T> {
  * is rebuilt when it is full or mostly gaps, so every operation is amortised O(1).
  */
 export class Fifo<T extends Positioned> implements QueueCursor<T> {
+  readonly ignoresTasks = true;
+  readonly windowCursor: QueueCursor<T> = this;
   capacity: number;
   #size = 0;
   #slots: Array<T | undefined> = new Array(MIN_SLOTS).fill(undefined);
@@ -42,14 +44,6 @@ export class Fifo<T extends Positioned> implements QueueCursor<T> {
 
   get size(): number {
     return this.#size;
-  }
-
-  get ignoresTasks(): boolean {
-    return true;
-  }
-
-  get windowCursor(): QueueCursor<T> {
-    return this;
   }
 
   offer(item: T): boolean {

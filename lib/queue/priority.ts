@@ -20,6 +20,8 @@ const LEAST_REACH = 4;
  * a heap. In a queue that can fill, a second, reversed heap finds the least urgent item.
  */
 export class PriorityQueue<T extends Ranked> implements QueueCursor<T> {
+  readonly ignoresTasks = true;
+  readonly windowCursor: QueueCursor<T> = this;
   capacity: number;
   readonly #passed = new Fifo<T>(Infinity);
   readonly #rest = new Heap<T>({
@@ -43,14 +45,6 @@ export class PriorityQueue<T extends Ranked> implements QueueCursor<T> {
 
   get size(): number {
     return this.#passed.size + this.#rest.size;
-  }
-
-  get ignoresTasks(): boolean {
-    return true;
-  }
-
-  get windowCursor(): QueueCursor<T> {
-    return this;
   }
 
   offer(item: T): boolean {

@@ -18,21 +18,12 @@ export function outgoing(value: unknown, classes: Classes): Payload {
   return payload;
 }
 
-/** The outcome of a handler that returned. */
-export function returned(value: unknown, classes: Classes): Message {
-  return output(Kind.Value, "result", value, classes);
-}
-
-/** One element of a streaming task, or the outcome that ends it if that cannot cross. */
-export function element(value: unknown, classes: Classes): Message {
-  return output(Kind.Element, "element", value, classes);
-}
-
-function output(kind: Kind, root: string, value: unknown, classes: Classes): Message {
+/** The outcome of a handler that returned, or one element of a stream. Either becomes a fault if it cannot cross. */
+export function returned(value: unknown, classes: Classes, kind: Kind = Kind.Value): Message {
   try {
     return { kind, payload: outgoing(value, classes) };
   } catch (refusal) {
-    return notCloneable(refusal, root);
+    return notCloneable(refusal, kind === Kind.Value ? "result" : "element");
   }
 }
 

@@ -11,7 +11,7 @@ import { withStacksAbove } from "../platform/stacks.ts";
 import { graceTimer } from "../platform/time/timers.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
 import type { Run } from "./run.ts";
-import { element, fault, interrupted, notCloneable, notReady, returned, summary, threw } from "./outcome.ts";
+import { fault, interrupted, notCloneable, notReady, returned, summary, threw } from "./outcome.ts";
 
 /** Imports the module of {@linkcode EffectRunner}. */
 export type ImportEffects = () => Promise<{ readonly EffectRunner: new () => EffectRunner }>;
@@ -244,7 +244,7 @@ function handlerThrew(error: unknown, classes: Classes): Message {
 
 /** Gives the outcome, if this element ends the stream. */
 function sendElement(value: unknown, run: Run, classes: Classes): StreamStep {
-  const message = element(value, classes);
+  const message = returned(value, classes, Kind.Element);
   if (message.kind !== Kind.Element) return message;
   run.send(Kind.Element, message.payload);
   const credit = run.spend();

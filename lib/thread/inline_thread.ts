@@ -27,7 +27,9 @@ class InlineCarrier implements Carrier {
     const runner = this.#runner = new HostRunner(spec.threadData, spec.context, spec.startTimeout);
     const report = (frame: Frame): void => {
       recipient.receive(frame);
-      if (endsRun(frame.kind as Kind) && --this.#runs === 0 && this.#isStopped) this.stop();
+      if (!endsRun(frame.kind as Kind)) return;
+      this.#guard.stopLooking(frame.first);
+      if (--this.#runs === 0 && this.#isStopped) this.stop();
     };
     this.#guard = new Guard((news) => recipient.hear(news), (signal) => this.tell({ signal }));
     this.#end = new MessageEnd(report, (memory) => this.#guard.add(memory), (signal) => thread.hear(signal));
@@ -56,6 +58,6 @@ class InlineCarrier implements Carrier {
   }
 
   close(): void {
-    this.#guard.close();
+    this.#guard.stopLooking();
   }
 }

@@ -94,7 +94,7 @@ export class MessageThread extends Thread implements SendsAhead {
   }
 
   override watch(expected: number): void {
-    super.watch(expected);
+    super.watch(this.#carrier.isInstant ? 0 : expected); // On the host, a task holds the process as any code does.
     if (this.#hasUnread) soon(this.wake);
   }
 

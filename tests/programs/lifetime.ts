@@ -104,6 +104,12 @@ const programs: Record<string, () => Promise<unknown>> = {
       Executors.single().pipe(Layer.provide(ThreadFactory.web({ permissions: { read: true, env: false } }))),
     ),
 
+  neverEndsInline: () =>
+    ThreadPool.use((pool) => pool.run(tasks.neverSettles(0))).pipe(
+      Effect.provide(Executors.single(options).pipe(Layer.provide(ThreadFactory.inline()))),
+      Effect.runPromise,
+    ),
+
   unreadable: () => print(ThreadPool.use((pool) => pool.run(tasks.double(1)))),
 
   /** An endless flood of tiny tasks ends only if the host's timers and server get their turns. */

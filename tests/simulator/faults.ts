@@ -37,5 +37,5 @@ export const FAULTS: Record<string, () => void> = {
     wrap(Job.prototype, "finish", (real, ending: unknown) => (typeof ending === "function" && ending(), real())),
 
   /** A task that was running when its thread died is given to another. */
-  runsTwice: () => Object.defineProperty(HostSlot.prototype, "begun", { value: false }),
+  runsTwice: () => Object.defineProperties(HostSlot.prototype, { begun: { value: false }, millisRun: { value: 1e9 } }),
 };

@@ -26,10 +26,10 @@ function checkOrder(jobs: Array<Job>, isRanked: boolean) {
 }
 
 export function checkInvariants({ backlog, workers, ctl }: Parts, isRanked: boolean) {
-  const queued = unclaimed(backlog.shared);
+  const queued = unclaimed(backlog.common);
   world.check(queued.length === 0 || !workers.hasIdle, "a job is queued while a thread idles");
   world.check(backlog.isEmpty || workers.usable.size > 0, "a queue has no thread");
-  world.check(backlog.shared.waiterCount === 0 || backlog.room <= 0, "a job waits for room that there is");
+  world.check(backlog.common.waiterCount === 0 || backlog.room <= 0, "a job waits for room that there is");
   world.check(queued.every((job) => !job.isSettled), "a job that has settled is queued");
   checkOrder(queued, isRanked);
   for (const { line, worker } of backlog.lanes.all) {

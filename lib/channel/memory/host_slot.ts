@@ -4,6 +4,9 @@ import type { HostMailbox } from "./mailbox.ts";
 import type { ReportReader } from "./reports.ts";
 import { HostSlotWords } from "./slot_words.ts";
 
+/** Long enough for a sleeping thread to wake. Were the host to go on, the task would wait behind the host's own code. */
+const ASK_MILLIS = 1;
+
 /** What the slots of one thread have in common. */
 export interface HostEnd {
   readonly mailbox: HostMailbox;
@@ -30,15 +33,18 @@ export class HostSlot extends HostSlotWords implements ThreadSlot {
   handOff(request: Request, cursor: number, claims: number): void {
     const { payload } = request, { mailbox } = this.#end;
     // What is moved cannot be had back, so it waits until the thread is sure to call the handler.
-    if (!isInline(payload) && (!payload.moves || mailbox.commit(request.definition.id))) this.supply(request);
+    const mustWait = payload.moves && !mailbox.commit(request.definition.id);
+    if (!isInline(payload) && !mustWait) this.supply(request);
     else if (payload.attachments !== undefined) this.#end.sendShared(payload);
     mailbox.post(request, cursor, claims);
+    if (mustWait && this.awaitAsking(ASK_MILLIS)) this.supply(request);
   }
 
   supply({ payload }: Request): void {
-    this.#end.sendShared(payload);
-    if (!isInline(payload)) this.#end.sendInput(this.index, payload);
-    this.markDelivered();
+    this.deliver(() => {
+      this.#end.sendShared(payload);
+      if (!isInline(payload)) this.#end.sendInput(this.index, payload);
+    });
   }
 
   override condemn(phase: "running" | "loading" | "revoked"): boolean {

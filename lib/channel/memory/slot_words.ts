@@ -8,6 +8,7 @@
  *      3 LISTENS    thread   the last run whose handler can learn of an interruption
  *      4 BEGUN_AT   thread   for a run with a time limit: when its handler was called, in whole milliseconds
  *      5 STARVED    both     1 if a streaming run waits to be signalled of its next grant
+ *      6 ASKED      thread   the last run that asked for its inputs; the host waits here for a moment
  *      8 INTERRUPT  host     the run to interrupt, NONE or ALL
  *      9 DELIVERED  host     the last run whose inputs are on the port; a thread that has asked waits here
  *     10 GRANTED    host     the low bits of a streaming run's id, then 8 bits that count the elements it was granted
@@ -24,7 +25,7 @@
  */
 import type { Phase, SendSignal } from "../protocol.ts";
 
-const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, BEGUN_AT = 4, STARVED = 5;
+const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, BEGUN_AT = 4, STARVED = 5, ASKED = 6;
 const INTERRUPT = 8, DELIVERED = 9, GRANTED = 10;
 const SLOT_WORDS = 16;
 
@@ -103,9 +104,16 @@ export class HostSlotWords {
     if (isStarved) this.#signal({ type: "grant", slot: this.index });
   }
 
-  /** Says that the current run's input is on the port. */
-  markDelivered(): void {
+  /** Blocks until the thread asks for its inputs. False if it has not within `millis`. */
+  awaitAsking(millis: number): boolean {
+    return Atomics.wait(this.#words, ASKED, NONE, millis) !== "timed-out";
+  }
+
+  /** Has `send` put the current run's inputs on the port, unless they are there, and tells the thread. */
+  deliver(send: () => void): void {
+    if (this.#isDelivered) return;
     this.#isDelivered = true;
+    send();
     Atomics.store(this.#words, DELIVERED, this.#run);
     Atomics.notify(this.#words, DELIVERED);
   }
@@ -115,7 +123,7 @@ export class HostSlotWords {
     // Left in place, an id would be taken for a later run's when the numbers come round.
     if (this.#interrupt === this.#run) Atomics.store(this.#words, INTERRUPT, this.#interrupt = NONE);
     if (this.#granted > 0) Atomics.store(this.#words, GRANTED, this.#granted = 0);
-    if (this.#isDelivered) this.#words[DELIVERED] = NONE;
+    if (this.#isDelivered) this.#words[DELIVERED] = this.#words[ASKED] = NONE;
     this.#isDelivered = false;
     this.#run = this.#run + RUN_STEP | 0;
   }
@@ -179,6 +187,8 @@ export class ThreadSlotWords {
 
   /** Blocks, so that nothing that an earlier task left behind can run, until the input is on the port. */
   awaitInput(): void {
+    Atomics.store(this.#words, ASKED, this.#run);
+    Atomics.notify(this.#words, ASKED);
     for (let last; (last = Atomics.load(this.#words, DELIVERED)) !== this.#run;) {
       Atomics.wait(this.#words, DELIVERED, last);
     }

@@ -120,9 +120,8 @@ export class Window<T extends Mirrored> {
       : this.#head;
     for (let sequence = start; sequence !== this.#published; sequence = sequence + 1 | 0) {
       const slot = sequence & SLOT_MASK, ready = stateWord(sequence, READY);
-      if (Atomics.compareExchange(this.#words, slot, ready, stateWord(sequence, CLAIMED + threadId)) !== ready) {
-        continue;
-      }
+      const claimed = stateWord(sequence, CLAIMED + threadId);
+      if (Atomics.compareExchange(this.#words, slot, ready, claimed) !== ready) continue;
       this.#claimedTo = sequence + 1 | 0;
       return this.#requests[slot];
     }

@@ -39,8 +39,9 @@ export class Guard {
     this.#awaitAnswer(order, false);
   }
 
-  close(): void {
-    this.#slots.forEach((known) => known.cancelLook?.());
+  /** For a slot whose run has ended, or by default for all. */
+  stopLooking(slot?: number): void {
+    this.#slots.forEach((known, index) => index === (slot ?? index) && known.cancelLook?.());
   }
 
   #wordsOf({ slot, run }: RunNumber): HostSlotWords {

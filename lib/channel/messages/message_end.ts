@@ -46,7 +46,7 @@ export class MessageEnd extends ThreadMailbox {
 
   /** The host sends ahead only what the thread may claim. */
   override get claims(): number {
-    return Claim.Shared;
+    return Claim.Common;
   }
 
   override get limit(): number {

@@ -45,8 +45,9 @@ export class MessageSlot implements ThreadSlot {
     return this.#run;
   }
 
-  /** A run that the guard has revoked is pending until the pool does so too. */
+  /** A run that the guard has revoked is pending until the pool does so too. Nothing can keep the host from its own. */
   get phase(): Phase {
+    if (this.#carrier.isInstant && this.#phase !== "ended") return "running";
     return this.#phase === "asked" || this.#phase === "revoked" ? "pending" : this.#phase;
   }
 
@@ -76,7 +77,7 @@ export class MessageSlot implements ThreadSlot {
     this.#markSent();
   }
 
-  follow({ kind, next, payload }: Report): void {
+  follow({ kind, next, payload, began }: Report): void {
     if (endsRun(kind)) {
       this.#run++;
       this.#phase = "ended";
@@ -86,7 +87,7 @@ export class MessageSlot implements ThreadSlot {
       this.#hadBegun = decode(payload, NO_CLASSES) as boolean;
     } else if (kind === Kind.Started) {
       this.#phase = "running";
-      this.#startedAt = now();
+      this.#startedAt = began;
     }
     if (hasClaimed(next)) this.#markSent();
   }

@@ -39,7 +39,7 @@ export function rehome(parts: Parts): void {
 /** After `coreSize` has grown, takes buckets from the threads that have more than their share. */
 export function spread(parts: Parts): void {
   const { backlog: { lanes }, settings } = parts;
-  const share = Math.ceil(lanes.bucketCount / settings.current.coreSize);
+  const share = Math.ceil(lanes.all.reduce((sum, { buckets }) => sum + buckets.size, 0) / settings.current.coreSize);
   for (const lane of lanes.all.filter(({ buckets }) => buckets.size > share)) {
     move(parts, lane, () => {
       // A bucket that has a job under way stays, or its next could start first, or run beside it.

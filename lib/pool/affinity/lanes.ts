@@ -29,10 +29,6 @@ export class Lanes {
     return this.#all;
   }
 
-  get bucketCount(): number {
-    return this.#byBucket.size;
-  }
-
   ofBucket(bucket: number): Lane | undefined {
     return this.#byBucket.get(bucket);
   }

@@ -25,6 +25,7 @@ export type StuckPhase = Parameters<ThreadSlot["condemn"]>[0];
 export interface SlotSetup {
   readonly settings: Settings;
   readonly timers: ClockTimers;
+  readonly threads: { readonly isParallel: boolean };
 }
 
 /** A slot's worker. */
@@ -41,6 +42,8 @@ export class Slot extends Holder<Job> {
   readonly #settings: Settings;
   readonly #alarms: Alarms<SlotAlarm>;
   readonly #timeout: Timeout;
+  /** A real thread holds the process while it has a job. For any other the timer does, and so must go with its job. */
+  readonly #timerHolds: boolean;
   #job: Job | undefined;
   /** True while the slot has anything but its job to forget when the run ends, as few do. */
   #isTimed = false;
@@ -49,13 +52,15 @@ export class Slot extends Holder<Job> {
   #isRevoked = false;
   #loading: "no" | "yes" | "tooLong" = "no";
 
-  constructor(worker: Home, end: ThreadSlot, { settings, timers }: SlotSetup, onRing: OnRing<SlotAlarm>) {
+  constructor(worker: Home, end: ThreadSlot, { settings, timers, threads }: SlotSetup, onRing: OnRing<SlotAlarm>) {
     super("running");
     this.worker = worker;
     this.end = end;
     this.#settings = settings;
     this.#alarms = new Alarms(onRing);
-    this.#timeout = new Timeout(timers, () => onRing("timeout", () => this.#timeout.hasPassed(end.millisRun)), false);
+    this.#timerHolds = !threads.isParallel;
+    const ring = (): void => onRing("timeout", () => this.#timeout.hasPassed(end.millisRun));
+    this.#timeout = new Timeout(timers, ring, this.#timerHolds);
   }
 
   get job(): Job | undefined {
@@ -98,7 +103,7 @@ export class Slot extends Holder<Job> {
     const job = this.#job!;
     this.#job = undefined;
     this.#timeout.start(Infinity);
-    if (this.#isTimed) this.clearAlarms();
+    if (this.#isTimed || this.#timerHolds) this.clearAlarms();
     return job;
   }
 
@@ -122,6 +127,7 @@ export class Slot extends Holder<Job> {
   }
 
   markStarted(): void {
+    if (this.#loading === "no") return;
     this.#loading = "no";
     this.#alarms.clear("startTimeout");
     this.#timeout.start(this.#job!.submission.options.timeout);

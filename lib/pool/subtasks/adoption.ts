@@ -46,11 +46,11 @@ export function hearOfStealing(parts: Parts, worker: Worker, report: Message): v
 }
 
 /** Notes that a worker has run a subtask, in so many milliseconds. */
-export function noteSubtaskEnd({ telemetry, batches }: Parts, worker: Worker, job: Job, millis: number): void {
+export function noteSubtaskEnd({ telemetry, stolen }: Parts, worker: Worker, job: Job, millis: number): void {
   const origin = originOf(job);
   if (origin.worker === worker) return;
   telemetry.count("steals");
-  batches.noteTime(worker, origin.root, millis);
+  stolen.noteTime(worker, origin.root, millis);
 }
 
 function tooDeep(name: string): EarlyExit {

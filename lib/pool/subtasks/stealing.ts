@@ -9,8 +9,8 @@ import type { Worker } from "../worker.ts";
 
 /** Finds a subtask for each thread that could run one, and watches for more on behalf of those that are left. */
 export function balance(parts: Parts): void {
-  const { workers, subtasks, batches } = parts;
-  if (!subtasks.hasSources && batches.isEmpty) return;
+  const { workers, subtasks, stolen } = parts;
+  if (!subtasks.hasSources && stolen.isEmpty) return;
   for (const source of subtasks.sources()) if (source.isLeaving) subtasks.removeSource(source);
   let thieves = handOut(parts);
   if (closeBatches(parts)) thieves = handOut(parts);
@@ -27,10 +27,10 @@ export function balance(parts: Parts): void {
 
 /** Gives a subtask to each thread that wants one. Returns those that are not idle and have got none. */
 function handOut(parts: Parts): Array<Worker> {
-  const { workers, subtasks } = parts, sharing = workers.sharing().filter((it) => wantsSubtask(parts, it));
-  for (const worker of sharing) run(parts, worker, subtasks.takeOwn(worker));
+  const { workers, subtasks } = parts, parked = workers.withSlotParked().filter((it) => wantsSubtask(parts, it));
+  for (const worker of parked) run(parts, worker, subtasks.takeOwn(worker));
   for (let job; workers.hasIdle && (job = steal(parts, undefined, () => true));) run(parts, workers.takeIdle()!, job);
-  return sharing.filter((worker) =>
+  return parked.filter((worker) =>
     worker.isParked && !worker.slots.hasStuck && !workers.isOnItsWayOut(worker) &&
     !run(parts, worker, steal(parts, worker, filterFor(worker)))
   );
@@ -38,11 +38,11 @@ function handOut(parts: Parts): Array<Worker> {
 
 /** Ends the batches of the thieves that have moved on. True if that has left subtasks over. */
 function closeBatches(parts: Parts): boolean {
-  const { batches, subtasks } = parts;
-  const left = batches.all().flatMap(([thief, { root, size }]) => {
+  const { stolen, subtasks } = parts;
+  const left = stolen.all().flatMap(([thief, { root, size }]) => {
     const isAtIt = thief.slots.jobs().some((job) => job.isSubtask && rootOf(job).order === root);
     const willGoOn = isAtIt && !thief.isLeaving && !thief.slots.hasStuck && !isHungry(thief);
-    return willGoOn && size > 0 ? [] : batches.close(thief);
+    return willGoOn && size > 0 ? [] : stolen.close(thief);
   });
   for (const job of left) subtasks.offer(job);
   return left.length > 0;
@@ -50,8 +50,8 @@ function closeBatches(parts: Parts): boolean {
 
 /** Steals ahead for the thieves whose subtasks are short: up to half of what there is. */
 function stockBatches(parts: Parts): void {
-  const { batches, subtasks } = parts;
-  for (const [thief, batch] of batches.all()) {
+  const { stolen, subtasks } = parts;
+  for (const [thief, batch] of stolen.all()) {
     const { line, size, root } = batch, isOfRoot = (job: Job): boolean => rootOf(job).order === root;
     thief.connect(Claim.Stolen, line);
     if (line.size > size / 2) continue;
@@ -86,7 +86,7 @@ function run(parts: Parts, worker: Worker, job: Job | undefined): boolean {
 
 function steal(parts: Parts, thief: Worker | undefined, accepts: (job: Job) => boolean): Job | undefined {
   let job = stealFromThreads(parts, (source) => source === thief, accepts);
-  for (const [, { line }] of parts.batches.all()) {
+  for (const [, { line }] of parts.stolen.all()) {
     job ??= line.head && accepts(line.head) ? line.poll() : undefined;
   }
   return job;
@@ -102,11 +102,11 @@ function stealFromThreads(
     if (spares(source)) continue;
     const waiting = subtasks.takeOldest(source, accepts);
     if (waiting !== undefined) return waiting;
-    const stolen = source.thread!.subtasks!.steal((slot) => {
+    const subtask = source.thread!.subtasks!.steal((slot) => {
       const parent = source.slots.all[slot]?.job;
       return parent !== undefined && !parent.isInterrupted && accepts(parent);
     });
-    if (stolen !== undefined) return adopt(parts, source, stolen);
+    if (subtask !== undefined) return adopt(parts, source, subtask);
   }
   return undefined;
 }

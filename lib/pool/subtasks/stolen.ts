@@ -17,7 +17,7 @@ export interface Batch {
 }
 
 /** The thieves whose last subtask was short, each with a window from which it claims the next by itself. */
-export class Batches {
+export class Stolen {
   /** A thread is told of its window once, so that outlasts a batch. */
   readonly #lines = new WeakMap<Worker, Line>();
   readonly #open = new Map<Worker, Batch>();
