@@ -8,7 +8,7 @@ const DOUBLING = 44, EVEN = LEFT + 2 * DOUBLING;
 
 const source = new URL("./last_run.json", import.meta.url);
 const results: Array<Result> = await Deno.readTextFile(source).then(JSON.parse, () => {
-  console.error("Cannot draw the chart as there are no figures: run `deno task bench` first");
+  console.error("Cannot draw the chart as there are no figures: run `deno task bench throughput promises real` first");
   Deno.exit(1);
 });
 

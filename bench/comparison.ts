@@ -14,11 +14,13 @@ export interface Result {
   readonly rates: Record<string, number>;
 }
 
+type Api = "spindle" | "promises" | "promises_processes";
+
 /** Rows that make one table. */
 export interface Comparison {
   readonly title: string;
-  /** The contender that stands for Spindle. */
-  readonly api: "spindle" | "promises" | "promises_processes";
+  /** The contender that stands for Spindle, in all rows or in the one of a key. */
+  readonly api: Api | ((key: string) => Api);
   /** Their contenders, if not the pools of threads. */
   readonly peers?: ReadonlyArray<string>;
   readonly rows: Record<string, Row>;
@@ -37,8 +39,9 @@ export async function compare(
     ahead: number,
     which = keys,
   ) => ["throughput", name, THREADS, ahead, roundsPerMicro, ...which];
+  const apiOf = typeof api === "string" ? () => api : api;
   const rates = await probe<string>({
-    spindle: args(api, 1),
+    ...Object.fromEntries([...Map.groupBy(keys, apiOf)].map(([name, own]) => [name, args(name, 1, own)])),
     ...bareKeys.length > 0 && { bare: args("bare", 1, bareKeys) },
     ...showsNoPool && { none: args("none", 1) },
     ...Object.fromEntries(names.flatMap((peer) => [[peer, args(peer, 1)], [`${peer} ahead`, args(peer, AHEAD)]])),
@@ -53,7 +56,7 @@ export async function compare(
     "Target",
   ]];
   const results = keys.map((key): Result => {
-    const { label, target, ofBare } = rows[key], own = rates.spindle[key];
+    const { label, target, ofBare } = rows[key], own = rates[apiOf(key)][key];
     const peers = names.map((peer) => Math.max(rates[peer][key], rates[`${peer} ahead`][key]));
     const ratio = own / (ofBare ? rates.bare[key] : Math.max(...peers));
     const show = (value: number): string => ofBare ? `${figure(value * 100)}% of bare threads` : `${figure(value)}×`;

@@ -1,19 +1,22 @@
-/** deno task bench [section…] [row…]. */
+/** deno task bench [all] [section…] [row…]. With no argument, it prints the headline rows. */
 import { cpus } from "node:os";
 import { withBusyCore } from "./busy_core.ts";
 import { compare, type Comparison, type Result } from "./comparison.ts";
 import { measureFeatures, measurePool, measureScheduler } from "./costs.ts";
 import { FEATURES } from "./features.ts";
+import { withPackage } from "./installed.ts";
 import { millisOf } from "./measure.ts";
-import { withNode } from "./on_node.ts";
-import { ROUNDS } from "./probe.ts";
+import { type Launcher, ROUNDS } from "./probe.ts";
 import { PROMISE_ROWS } from "./promise_rows.ts";
 import { REAL_ROWS } from "./real_rows.ts";
 import { rowsFor } from "./rows.ts";
+import { measureStart } from "./start_up.ts";
 import { measureAwaiting, measureSubtasks } from "./threads.ts";
 import { burn } from "./work.ts";
 
 const SECTIONS = [
+  "all",
+  "start",
   "throughput",
   "promises",
   "real",
@@ -33,7 +36,7 @@ if (unknown !== undefined) {
   console.error(`Cannot run ${JSON.stringify(unknown)} as it must be one of: ${[...SECTIONS, ...ROWS].join(", ")}`);
   Deno.exit(2);
 }
-const wanted = (name: string): boolean => Deno.args.length === 0 || Deno.args.includes(name);
+const wanted = (name: string): boolean => Deno.args.includes("all") || Deno.args.includes(name);
 
 let quickest = Infinity, sink = 0;
 for (let i = 0; i < 30; i++) quickest = Math.min(quickest, await millisOf(() => sink ^= burn(5_000_000 + (sink & 1))));
@@ -42,6 +45,13 @@ const roundsPerMicro = 5000 / quickest;
 console.log(
   `Deno ${Deno.version.deno} on ${Deno.build.target}, ${cpus().length} cores. Medians of ${ROUNDS} processes.`,
 );
+if (wanted("start") || Deno.args.length === 0) await measureStart(wanted("start"));
+if (Deno.args.length === 0) {
+  const { number, object, short } = rowsFor(roundsPerMicro), { objects, inTurn } = PROMISE_ROWS;
+  const api = (key: string) => key in PROMISE_ROWS ? "promises" : "spindle";
+  await compare({ title: "Headline rows", api, rows: { number, object, short, objects, inTurn } }, roundsPerMicro);
+  console.log("\n`deno task bench all` prints every table, in about 35 minutes.");
+}
 const comparisons: Record<string, Comparison> = {
   throughput: { title: "Throughput", api: "spindle", rows: rowsFor(roundsPerMicro) },
   promises: { title: "One promise per call", api: "promises", rows: PROMISE_ROWS },
@@ -77,7 +87,9 @@ if (wanted("subtasks")) await measureSubtasks(roundsPerMicro);
 if (wanted("costs")) await measurePool(roundsPerMicro);
 if (wanted("scheduler")) await measureScheduler();
 if (wanted("node")) {
-  await withNode(async (launch, version) => {
+  await withPackage(async (app) => {
+    const version = await app.run("node", "-v");
+    const launch: Launcher = (name, args) => app.run("node", `bench/probes/${name}.ts`, ...args);
     for (const { title, api, rows: all } of Object.values(comparisons)) {
       const rows = Object.entries(all).filter(([key, { ofBare }]) => !ofBare && (!namesRows || wanted(key)));
       const comparison = { title: `${title}, under Node ${version}`, api, peers: ["piscina", "tinypool"], launch };

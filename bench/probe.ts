@@ -9,11 +9,26 @@ export const ROUNDS: number = Number(Deno.env.get("ROUNDS") ?? 3);
 /** Runs a probe in a process of its own, and gives its output. */
 export type Launcher = (name: string, args: Array<string>) => Promise<string>;
 
+const here = import.meta.dirname;
+export const DENO_FLAGS = [
+  "--quiet",
+  "--frozen",
+  "--lock",
+  `${here}/deno.lock`,
+  "--import-map",
+  `${here}/imports.json`,
+  "-A",
+];
+
+/** On a terminal it is one line, which the next table replaces. Elsewhere each process is a dot. */
+function showProgress(done: number, all: number): void {
+  const line = done === all ? "\r\x1b[K" : `\rMeasuring: ${done} of ${all} processes`;
+  Deno.stderr.writeSync(new TextEncoder().encode(Deno.stderr.isTerminal() ? line : done === all ? "\n" : "."));
+}
+
 async function onDeno(name: string, args: Array<string>): Promise<string> {
-  const here = import.meta.dirname;
-  const flags = ["--quiet", "--frozen", "--lock", `${here}/deno.lock`, "--import-map", `${here}/imports.json`, "-A"];
   const { success, stdout, stderr } = await new Deno.Command(Deno.execPath(), {
-    args: ["run", ...flags, "--v8-flags=--expose-gc", `${here}/probes/${name}.ts`, ...args],
+    args: ["run", ...DENO_FLAGS, "--v8-flags=--expose-gc", `${here}/probes/${name}.ts`, ...args],
     signal: AbortSignal.timeout(180_000),
   }).output();
   const decoder = new TextDecoder();
@@ -25,14 +40,17 @@ async function onDeno(name: string, args: Array<string>): Promise<string> {
 export async function probe<Name extends string>(
   probes: Record<Name, ReadonlyArray<string | number>>,
   launch: Launcher = onDeno,
+  rounds: number = ROUNDS,
 ): Promise<Record<Name, Figures>> {
   const names = Object.keys(probes) as Array<Name>, samples = names.map((): Array<Figures> => []);
-  for (let round = 0; round < ROUNDS; round++) {
+  for (let round = 0; round < rounds; round++) {
     for (const [i, name] of names.entries()) {
+      showProgress(round * names.length + i, rounds * names.length);
       const [file, ...args] = probes[name].map(String);
       samples[i].push(JSON.parse((await launch(file, args)).trim().split("\n").at(-1)!));
     }
   }
+  showProgress(1, 1);
   const medians = (runs: Array<Figures>): Figures =>
     Object.fromEntries(Object.keys(runs[0]).map((key) => [key, median(runs.map((run) => run[key]))]));
   return Object.fromEntries(names.map((name, i) => [name, medians(samples[i])])) as Record<Name, Figures>;

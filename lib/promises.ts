@@ -18,12 +18,20 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
-import * as Stream from "effect/Stream";
+import { broadcast } from "./calls/bulk.ts";
+import { fromAsyncIterable, PullIterator } from "./calls/iterables.ts";
 import type { MapOptions } from "./calls/map/mapper.ts";
-import { promisedRuns, reasonOf } from "./calls/promised.ts";
-import { ThreadPool } from "./calls/thread_pool.ts";
+import { map } from "./calls/map/pool_map.ts";
+import type { Inputs } from "./calls/map/source.ts";
+import { makeExecutor } from "./calls/open.ts";
+import { type PromisedRun, promisedRun, promisedRuns, reasonOf, streamModule } from "./calls/promised.ts";
+import type { Pulled } from "./calls/pulled.ts";
+import { Pacer } from "./calls/stream/pacer.ts";
+import { stream } from "./calls/stream/stream.ts";
+import type { ThreadPool } from "./calls/thread_pool.ts";
 import type { InvalidConfig } from "./errors.ts";
 import type { SubmitOptions } from "./lifecycle/submission.ts";
+import { loaded } from "./platform/effect/fibers.ts";
 import { POOL_OPTIONS } from "./pool/settings.ts";
 import type { PoolOptions, PoolStats } from "./pool/types.ts";
 import { WorkQueue } from "./queue/work_queue.ts";
@@ -90,54 +98,96 @@ export function createPool(options: PromisePoolOptions = {}): PromisePool {
   if (!Layer.isLayer(factory)) check.refuse("factory", "be a layer, such as ThreadFactory.inline()", factory);
   const maxSize = check.limit("maxSize", settings.maxSize ?? Infinity, 1);
   const coreSize = settings.coreSize ?? Math.min(availableParallelism(), maxSize), scope = Scope.makeUnsafe();
-  const layer = ThreadPool.layer({ ...settings, coreSize }).pipe(Layer.provide(queue), Layer.provide(factory));
-  const building = Effect.runForkWith(TO_STDERR)(Layer.buildWithScope(layer, scope)), built = building.pollUnsafe();
+  const making = Effect.flatMap(
+    Layer.buildWithScope(Layer.provideMerge(queue, factory), scope),
+    (services) => Scope.provide(Effect.provideContext(makeExecutor({ ...settings, coreSize }), services), scope),
+  );
+  const building = Effect.runForkWith(TO_STDERR)(making), built = building.pollUnsafe();
   if (built === undefined) {
     building.interruptUnsafe();
     return check.refuse("queue", "be, like 'factory', a layer that is built without waiting", queue);
   }
   if (Exit.isFailure(built)) throw Cause.squash(built.cause);
 
-  const pool = Context.get(built.value, ThreadPool);
+  const pool = built.value, pacer = new Pacer(pool);
   let closed: Promise<void> | undefined;
   const close = (): Promise<void> => closed ??= Effect.runPromise(Scope.close(scope, Exit.void));
-  const closeNow = (): Promise<void> => Effect.runPromise(pool.shutdownNow).then(close);
-  return { ...promisesOf(pool), close, closeNow, [Symbol.asyncDispose]: close };
+  const closeNow = (): Promise<void> => (pool.shutdownNow(), close());
+  const calls = callsOf({
+    ...promisedRun(pool),
+    map: (emit, inputs, toTask, options) => map(pool, toTask, { inputs, options, emit }),
+    stream: (task, options) => stream(pool, pacer, task, options),
+    broadcast: (task, options) => broadcast(pool, task, options),
+    stats: () => pool.stats(),
+  });
+  return { ...calls, close, closeNow, [Symbol.asyncDispose]: close };
 }
 
 /** The same calls on a pool that an Effect program owns. Its tasks log with the services that the pool was made with. */
 export function promisesOf(pool: ThreadPool): PromiseCalls {
   const own = promisedRuns.get(pool.run), context = own?.context ?? Context.empty();
-  const toPromise = async <A>(effect: Effect.Effect<A, unknown>, options?: { signal?: AbortSignal }): Promise<A> => {
-    const exit = await Effect.runPromiseExitWith(context)(effect);
-    if (Exit.isSuccess(exit)) return exit.value;
-    throw reasonOf(exit.cause, options?.signal);
-  };
-  const toIterable = <A>(stream: Stream.Stream<A, unknown>, options?: { signal?: AbortSignal }): AsyncIterable<A> =>
-    Stream.toAsyncIterableWith(
-      Stream.catchCause(stream, (cause) => Stream.fail(reasonOf(cause, options?.signal))),
-      context,
-    );
-  return {
-    run: own?.run as PromiseCalls["run"] ?? ((task, options) => toPromise(pool.run(task, options), options)),
-    map: (inputs, toTask, options) => toIterable(pool.map(sourceOf(inputs), toTask, options), options),
-    mapSettled: (inputs, toTask, options) =>
-      toIterable(
-        Stream.map(pool.mapExit(sourceOf(inputs), toTask, options), ([input, exit]) => [
-          input,
-          Exit.isSuccess(exit)
-            ? { status: "fulfilled", value: exit.value }
-            : { status: "rejected", reason: reasonOf(exit.cause, options?.signal) },
-        ]),
-        options,
-      ),
-    stream: (task, options) => toIterable(pool.stream(task, options), options),
-    broadcast: (task, options) => toPromise(pool.broadcast(task, options), options),
+  return callsOf({
+    context,
+    run: own?.run ?? ((task, options) => toPromise(pool.run(task as Task, options), context, options)),
+    map: (emit, inputs, toTask, options) =>
+      Effect.flatMap(loaded(streamModule), ({ toPulled, toStream }) => {
+        const source = "pulled" in inputs ? toStream(inputs.pulled) : inputs.iterable;
+        return toPulled<unknown, never>(pool[emit === "values" ? "map" : "mapExit"](source, toTask, options));
+      }),
+    stream: (task, options) => Effect.flatMap(loaded(streamModule), (it) => it.toPulled(pool.stream(task, options))),
+    broadcast: (task, options) => pool.broadcast(task, options),
     stats: () => Effect.runSync(pool.stats),
+  });
+}
+
+/** A pool's calls, before their Effects become promises and their pulls async iterables. */
+interface Calls extends PromisedRun {
+  map<In>(emit: "values" | "exits", inputs: Inputs<In>, toTask: (input: In) => Task, options?: MapOptions<In>): Pulled;
+  stream(task: StreamTask, options?: SubmitOptions): Pulled;
+  broadcast(task: Task, options?: SubmitOptions): Effect.Effect<unknown, unknown>;
+  stats(): PoolStats;
+}
+
+type Signalled = { readonly signal?: AbortSignal } | undefined;
+
+/** The pool's logic does not know the types of tasks, so its results are cast to the ones that the tasks declare. */
+function callsOf({ context, run, map, stream, broadcast, stats }: Calls): PromiseCalls {
+  const toIterable = (pulled: Pulled, options: Signalled): AsyncIterable<never> => ({
+    [Symbol.asyncIterator]: () =>
+      new PullIterator(pulled as Pulled<never>, context, (cause) => reasonOf(cause, options?.signal)),
+  });
+  return {
+    run: run as PromiseCalls["run"],
+    map: (inputs, toTask, options) => toIterable(map("values", inputsOf(inputs), toTask, options), options),
+    mapSettled(inputs, toTask, options) {
+      const exits = map("exits", inputsOf(inputs), toTask, options) as Pulled<[unknown, Exit.Exit<unknown, unknown>]>;
+      const settle = Effect.map((chunk: ReadonlyArray<[unknown, Exit.Exit<unknown, unknown>]>) =>
+        chunk.map(([input, exit]) => [input, toSettled(exit, options)])
+      );
+      return toIterable(Effect.map(exits, settle) as unknown as Pulled, options);
+    },
+    stream: (task, options) => toIterable(stream(task, options), options),
+    broadcast: (task, options) => toPromise(broadcast(task, options), context, options) as never,
+    stats,
   };
 }
 
-function sourceOf<In>(inputs: Iterable<In> | AsyncIterable<In>): Iterable<In> | Stream.Stream<In, unknown> {
+function inputsOf<In>(inputs: Iterable<In> | AsyncIterable<In>): Inputs<In> {
   const isAsync = Symbol.asyncIterator in Object(inputs);
-  return isAsync ? Stream.fromAsyncIterable(inputs as AsyncIterable<In>, (error) => error) : inputs as Iterable<In>;
+  return isAsync ? { pulled: fromAsyncIterable(inputs as AsyncIterable<In>) } : { iterable: inputs as Iterable<In> };
+}
+
+function toSettled(exit: Exit.Exit<unknown, unknown>, options: Signalled): PromiseSettledResult<unknown> {
+  if (Exit.isSuccess(exit)) return { status: "fulfilled", value: exit.value };
+  return { status: "rejected", reason: reasonOf(exit.cause, options?.signal) };
+}
+
+async function toPromise<A>(
+  effect: Effect.Effect<A, unknown>,
+  context: Context.Context<never>,
+  options: Signalled,
+): Promise<A> {
+  const exit = await Effect.runPromiseExitWith(context)(effect);
+  if (Exit.isSuccess(exit)) return exit.value;
+  throw reasonOf(exit.cause, options?.signal);
 }

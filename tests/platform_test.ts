@@ -13,6 +13,7 @@ import {
   Exit,
   HashMap,
   HashSet,
+  Logger,
   Metric,
   Option,
   Redacted,
@@ -63,6 +64,7 @@ Deno.test("effect_ids.ts: each id marks its type", () => {
   const error = Effect.runSync(Effect.flip(Schema.decodeUnknownEffect(Schema.String)(1)));
   const samples: Record<keyof typeof EffectId, object> = {
     Effect: Effect.void,
+    Logger: Logger.make(() => {}),
     Stream: Stream.empty,
     Option: Option.none(),
     Result: Result.succeed(1),

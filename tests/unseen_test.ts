@@ -2,7 +2,7 @@
 import { assertEquals } from "@std/assert";
 import { Effect, Fiber, Stream } from "effect";
 import type { ThreadPool } from "@spindle/executor";
-import { turnIsOver } from "../lib/platform/time/turns.ts";
+import { suspend } from "@spindle/executor/remote";
 import { combining } from "./support/combining.ts";
 import { assertStats, logsWith, occupy, start, test, untilStats } from "./support/harness.ts";
 import { tasks } from "./support/tasks.ts";
@@ -10,10 +10,13 @@ import { tasks } from "./support/tasks.ts";
 const terminate = (pool: ThreadPool) => Effect.andThen(pool.shutdown, pool.awaitTermination);
 const failing = tasks.throwValue("overlooked"), crashing = tasks.crash({ id: 9, how: "exit" });
 
-/** Starts a call when the event loop is due for a turn. The call's fiber then goes on only after that. */
+/**
+ * Starts a call when the event loop is due for a turn. The call's fiber then goes on only after that.
+ * The library counts a turn from its first wait in it.
+ */
 const startLate = (call: Effect.Effect<unknown, unknown>) =>
-  Effect.suspend(() => {
-    while (!turnIsOver());
+  Effect.flatMap(suspend((resume) => resume(Effect.void)), () => {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3);
     return start(call);
   });
 

@@ -1,9 +1,11 @@
 /** Running one task for a promise, with no fiber. */
 import * as Cause from "effect/Cause";
-import type * as Context from "effect/Context";
+import * as Context from "effect/Context";
+import { ParentSpan } from "effect/Tracer";
 import { TaskCancelled, TaskThrew } from "../errors.ts";
 import type { AnyTask } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
+import { OnDemand } from "../platform/on_demand.ts";
 import { recently } from "../platform/time/clock.ts";
 import { nextTurn, othersWait, soon, turnIsOver } from "../platform/time/turns.ts";
 import type { Executor } from "../pool/executor.ts";
@@ -20,7 +22,11 @@ export interface PromisedRun {
 /** By the `run` that each is equal to. A wrapper that has a `run` of its own is not here, and so is not passed by. */
 export const promisedRuns: WeakMap<object, PromisedRun> = new WeakMap();
 
-export function promisedRun(pool: Executor, context: Context.Context<never>): PromisedRun {
+export const streamModule: OnDemand<typeof import("./streams.ts")> = new OnDemand(() => import("./streams.ts"));
+
+export function promisedRun(pool: Executor): PromisedRun {
+  // The span in which the pool was made is no parent of its tasks.
+  const context = Context.omit(ParentSpan)(pool.parts.context);
   const plain = submissionOf(context, undefined, "single");
   /** The only job since the last microtask of ours, or `several`. Waiting for each would make many callers one. */
   let latest: Job | "several" | undefined;

@@ -1,4 +1,5 @@
 /** What the host and a thread say to each other. */
+import type { EffectPart } from "../codec/built_in.ts";
 import type { Reasons } from "../codec/cause.ts";
 import { INLINE_LIMIT, type Payload, type PortPayload } from "../codec/payload.ts";
 import type { SharedContent } from "../codec/shared_input.ts";
@@ -149,8 +150,9 @@ export interface PoolFault extends Fault {
   readonly tag: "NotCloneable" | "StartFailed" | "TaskCancelled" | "ThreadCrashed";
 }
 
-/** What the host must know before it can use a thread's slots or subtasks. A set with no contents is no longer needed. */
+/** What the host must know before it can read on. A set with no contents is no longer needed. */
 export type Note =
+  | { readonly needs: EffectPart }
   | { readonly page: SharedArrayBuffer }
   | { readonly deque: SharedArrayBuffer }
   | { readonly address: Omit<Address, "isMain"> }
@@ -281,8 +283,6 @@ export interface ThreadSettings {
   readonly argv: ReadonlyArray<string>;
   /** Where the thread starts to number its own shared inputs. */
   readonly firstId: number;
-  /** The module that a thread imports once a task needs Effect. */
-  readonly effectRunnerUrl: string;
 }
 
 /** What a thread needs to open its end of the channel. The port must be transferred. */

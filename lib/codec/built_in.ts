@@ -58,9 +58,12 @@ export function builtInNamed(name: string): TypeCodec {
 /** The codec for a value, if there is one. */
 export function builtInFor(value: object, prototype: object): TypeCodec | undefined {
   const name = effectCodecName(value);
-  if (name !== undefined) return builtInNamed(BUILT_IN + name);
-  addGlobals();
-  return byPrototype.get(prototype);
+  if (name === undefined) return addGlobals(), byPrototype.get(prototype);
+  if (name === "ConfigError" && Object.getPrototypeOf(prototype) === Object.prototype) {
+    ConfigError ??= value.constructor as new () => object;
+  }
+  noteUse(name === "ConfigError" ? "config" : "values");
+  return builtInNamed(BUILT_IN + name);
 }
 
 /** A part that must be a primitive of this type. */
@@ -120,6 +123,23 @@ export interface EffectValues {
 }
 
 let effectValues: EffectValues | undefined;
+let ConfigError: (new (cause: string) => object) | undefined;
+const usedParts = new Set<EffectPart>();
+let onFirstUse: ((part: EffectPart) => void) | undefined;
+
+export function isLoaded(part: EffectPart): boolean {
+  return (part === "config" ? ConfigError : effectValues) !== undefined;
+}
+
+/** For a value that is being written, and that its reader cannot rebuild without this part. */
+export function noteUse(part: EffectPart): void {
+  if (!usedParts.has(part) && usedParts.add(part)) onFirstUse?.(part);
+}
+
+/** For a thread, which must warn its host in time. */
+export function watchUses(listener: (part: EffectPart) => void): void {
+  usedParts.forEach(onFirstUse = listener);
+}
 
 export function installEffectValues(values: EffectValues): void {
   effectValues = values;
@@ -148,8 +168,6 @@ const effectParts = {
 for (const name of Object.keys(effectParts) as Array<keyof typeof effectParts>) {
   addBuiltIn(name, effectParts[name], (parts) => loadedEffect().fromParts[name](parts));
 }
-
-let ConfigError: (new (cause: string) => object) | undefined;
 
 export function installConfigError(type: NonNullable<typeof ConfigError>): void {
   ConfigError = type;

@@ -1,4 +1,4 @@
-/** Importing this module teaches the decoder Effect's `ConfigError`. A thread does so only when it is sent one. */
+/** Importing this module teaches the decoder Effect's `ConfigError`. It loads all of Schema, so that waits until one comes. */
 import { ConfigError } from "effect/Config";
 import { installConfigError } from "./built_in.ts";
 

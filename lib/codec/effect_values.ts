@@ -1,4 +1,4 @@
-/** Importing this module teaches the codec Effect's data types. A thread does so only when it needs Effect. */
+/** Importing this module teaches the codec Effect's data types. A thread, or the promise face, does so on demand. */
 import * as BigDecimal from "effect/BigDecimal";
 import * as Cause from "effect/Cause";
 import * as Chunk from "effect/Chunk";

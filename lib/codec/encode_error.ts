@@ -1,7 +1,7 @@
 /** Writes errors, which keep more than other objects do: their hidden fields, and what their class says of them. */
 import { isEffectId, isOfEffect } from "../platform/effect/effect_ids.ts";
 import { portableFields } from "../platform/effect/schema_issue.ts";
-import { causedException } from "./built_in.ts";
+import { causedException, noteUse } from "./built_in.ts";
 import { describe } from "./describe.ts";
 import type { Encoder } from "./encoder.ts";
 import { ERROR_CLASSES, METHODS, Tag, YIELDABLE } from "./format.ts";
@@ -42,6 +42,7 @@ function write(encoder: Encoder, error: Error, bases: Array<object>, followsGett
   }
   encoder.byte(Tag.Error);
   const isYieldable = isOfEffect("Effect", error), methods: Array<string> = [];
+  if (listed === undefined && isYieldable) noteUse("values");
   encoder.text(listed === undefined && isYieldable ? YIELDABLE : errorNames.get(known)!);
 
   const shown = new Set(encoder.isLenient ? Object.keys(error) : encoder.keysOf(error));

@@ -5,7 +5,7 @@ import { isUncopyableKey } from "../platform/crypto_key.ts";
 import { effectContent } from "../platform/effect/effect_ids.ts";
 import { inThisRealm, isError, isSharedBuffer } from "../platform/realms.ts";
 import { SharedValue } from "../shared.ts";
-import { builtInFor } from "./built_in.ts";
+import { builtInFor, noteUse } from "./built_in.ts";
 import { writeBuffer, writeShared, writeView } from "./encode_bytes.ts";
 import { writeError } from "./encode_error.ts";
 import { writeSharedBuffer, writeSharedValue } from "./encode_shared.ts";
@@ -142,6 +142,7 @@ function viewWriter(name: string): Write {
 
 function writeEffectValue(encoder: Encoder, value: object): void {
   const [kind, content] = effectContent(value)!;
+  noteUse("values");
   encoder.byte(Tag.Effect);
   encoder.text(kind);
   encoder.value(content);

@@ -40,7 +40,7 @@ export function nextId(): number {
 
 /** Subtasks take shared inputs from thread to thread, so each thread counts from a random place among 2⁵² ids. */
 export function farId(): number {
-  return Number(crypto.getRandomValues(new BigUint64Array(1))[0] >> 12n);
+  return Math.floor(Math.random() * 2 ** 52);
 }
 
 export function countIdsFrom(id: number): void {

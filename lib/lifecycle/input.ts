@@ -1,8 +1,6 @@
 /** A task's input, from being read until a thread has it. */
 import * as Context from "effect/Context";
-import "../codec/config_error.ts";
 import { decode } from "../codec/decode.ts";
-import "../codec/effect_values.ts";
 import { encodeInput, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
 import { INLINE_LIMIT, Payload, SPENT } from "../codec/payload.ts";
 import { Uncloneable, within } from "../codec/refusal.ts";

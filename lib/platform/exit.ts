@@ -1,4 +1,4 @@
-import process from "node:process";
+import { process } from "./process.ts";
 
 /** Calls back as the process exits, perhaps twice: `Deno.exit` fires only `unload`, and Node has only `exit`. */
 export function onExit(callback: () => void): void {

@@ -1,4 +1,4 @@
-import { serialize } from "node:v8";
+import { process } from "./process.ts";
 
 /** True where `Buffer` writes Latin-1 and UTF-16 at the speed of a copy. */
 export const WRITES_TEXT_FAST: boolean = !("Deno" in globalThis);
@@ -8,6 +8,7 @@ export const WRITES_TEXT_FAST: boolean = !("Deno" in globalThis);
  * V8's serializer, whose output ends with the string as the engine holds it.
  */
 export function rawBytesOf(text: string): Uint8Array {
-  const bytes = serialize(text), length = bytes.length > 2 * text.length ? 2 * text.length : text.length;
+  const bytes = process.getBuiltinModule("node:v8").serialize(text);
+  const length = bytes.length > 2 * text.length ? 2 * text.length : text.length;
   return new Uint8Array(bytes.buffer, bytes.byteOffset + bytes.length - length, length);
 }

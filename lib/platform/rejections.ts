@@ -1,5 +1,5 @@
-import process from "node:process";
 import { setImmediate } from "node:timers";
+import { process } from "./process.ts";
 
 const EVENT = "unhandledRejection";
 const holds = new Set<{ isHarmless(reason: unknown): boolean }>();

@@ -1,10 +1,15 @@
 import { Kind, type Message } from "../channel/protocol.ts";
 import { nothing } from "../codec/encode.ts";
+import { OnDemand } from "../platform/on_demand.ts";
 import { Run, type RunChannel } from "../runner/run.ts";
-import { HostRunner } from "../thread/host_runner.ts";
+import type { HostRunner } from "../thread/host_runner.ts";
 import { Holder } from "./holder.ts";
 import type { Job } from "./job.ts";
 import type { WorkerSetup } from "./worker.ts";
+
+export const hostRunners: OnDemand<typeof HostRunner> = new OnDemand(() =>
+  import("../thread/host_runner.ts").then((module) => module.HostRunner)
+);
 
 /** The jobs that run on the host under `callerRuns`, through the same code as in a thread. */
 export class Caller extends Holder<Job> {
@@ -26,8 +31,7 @@ export class Caller extends Holder<Job> {
 
   /** Runs a job once the current decision is complete. `send` gets its messages, and last its outcome. */
   run(job: Job, send: (message: Message) => void): void {
-    const { settings, context, actions } = this.#setup,
-      runner = this.#runner ??= new HostRunner(settings.threadData, context, settings.startTimeout);
+    const { settings, context, actions } = this.#setup;
     const channel: RunChannel = {
       threadName: this.name,
       interrupted: false,
@@ -36,12 +40,14 @@ export class Caller extends Holder<Job> {
       begin: () => send({ kind: Kind.Started, payload: nothing() }),
       takeGrant: () => 0,
       listen() {},
-      family: (run) => runner.subtasks.plant(run, channel, 0, job.flags),
+      family: (run) => this.#runner!.subtasks.plant(run, channel, 0, job.flags),
     };
     const run = new Run(channel);
     this.#runs.set(job, run);
     job.moveTo(this);
     actions.later(async () => {
+      const Runner = hostRunners.value ?? await hostRunners.load();
+      const runner = this.#runner ??= new Runner(settings.threadData, context, settings.startTimeout);
       const outcome = await run.end(await runner.run(job, run));
       this.#runs.delete(job);
       send(outcome);

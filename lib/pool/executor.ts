@@ -22,7 +22,10 @@ const SUBMISSIONS_PER_READ = 128, SMALL_BATCH = 16;
 /** What the calls can do to a pool. Each method is one decision. */
 export class Executor {
   /** What a call may read of the pool. */
-  readonly parts: Pick<Parts, "settings" | "threads" | "ctl" | "timers" | "telemetry" | "unseen">;
+  readonly parts: Pick<
+    Parts,
+    "settings" | "threads" | "context" | "ctl" | "terminated" | "timers" | "telemetry" | "unseen"
+  >;
   /** True if a hook or a custom queue will ask for the tasks of jobs. */
   readonly showsTasks: boolean;
   readonly #parts: Parts;

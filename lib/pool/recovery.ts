@@ -19,6 +19,7 @@ export type ThreadExit = "left" | "stopped" | "abandoned";
 
 /** Deals with a worker's death or alarms. Its reports must have been read, or a bystander would be blamed. */
 export function check(parts: Parts, worker: Worker): void {
+  if (worker.thread?.isOnHold) return;
   if (worker.thread?.death !== undefined && !worker.isLeaving) died(parts, worker);
   for (let rung; (rung = worker.takeAlarm());) alarmRang(parts, worker, rung);
 }

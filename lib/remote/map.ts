@@ -3,6 +3,7 @@ import type * as Exit from "effect/Exit";
 import type * as Stream from "effect/Stream";
 import { type MapOptions, mapWith } from "../calls/map/mapper.ts";
 import type { MapTarget } from "../calls/map/target.ts";
+import { inputsOf, toStream } from "../calls/streams.ts";
 
 const DEFAULT_WINDOW = 256;
 const GATHER_MILLIS = 10;
@@ -42,7 +43,8 @@ export function mapRemotely<In, E, R>(
     holdBack: () => [],
     cancel: (tasks) => tasks.forEach((task) => task.exit ?? task.cancel?.()),
   };
-  return mapWith(target, { inputs, emit, options: { ...options, window: options?.window ?? DEFAULT_WINDOW } });
+  const window = options?.window ?? DEFAULT_WINDOW;
+  return toStream(mapWith(target, { inputs: inputsOf(inputs), emit, options: { ...options, window } }));
 }
 
 function send(task: RemoteTask): void {

@@ -1,21 +1,19 @@
 /** The program that a child process runs: a thread's, fed from pipes. Importing it does nothing. */
-import process from "node:process";
 import { FrameReader, FrameWriter, letterIn, Pipe } from "../channel/messages/frames.ts";
 import type { Frame, ToMain } from "../channel/messages/letters.ts";
 import { MessageEnd } from "../channel/messages/message_end.ts";
-import type { ThreadSettings } from "../channel/protocol.ts";
+import type { Signal, ThreadSettings } from "../channel/protocol.ts";
 import { confineToProcess, recycle } from "../codec/encode.ts";
+import { process } from "../platform/process.ts";
 import { IS_BUNDLED, launch, moduleFor } from "../platform/threads/entry.ts";
 import { writeAll } from "../platform/threads/output.ts";
 import { killSelf, openPipe } from "../platform/process/pipes.ts";
 import { OURS, spawnStoppable } from "../platform/threads/spawn.ts";
-import { GUARD_URL, type GuardStart } from "./guard.ts";
+import { listen } from "../platform/threads/thread_port.ts";
+import type { GuardStart } from "./guard.ts";
 import { prepareThread } from "./main.ts";
 import type { ImportEffects } from "./runner.ts";
 import type { ThreadMain } from "./thread_main.ts";
-
-/** Where a child finds this module. */
-export const CHILD_URL: string = import.meta.url;
 
 /** A child's start. */
 export interface ChildStart extends ThreadSettings {
@@ -46,12 +44,12 @@ export function main(importEffects?: ImportEffects): void {
     // Under Node each thread loads what the flags name again, from the working folder.
     const { flagsFolder } = start, cwd = flagsFolder && process.cwd();
     if (flagsFolder) process.chdir(flagsFolder);
-    guard.port1.onmessage = ({ data }) => {
+    listen<Signal | "ready">(guard.port1, (data) => {
       if (data !== "ready") return thread.hear(data);
       if (cwd) process.chdir(cwd);
       thread.start();
-    };
-    const url = moduleFor("guard", GUARD_URL, IS_BUNDLED ? launch?.entry : undefined);
+    });
+    const url = moduleFor("guard", IS_BUNDLED ? launch?.entry : undefined);
     spawnStoppable({ name: "guard", url, data, transfer: [guard.port2], onError: fail });
   };
   openPipe(Pipe.Requests).on("close", killSelf).on("data", (chunk: Uint8Array) =>

@@ -4,8 +4,9 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
-import * as Logger from "effect/Logger";
+import type * as Logger from "effect/Logger";
 import * as LogLevel from "effect/LogLevel";
+import { Prototype as Pipeable } from "effect/Pipeable";
 import * as References from "effect/References";
 import * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
@@ -14,18 +15,17 @@ import { reasonsOf } from "../codec/cause.ts";
 import "../codec/effect_values.ts";
 import { encode } from "../codec/encode.ts";
 import { Flag, Kind, LOG_LEVEL_MASK, LOG_LEVEL_SHIFT, type LogEntry, type Message } from "../channel/protocol.ts";
+import { loadEffect } from "../codec/load_effect.ts";
 import { Uncloneable } from "../codec/refusal.ts";
 import type { Heritage } from "../codec/trailer.ts";
 import type { TaskSet } from "../definition.ts";
 import { cutChain } from "../platform/effect/async_context.ts";
+import { EffectId } from "../platform/effect/effect_ids.ts";
 import { errorOf } from "./exit.ts";
 import { HostLink, sendableValues } from "./host_link.ts";
 import { Origin } from "./origin.ts";
 import type { Run } from "./run.ts";
 import { encodeNews, interrupted, notCloneable, outgoing, returned, sendable, threw } from "./outcome.ts";
-
-/** Where threads find this module. */
-export const EFFECT_RUNNER_URL: string = import.meta.url;
 
 /** What is known about a task once its handler has been called. */
 export interface Invocation {
@@ -40,7 +40,7 @@ type HandlerEffect = Effect.Effect<unknown, unknown, Scope.Scope>;
 /** Runs Streams. The module is large, so a thread loads it only once a handler, which has loaded it, returns one. */
 type StreamModule = Pick<typeof Stream, "runForEach">;
 
-const forwarder = Logger.make(({ fiber, logLevel, message, cause }) => {
+function log({ fiber, logLevel, message, cause }: Logger.Options<unknown>): void {
   const { run, kind, link } = fiber.getRef(Origin)!, { span } = fiber.cache;
   const entry: LogEntry = {
     level: logLevel as LogEntry["level"],
@@ -51,12 +51,16 @@ const forwarder = Logger.make(({ fiber, logLevel, message, cause }) => {
   };
   link.flush();
   run.send(run.hasEnded ? Kind.ThreadLog : kind, encodeNews(entry));
-});
+}
+
+/** `Logger.make` is in a module that would load a third more of Effect in each thread. */
+const forwarder: Logger.Logger<unknown, void> = Object.assign(Object.create(Pipeable), { log, [EffectId.Logger]: {} });
 
 /** Runs Effect and Stream handlers, and owns the layers of their task sets. */
 export class EffectRunner {
   /** For the code that loads no Effect itself. */
   readonly errorOf: typeof errorOf = errorOf;
+  readonly loadEffect: typeof loadEffect = loadEffect;
   readonly link: HostLink = new HostLink();
   readonly #base: Context.Context<never>;
   readonly #scope = Scope.makeUnsafe();
@@ -66,13 +70,8 @@ export class EffectRunner {
   #streams: StreamModule | undefined;
 
   constructor(base: Context.Context<never> = Context.empty(), streams?: StreamModule) {
-    this.#base = Context.add(Context.merge(base, this.link.services), Logger.CurrentLoggers, new Set([forwarder]));
+    this.#base = Context.add(Context.merge(base, this.link.services), References.CurrentLoggers, new Set([forwarder]));
     this.#streams = streams;
-  }
-
-  /** Teaches the decoder Effect's `ConfigError`, whose module is large. */
-  async loadConfigError(): Promise<void> {
-    await import("../codec/config_error.ts");
   }
 
   /** True once a task set's layer has been built. */

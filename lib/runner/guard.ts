@@ -2,16 +2,13 @@
  * The thread beside a child process's main one. It runs the child's `Guard`, and ends the child when it has too much
  * memory or no host, whatever its task is doing. Importing it does nothing.
  */
-import process from "node:process";
 import { setInterval } from "node:timers";
 import { FrameReader, FrameWriter, letterIn, Pipe } from "../channel/messages/frames.ts";
 import { Guard } from "../channel/messages/guard.ts";
 import type { ForGuard, ToGuard } from "../channel/messages/letters.ts";
+import { process } from "../platform/process.ts";
 import { killSelf, openPipe } from "../platform/process/pipes.ts";
 import { receive } from "../platform/threads/thread_port.ts";
-
-/** Where a child finds this module. */
-export const GUARD_URL: string = import.meta.url;
 
 /** How often it looks at the memory, if that has a limit. */
 const LOOK_MILLIS = 10;

@@ -1,19 +1,19 @@
 /** The program that each thread runs. Importing it does nothing; a thread calls {@linkcode main}. */
-import process from "node:process";
-import type { Connection, ThreadSettings } from "../channel/protocol.ts";
+import type { Connection, Signal, ThreadSettings } from "../channel/protocol.ts";
 import { ThreadEnd } from "../channel/thread_end.ts";
+import { watchUses } from "../codec/built_in.ts";
 import { Payload } from "../codec/payload.ts";
 import { countIdsFrom } from "../codec/shared_input.ts";
+import { process } from "../platform/process.ts";
+import { ownUrl } from "../platform/threads/entry.ts";
 import { writeOutputDirectly } from "../platform/threads/output.ts";
 import { checkBeforeNativeCalls, holdWebLock } from "../platform/threads/stoppable.ts";
+import { listen } from "../platform/threads/thread_port.ts";
 import { deferToHost } from "../platform/threads/thread_process.ts";
 import { type ImportEffects, Runner } from "./runner.ts";
 import { isSubtaskCancellation } from "./subtask_promise.ts";
 import { ThreadMain } from "./thread_main.ts";
 import { importModule, markPoolThread } from "./top_level.ts";
-
-/** Where threads find this module. A URL built from a relative path would be lost to bundling and caching. */
-export const MAIN_URL: string = import.meta.url;
 
 /** What a Worker is started with. */
 export interface ThreadStart extends ThreadSettings {
@@ -29,7 +29,7 @@ export async function main(start: ThreadStart, importEffects?: ImportEffects): P
   const { connection, signals } = start;
   const thread = prepareThread(start, ThreadEnd.of(connection), importEffects, () => signals.close());
   // The listener also keeps this thread alive, which a pending `Atomics.waitAsync` does not.
-  signals.onmessage = ({ data }) => thread.hear(data);
+  listen<Signal>(signals, (signal) => thread.hear(signal));
   thread.start();
 }
 
@@ -38,13 +38,14 @@ export function prepareThread(
   start: ThreadSettings,
   end: ThreadEnd,
   // Deno would read all that a literal specifier leads to as each thread starts, which for Effect takes 5 ms.
-  importEffects: ImportEffects = () => import(start.effectRunnerUrl),
+  importEffects: ImportEffects = () => import(ownUrl("lib/runner/effect_runner")),
   giveUp?: () => void,
 ): ThreadMain {
   deferToHost(start.argv);
   writeOutputDirectly();
   countIdsFrom(start.firstId);
   markPoolThread();
+  watchUses((needs) => end.note({ needs }));
   const runner = new Runner(Payload.fromPort(start.threadData), importModule, importEffects);
   const thread = new ThreadMain(start, { end, runner, exit: () => process.exit(), giveUp });
   // Caught here, an error keeps its stack and stays off stderr.

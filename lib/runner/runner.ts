@@ -100,7 +100,7 @@ export class Runner {
   async loadEffects(part: EffectPart = "values"): Promise<EffectRunner> {
     const module = this.#effects ? undefined : await this.#importEffects!();
     const effects = this.#effects ??= new module!.EffectRunner();
-    if (part === "config") await effects.loadConfigError();
+    if (part === "config") await effects.loadEffect(part);
     return effects;
   }
 

@@ -3,8 +3,8 @@
  * level in every thread, and a pool that was opened from there would start threads without end.
  */
 import { AsyncLocalStorage } from "node:async_hooks";
-import process from "node:process";
 import type { Address } from "../definition.ts";
+import { process } from "../platform/process.ts";
 import { launch } from "../platform/threads/entry.ts";
 import { isPoolThread } from "../platform/threads/spawn.ts";
 

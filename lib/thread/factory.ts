@@ -1,4 +1,4 @@
-import * as Context from "effect/Context";
+import type * as Context from "effect/Context";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "../errors.ts";
 import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/threads/spawn.ts";
@@ -7,21 +7,11 @@ import { inlineThreads } from "./inline_thread.ts";
 import { checkEntry, type ThreadOptions } from "./options.ts";
 import { planOf, type ProcessOptions } from "./process/process_plan.ts";
 import { processThreads } from "./process/process_thread.ts";
-import type { ThreadKind } from "./thread.ts";
+import { type Factory, reference } from "./service.ts";
 import { workerThreads } from "./worker_thread.ts";
 
 /** Starts threads. Optional: a pool uses `ThreadFactory.stoppable()` unless another is provided. */
-export interface ThreadFactory {
-  /** How a factory of your own starts a Worker. Default: as `stoppable` does. */
-  readonly spawn?: Spawn;
-  /** What the ready-made factories have instead. It is for the pool alone. */
-  readonly "~kind"?: unknown;
-}
-
-/** The kind of thread that a factory stands for. The rest of the library asks the kind what it can do. */
-export function kindOf(factory: ThreadFactory): ThreadKind {
-  return factory["~kind"] as ThreadKind ?? workerThreads(factory.spawn ?? spawnStoppable);
-}
+export interface ThreadFactory extends Factory {}
 
 /** The ready-made thread factories. */
 export interface ThreadFactories {
@@ -34,10 +24,6 @@ export interface ThreadFactories {
   /** No threads, for users' tests: real admission and copying, handlers on the caller's Clock. */
   inline(): Layer.Layer<never>;
 }
-
-const reference = Context.Reference<ThreadFactory>("@spindle/executor/ThreadFactory", {
-  defaultValue: () => ({ spawn: spawnStoppable }),
-});
 
 const check = new Validator("create thread factory");
 

@@ -54,6 +54,7 @@ export class MessageThread extends Thread implements SendsAhead {
   constructor(open: (recipient: Recipient) => Carrier, wake: () => void) {
     super(wake);
     this.#carrier = open(this);
+    this.holdsProcess = !this.#carrier.isInstant; // On the host, a task holds the process as any code does.
   }
 
   get #hasUnread(): boolean {
@@ -93,8 +94,7 @@ export class MessageThread extends Thread implements SendsAhead {
     this.#ahead.recall();
   }
 
-  override watch(expected: number): void {
-    super.watch(this.#carrier.isInstant ? 0 : expected); // On the host, a task holds the process as any code does.
+  protected awaitReports(): void {
     if (this.#hasUnread) soon(this.wake);
   }
 

@@ -1,4 +1,3 @@
-import process from "node:process";
 import type * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { Mirrored } from "../channel/memory/window.ts";
@@ -14,13 +13,15 @@ import {
   type WindowAccess,
 } from "../channel/protocol.ts";
 import { type Deque, Inlet } from "../channel/subtasks/inlet.ts";
+import { type EffectPart, isLoaded } from "../codec/built_in.ts";
 import { decode } from "../codec/decode.ts";
+import { loadEffect } from "../codec/load_effect.ts";
 import type { Payload } from "../codec/payload.ts";
 import { farId } from "../codec/shared_input.ts";
 import { NO_CLASSES } from "../definition.ts";
+import { process } from "../platform/process.ts";
 import { ProcessHold } from "../platform/time/timers.ts";
 import { soon } from "../platform/time/turns.ts";
-import { EFFECT_RUNNER_URL } from "../runner/effect_runner.ts";
 
 /** One kind of thread: what it can do, and how to start one. */
 export interface ThreadKind {
@@ -44,22 +45,26 @@ export interface ThreadSpec extends Pick<ThreadSettings, "name" | "taskLimit" | 
   readonly wake: () => void;
 }
 
+/** Threads import their code by URL. Nothing calls this: naming that code has Deno fetch and cache it with the host's. */
+export const threadsCode = (): unknown => import("../thread.ts");
+
 /** What a Worker or a child process is told at its start. */
 export function settingsFor({ name, threadData, taskLimit, startTimeout }: ThreadSpec): ThreadSettings {
-  const ofHost = { argv: process.argv, firstId: farId(), effectRunnerUrl: EFFECT_RUNNER_URL };
-  return { name, threadData: threadData.toPort(), taskLimit, startTimeout, ...ofHost };
+  return { name, threadData: threadData.toPort(), taskLimit, startTimeout, argv: process.argv, firstId: farId() };
 }
 
 /** A thread, as its pool sees it. Each transport fills in the rest, and has or lacks each of the capabilities. */
 export abstract class Thread {
   readonly memory?: SharesMemory;
   readonly sendAhead?: SendsAhead;
+  protected holdsProcess = true;
   protected readonly wake: () => void;
   readonly #hold = new ProcessHold();
   /** The shared inputs that it has been sent. */
   readonly #supplied = new Set<number>();
   #subtasks: Inlet | undefined;
   #isLeaving = false;
+  #isOnHold = false;
   #crash: Fault | undefined;
   #ended: Partial<Fault> | undefined;
 
@@ -81,15 +86,22 @@ export abstract class Thread {
   /** Once a report has ended a run, the slot's next run is current. */
   protected abstract read(): Report | undefined;
   protected abstract note(note: Note): void;
+  /** Asks for one `wake` when there are reports. */
+  protected abstract awaitReports(expected: number): void;
 
   /** Set once the thread has really ended. It has what is known of why. */
   get ended(): Partial<Fault> | undefined {
-    return this.#ended;
+    return this.#isOnHold ? undefined : this.#ended;
+  }
+
+  /** True while the host loads what it needs to read the next reports. Until then, nothing is known of the thread. */
+  get isOnHold(): boolean {
+    return this.#isOnHold;
   }
 
   /** The same, from when it says that it has crashed. */
   get death(): Partial<Fault> | undefined {
-    return this.#crash ?? this.#ended;
+    return this.#crash ?? this.ended;
   }
 
   /** True if its event loop has seen the order to leave. */
@@ -104,8 +116,8 @@ export abstract class Thread {
 
   /** The next pending report. Ask until there is none. */
   nextReport(): Report | undefined {
-    for (let report; (report = this.read()) !== undefined;) {
-      if (report.kind === Kind.Note) this.note(decode(report.payload, NO_CLASSES) as Note);
+    for (let report; !this.#isOnHold && (report = this.read()) !== undefined;) {
+      if (report.kind === Kind.Note) this.#note(decode(report.payload, NO_CLASSES) as Note);
       else if (report.kind === Kind.Leaving) this.#isLeaving = true;
       else if (report.kind !== Kind.Crashed) return report;
       else {
@@ -118,7 +130,8 @@ export abstract class Thread {
 
   /** Asks for one `wake`. The thread has `expected` tasks ahead of it; with none, it lets the process exit. */
   watch(expected: number): void {
-    this.#hold.set(expected > 0);
+    this.#hold.set(expected > 0 && this.holdsProcess);
+    if (!this.#isOnHold) this.awaitReports(expected);
   }
 
   /** Sends those shared inputs of a payload that the thread does not have. */
@@ -150,6 +163,19 @@ export abstract class Thread {
   close(): void {
     this.#hold.close();
     this.#subtasks?.close();
+  }
+
+  #note(note: Note): void {
+    if (!("needs" in note)) this.note(note);
+    else if (!isLoaded(note.needs)) this.#load(note.needs);
+  }
+
+  /** If it cannot be loaded, the value that needs it fails its task. */
+  async #load(part: EffectPart): Promise<void> {
+    this.#isOnHold = true;
+    await loadEffect(part).catch(() => {});
+    this.#isOnHold = false;
+    this.wake();
   }
 
   protected openInlet(deque: Deque): Inlet {

@@ -12,7 +12,7 @@ import { moduleFor } from "../platform/threads/entry.ts";
 import { MovedStreams } from "../platform/threads/moved_streams.ts";
 import type { Spawn, Spawned } from "../platform/threads/spawn.ts";
 import { receive, threadPort } from "../platform/threads/thread_port.ts";
-import { MAIN_URL, type ThreadStart } from "../runner/main.ts";
+import type { ThreadStart } from "../runner/main.ts";
 import { settingsFor, type SharesMemory, Thread, type ThreadKind, type ThreadSpec } from "./thread.ts";
 
 /** Making a Worker blocks the host for tens of milliseconds, so all pools together make one per turn of the event loop. */
@@ -23,7 +23,7 @@ const turnToStart = Effect.asVoid(
 
 /** Real threads: the Workers that `spawn` starts. */
 export function workerThreads(spawn: Spawn, entry?: string): ThreadKind {
-  const start = (spec: ThreadSpec): Thread => new WorkerThread(spec, spawn, moduleFor("thread", MAIN_URL, entry));
+  const start = (spec: ThreadSpec): Thread => new WorkerThread(spec, spawn, moduleFor("thread", entry));
   return { isParallel: true, turnToStart, start };
 }
 
@@ -86,8 +86,7 @@ class WorkerThread extends Thread implements SharesMemory, HostEnd {
     input.post(this.#port, { slot });
   }
 
-  override watch(expected: number): void {
-    super.watch(expected);
+  protected awaitReports(expected: number): void {
     this.#watcher.watch(expected);
   }
 

@@ -85,3 +85,10 @@ Deno.test("it installs by git clone and deno link", async () => {
   assertEquals(await app.run("deno", "run", "--allow-read", "main.js"), EXPECTED);
   assertRanOnProcesses(await app.run(...DENO_WITH_CHILDREN, "processes.js"));
 });
+
+Deno.test("the tarball of a plain deno pack runs too", async () => {
+  using app = scratchApp();
+  await installTarball(app, "plain");
+  assertEquals(await app.run("node", "main.js"), EXPECTED);
+  assertRanOnProcesses(await app.run("node", "processes.js"));
+});

@@ -45,17 +45,11 @@ export function scratch(env: Record<string, string> = {}) {
 
 export type Scratch = ReturnType<typeof scratch>;
 
-/** Installs the package as npm would, with the lowest `effect` that it declares. */
-export async function installTarball(app: Scratch) {
-  await app.run(
-    "deno",
-    "pack",
-    "--allow-dirty",
-    "--config",
-    pathOf("deno.json"),
-    "--output",
-    `${app.path}/spindle.tgz`,
-  );
+/** Installs the package as npm would, with the lowest `effect` that it declares. `plain` leaves its modules apart. */
+export async function installTarball(app: Scratch, how: "merged" | "plain" = "merged") {
+  const tarball = `${app.path}/spindle.tgz`, config = ["--config", pathOf("deno.json")];
+  if (how === "merged") await app.run("deno", "task", ...config, "pack", tarball);
+  else await app.run("deno", "pack", "--allow-dirty", ...config, "--output", tarball);
   app.write("package.json", `{ "type": "module" }`);
   await app.run("npm", "install", "--no-audit", "--no-fund", "../spindle.tgz", EFFECT.replace(/npm:|\^/g, ""));
 }

@@ -1,7 +1,7 @@
 // deno task test:runtimes. The files in exceptions.ts run unchanged on the tarball, under Node and Bun at once.
 import { assertEquals } from "@std/assert";
 import { installTarball, scratch } from "../install/scratch.ts";
-import { pathOf, sourceFiles } from "../support/process.ts";
+import { pathOf } from "../support/process.ts";
 import { TRACES } from "./exceptions.ts";
 
 Deno.test("the behavioural tests pass on the tarball under Node 24 and Bun", async () => {
@@ -13,8 +13,8 @@ Deno.test("the behavioural tests pass on the tarball under Node 24 and Bun", asy
     Deno.mkdirSync(`${app.app}/${file}/..`.replace(/[^/]*\/\.\.$/, ""), { recursive: true });
     app.write(file, `export * from ${JSON.stringify(`${app.app}/${target}`)};`);
   };
-  // Some tests import parts of the source, and all of them the two packages that only JSR has.
-  for (const file of sourceFiles("lib", ".ts")) forward(file, `node_modules/@spindle/executor/${file.slice(0, -2)}js`);
+  // Some tests import parts of the source, which the tarball has merged. All import the two packages that only JSR has.
+  app.copy("lib", "lib");
   for (const name of ["assert", "async"]) {
     forward(`node_modules/@std/${name}/index.js`, `tests/offline/${name}.ts`);
     app.write(`node_modules/@std/${name}/package.json`, `{ "type": "module", "exports": "./index.js" }`);

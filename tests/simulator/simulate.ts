@@ -2,7 +2,8 @@
 import { blocked, resetRuntime } from "./runtime.ts";
 import { Cause, Effect, Exit, Fiber, Logger } from "effect";
 import { WorkQueue } from "@spindle/executor";
-import { open } from "../../lib/calls/thread_pool.ts";
+import { open } from "../../lib/calls/open.ts";
+import { serviceOf } from "../../lib/calls/thread_pool.ts";
 import { now } from "../../lib/platform/time/clock.ts";
 import type { SpawnOptions } from "../../lib/platform/threads/spawn.ts";
 import { Executor } from "../../lib/pool/executor.ts";
@@ -34,7 +35,7 @@ const openChecked = Effect.fnUntraced(function* ({ options, troubles, uses, isRa
   const threads = uses.inline ? inlineThreads : workerThreads(spawn), context = yield* Effect.context<never>();
   const parts = new Parts(new Settings(options), yield* WorkQueue, threads, context);
   const executor = new Executor(parts);
-  const pool = yield* open(parts, executor);
+  const pool = yield* Effect.as(open(parts, executor), serviceOf(executor));
   executor.afterEachDecision(() => checkInvariants(parts, isRanked));
   parts.telemetry.subscribe((event) => (world.note(JSON.stringify(event)), Ledger.count(event._tag)));
   current.isUsersCode = (what) => world.check(!parts.actions.isDeciding, `${what} runs within a decision`);

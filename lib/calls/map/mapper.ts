@@ -4,7 +4,6 @@ import * as Cause from "effect/Cause";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import * as Stream from "effect/Stream";
 import { onAbort } from "../../lifecycle/abort.ts";
 import { CANCELLED, isFailure, type TaskExit } from "../../lifecycle/future.ts";
 import { checkKey, SUBMIT_OPTIONS, type SubmitOptions } from "../../lifecycle/submission.ts";
@@ -14,8 +13,9 @@ import { type Cancel, realTimer } from "../../platform/time/timers.ts";
 import { nextTurn, soon } from "../../platform/time/turns.ts";
 import type { Owner } from "../../pool/job.ts";
 import { optionNames, Validator } from "../../validate.ts";
+import type { Pull, Pulled } from "../pulled.ts";
 import { Pending, type PendingItem } from "./pending.ts";
-import { NONE, openSource, type Source } from "./source.ts";
+import { type Inputs, NONE, openSource, type Source } from "./source.ts";
 import type { MapTarget, MapTask } from "./target.ts";
 
 /** The options of `map` and `mapExit`. Those of {@linkcode SubmitOptions} apply to each input's task. */
@@ -43,29 +43,28 @@ const BATCH = 512, BATCH_BYTES = 256 * 1024;
 /** Filling a large window stops after this long, to let the event loop have its turn. */
 const REFILL_MILLIS = 2;
 
-type Pull = Effect.Effect<NonEmptyArray<unknown>, unknown>;
 type Key = string | number;
 
 /** What a `map` is asked to do. */
-export interface MapRequest<In, E = unknown, R = unknown> {
-  readonly inputs: Iterable<In> | Stream.Stream<In, E, R>;
+export interface MapRequest<In, R = unknown> {
+  readonly inputs: Inputs<In, R>;
   readonly options: MapOptions<In> | undefined;
   /** `values` ends at the first failure; `exits` pairs each input with its exit, and goes on. */
   readonly emit: "values" | "exits";
 }
 
-/** The stream of a `map` whose tasks `target` runs. */
-export function mapWith<In, T extends MapTask, E, R>(
+/** The results of a `map` whose tasks `target` runs. */
+export function mapWith<In, T extends MapTask, R>(
   target: MapTarget<In, T>,
-  request: MapRequest<In, E, R>,
-): Stream.Stream<unknown, unknown, R> {
-  return Stream.unwrap(Effect.gen(function* () {
+  request: MapRequest<In, R>,
+): Pulled<unknown, R> {
+  return Effect.gen(function* () {
     const mapper = new Mapper(target, request, yield* Clock.Clock);
     const source = yield* openSource(request.inputs, mapper.wakeup.signal);
     yield* Effect.acquireRelease(Effect.sync(() => mapper.open()), () => mapper.close(source));
     const pull: Pull = Effect.flatMap(giveWay, () => mapper.step(source) ?? Effect.andThen(mapper.wakeup.await, pull));
-    return Stream.fromPull(Effect.succeed(pull));
-  }));
+    return pull;
+  });
 }
 
 /** One input, from being pulled until it is emitted. */

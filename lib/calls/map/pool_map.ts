@@ -1,12 +1,12 @@
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import * as Stream from "effect/Stream";
 import { checkKey } from "../../lifecycle/submission.ts";
 import type { Executor } from "../../pool/executor.ts";
 import type { Job, JobSubmission } from "../../pool/job.ts";
 import type { Task } from "../../task.ts";
 import { Validator } from "../../validate.ts";
 import { bucketOf, makeJob, submissionOf } from "../jobs.ts";
+import type { Pulled } from "../pulled.ts";
 import { MAP_OPTIONS, type MapOptions, type MapRequest, mapWith } from "./mapper.ts";
 import type { MapTarget } from "./target.ts";
 
@@ -14,12 +14,12 @@ import type { MapTarget } from "./target.ts";
 const GATHER_MILLIS = 4;
 
 /** A pool's `map` and `mapExit`. */
-export function map<In, E, R>(
+export function map<In, R>(
   pool: Executor,
   toTask: (input: In) => Task,
-  request: MapRequest<In, E, R>,
-): Stream.Stream<unknown, unknown, R> {
-  return Stream.unwrap(Effect.withFiber(({ context }) => {
+  request: MapRequest<In, R>,
+): Pulled<unknown, R> {
+  return Effect.withFiber(({ context }) => {
     const submissionFor = submissionsOf(context, request.options);
     const target: MapTarget<In, Job> = {
       gatherMillis: pool.parts.threads.isParallel ? GATHER_MILLIS : 0,
@@ -30,8 +30,8 @@ export function map<In, E, R>(
       holdBack: (jobs) => pool.holdBack(jobs),
       cancel: (jobs) => pool.abortAll(jobs),
     };
-    return Effect.succeed(mapWith(target, request));
-  }));
+    return mapWith(target, request);
+  });
 }
 
 /** The submission for each input. Those whose `affinity` has the same hash share one. */

@@ -4,12 +4,15 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Pull from "effect/Pull";
 import type * as Scope from "effect/Scope";
-import * as Stream from "effect/Stream";
 import { Wakeup } from "../../platform/effect/fibers.ts";
 import { Validator } from "../../validate.ts";
+import type { Pulled } from "../pulled.ts";
 
 /** Returned by a source that has no input now. */
 export const NONE: unique symbol = Symbol("no input");
+
+/** What a `map` is given. */
+export type Inputs<In, R = never> = { readonly iterable: Iterable<In> } | { readonly pulled: Pulled<In, R> };
 
 /** Inputs, one at a time and without waiting. */
 export interface Source<In> {
@@ -19,16 +22,17 @@ export interface Source<In> {
 }
 
 /** Opens a source for the current scope. `onChange` is called when one that had no input has some, or has ended. */
-export function openSource<In, E, R>(
-  inputs: Iterable<In> | Stream.Stream<In, E, R>,
+export function openSource<In, R>(
+  given: Inputs<In, R>,
   onChange: () => void,
 ): Effect.Effect<Source<In>, never, R | Scope.Scope> {
-  if (Stream.isStream(inputs)) return fromStream(inputs as Stream.Stream<In, E, R>, onChange);
+  if ("pulled" in given) return fromStream(given.pulled, onChange);
+  const inputs = given.iterable;
   if (!(Symbol.iterator in Object(inputs))) {
     new Validator("map").refuse("inputs", "be an iterable or an Effect Stream (see Stream.fromAsyncIterable)", inputs);
   }
   return Effect.acquireRelease(
-    Effect.sync(() => new IteratorSource((inputs as Iterable<In>)[Symbol.iterator]())),
+    Effect.sync(() => new IteratorSource(inputs[Symbol.iterator]())),
     (source) => Effect.sync(() => source.close()),
   );
 }
@@ -58,8 +62,8 @@ class IteratorSource<In> implements Source<In> {
 }
 
 /** A slow source must not hold back the results that are ready, so the consumer's fiber never waits on it. */
-const fromStream = Effect.fnUntraced(function* <In, E, R>(inputs: Stream.Stream<In, E, R>, onChange: () => void) {
-  const pull = yield* Stream.toPull(inputs), demand = new Wakeup();
+const fromStream = Effect.fnUntraced(function* <In, R>(inputs: Pulled<In, R>, onChange: () => void) {
+  const pull = yield* inputs, demand = new Wakeup();
   let chunk: ReadonlyArray<In> = [], taken = 0, asked = false;
   const source: { end: Source<In>["end"]; next: Source<In>["next"] } = {
     end: undefined,

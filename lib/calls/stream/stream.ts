@@ -1,7 +1,6 @@
 import type { NonEmptyArray } from "effect/Array";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
-import * as Stream from "effect/Stream";
 import { decode } from "../../codec/decode.ts";
 import { CANCELLED, isFailure, type TaskExit } from "../../lifecycle/future.ts";
 import type { AnyTask } from "../../lifecycle/input.ts";
@@ -11,6 +10,7 @@ import type { Executor } from "../../pool/executor.ts";
 import type { Owner } from "../../pool/job.ts";
 import { undecodable } from "../../pool/outcomes.ts";
 import { failureLogOf, makeJob, submissionOf } from "../jobs.ts";
+import type { Pulled } from "../pulled.ts";
 import { StreamBuffer } from "./buffer.ts";
 import type { Pacer } from "./pacer.ts";
 
@@ -20,8 +20,8 @@ export function stream(
   pacer: Pacer,
   task: AnyTask,
   options?: SubmitOptions,
-): Stream.Stream<unknown, unknown> {
-  return Stream.unwrap(Effect.gen(function* () {
+): Pulled {
+  return Effect.gen(function* () {
     const { unseen } = pool.parts, wakeup = new Wakeup(), buffer = new StreamBuffer();
     let cutShort: TaskExit | undefined, markSeen: ((isSeen: boolean) => void) | undefined, hasEnded = false;
     const owner: Owner = {
@@ -63,6 +63,6 @@ export function stream(
       return Effect.andThen(end, Cause.done());
     });
     const pull = Effect.andThen(giveWay, take);
-    return Stream.fromPull(Effect.succeed(pull));
-  }));
+    return pull;
+  });
 }

@@ -8,6 +8,7 @@
 export const EffectId = {
   Effect: "~effect/Effect",
   Stream: "~effect/Stream",
+  Logger: "~effect/Logger",
   Option: "~effect/Option",
   Result: "~effect/Result",
   Duration: "~effect/Duration",

@@ -3,6 +3,7 @@ import * as Clock from "effect/Clock";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
+import type { OnDemand } from "../on_demand.ts";
 import { cutChain, inCleanContext } from "./async_context.ts";
 import { now, recently } from "../time/clock.ts";
 import { nextTurn, othersWait, soon, turnIsOver } from "../time/turns.ts";
@@ -22,6 +23,13 @@ export type Resume<A = unknown, E = unknown> = (effect: Effect.Effect<A, E>) => 
 /** Starts a fiber that holds on to nothing of the current one. It runs at once, until it first suspends. */
 export function fork<A, E, R>(context: Context.Context<R>, effect: Effect.Effect<A, E, R>): Fiber.Fiber<A, E> {
   return inCleanContext(() => Effect.runForkWith(context)(effect));
+}
+
+/** It waits only if the part has yet to be imported. */
+export function loaded<T>(part: OnDemand<T>): Effect.Effect<T> {
+  return Effect.suspend(() =>
+    part.value === undefined ? Effect.promise(() => part.load()) : Effect.succeed(part.value)
+  );
 }
 
 function takesChance(clock: Clock.Clock): boolean {

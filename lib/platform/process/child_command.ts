@@ -1,6 +1,6 @@
 /** The arguments that make this runtime run a module's `main`, in a child process. */
-import process from "node:process";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { process } from "../process.ts";
 
 /** A service manager sends these to every process of a service. Only the host decides what follows. */
 export const HOSTS_SIGNALS: ReadonlyArray<string> = ["SIGTERM", "SIGINT", "SIGHUP"];

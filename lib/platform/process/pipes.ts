@@ -1,6 +1,6 @@
 /** A child process's side of its pipes. `node:net` is loaded on demand, since the host imports this too. */
 import type { Socket } from "node:net";
-import process from "node:process";
+import { process } from "../process.ts";
 
 /** Deno lets only the main thread use an inherited descriptor as a file, but any thread use it as a socket. */
 export function openPipe(fd: number): Socket {

@@ -1,9 +1,17 @@
 /** Starting a thread from a program's own entry. In a bundle, Spindle's modules have no URLs to be imported by. */
-import process from "node:process";
+import { process } from "../process.ts";
 import { DEFER_TO_HOST } from "./thread_process.ts";
 
+/** The package's folder and its files' extension, if this is in its own file or in one of the npm package's parts. */
+const HOME = /^(.*\/)lib\/(?:platform\/threads\/entry|spindle\.part\.\w+)(\.[jt]s)(\?|$)/.exec(import.meta.url);
+
 /** True if a bundler has merged Spindle into other modules. */
-export const IS_BUNDLED: boolean = !/\/platform\/threads\/entry\.[jt]s(\?|$)/.test(import.meta.url);
+export const IS_BUNDLED: boolean = HOME === null;
+
+/** The URL of one of the package's modules or folders, from its path without an extension. Empty in a bundle. */
+export function ownUrl(path: string): string {
+  return HOME === null ? "" : HOME[1] + path + (path.endsWith("/") ? "" : HOME[2]);
+}
 
 const KEY = "@spindle/executor/launch";
 
@@ -21,9 +29,9 @@ export interface Launch {
 /** Set in a thread that was started from an entry. */
 export const launch: Launch | undefined = Reflect.get(globalThis, Symbol.for(KEY));
 
-/** The module whose export `main` plays a role: Spindle's own at `url`, or one that gets it from the entry. */
-export function moduleFor(role: Role, url: string, entry: string | undefined): string {
-  if (entry === undefined && !IS_BUNDLED) return url;
+/** The module whose export `main` plays a role: Spindle's own, or one that gets it from the entry. */
+export function moduleFor(role: Role, entry: string | undefined): string {
+  if (entry === undefined && !IS_BUNDLED) return ownUrl(`lib/runner/${role === "thread" ? "main" : role}`);
   if (entry === undefined) {
     throw new Error(
       "Spindle is part of a bundle, so a thread would run the whole program again. Add a second entry point that " +

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import process from "node:process";
+import { process } from "../process.ts";
 import { realTimer } from "../time/timers.ts";
 
 let writeSync: ((descriptor: number, bytes: Uint8Array, offset: number) => number) | undefined;

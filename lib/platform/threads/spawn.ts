@@ -1,11 +1,11 @@
 /** Starting Deno's two kinds of Worker. */
-import process from "node:process";
 import {
   SHARE_ENV,
   Worker as NodeWorker,
   workerData,
   type WorkerOptions as NodeWorkerOptions,
 } from "node:worker_threads";
+import { process } from "../process.ts";
 import { isError } from "../realms.ts";
 
 /** What a thread must be started with. */

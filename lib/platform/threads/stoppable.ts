@@ -7,11 +7,11 @@ interface LockManager {
   request(name: string, options: { mode: "shared" }, hold: () => Promise<unknown>): unknown;
 }
 
-/** Deno interrupts running code only in a thread that holds a Web Lock. Node needs none, and may have none. */
+/** Deno interrupts running code only in a thread that holds a Web Lock. The others need none. */
 export function holdWebLock(): Promise<void> {
   const { locks } = threads as { locks?: LockManager };
   return new Promise((held) => {
-    if (locks === undefined) return held();
+    if (locks === undefined || !("Deno" in globalThis)) return held();
     locks.request("@spindle/executor", { mode: "shared" }, () => {
       held();
       return new Promise(() => {});

@@ -1,4 +1,4 @@
-import { receiveMessageOnPort } from "node:worker_threads";
+import { type MessagePort as NodeMessagePort, receiveMessageOnPort } from "node:worker_threads";
 
 /**
  * A port for a thread to hold until it ends, and the host's side of it. Its closing is the one true sign of that end:
@@ -15,4 +15,10 @@ export function threadPort(onEnd: () => void): { readonly host: MessagePort; rea
 /** Takes the next message from a port, if one is there. */
 export function receive(port: MessagePort): unknown {
   return receiveMessageOnPort(port as never)?.message;
+}
+
+/** Node keeps the class of `onmessage`'s events in its HTTP client, which takes 20 ms to load. */
+export function listen<T>(port: MessagePort, hear: (message: T) => void): void {
+  if ("Deno" in globalThis) port.onmessage = ({ data }) => hear(data);
+  else (port as unknown as NodeMessagePort).on("message", hear);
 }

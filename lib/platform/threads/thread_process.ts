@@ -1,4 +1,4 @@
-import process from "node:process";
+import { process } from "../process.ts";
 
 /**
  * Makes a thread's `process` stand for the host's. The runtime gives a thread its own `argv`. And a signal that a

@@ -1,6 +1,6 @@
 import * as Cause from "effect/Cause";
 import * as Clock from "effect/Clock";
-import { ConfigProvider } from "effect/ConfigProvider";
+import type { ConfigProvider } from "effect/ConfigProvider";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
@@ -18,7 +18,8 @@ import type { SpanIds } from "../../codec/trailer.ts";
 import { NO_CLASSES } from "../../definition.ts";
 import { ThreadCrashed } from "../../errors.ts";
 import type { Actions } from "../../lifecycle/actions.ts";
-import { fork } from "../../platform/effect/fibers.ts";
+import { fork, loaded } from "../../platform/effect/fibers.ts";
+import { OnDemand } from "../../platform/on_demand.ts";
 import { encodeNews } from "../../runner/outcome.ts";
 import type { Telemetry } from "../telemetry.ts";
 
@@ -34,6 +35,10 @@ const METRICS = {
 };
 
 type Services = Context.Context<never>;
+
+export const configProviders: OnDemand<typeof ConfigProvider> = new OnDemand(() =>
+  import("effect/ConfigProvider").then((module) => module.ConfigProvider)
+);
 
 /** The thread that a message is from. */
 export interface Sender {
@@ -91,7 +96,7 @@ export class HandlerServices {
     const loads = this.#loads.get(sender.name) ?? this.#loads.set(sender.name, new Map()).get(sender.name)!;
     if (path === undefined) return loads.get(id)?.interruptUnsafe();
     const context = isOwn ? Context.merge(this.#pool, submitter!) : this.#pool;
-    const fiber = fork(context, Effect.suspend(() => Context.get(context, ConfigProvider).load(path)));
+    const fiber = fork(context, Effect.flatMap(loaded(configProviders), (key) => Context.get(context, key).load(path)));
     loads.set(id, fiber);
     fiber.addObserver((exit) => loads.delete(id) && sender.thread?.reply(id, encodeNews(exit)));
   }

@@ -1,8 +1,8 @@
 /** The permissions of a child Deno, which are never more than the host's. */
 import { fileURLToPath } from "node:url";
-import { extname, isAbsolute, relative, resolve } from "node:path";
+import { isAbsolute, relative, resolve } from "node:path";
 import { mainFolder } from "../../platform/process/child_command.ts";
-import { IS_BUNDLED } from "../../platform/threads/entry.ts";
+import { IS_BUNDLED, ownUrl } from "../../platform/threads/entry.ts";
 import type { ThreadPermissions } from "../../platform/threads/spawn.ts";
 import type { Validator } from "../../validate.ts";
 
@@ -96,9 +96,7 @@ function partOf(name: Name, given: string | URL): string | undefined {
 function impliedParts(name: Name, wanted: unknown, entry: string | undefined): Array<string> {
   const inherits = wanted === "inherit";
   const urls = [
-    ...IS_BUNDLED
-      ? []
-      : ["../../", `../../../mod${extname(import.meta.url)}`].map((path) => new URL(path, import.meta.url)),
+    ...IS_BUNDLED ? [] : ["lib/", "mod"].map((path) => new URL(ownUrl(path))),
     ...entry === undefined ? [] : [new URL(entry)],
     ...inherits ? [mainFolder()] : [],
   ];

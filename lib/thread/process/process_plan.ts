@@ -1,13 +1,12 @@
 /** The options of `ThreadFactory.process`. */
 import { resolve } from "node:path";
-import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { InvalidConfig } from "../../errors.ts";
+import { process } from "../../platform/process.ts";
 import { childArguments, FIRST_FOLDER, isCompiled } from "../../platform/process/child_command.ts";
 import { importFlags } from "../../platform/process/deno_flags.ts";
 import { moduleFor } from "../../platform/threads/entry.ts";
 import type { ThreadPermissions } from "../../platform/threads/spawn.ts";
-import { CHILD_URL } from "../../runner/child.ts";
 import { optionNames, Validator } from "../../validate.ts";
 import { checkEntry, type ThreadOptions } from "../options.ts";
 import { holds, permissionFlags } from "./permissions.ts";
@@ -87,7 +86,7 @@ export function planOf(options: ProcessOptions | undefined): () => Command {
     const inherits = !isDeno && flags === undefined && (imports.length > 0 || "NODE_OPTIONS" in process.env);
     const target = folder ?? process.cwd(),
       moves = inherits && target !== FIRST_FOLDER && [target, FIRST_FOLDER].every(canEnter);
-    const url = moduleFor("child", CHILD_URL, entry);
+    const url = moduleFor("child", entry);
     const args = childArguments(url, [...imports, ...granted()], memoryLimit, moves ? target : undefined);
     return { ...common, args, ...moves ? { cwd: FIRST_FOLDER, flagsFolder: FIRST_FOLDER } : { cwd: folder } };
   };

@@ -1,9 +1,9 @@
 import { Buffer } from "node:buffer";
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import process from "node:process";
 import { FrameReader, FrameWriter, letterIn, Pipe } from "../../channel/messages/frames.ts";
 import type { Carrier, Frame, FromGuard, ToGuard, ToMain } from "../../channel/messages/letters.ts";
+import { process } from "../../platform/process.ts";
 import { HOSTS_SIGNALS } from "../../platform/process/child_command.ts";
 import { killGroup } from "../../platform/process/pipes.ts";
 import { OURS } from "../../platform/threads/spawn.ts";
