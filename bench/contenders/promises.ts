@@ -2,7 +2,7 @@ import type { Layer } from "effect";
 import type { InvalidConfig } from "@spindle/executor";
 import { createPool } from "@spindle/executor/promises";
 import { type Contender, playWithPromises, THREADS } from "./contender.ts";
-import { taskMaker } from "./spindle.ts";
+import { taskMaker } from "./task_maker.ts";
 
 export function open(threads: number = THREADS, _ahead = 1, factory?: Layer.Layer<never, InvalidConfig>): Contender {
   const pool = createPool({ coreSize: threads, factory });

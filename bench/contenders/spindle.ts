@@ -1,8 +1,8 @@
 import { Effect, ManagedRuntime, Stream } from "effect";
-import { Executors, type Task, ThreadPool, transfer } from "@spindle/executor";
+import { Executors, ThreadPool } from "@spindle/executor";
 import type { Row } from "../rows.ts";
 import { callersOf, check, type Contender, THREADS } from "./contender.ts";
-import { tasks } from "./spindle_tasks.ts";
+import { taskMaker } from "./task_maker.ts";
 
 export function open(threads: number = THREADS): Contender {
   const runtime = ManagedRuntime.make(Executors.fixed(threads));
@@ -11,11 +11,6 @@ export function open(threads: number = THREADS): Contender {
       runtime.runPromise(ThreadPool.use((pool) => (row.mode === "map" ? viaMap : viaRun)(pool, row, count))),
     close: () => runtime.dispose(),
   };
-}
-
-export function taskMaker(row: Row): (input: unknown) => Task {
-  if (row.task !== "move") return tasks[row.task] as (input: unknown) => Task;
-  return (input) => tasks.move(transfer(input as Uint8Array, [(input as Uint8Array).buffer]));
 }
 
 function viaMap(pool: ThreadPool, row: Row, count: number): Effect.Effect<void, unknown> {
