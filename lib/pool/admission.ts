@@ -72,7 +72,7 @@ function admit(parts: Parts, job: Job, hasPlace = false): boolean {
   const { backlog, workers, actions } = parts, { bucket } = job.submission, wasWaiting = job.state === "waiting";
   const room = bucket === undefined ? findRoom(parts, job, hasPlace) : findRoomInLane(parts, job, hasPlace);
   if (room === undefined) return false;
-  if (wasWaiting) backlog.lineOf(job).admitFirstWaiter();
+  if (wasWaiting && !backlog.lineOf(job).admitFirstWaiter()) return true;
   if (!takeInput(parts, job)) return room !== "queued" || backlog.lineOf(job).takeBack(job);
   if (job.owner.accepted !== undefined) actions.later(() => job.owner.accepted!(job));
   if (room === "idleThread") runTask(parts, workers.takeIdle()!, job);

@@ -17,6 +17,7 @@ const FEW_JOBS = 16;
 export class Backlog {
   readonly common: Line;
   readonly lanes: Lanes;
+  readonly #mirrorsWaiters: boolean;
   /** Accepted jobs that their submitter has taken back for now. */
   readonly #held = new Set<Job>();
   readonly #heldHolder = new Holder<Job>("new", (job) => this.unhold(job));
@@ -25,7 +26,9 @@ export class Backlog {
   #slabBytes = 0;
   #lastSlabBytes = SLAB_BYTES;
 
-  constructor(queue: WorkQueue, allowWindow: boolean) {
+  /** `sendsAhead` is for threads that may give back what was claimed for them, which must then have room. */
+  constructor(queue: WorkQueue, allowWindow: boolean, sendsAhead: boolean) {
+    this.#mirrorsWaiters = !sendsAhead;
     this.common = new Line(allowWindow, queue);
     this.lanes = new Lanes(this.common.window !== undefined && this.common.isFifo);
   }
@@ -131,7 +134,7 @@ export class Backlog {
 
   /** Fills the windows. A thread looks in its lane's first, so that holds nothing younger than the pool's head. */
   mirror(): void {
-    this.common.mirror();
+    this.common.mirror(Infinity, this.#mirrorsWaiters && this.lanes.all.length === 0);
     for (const { line } of this.lanes.all) line.mirror(this.common.head?.order);
   }
 

@@ -2,7 +2,6 @@
 import * as Effect from "effect/Effect";
 import { Claim, endsRun, hasClaimed, Kind, type Message, Next, type Report } from "../channel/protocol.ts";
 import { retain } from "../codec/encode.ts";
-import { guardHook } from "../lifecycle/hook.ts";
 import { claimsOf } from "./claims.ts";
 import type { Sender } from "./context/handler_services.ts";
 import type { Job } from "./job.ts";
@@ -47,8 +46,7 @@ export function runTask(parts: Parts, worker: Worker, job: Job): void {
   const { beforeExecute } = parts.settings;
   worker.reserve(job);
   if (beforeExecute === undefined || job.isSubtask) return parts.workers.markUnsent(worker);
-  const hook = (): Effect.Effect<void> => job.isSettled ? Effect.void : beforeExecute(job.task, worker.name);
-  worker.awaitHooks(guardHook("beforeExecute", hook, parts.telemetry.annotations));
+  worker.awaitHooks(() => job.isSettled ? Effect.void : beforeExecute(job.task, worker.name));
 }
 
 /** After a worker's last hook, the task that `beforeExecute` held back goes ahead, or the thread gets another. */
@@ -118,7 +116,7 @@ export function vacate(parts: Parts, worker: Worker, slot: Slot): void {
   const job = worker.slots.drop(slot), { afterExecute } = parts.settings;
   release(parts, job);
   if (afterExecute === undefined || job.isSubtask) return;
-  worker.addHook(guardHook("afterExecute", () => afterExecute(job.task, job.exit!), parts.telemetry.annotations));
+  worker.addHook("afterExecute", () => afterExecute(job.task, job.exit!));
 }
 
 /** Puts a job that lost its thread before it began back in its line. */

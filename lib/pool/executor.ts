@@ -3,11 +3,12 @@ import * as Exit from "effect/Exit";
 import { type StartFailed, TaskCancelled } from "../errors.ts";
 import { CANCELLED, type CancelOptions, type TaskExit } from "../lifecycle/future.ts";
 import type { ReadTask } from "../lifecycle/input.ts";
+import { now } from "../platform/time/clock.ts";
 import type { Task } from "../task.ts";
 import { spread } from "./affinity/affinity.ts";
 import { advance, afterReports, decide } from "./decisions.ts";
 import { fillWindows, getTask, readAllReports, readReports, updateClaims } from "./dispatcher.ts";
-import { execute } from "./intake.ts";
+import { execute, queueAfter } from "./intake.ts";
 import type { Job } from "./job.ts";
 import type { Line } from "./line.ts";
 import { abort, abortAll, abortWaiting, cancelled, reject, settle } from "./outcomes.ts";
@@ -32,17 +33,21 @@ export class Executor {
   /** How many jobs have been submitted, and how many when a submitter last read the reports. */
   #submissions = 0;
   #submissionsAtRead = 0;
+  /** The job that was queued last, while no decision has been made since, and none is needed for another like it. */
+  #justQueued: Job | undefined;
 
   constructor(parts: Parts) {
     const { settings, backlog } = this.parts = this.#parts = parts;
     this.showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.common.readsTasks;
     this.#warnIfMaxIsUnreachable();
+    this.afterEachDecision(() => this.#justQueued = undefined);
   }
 
   // Submitting
 
   /** Submits the jobs of one submission, in order. Their limits count from `elapsed` milliseconds ago. */
   submit(jobs: ReadonlyArray<Job>, elapsed = 0): void {
+    if (jobs.length === 1 && this.#queueAtOnce(jobs[0])) return;
     decide(this.#parts, () => {
       execute(this.#parts, jobs, this.#orderFor(jobs), elapsed);
       if (jobs.length < SMALL_BATCH && this.#submissions - this.#submissionsAtRead < SUBMISSIONS_PER_READ) return;
@@ -51,6 +56,21 @@ export class Executor {
       fillWindows(this.#parts);
       readAllReports(this.#parts);
     });
+    const job = jobs[0], { ctl, workers } = this.#parts;
+    if (!job.isQueued || job.order + 1 !== this.#submissions || job.limits) return;
+    if (ctl.state === "RUNNING" && !workers.mayGrow("beforeQueue")) this.#justQueued = job;
+  }
+
+  /** Fast path: one more job behind those that wait can break no invariant, once it is in the window. */
+  #queueAtOnce(job: Job): boolean {
+    const last = this.#justQueued, { backlog } = this.#parts;
+    if (last === undefined || this.#submissions - this.#submissionsAtRead >= SUBMISSIONS_PER_READ) return false;
+    if (job.owner.accepted || !queueAfter(this.#parts, last, job, now())) return false;
+    this.#submissions++;
+    this.#justQueued = job;
+    backlog.saveMemory(job);
+    backlog.mirror();
+    return true;
   }
 
   /** Starts the core threads, and at least one, and pins a job from `makeJob` to every thread. */

@@ -52,7 +52,7 @@ export function execute(
     telemetry.warnOnce("priority", advice);
   }
   for (let i = 0; i < jobs.length; i++) {
-    const job = jobs[i], { refusal, bucket } = job.submission;
+    const job = jobs[i], { refusal } = job.submission;
     // It was cancelled on its way here, or held back and put back by a shutdown.
     if (job.state !== "new") continue;
     backlog.unhold(job);
@@ -66,9 +66,12 @@ export function execute(
       parts.workers.introduce(job.definition);
       if (workers !== undefined) workers[i].pinned.offer(job);
       else if (!tryAdmit(parts, job)) applyPolicy(parts, job, policy);
+      const first = i;
+      while (i + 1 < jobs.length && queueAfter(parts, jobs[i], jobs[i + 1], time)) {
+        i++;
+      }
       // The jobs of a large batch lie side by side.
-      if (jobs.length < LARGE_BATCH && job.isWaiting) backlog.saveMemory(job);
-      if (job.isQueued && bucket === undefined) i = queueAfter(parts, jobs, i);
+      if (jobs.length < LARGE_BATCH && job.isWaiting) { for (let j = first; j <= i; j++) backlog.saveMemory(jobs[j]); }
     }
   }
   if (isAlone && jobs[0].order === firstOrder) {
@@ -78,17 +81,19 @@ export function execute(
   limit(parts, jobs, elapsed);
 }
 
-/** Fast path: later jobs of the same task need only a capacity check. Returns the index of the last that it queued. */
-function queueAfter({ backlog }: Parts, jobs: ReadonlyArray<Job>, index: number): number {
-  if (backlog.common.hasAhead) return index;
-  for (let last = jobs[index]; index + 1 < jobs.length; last = jobs[++index]) {
-    const job = jobs[index + 1], isLike = job.definition === last.definition && job.submission === last.submission;
-    if (!isLike || job.state !== "new" || job.wasSubmitted || job.payload.attachments !== undefined) break;
-    job.submit(last.order + 1, last.submittedAt);
-    if (!backlog.offer(job)) break;
-    if (jobs.length < LARGE_BATCH) backlog.saveMemory(job);
-  }
-  return index;
+/**
+ * Fast path: a job like the one that has just joined the line needs only a capacity check. False if it must go the
+ * general way.
+ */
+export function queueAfter({ backlog }: Parts, last: Job, job: Job, time: number): boolean {
+  const isLike = job.definition === last.definition && job.submission === last.submission;
+  if (!isLike || job.state !== "new" || job.wasSubmitted || job.payload.attachments !== undefined) return false;
+  if (job.submission.bucket !== undefined || backlog.common.hasAhead) return false;
+  if (!last.isQueued && last.state !== "waiting") return false;
+  job.submit(last.order + 1, time);
+  if (last.isQueued) return backlog.offer(job);
+  backlog.common.waitForRoom(job);
+  return true;
 }
 
 /** Deals with a job that found no room. */

@@ -7,6 +7,9 @@ import type { Job } from "./job.ts";
 /**
  * Jobs that wait for the same threads: in a queue, ahead of it, or for room in it. A job that is mirrored in the
  * window is still in the queue until the host takes it back or reads the report of its claim.
+ *
+ * The window of a first-in, first-out queue goes on into the jobs that wait for room. A thread reaches one of those
+ * only when all before it have been claimed, and so there is room for it.
  */
 export class Line extends Holder<Job> {
   readonly #queue: WorkQueue;
@@ -15,7 +18,7 @@ export class Line extends Holder<Job> {
   /** Accepted jobs that come first and need no room: they lost their thread before they began, or have a free slot. */
   readonly #ahead = new Fifo<Job>(Infinity);
   readonly #waiters = new Fifo<Job>(Infinity);
-  readonly #waitersHolder = new Holder<Job>("waiting", (job) => this.#waiters.remove(job));
+  readonly #waitersHolder = new WaitingRoom(this);
 
   constructor(allowWindow: boolean, queue: WorkQueue = new Fifo<Job>(Infinity), place: Place = "queued") {
     super(place);
@@ -89,6 +92,8 @@ export class Line extends Holder<Job> {
   /** False if the queue has no room. */
   offer(job: Job): boolean {
     if (!this.#queue.offer(job)) return false;
+    // It was mirrored while it waited for room.
+    if (job.sequence !== undefined && this.#cursor!.upcoming() === job) this.#cursor!.advance();
     this.#cursor?.retreat?.(job, this.#unmirror);
     job.moveTo(this);
     return true;
@@ -124,9 +129,12 @@ export class Line extends Holder<Job> {
     job.moveTo(this.#waitersHolder);
   }
 
-  /** Forgets the first waiter, which has been given a place. */
-  admitFirstWaiter(): void {
-    this.#waiters.poll();
+  /** Forgets the first waiter, which has a place. False if that is outside the queue, and a thread has claimed it. */
+  admitFirstWaiter(): boolean {
+    const job = this.#waiters.poll()!;
+    if (job.isQueued || job.sequence === undefined || this.#unmirror(job)) return true;
+    this.overfill(job);
+    return false;
   }
 
   /** Removes the first job that no thread has claimed. */
@@ -145,13 +153,13 @@ export class Line extends Holder<Job> {
 
   override takeBack(job: Job): boolean {
     if (job.sequence !== undefined && !this.#window!.takeBack(job.sequence)) return false;
-    if (!this.#ahead.remove(job)) this.#queue.remove(job);
+    if (!this.#ahead.remove(job)) this.#remove(job);
     return true;
   }
 
   /** Frees the place of a claimed job. It is interrupted once its claim has been reported. */
   override disown(job: Job): false {
-    this.#queue.remove(job);
+    this.#remove(job);
     return false;
   }
 
@@ -163,26 +171,39 @@ export class Line extends Holder<Job> {
   /** Removes the job whose claim a thread has reported. */
   claimed(sequence: number): Job {
     const job = this.#window!.release(sequence);
-    this.#queue.remove(job);
+    this.#remove(job);
     return job;
   }
 
   /** Removes a job that a thread that has gone claimed and never reported, if there is one. */
   claimedBy(threadId: number): Job | undefined {
     const job = this.#window?.recover(threadId);
-    if (job !== undefined) this.#queue.remove(job);
+    if (job !== undefined) this.#remove(job);
     return job;
   }
 
   /** Extends the window until it is full, or reaches a job that needs the port or is not older than `order`. */
-  mirror(order = Infinity): void {
-    const window = this.#window, cursor = this.#cursor!;
-    if (window === undefined) return;
-    for (let job; cursor.mayAdvance !== false && (job = cursor.upcoming()) !== undefined;) {
-      if (job.order >= order || !window.add(job as Job)) break;
+  mirror(order = Infinity, withWaiters = false): void {
+    if (this.#window === undefined) return;
+    const isComplete = this.#mirrorFrom(this.#cursor!, order);
+    if (isComplete && withWaiters && this.#waiters.size > 0 && this.isFifo) this.#mirrorFrom(this.#waiters, order);
+    this.#window.publish();
+  }
+
+  /** True if it has come to the end. */
+  #mirrorFrom(cursor: QueueCursor<QueuedTask>, order: number): boolean {
+    for (let job; cursor.mayAdvance !== false && (job = cursor.upcoming() as Job | undefined) !== undefined;) {
+      // A submitter that waits to hear of acceptance must do so before its task runs.
+      if (job.order >= order || (cursor === this.#waiters && job.owner.accepted !== undefined)) return false;
+      if (!this.#window!.add(job)) return false;
       cursor.advance();
     }
-    window.publish();
+    return true;
+  }
+
+  #remove(job: Job): void {
+    if (job.state === "waiting") this.#waiters.remove(job);
+    else this.#queue.remove(job);
   }
 
   readonly #unmirror = (job: QueuedTask): boolean => this.#window!.takeBack((job as Job).sequence!);
@@ -191,7 +212,25 @@ export class Line extends Holder<Job> {
     if (this.#queue.size === 0) return undefined;
     if (this.#window === undefined) return this.#queue.poll() as Job | undefined;
     const job = this.#window.takeFirst() ?? this.#cursor!.upcoming() as Job | undefined;
-    if (job !== undefined) this.#queue.remove(job);
+    if (job !== undefined) this.#remove(job);
     return job;
+  }
+}
+
+/** The holder of the jobs that wait for room in a line. */
+class WaitingRoom extends Holder<Job> {
+  readonly #line: Line;
+
+  constructor(line: Line) {
+    super("waiting");
+    this.#line = line;
+  }
+
+  override takeBack(job: Job): boolean {
+    return this.#line.takeBack(job);
+  }
+
+  override disown(job: Job): false {
+    return this.#line.disown(job);
   }
 }

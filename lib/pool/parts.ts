@@ -45,7 +45,11 @@ export class Parts implements WorkerSetup {
     this.context = context;
     this.timers = new ClockTimers(context, threads.isElsewhere);
     this.limits = newLimitQueue(this.timers);
-    this.backlog = new Backlog(queue, threads.isParallel && settings.beforeExecute === undefined);
+    this.backlog = new Backlog(
+      queue,
+      threads.isParallel && settings.beforeExecute === undefined,
+      threads.isElsewhere === true,
+    );
     this.workers = new Workers(this.ctl, this.backlog, this);
     this.telemetry = new Telemetry(settings.name, context, this.actions);
     this.sharedInputs = new SharedInputs(this.workers);

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import { Claim, type OwnWindow } from "../channel/protocol.ts";
 import type { StartFailed } from "../errors.ts";
 import type { Actions } from "../lifecycle/actions.ts";
+import type { Hook } from "../lifecycle/hook.ts";
 import { Alarms } from "../platform/time/alarms.ts";
 import { Wakeup } from "../platform/effect/fibers.ts";
 import { Timeout } from "../platform/time/timeout.ts";
@@ -63,7 +64,7 @@ export class Worker {
   #thread: Thread | undefined;
   /** True while the parked slot is held back until the hooks have run. It has a job if the last is `beforeExecute`. */
   #isInHooks = false;
-  #beforeExecute: Effect.Effect<void> | undefined;
+  #beforeExecute: Hook | undefined;
   /** The windows that the thread has been told of, and those that it may claim from. */
   #knownWindows: number = Claim.Common;
   #claims: number = Claim.None;
@@ -78,7 +79,7 @@ export class Worker {
     this.name = name;
     this.id = id;
     this.#setup = setup;
-    this.hooks = new Hooks(setup.context, this.wakeup);
+    this.hooks = new Hooks(setup.context, setup.settings.name, this.wakeup);
     this.slots = new Slots(setup.settings);
     this.#pickUp = new PickUp(this.slots, this.#alarms, setup.settings);
     const hasExpired = (): boolean => this.#keepAlive.hasPassed(Infinity) && this.#state === "idle";
@@ -221,13 +222,14 @@ export class Worker {
     this.#tasksRun++;
   }
 
-  addHook(hook: Effect.Effect<void>): void {
-    if (this.hooks.add(hook)) this.wake();
+  addHook(name: string, call: Hook["call"]): Hook {
+    if (this.hooks.waiting === 0) this.wake();
+    return this.hooks.add(name, call);
   }
 
   /** With `beforeExecute`, that hook is added first, for the reserved job. */
-  awaitHooks(beforeExecute?: Effect.Effect<void>): void {
-    if (beforeExecute !== undefined) this.addHook(this.#beforeExecute = beforeExecute);
+  awaitHooks(beforeExecute?: Hook["call"]): void {
+    if (beforeExecute !== undefined) this.#beforeExecute = this.addHook("beforeExecute", beforeExecute);
     this.#isInHooks = true;
   }
 
