@@ -16,6 +16,8 @@ import { countUse, isFarIndex, type ReadShape, readShape } from "./shapes.ts";
 
 /** From this length on, the numbers that an array starts with are read by a loop of their own, which boxes none. */
 const MANY = 32;
+/** The engine keeps the fields of an object in a table once it has been given this many one by one. */
+const MANY_KEYS = 128;
 const HIGHEST_INDEX = 2 ** 32 - 2;
 /** Hashing an array visits its holes, which take no bytes. A value with more than this many has nothing hashed. */
 const MOST_HASHED_HOLES = 2 ** 16;
@@ -304,7 +306,9 @@ export class Decoder extends Reader {
   #fields(target: object, enumerable = true): object {
     if (this.#putOff?.isOn) return this.#fieldsLater(target, enumerable);
     const isPlain = Object.getPrototypeOf(target) === Object.prototype;
-    for (let count = this.count(), left = count, isSparse = false; left > 0; left--) {
+    const count = this.count();
+    if (isPlain && enumerable && count >= MANY_KEYS) makeTable(target);
+    for (let left = count, isSparse = false; left > 0; left--) {
       const key = this.text(), value = this.value();
       if (!isSparse && isFarIndex(key, count)) isSparse = Boolean(sparse(target));
       // Assigning to the length of an array would convert any value, however long that takes.
@@ -390,4 +394,11 @@ function sparse<T extends object>(target: T): T {
     delete (target as Array<0>)[HIGHEST_INDEX];
   }
   return length === undefined ? target : Object.assign(target, { length });
+}
+
+/** Spares an empty object the hidden class for each of its first keys. */
+function makeTable(target: object): void {
+  const fields: { a?: 0; b?: 0 } = Object.assign(target, { a: 0, b: 0 } as const);
+  delete fields.a;
+  delete fields.b;
 }

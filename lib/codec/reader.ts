@@ -76,7 +76,7 @@ export class Reader {
   /** A size, then a copy of that many bytes. */
   raw(): Uint8Array<ArrayBuffer> {
     const length = this.size(), at = this.skip(length);
-    return this.bytes.slice(at, at + length);
+    return this.memory.slice(at, at + length);
   }
 
   /** Each string is made on its own. One that was cut from a longer one would keep all of that in memory. */

@@ -28,22 +28,33 @@ const SLAB_BYTES = 64 * 1024;
 /** A child's file descriptors. The first is written to while the child's main thread blocks, and so has its own. */
 export const Pipe = { Reports: 3, Requests: 4, Guard: 5 } as const;
 
-/** Cuts frames from slabs, and never writes over one, so each stays good for as long as it is kept. */
-export class FrameWriter {
+interface Place {
+  readonly memory: Memory;
+  readonly start: number;
+  readonly size: number;
+}
+
+/** Gives frames their memory. It never gives the same twice, so each stays good for as long as it is kept. */
+class Slabs {
   #memory = Memory.allocate(0);
-  #at = 0;
+  #used = 0;
+
+  cut(size: number): Place {
+    if (size > SLAB_BYTES / 2) return { memory: Memory.allocate(size), start: 0, size };
+    if (this.#used + size > this.#memory.bytes.length) [this.#memory, this.#used] = [Memory.allocate(SLAB_BYTES), 0];
+    return { memory: this.#memory, start: (this.#used += size) - size, size };
+  }
+}
+
+/** Lays frames out for a pipe. */
+export class FrameWriter {
+  readonly #slabs = new Slabs();
 
   frame({ kind, first, second, third, time, payload }: Frame): Uint8Array {
     const parts = payload.attachments?.values.map(partOf) ?? [], { length } = payload;
     let size = HEADER_BYTES + align(length);
     for (const [, bytes] of parts) size += ATTACHMENT_HEADER_BYTES + align(bytes.length);
-    const isLarge = size > SLAB_BYTES;
-    if (!isLarge && this.#at + size > this.#memory.bytes.length) {
-      [this.#memory, this.#at] = [Memory.allocate(SLAB_BYTES), 0];
-    }
-    const memory = isLarge ? Memory.allocate(size) : this.#memory, start = isLarge ? 0 : this.#at;
-    if (!isLarge) this.#at += size;
-
+    const { memory, start } = this.#slabs.cut(size);
     const { words } = memory, word = start / 4;
     words[word + SIZE] = size;
     words[word + KIND] = kind;
@@ -75,34 +86,33 @@ export function letterIn({ kind, payload }: Frame): unknown {
   return kind === LETTER ? decode(payload, NO_CLASSES) : undefined;
 }
 
-/** Puts frames together from the chunks of a pipe. It too never writes over one. */
+/** Puts frames together from the chunks of a pipe. */
 export class FrameReader {
-  #memory = Memory.allocate(0);
-  #start = 0;
-  #end = 0;
+  /** The start of a header that a chunk has cut short. */
+  #rest: Uint8Array | undefined;
+  /** Where the frame that is being read goes, and how much of it is there. */
+  #frame: Place | undefined;
+  #filled = 0;
+  readonly #slabs = new Slabs();
 
   read(chunk: Uint8Array, onFrame: (frame: Frame) => void): void {
-    const unread = this.#end - this.#start;
-    if (this.#end + chunk.length > this.#memory.bytes.length) {
-      const memory = Memory.allocate(Math.max(SLAB_BYTES, unread + chunk.length, this.#nextSize + SLAB_BYTES));
-      memory.bytes.set(this.#memory.bytes.subarray(this.#start, this.#end));
-      [this.#memory, this.#start, this.#end] = [memory, 0, unread];
-    }
-    this.#memory.bytes.set(chunk, this.#end);
-    this.#end += chunk.length;
-    for (let size; (size = this.#nextSize) > 0 && this.#start + size <= this.#end;) {
-      const frame = frameAt(this.#memory, this.#start);
-      this.#start += size;
-      onFrame(frame);
-    }
-    if (this.#start === this.#end && this.#memory.bytes.length > 2 * SLAB_BYTES) {
-      [this.#memory, this.#start, this.#end] = [Memory.allocate(0), 0, 0];
+    if (this.#rest !== undefined) chunk = Buffer.concat([this.#rest, chunk]);
+    this.#rest = undefined;
+    for (let at = 0; at < chunk.length;) {
+      if (this.#frame === undefined && chunk.length - at < 4) return void (this.#rest = chunk.subarray(at));
+      const { memory, start, size } = this.#frame ??= this.#slabs.cut(sizeAt(chunk, at));
+      const part = chunk.subarray(at, at + size - this.#filled);
+      memory.bytes.set(part, start + this.#filled);
+      at += part.length;
+      if ((this.#filled += part.length) < size) return;
+      [this.#frame, this.#filled] = [undefined, 0];
+      onFrame(frameAt(memory, start));
     }
   }
+}
 
-  get #nextSize(): number {
-    return this.#end - this.#start < HEADER_BYTES ? 0 : this.#memory.words[this.#start / 4 + SIZE] >>> 0;
-  }
+function sizeAt(bytes: Uint8Array, at: number): number {
+  return (bytes[at] | bytes[at + 1] << 8 | bytes[at + 2] << 16 | bytes[at + 3] << 24) >>> 0;
 }
 
 function partOf(value: unknown): readonly [type: number, bytes: Uint8Array] {
