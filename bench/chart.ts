@@ -1,4 +1,4 @@
-/** Draws docs/speed.svg from the last run of `deno task bench`. */
+/** Draws docs/speed.svg from the last run of `deno task bench all`. */
 import type { Result } from "./comparison.ts";
 import { figure } from "./probe.ts";
 

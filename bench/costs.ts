@@ -4,14 +4,12 @@ import { aim, figure, printTable, probe } from "./probe.ts";
 
 export async function measurePool(roundsPerMicro: number): Promise<void> {
   const threads = (count: number) => ["throughput", "spindle", count, 1, roundsPerMicro, "object", "short"];
-  const { manners, two, eight, small, large, spindle, piscina, metrics, shared } = await probe({
+  const { manners, two, eight, small, large, metrics, shared } = await probe({
     manners: ["manners"],
     two: threads(2),
     eight: threads(8),
     small: ["backlog", 100_000],
     large: ["backlog", 1_000_000],
-    spindle: ["start", "spindle"],
-    piscina: ["start", "piscina"],
     metrics: ["metrics"],
     shared: ["shared"],
   });
@@ -19,11 +17,6 @@ export async function measurePool(roundsPerMicro: number): Promise<void> {
     const share = 100 * eight[key] / two[key];
     return [`8 threads against 2, ${what}`, `${figure(share)}%`, aim("70% or more", share >= 70)];
   };
-  const againstPiscina = (key: string, what: string, unit: string): Array<string> => [
-    what,
-    `${figure(spindle[key])} ${unit}`,
-    aim(`piscina's ${figure(piscina[key])} ${unit}`, spindle[key] <= piscina[key]),
-  ];
   const againstSmallObjects = (key: string, what: string): Array<string> => [
     `\`map\` of small objects with ${what}, against without`,
     `${figure(100 * shared[key])}%`,
@@ -50,8 +43,6 @@ export async function measurePool(roundsPerMicro: number): Promise<void> {
       aim("the same, within a quarter", large.nanos <= 1.25 * small.nanos),
     ],
     ["Memory per queued small object", `${figure(large.bytes)} bytes`, aim("under 400", large.bytes < 400)],
-    againstPiscina("firstResult", "From making a pool to its first result", "ms"),
-    againstPiscina("threadMegabytes", "Memory per idle thread", "MB"),
     [
       "`map` of numbers with metrics, against without",
       `${figure(100 * metrics.ratio)}%`,

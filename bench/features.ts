@@ -59,7 +59,8 @@ function running(options?: SubmitOptions): Work {
 export const FEATURES: Record<string, Feature> = {
   timeout: { label: "`map` with `timeout`", target: 0.6, work: mapping({ timeout: LIMIT }) },
   deadline: { label: "`map` with `deadline`", target: 0.6, work: mapping({ deadline: LIMIT }) },
-  key: { label: "`map` with `key`, 64 values", target: 0.5, work: mapping({ key: (n) => n % VALUES }) },
+  key: { label: "`map` with `key`, 64 values", target: 0.6, work: mapping({ key: (n) => n % VALUES }) },
+  window: { label: "`map` with a `window` of 64", target: 0.3, work: mapping({ window: VALUES }) },
   affinity: { label: "`map` with `affinity`, 64 values", target: 0.5, work: mapping({ affinity: (n) => n % VALUES }) },
   priority: {
     label: "`map` on a priority queue",
@@ -69,13 +70,13 @@ export const FEATURES: Record<string, Feature> = {
   },
   afterExecute: {
     label: "`map` with `afterExecute`",
-    target: 0.3,
+    target: 0.6,
     work: mapping(),
     pool: () => ({ afterExecute: () => Effect.sync(() => {}) }),
   },
   bounded: {
     label: "`map` on a queue of 16",
-    target: 0.3,
+    target: 0.6,
     work: mapping(),
     pool: () => ({ queue: WorkQueue.bounded(16) }),
   },

@@ -7,6 +7,7 @@ import {
   TaskRejected,
   TaskThrew,
   TaskTimedOut,
+  ThreadFactory,
   transfer,
   type Verdict,
   WorkQueue,
@@ -208,3 +209,13 @@ test("a free slot takes only one task that a user's queue refuses", function* ({
   board.open(0);
   assertEquals(exits.map((exit) => exit._tag), ["Success", "Failure", "Failure"]);
 });
+
+test("a thread goes on to the tasks that wait for room, while the host is blocked", function* (kit) {
+  const { pool } = yield* fullPool(kit, {}), { board } = kit;
+  const waiting = yield* start(pool.invokeAll([...range(20, 2).map(tasks.mark), tasks.gated(30)]));
+  yield* assertStats(pool, { queueSize: 1 });
+  board.open(0);
+  board.block(31, () => board.entries(30) > 0);
+  board.open(30);
+  assertEquals(yield* Effect.all((yield* Fiber.join(waiting)).slice(0, 20)), range(20, 2));
+}, { factory: ThreadFactory.stoppable() });

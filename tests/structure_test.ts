@@ -110,7 +110,7 @@ const CONFINED: Array<[what: string, pattern: RegExp, places: Array<string>]> = 
   ["the class of a queue or a thread", /instanceof (Fifo|PriorityQueue|\w*Thread\b(?!Crashed))/, []],
   ["writes to a Ref", /Ref\.(modify|set|update)/, ["lib/lifecycle/ctl.ts"]],
   ["the count of threads", /"(add|remove)Worker"/, ["lib/lifecycle/ctl.ts", "lib/pool/workers.ts"]],
-  ["filling the pool's windows", /backlog\.mirror\(/, ["lib/pool/dispatcher.ts"]],
+  ["filling the pool's windows", /backlog\.mirror\(/, ["lib/pool/dispatcher.ts", "lib/pool/executor.ts"]],
   ["Effect's barrel and internals", /from "effect(\/internal[^"]*|\/MutableRef)?"/, []],
 ];
 for (const [what, pattern, places] of CONFINED) {

@@ -1,5 +1,5 @@
 // Faults to put into the pool, which show that the simulator can find each kind.
-import { HostSlot } from "../../lib/channel/memory/host_slot.ts";
+import { HostSlotWords } from "../../lib/channel/memory/slot_words.ts";
 import { Executor } from "../../lib/pool/executor.ts";
 import { Job } from "../../lib/pool/job.ts";
 import { Line } from "../../lib/pool/line.ts";
@@ -37,5 +37,19 @@ export const FAULTS: Record<string, () => void> = {
     wrap(Job.prototype, "finish", (real, ending: unknown) => (typeof ending === "function" && ending(), real())),
 
   /** A task that was running when its thread died is given to another. */
-  runsTwice: () => Object.defineProperties(HostSlot.prototype, { begun: { value: false }, millisRun: { value: 1e9 } }),
+  runsTwice() {
+    let isForTimeout = false;
+    const begun = Object.getOwnPropertyDescriptor(HostSlotWords.prototype, "begun")!.get!;
+    Object.defineProperty(HostSlotWords.prototype, "begun", {
+      get() {
+        return isForTimeout && begun.call(this);
+      },
+    });
+    wrap(HostSlotWords.prototype, "millisRunBy", (real) => {
+      isForTimeout = true;
+      const millis = real();
+      isForTimeout = false;
+      return millis;
+    });
+  },
 };

@@ -88,7 +88,7 @@ export function letterIn({ kind, payload }: Frame): unknown {
 
 /** Puts frames together from the chunks of a pipe. */
 export class FrameReader {
-  /** The start of a header that a chunk has cut short. */
+  /** The start of a size that a chunk has cut short. */
   #rest: Uint8Array | undefined;
   /** Where the frame that is being read goes, and how much of it is there. */
   #frame: Place | undefined;
