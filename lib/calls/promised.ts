@@ -53,6 +53,15 @@ export function reasonOf(cause: Cause.Cause<unknown>, signal: AbortSignal | unde
   return error instanceof TaskCancelled && signal?.aborted ? signal.reason : error;
 }
 
+/** The jobs whose promises wait for the event loop's turn. They go together, as reading the clock for each costs more. */
+let putOff: Array<Job> = [];
+
+function settlePutOff(): void {
+  const jobs = putOff;
+  putOff = [];
+  for (const job of jobs) (job.owner as WaitingPromise).settle(job);
+}
+
 class WaitingPromise implements Owner {
   readonly unwraps: boolean;
   readonly #resolve: (value: unknown) => void;
@@ -66,11 +75,11 @@ class WaitingPromise implements Owner {
 
   /** Results and the submissions that they lead to could otherwise follow one another in microtasks for good. */
   settled(job: Job): void {
-    if (othersWait() || turnIsOver(recently())) nextTurn(() => this.#settle(job));
-    else this.#settle(job);
+    if (!othersWait() && !turnIsOver(recently())) this.settle(job);
+    else if (putOff.push(job) === 1) nextTurn(settlePutOff);
   }
 
-  #settle(job: Job): void {
+  settle(job: Job): void {
     const exit = job.exit!;
     if (exit._tag === "Success") this.#resolve(exit.value);
     else this.#reject(reasonOf(exit.cause, job.submission.options.signal));

@@ -1,5 +1,5 @@
 /** Something to do once a decision is complete. It may run users' code, which may decide again. */
-export type Action = () => void;
+export type Action = (() => void) | { act(): void };
 
 /** Decisions made from within actions nest on the stack up to this depth, and then take turns. */
 const MAX_NESTING = 8;
@@ -46,7 +46,8 @@ export class Actions {
       const action = pending[i]!;
       pending[i] = undefined;
       try {
-        action();
+        if (typeof action === "function") action();
+        else action.act();
       } catch (error) {
         // A fiber's observer threw. That is its owner's uncaught error, and no reason to strand the other actions.
         queueMicrotask(() => {

@@ -216,6 +216,11 @@ export class Job implements QueuedTask {
     this.#isInterrupted = isInterrupted;
   }
 
+  /** As an action, a job tells its owner that it has settled. That saves a closure for each. */
+  act(): void {
+    this.owner.settled(this);
+  }
+
   /** Notes that the job has its exit, and is not running. */
   finish(ending: Ending): void {
     this.#ending = ending;

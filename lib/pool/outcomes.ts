@@ -159,11 +159,7 @@ function finish({ sharedInputs, subtasks, actions }: Parts, job: Job, exit: Endi
 
 function announce(parts: Parts, job: Job, tally: Tally): void {
   if (!job.isSubtask && typeof job.ending !== "function") parts.telemetry.count(tally);
-  if (tally !== "succeeded" || job.mayBeRunning || !job.owner.succeeded?.()) tellLater(parts, job);
-}
-
-function tellLater({ actions }: Parts, job: Job): void {
-  actions.later(() => job.owner.settled(job));
+  if (tally !== "succeeded" || job.mayBeRunning || !job.owner.succeeded?.()) parts.actions.later(job);
 }
 
 function cancelSubtasks(parts: Parts, job: Job): void {
