@@ -45,7 +45,8 @@ export function submissionOf(
 
   const parent = Context.getOrUndefined(context, ParentSpan), span = parent && idsOf(parent);
   const hasTracer = Context.get(context, Tracer) !== nativeTracer && Context.get(context, TracerEnabled);
-  const flags = (call === "stream" ? Flag.Stream : 0) | (options.timeout < Infinity ? Flag.Timed : 0) |
+  const flags = (call === "stream" ? Flag.Stream : call === "single" ? Flag.Single : 0) |
+    (options.timeout < Infinity ? Flag.Timed : 0) |
     (hasTracer ? Flag.Spans : 0) |
     LogLevel.values.indexOf(Context.get(context, MinimumLogLevel)) << LOG_LEVEL_SHIFT;
   const bucket = options.affinity === undefined ? undefined : bucketOf(options.affinity);

@@ -21,13 +21,15 @@ export const Flag = {
   Timed: 2,
   /** The caller has a tracer, which wants the handler's spans. */
   Spans: 4,
+  /** The host submits such tasks one by one, and so is likely to be busy with more. */
+  Single: 8,
 } as const;
 
 /** These bits of the flags hold the caller's minimum log level, as an index into `LogLevel.values`. */
-export const LOG_LEVEL_SHIFT = 3, LOG_LEVEL_MASK: number = 7 << LOG_LEVEL_SHIFT;
+export const LOG_LEVEL_SHIFT = 4, LOG_LEVEL_MASK: number = 7 << LOG_LEVEL_SHIFT;
 
 /** The flags from this bit up hold how far a subtask is below the task that a user submitted, which has 0. */
-export const DEPTH_SHIFT = 6;
+export const DEPTH_SHIFT = 7;
 
 /** A subtask that is deeper than this fails the task at the top. */
 export const MAX_SUBTASK_DEPTH = 100_000;

@@ -4,7 +4,7 @@ import { isSharedBuffer } from "../platform/realms.ts";
 /** Below this many bytes a loop beats the call, and the view, that `set` needs. */
 const SHORT_COPY = 384;
 /** From this many bytes on, `Buffer` does the copying. Under Node, it is three times as fast on shared memory. */
-const LONG_COPY = 4096;
+const LONG_COPY = 16 * 1024;
 
 /** `toString` ends in this method, and doubles its time for a short string. */
 type TextView = Buffer & { latin1Slice(start: number, end: number): string };

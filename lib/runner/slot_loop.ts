@@ -46,6 +46,8 @@ export class SlotLoop implements RunChannel {
   readonly #spinner = new Spinner();
   #run: Run | undefined;
   #isStarting = false;
+  /** True if the slot has found work by itself since its last hand-off. */
+  #hasClaimed = false;
   /** The id of the last task, if it began and had a large input. */
   #largeTask: number | undefined;
   /** When the event loop is last known to have turned. */
@@ -117,12 +119,12 @@ export class SlotLoop implements RunChannel {
   }
 
   async serve(first: Next): Promise<void> {
-    const end = this.#end, { mailbox } = end, slot = this.#slot, isPosted = (): boolean => mailbox.posted;
+    const end = this.#end, { mailbox } = end, slot = this.#slot;
+    const isPosted = (): boolean => mailbox.posted, nap = (): boolean => mailbox.nap();
     let next: Step = first, flowing = false;
     this.#turnStarted = slot.time;
     while (next !== undefined && next !== Next.Freed) {
       let isCommitted = false;
-      // A thread that has emptied the window is ahead of the host, and spinning would only take the host's core.
       if (next !== Next.Parked) flowing = false;
       else {
         // Beside other runs, a slot must leave the event loop free while it waits.
@@ -132,7 +134,11 @@ export class SlotLoop implements RunChannel {
           if (parkedAt - this.#turnStarted > TURN_MILLIS) this.#turnStarted = await this.#thread.giveWay().then(now);
           mailbox.standBy(largeTask);
         }
-        const wasPosted: boolean = flowing && isAlone && mailbox.isShared && this.#spinner.spin(isPosted);
+        // A thread that has emptied the window is ahead of a busy host, and spinning would only take the host's core.
+        const mayBlock = isAlone && mailbox.isShared, isAhead = this.#hasClaimed && (slot.flags & Flag.Single) !== 0;
+        const wasPosted: boolean = flowing && mayBlock && !isAhead && this.#spinner.spin(isPosted);
+        if (mayBlock && isAhead) this.#spinner.doze(isPosted, nap);
+        this.#hasClaimed = false;
         if (largeTask !== undefined) isCommitted = mailbox.awaitCommit(STANDBY_MILLIS);
         const sleeps = !wasPosted && !mailbox.posted;
         if (sleeps) { do await mailbox.sleep(); while (!mailbox.posted); }
@@ -196,6 +202,8 @@ export class SlotLoop implements RunChannel {
     // whose turn is over claims nothing: the task would wait behind whichever of them computes next.
     const mayClaim = wasAccepted && thread.hasTasksLeft && outcome.kind !== Kind.StillNotLoaded &&
       (end.usesOneSlot || now() - this.#turnStarted <= TURN_MILLIS);
-    return end.finish(this.#slot, report as Message, mayClaim);
+    const next = end.finish(this.#slot, report as Message, mayClaim);
+    if (next !== undefined && hasClaimed(next)) this.#hasClaimed = true;
+    return next;
   }
 }

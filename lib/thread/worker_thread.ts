@@ -33,7 +33,7 @@ class WorkerThread extends Thread implements SharesMemory, HostEnd {
   readonly mailbox = new HostMailbox();
   readonly reports = new ReportReader(() => this.#receive());
   readonly #name: string;
-  readonly #watcher = new Watcher(this.reports, this.wake);
+  readonly #watcher = new Watcher(this.reports, this.wake, this.mailbox.rouse);
   readonly #streams = new MovedStreams(this.wake);
   readonly #port: MessagePort;
   readonly #signalPort: MessagePort;

@@ -7,6 +7,7 @@
  *       1 ENDER      both     who ends a condemned thread: NOBODY yet, the HOST or the THREAD itself
  *       2 LOADS      thread   how many of its runs are loading code
  *       3 WAITS      thread   the count of hand-offs at which it last began to wait, rather than spin
+ *       4 NAPS       thread   the same for a nap, from which it soon wakes by itself
  *      16 CLAIMS     host     the windows that the thread may claim from, as `Claim` bits
  *      17 LIMIT      host     how many slots it may use
  *      18 CONDEMNED  host     1 once it is to be stopped
@@ -20,9 +21,12 @@ import { INLINE_LIMIT } from "../../codec/payload.ts";
 import type { Request } from "../protocol.ts";
 import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
 
-const STANDBY = 0, ENDER = 1, LOADS = 2, WAITS = 3;
+const STANDBY = 0, ENDER = 1, LOADS = 2, WAITS = 3, NAPS = 4;
 const CLAIMS = 16, LIMIT = 17, CONDEMNED = 18, POSTED = 32, CURSOR = 33;
 const REQUEST_START = 34 * 4;
+
+/** The system adds about 0.05 ms. */
+const NAP_MILLIS = 0.02;
 
 const NO_TASK = -1, COMMITTED = -2;
 const NOBODY = 0, HOST = 1, THREAD = 2;
@@ -33,8 +37,10 @@ export class HostMailbox {
   readonly #memory = new Memory(this.buffer);
   readonly #words = this.#memory.words;
   #posted = 0;
+  #wasNapping = false;
 
   constructor() {
+    this.#words[NAPS] = -1;
     this.#words[STANDBY] = NO_TASK;
     this.#words[LIMIT] = 1;
   }
@@ -58,7 +64,14 @@ export class HostMailbox {
     Atomics.store(this.#words, POSTED, this.#posted = before + 1 | 0);
     // This takes a lock that all threads share, even with nobody to wake.
     if (Atomics.load(this.#words, WAITS) === before) Atomics.notify(this.#words, POSTED);
+    else this.#wasNapping = this.#words[NAPS] === before;
   }
+
+  /** Cuts short the nap in which the last request found the thread. It is for a host that has nothing else to do. */
+  readonly rouse = (): void => {
+    if (this.#wasNapping) Atomics.notify(this.#words, POSTED);
+    this.#wasNapping = false;
+  };
 
   setClaims(claims: number): void {
     Atomics.store(this.#words, CLAIMS, claims);
@@ -116,6 +129,12 @@ export class ThreadMailbox {
   sleep(): unknown {
     Atomics.store(this.#words, WAITS, this.#taken);
     return Atomics.waitAsync(this.#words, POSTED, this.#taken).value;
+  }
+
+  /** Blocks for a moment, in which the host can post with no system call. False if the host has cut that short. */
+  nap(): boolean {
+    this.#words[NAPS] = this.#taken;
+    return Atomics.wait(this.#words, POSTED, this.#taken, NAP_MILLIS) !== "ok";
   }
 
   /** Offers to begin a task of this id at once. `awaitCommit` must follow before any other code can run. */

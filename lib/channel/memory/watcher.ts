@@ -21,15 +21,18 @@ export class Watcher {
 
   readonly #reports: ReportReader;
   readonly #wake: () => void;
+  readonly #rouse: () => void;
   #state: "off" | "polled" | "asleep" = "off";
   #spins = false;
   #batch = 1;
   #bellIsAwaited = false;
   #nap: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(reports: ReportReader, wake: () => void) {
+  /** `rouse` is called when the host is about to wait for the thread. */
+  constructor(reports: ReportReader, wake: () => void, rouse: () => void) {
     this.#reports = reports;
     this.#wake = wake;
+    this.#rouse = rouse;
   }
 
   /**
@@ -47,6 +50,7 @@ export class Watcher {
   /** Waits on the spot for the report of a task that should end sooner than a fiber could sleep and wake. */
   awaitBriefly(): boolean {
     if (!this.#spins || this.#reports.took > INSTANT_MILLIS || turnIsOver(this.#reports.readAt)) return false;
+    this.#rouse();
     return Watcher.#spinner.spin(this.#isPending);
   }
 
@@ -78,6 +82,7 @@ export class Watcher {
 
   #sleep(): void {
     this.#state = "asleep";
+    this.#rouse();
     // A wait cannot be withdrawn, so an earlier one that is still pending serves again.
     if (!this.#bellIsAwaited) {
       this.#bellIsAwaited = true;
@@ -110,6 +115,7 @@ export class Watcher {
 
   static readonly #pollAll = (): void => {
     const polled = Watcher.#polled;
+    if (!Watcher.#anyIsPending()) { for (const watcher of polled) watcher.#rouse(); }
     const found = polled.some((watcher) => watcher.#spins) && Watcher.#spinner.spin(Watcher.#anyIsPending);
     Watcher.#polled = [];
     Watcher.#pollIsDue = false;
