@@ -22,22 +22,28 @@ const MOVES: Record<Place, ReadonlyArray<Place>> = {
   onCaller: [],
 };
 
+const PLACES = Object.keys(MOVES);
+const bitOf = (place: Place): number => 1 << PLACES.indexOf(place);
+
 /** Whatever has a job. The job knows its holder, so that nothing has to search for it. */
 export class Holder<Job> {
   readonly place: Place;
-  readonly moves: ReadonlyArray<Place>;
+  /** The bit of its place, and those of the places that a job may move to. */
+  readonly bit: number;
+  readonly moves: number;
   readonly #release: ((job: Job) => unknown) | undefined;
 
   /** `release` is told of a job that is taken back. */
   constructor(place: Place, release?: (job: Job) => unknown) {
     this.place = place;
-    this.moves = MOVES[place];
+    this.bit = bitOf(place);
+    this.moves = MOVES[place].reduce((bits, next) => bits | bitOf(next), 0);
     this.#release = release;
   }
 
   /** Throws unless a job may move from here to `next`. */
   checkMove(next: Holder<Job>): void {
-    if (!this.moves.includes(next.place)) throw new Error(`A job cannot move from ${this.place} to ${next.place}`);
+    if ((this.moves & next.bit) === 0) throw new Error(`A job cannot move from ${this.place} to ${next.place}`);
   }
 
   /** Gives the job up. False if that is too late, as a thread has it. */

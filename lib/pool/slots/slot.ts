@@ -1,4 +1,4 @@
-import type { ThreadSlot } from "../../channel/protocol.ts";
+import { Flag, type ThreadSlot } from "../../channel/protocol.ts";
 import { Alarms, type OnRing } from "../../platform/time/alarms.ts";
 import type { ClockTimers } from "../../platform/time/clock_timers.ts";
 import { Timeout } from "../../platform/time/timeout.ts";
@@ -84,7 +84,7 @@ export class Slot extends Holder<Job> {
   /** For a job that the thread has claimed. */
   take(job: Job): void {
     this.reserve(job);
-    this.#timeout.start(this.#job!.submission.options.timeout);
+    this.#startTimeout();
   }
 
   /** For a job that is yet to be handed off. Until then, what the thread says of its run is about the last job. */
@@ -95,14 +95,14 @@ export class Slot extends Holder<Job> {
 
   handOff(cursor: number, claims: number): void {
     this.end.handOff(this.#job!, cursor, claims);
-    this.#timeout.start(this.#job!.submission.options.timeout);
+    this.#startTimeout();
   }
 
   /** Lets go of the job, and of its limits. */
   drop(): Job {
     const job = this.#job!;
     this.#job = undefined;
-    this.#timeout.start(Infinity);
+    if (job.flags & Flag.Timed) this.#timeout.start(Infinity);
     if (this.#isTimed || this.#timerHolds) this.clearAlarms();
     return job;
   }
@@ -130,7 +130,7 @@ export class Slot extends Holder<Job> {
     if (this.#loading === "no") return;
     this.#loading = "no";
     this.#alarms.clear("startTimeout");
-    this.#timeout.start(this.#job!.submission.options.timeout);
+    this.#startTimeout();
   }
 
   /** A job whose subtasks outlive its run has left its slot. */
@@ -188,6 +188,11 @@ export class Slot extends Holder<Job> {
     }
     this.#startGrace(grace, CHECK_MILLIS);
     return this.#isRevoked ? "revoked" : this.#loading === "no" ? "running" : "loading";
+  }
+
+  #startTimeout(): void {
+    const { flags, submission } = this.#job!;
+    if (flags & Flag.Timed) this.#timeout.start(submission.options.timeout);
   }
 
   #startGrace(alarm: SlotAlarm, millis: number = this.#settings[alarm as Grace]): void {
