@@ -265,7 +265,7 @@ export class Encoder extends Writer {
     else if (prototype === Object.prototype) this.record(value);
     else if (prototype === Array.prototype) this.array(value as Array<unknown>);
     else {
-      if (isError(value)) nesting.depth += ERROR_DEPTH - 1;
+      if (!ArrayBuffer.isView(value) && isError(value)) nesting.depth += ERROR_DEPTH - 1;
       this.#instance(this, value);
     }
     if (depth === 0 && nesting.count + this.#pieces.length > 0) this.#endOutermost();

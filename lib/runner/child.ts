@@ -32,7 +32,9 @@ export function main(importEffects?: ImportEffects): void {
   const guard = new MessageChannel(), requests = new FrameReader(), frames = new FrameWriter();
   // Each report is in the pipe before the child goes on, so none dies with it, and a slow host holds it back.
   const report = (frame: Frame): void => {
-    if (!writeAll(Pipe.Reports, frames.frame(frame))) killSelf();
+    const bytes = frames.frame(frame);
+    if (!writeAll(Pipe.Reports, bytes)) killSelf();
+    frames.giveBack(bytes);
     recycle(frame.payload);
   };
   let thread: ThreadMain;

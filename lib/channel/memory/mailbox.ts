@@ -59,7 +59,8 @@ export class HostMailbox {
   post(request: Request, cursor: number, claims: number): void {
     writeRequest(this.#memory, REQUEST_START, request, request.payload);
     this.#words[CURSOR] = cursor;
-    this.#words[CLAIMS] = claims;
+    // Writing would take the cache line from the thread, which reads it at the end of the task.
+    if (this.#words[CLAIMS] !== claims) this.#words[CLAIMS] = claims;
     const before = this.#posted;
     Atomics.store(this.#words, POSTED, this.#posted = before + 1 | 0);
     // This takes a lock that all threads share, even with nobody to wake.

@@ -23,7 +23,7 @@ import { endsRun, hasClaimed, isInline, Kind, type Message, Next, type Report, t
 const WRITTEN = 0, IS_FULL = 1, READ = 16, WANTED = 32, BELL = 33;
 const RING_START = 48 * 4;
 /** A record and what it skips must fit this. */
-const RING_BYTES = 512 * 1024;
+const RING_BYTES = 1024 * 1024;
 
 /** The host is woken for a payload above this, since a few more would fill the ring. */
 const URGENT_BYTES = RING_BYTES / 16;

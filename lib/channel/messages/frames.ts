@@ -24,6 +24,8 @@ const BUFFER = 0, TEXT = 1, SHARED = 2, LEFT_OUT = 3;
 /** The kind of a frame whose payload is an object that says what it is. No report has it. */
 const LETTER = -1;
 const SLAB_BYTES = 64 * 1024;
+/** The memory of one large frame, up to this size, is kept for the next. */
+const SPARE_BYTES = 512 * 1024;
 
 /** A child's file descriptors. The first is written to while the child's main thread blocks, and so has its own. */
 export const Pipe = { Reports: 3, Requests: 4, Guard: 5 } as const;
@@ -34,13 +36,26 @@ interface Place {
   readonly size: number;
 }
 
-/** Gives frames their memory. It never gives the same twice, so each stays good for as long as it is kept. */
+/** Gives frames their memory. Each stays good for as long as it is kept, unless it is given back. */
 class Slabs {
   #memory = Memory.allocate(0);
   #used = 0;
+  #spare: Memory | undefined;
+
+  giveBack({ buffer, length }: Uint8Array): void {
+    if (length > SLAB_BYTES / 2 && buffer.byteLength <= SPARE_BYTES) this.#spare = new Memory(buffer);
+  }
 
   cut(size: number): Place {
-    if (size > SLAB_BYTES / 2) return { memory: Memory.allocate(size), start: 0, size };
+    if (size > SLAB_BYTES / 2) {
+      const spare = this.#spare;
+      this.#spare = undefined;
+      return {
+        memory: spare !== undefined && spare.bytes.length >= size ? spare : Memory.allocate(size),
+        start: 0,
+        size,
+      };
+    }
     if (this.#used + size > this.#memory.bytes.length) [this.#memory, this.#used] = [Memory.allocate(SLAB_BYTES), 0];
     return { memory: this.#memory, start: (this.#used += size) - size, size };
   }
@@ -71,6 +86,11 @@ export class FrameWriter {
       at += align(bytes.length);
     }
     return memory.bytes.subarray(start, start + size);
+  }
+
+  /** For a frame that the pipe has taken. */
+  giveBack(frame: Uint8Array): void {
+    this.#slabs.giveBack(frame);
   }
 
   letter(content: object): Uint8Array {

@@ -63,7 +63,9 @@ class Child implements Carrier {
 
   send(requests: ReadonlyArray<Frame>): void {
     const frames = requests.map((request) => this.#frames.frame(request));
-    this.#write(frames.length === 1 ? frames[0] : Buffer.concat(frames));
+    const { requests: pipe } = this.#sockets, isAlone = frames.length === 1;
+    this.#write(isAlone ? frames[0] : Buffer.concat(frames));
+    if (!isAlone || (pipe.writableLength === 0 && this.#unheard === undefined)) this.#frames.giveBack(frames.at(-1)!);
   }
 
   tell(letter: ToMain | { start: ChildStart }): void {
