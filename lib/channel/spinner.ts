@@ -35,7 +35,7 @@ export class Spinner {
     if (!this.#spins.mayTry()) return false;
     let deadline: number | undefined;
     do {
-      for (let i = 0; i < 64; i++) if (ready()) return this.#spins.note(true);
+      for (let i = 0; i < 16; i++) if (ready()) return this.#spins.note(true);
     } while (deadline === undefined ? deadline = now() + SPIN_MILLIS : now() < deadline);
     return this.#spins.note(false);
   }

@@ -203,7 +203,7 @@ export class Workers {
   }
 
   takeUnsent(): Worker | undefined {
-    return this.#unsent.length > 0 ? this.#unsent.shift() : undefined;
+    return this.#unsent.length > 1 ? this.#unsent.shift() : this.#unsent.pop();
   }
 
   /** The workers that have a slot parked beside their jobs, the one with the fewest first. */
