@@ -36,6 +36,7 @@ export interface TaskSet {
   readonly classes: Classes;
   /** A Layer, or a function from `threadData` to one. Opaque here, since this file loads no Effect. */
   readonly layer: unknown;
+  readonly setup?: (threadData: unknown) => unknown;
   /** Effect's references, of which only the keys matter here. */
   readonly inherit: ReadonlyArray<{ readonly key: string }>;
 }

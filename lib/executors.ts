@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import { checkLayers } from "./calls/open.ts";
 import type { InvalidConfig } from "./errors.ts";
 import type { PoolOptions, PoolSettings } from "./pool/types.ts";
 import { POOL_OPTIONS } from "./pool/settings.ts";
@@ -16,6 +17,8 @@ const CACHED_THREADS_PER_CORE = 8;
 export interface Preset extends Omit<PoolOptions, "coreSize"> {
   /** Replaces the preset's queue; built afresh for each pool. */
   readonly queue?: Layer.Layer<WorkQueue, InvalidConfig>;
+  /** The kind of thread, such as `ThreadFactory.process()`. Default: the one that is provided, or else `stoppable`. */
+  readonly factory?: Layer.Layer<never, InvalidConfig>;
 }
 
 /** The ready-made pools. */
@@ -39,7 +42,7 @@ const warnOfProvidedQueue = Effect.flatMap(
 );
 
 const check = new Validator("create pool");
-const PRESET_OPTIONS = [...POOL_OPTIONS.filter((name) => name !== "coreSize"), "queue"];
+const PRESET_OPTIONS = [...POOL_OPTIONS.filter((name) => name !== "coreSize"), "queue", "factory"];
 
 /** A pool with the user's options and the preset's own `settings`, which may throw `InvalidConfig`. */
 function pool(
@@ -49,9 +52,10 @@ function pool(
 ): Layer.Layer<ThreadPool, InvalidConfig> {
   return Layer.unwrap(validated(() => {
     check.options(options, PRESET_OPTIONS);
-    const { queue = Layer.provide(defaultQueue, Layer.effectDiscard(warnOfProvidedQueue)), ...rest } = options ?? {};
-    if (!Layer.isLayer(queue)) check.refuse("queue", "be a layer, such as WorkQueue.bounded(100)", queue);
-    return Layer.provide(ThreadPool.layer({ ...rest, ...settings() }), Layer.fresh(queue));
+    const ownQueue = Layer.provide(defaultQueue, Layer.effectDiscard(warnOfProvidedQueue));
+    const { queue = ownQueue, factory = Layer.empty, ...rest } = options ?? {};
+    checkLayers(queue, factory);
+    return Layer.provide(ThreadPool.layer({ ...rest, ...settings() }), [Layer.fresh(queue), factory]);
   }));
 }
 

@@ -26,4 +26,5 @@ export { type FailureLog, logUnseen, UnseenFailures } from "./lifecycle/unseen.t
 export { cronFields } from "./platform/effect/cron_fields.ts";
 export { suspend } from "./platform/effect/fibers.ts";
 export { checkCron } from "./scheduler/cron.ts";
+export { checkCount } from "./scheduler/due_times.ts";
 export { optionNames, validated, Validator } from "./validate.ts";

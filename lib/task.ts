@@ -103,7 +103,12 @@ export interface TaskSetOptions<R> {
   readonly inherit?: ReadonlyArray<Context.Reference<any>>;
   /** Built once in each thread before its first task of this set; released when the thread leaves. */
   readonly layer?: Layer.Layer<R, unknown> | ((threadData: any) => Layer.Layer<R, unknown>);
+  /** The same without Effect. What it gives, a function or a disposable, releases what it has opened. */
+  readonly setup?: (threadData: any) => Release | void | Promise<Release | void>;
 }
+
+/** What a task set's `setup` may give, to be called or disposed of when the thread leaves. */
+export type Release = (() => unknown) | Disposable | AsyncDisposable;
 
 /** Makes `layer` compulsory when a handler needs a service. */
 export type OptionsFor<R> = [R] extends [never] ? [TaskSetOptions<R>?] : [TaskSetOptions<R> & { layer: object }];
@@ -148,11 +153,12 @@ export function defineTasks<H extends Record<string, Handler>>(
 const codecs = new WeakSet<object>();
 
 function taskSetOf(
-  { classes = [], codecs: coded = [], instances = "refuse", inherit = [], layer, ...rest }: TaskSetOptions<any>,
+  options: TaskSetOptions<any>,
 ): TaskSet {
+  const { classes = [], codecs: coded = [], instances = "refuse", inherit = [], layer, setup, ...rest } = options;
   for (const name in rest) {
-    const options = "'classes', 'codecs', 'instances', 'inherit', 'layer'";
-    throw new TypeError(`Cannot define tasks as there is no option '${name}'; the options are ${options}`);
+    const names = "'classes', 'codecs', 'instances', 'inherit', 'layer', 'setup'";
+    throw new TypeError(`Cannot define tasks as there is no option '${name}'; the options are ${names}`);
   }
   const check = (option: string, list: unknown, what: string, isOne: (item: any) => boolean): void => {
     const index = Array.isArray(list) ? list.findIndex((item) => !isOne(item)) : 0;
@@ -168,7 +174,11 @@ function taskSetOf(
       `Cannot define tasks as 'instances' must be "refuse" or "plain": current value is ${String(instances)}`,
     );
   }
-  return { classes: listClasses(classes, coded as unknown as Array<TypeCodec>, instances === "plain"), layer, inherit };
+  if (setup !== undefined && typeof setup !== "function") {
+    throw new TypeError(`Cannot define tasks as 'setup' must be a function: current value is ${typeof setup}`);
+  }
+  const listed = listClasses(classes, coded as unknown as Array<TypeCodec>, instances === "plain");
+  return { classes: listed, layer, setup, inherit };
 }
 
 function isClass(type: any): boolean {

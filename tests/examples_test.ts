@@ -1,9 +1,7 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { delay } from "@std/async";
-import { pbkdf2Sync } from "node:crypto";
-import { Buffer } from "node:buffer";
 import { DatabaseSync } from "node:sqlite";
 import { range } from "./support/harness.ts";
+import { SERVER_ARGUMENTS, tryHashServer } from "./support/hash_server.ts";
 import { follow, IMPORT_MAP, pathOf, runProgram, spawnDeno, temporaryFolder } from "./support/process.ts";
 
 const demo = (folder: string, flags?: Array<string>) => runProgram("examples/compress/main.ts", [folder], flags);
@@ -27,50 +25,13 @@ Deno.test("the demo reports on a folder, and names what it cannot read", async (
   );
 });
 
-Deno.test("the server hashes, sheds load, cancels for clients that leave, and serves metrics", async () => {
-  const child = spawnDeno([
-    "run",
-    ...IMPORT_MAP,
-    "--allow-read",
-    "--allow-net=127.0.0.1",
-    "--unstable-no-legacy-abort",
-    "examples/hash_server/main.ts",
-    "0",
-  ], { stdout: "null" });
-  const log = follow(child.stderr);
-  try {
-    const [origin] = await log.until(/http:\/\/127\.0\.0\.1:\d+(?=\/)/);
-    const post = (path: string, body: string, signal?: AbortSignal) =>
-      fetch(origin + path, { method: "POST", body, signal });
-    const metric = async (name: string, pool: string) =>
-      Number(
-        new RegExp(`^${name}{pool="${pool}"} (.*)`, "m").exec(await (await fetch(`${origin}/metrics`)).text())![1],
-      );
-
-    const [, rounds, salt, key] = (await (await post("/hash", "sesame")).text()).split("$");
-    assertEquals(
-      key,
-      pbkdf2Sync("sesame", Buffer.from(salt, "base64url"), Number(rounds), 32, "sha256").toString("base64url"),
-    );
-
-    const leave = new AbortController(), batch = post("/batch", "a\r\nb\n");
-    const busy = await Promise.any(
-      range(30).map(async () => {
-        const response = await post("/hash", "x", leave.signal);
-        await response.text();
-        return response.status === 503 ? response : Promise.reject();
-      }),
-    );
-    assertEquals(busy.headers.get("retry-after"), "1");
-    leave.abort();
-    while (await metric("spindle_tasks_cancelled_total", "logins") === 0) await delay(5);
-    assertEquals((await (await batch).text()).split("\n").length, 2);
-    assertEquals(await metric("spindle_tasks_succeeded_total", "batch"), 2);
-  } finally {
-    child.kill("SIGTERM");
-    await log.rest();
-  }
-  assertEquals((await child.status).code, 0);
+Deno.test("the HTTP server sheds load, cancels, keeps a schedule, has metrics, and closes in good order", async () => {
+  const permissions = ["--allow-read", "--allow-net=127.0.0.1"];
+  await tryHashServer(
+    spawnDeno(["run", ...IMPORT_MAP, ...permissions, "examples/hash_server/main.ts", ...SERVER_ARGUMENTS], {
+      stdout: "null",
+    }),
+  );
 });
 
 const order = (n: number) => JSON.stringify({ customer: `c${n % 13}`, item: `é${n}`, cents: n });

@@ -37,10 +37,10 @@ const ENTRIES = {
       Scope Tracer`,
   },
   "lib/promises.ts": {
-    effect: CORE,
-    node: `${IN_EVERY_THREAD} os`,
+    effect: `${CORE} Pipeable`,
+    node: `${IN_EVERY_THREAD} os path url`,
     folders: `${OF_THREADS} calls calls/map calls/stream lifecycle pool pool/affinity pool/context pool/share pool/slots
-      pool/subtasks queue runner thread`,
+      pool/subtasks platform/process promises queue runner thread thread/process`,
   },
   "mod.ts": { effect: `${CORE} ${VALUES} ConfigProvider Cron Pipeable Scheduler Stream` },
 };

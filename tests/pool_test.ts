@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { AsyncLocalStorage } from "node:async_hooks";
-import { Cause, Effect, Exit, Fiber, Layer, Scope, Stream } from "effect";
+import { Cause, Context, Effect, Exit, Fiber, Layer, Scope, Stream } from "effect";
 import {
   defineTasks,
   Executors,
@@ -432,3 +432,19 @@ test("a fiber keeps its AsyncLocalStorage values while it waits for a pool", fun
     assertEquals(tenant.getStore(), `tenant ${i}`);
   }
 });
+
+test("presets take a factory, and two of them can be services of one program", function* () {
+  const [Near, Far] = ["Near", "Far"].map((name) => Context.Service(name));
+  const as = (service, preset) => Layer.effect(service, ThreadPool).pipe(Layer.provide(preset));
+  const services = yield* Layer.build(Layer.merge(
+    as(Near, Executors.single({ name: "near", factory: ThreadFactory.inline() })),
+    as(Far, Executors.scheduled(1, { name: "far" })),
+  ));
+  const [near, far] = [Near, Far].map((service) => Context.get(services, service));
+  assertEquals([near.config.name, far.config.name], ["near", "far"]);
+  assertEquals([yield* near.run(tasks.isOnHost()), yield* far.run(tasks.isOnHost())], [true, false]);
+  yield* failsWith(
+    Layer.build(Executors.fixed(1, { factory: ThreadFactory.process({ memoryLimit: 1 }) })),
+    InvalidConfig,
+  );
+}, { factory: ThreadFactory.stoppable() });

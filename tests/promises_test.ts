@@ -1,4 +1,4 @@
-import { assert, assertEquals, assertInstanceOf, assertRejects, assertStrictEquals, assertThrows } from "@std/assert";
+import { assertEquals, assertInstanceOf, assertRejects, assertStrictEquals, assertThrows } from "@std/assert";
 import { delay } from "@std/async";
 import { Effect, Layer } from "effect";
 import {
@@ -12,26 +12,13 @@ import {
   type ThreadPool,
   WorkQueue,
 } from "@spindle/executor";
-import { createPool, type PromisePool, type PromisePoolOptions, promisesOf } from "@spindle/executor/promises";
+import { createPool, promisesOf } from "@spindle/executor/promises";
 import { awaiting } from "./support/awaiting.ts";
-import { Board } from "./support/board.ts";
 import { effects, NotFound } from "./support/effect_tasks.ts";
 import { logsWith, range, test as effectTest, wait } from "./support/harness.ts";
+import { reasonOf, test } from "./support/promised.ts";
 import { register } from "./support/register.ts";
 import { QuotaError, tasks } from "./support/tasks.ts";
-
-function test(name: string, body: (pool: PromisePool, board: Board) => Promise<void>, options?: PromisePoolOptions) {
-  const fn = async () => {
-    const board = new Board(), pool = createPool({ coreSize: 1, threadData: board.words, ...options });
-    // Neither an idle pool nor a latch of the board holds the process.
-    const hold = setInterval(() => {}, 60_000);
-    await body(pool, board).finally(pool.closeNow).finally(() => clearInterval(hold));
-  };
-  register(name, fn, true);
-}
-
-const reasonOf = (promise: Promise<unknown>) =>
-  promise.then(() => assert(false, "It did not reject"), (error) => error);
 
 for (const [kind, factory] of Object.entries({ real: ThreadFactory.stoppable(), inline: ThreadFactory.inline() })) {
   test(`a promise has the result, or what the handler threw or failed with (${kind})`, async (pool) => {

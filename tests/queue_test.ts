@@ -1,12 +1,15 @@
 import { assertEquals, assertStrictEquals } from "@std/assert";
 import { Effect } from "effect";
+import { TestClock } from "effect/testing";
 import { WorkQueue } from "@spindle/executor";
 import { Fifo } from "../lib/queue/fifo.ts";
 import { Heap } from "../lib/queue/heap.ts";
 import { PriorityQueue } from "../lib/queue/priority.ts";
+import { effects } from "./support/effect_tasks.ts";
 import { occupy, range, test } from "./support/harness.ts";
 import { Random } from "./support/random.ts";
 import { register } from "./support/register.ts";
+import { onTestClock } from "./support/scheduling.ts";
 import { tasks } from "./support/tasks.ts";
 
 const item = (random: Random, order: number) => ({
@@ -106,5 +109,20 @@ for (const capacity of [Infinity, 6000]) {
     kit.board.open(0);
     const inOrder = kept.toSorted((a, b) => priorities[a] - priorities[b]);
     assertEquals(yield* Effect.forEach(inOrder, (n) => futures[n].await), range(kept.length));
+  });
+}
+
+for (const affinity of [undefined, "key"]) {
+  onTestClock(`in a queue with aging, a task overtakes later ones that are more urgent (${affinity})`, function* (kit) {
+    const order = [], afterExecute = ({ input }) => Effect.sync(() => void order.push(input));
+    const pool = yield* kit.makePool({ queue: WorkQueue.priority({ aging: 100 }), afterExecute });
+    yield* pool.execute(effects.sleep(1000));
+    yield* pool.execute(tasks.echo("low"), { priority: 3, affinity });
+    for (const name of ["at 140", "at 280", "at 420"]) {
+      yield* TestClock.adjust(140);
+      yield* pool.execute(tasks.echo(name));
+    }
+    yield* TestClock.adjust(1000);
+    assertEquals(order, [1000, "at 140", "at 280", "low", "at 420"]);
   });
 }

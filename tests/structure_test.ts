@@ -99,7 +99,10 @@ Deno.test("the scheduler knows a pool only by its service, and bullmq/ the libra
   const outside = (folder: string) =>
     FILES.filter((file) => file.startsWith(folder)).flatMap(importsOf).filter((file) => !file.startsWith(folder));
   const ofPool = outside("lib/scheduler/").filter((file) => /^lib\/(calls|pool|thread|runner|channel)\//.test(file));
-  assertEquals(new Set(ofPool), new Set(["lib/calls/service.ts", "lib/calls/thread_pool.ts"]));
+  assertEquals(
+    new Set(ofPool),
+    new Set(["lib/calls/operations.ts", "lib/calls/service.ts", "lib/calls/thread_pool.ts", "lib/pool/types.ts"]),
+  );
   assertEquals(outside("bullmq/"), []);
 });
 

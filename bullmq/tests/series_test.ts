@@ -75,3 +75,22 @@ scenario("'ifQueued' leaves a running series alone, and a tick that waits goes w
   yield* waitFor("no job is left", async () => await left() === 0);
   assertEquals([notes(gate).length, world.logs], [1, []]);
 });
+
+scenario("a series tells its coming times, and refuses a pause and special days", function* (world) {
+  const client = yield* world.client(), timing = { name, timeZone: "UTC" };
+  const yearly = yield* client.scheduleCron(tasks.echo(1), { ...timing, cron: "@yearly" });
+  const year = new Date().getUTCFullYear();
+  assertEquals((yield* yearly.upcoming(2)).map(Number), [Date.UTC(year + 1), Date.UTC(year + 2)]);
+  const hourly = yield* client.scheduleAtFixedRate(tasks.echo(1), {
+    name: "b",
+    period: "1 hour",
+    initialDelay: "1 hour",
+  });
+  const [first, second] = yield* hourly.upcoming(2);
+  assertEquals(second - first, 3_600_000);
+  assertEquals((yield* (yield* client.schedule(tasks.echo(1), "1 hour")).upcoming(3)).length, 1);
+  assert(String(yield* Effect.exit(hourly.pause)).includes("Cannot pause"));
+  const refusal = yield* Effect.flip(client.scheduleCron(tasks.echo(1), { ...timing, cron: "0 0 L * *" }));
+  assert(refusal.message.includes("no 'L' or '#'"));
+  assertEquals((yield* yearly.upcoming(1)).map(Number), [Date.UTC(year + 1)]);
+});

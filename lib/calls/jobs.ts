@@ -19,6 +19,7 @@ import { Validator } from "../validate.ts";
 const check = new Validator("submit");
 /** A loop tends to submit in the same way again and again. */
 const lastSubmissions = new WeakMap<Context.Context<never>, JobSubmission>();
+const lastAged = new WeakMap<JobSubmission, JobSubmission>();
 
 /** Values of `affinity` are hashed to this many buckets, so memory does not grow with their number. */
 const BUCKET_BITS = 12;
@@ -56,7 +57,9 @@ export function submissionOf(
 }
 
 /** Makes a job, reading its input. That can run users' getters, so it is no part of a decision. */
-export function makeJob({ parts, showsTasks }: Executor, task: AnyTask, submission: JobSubmission, owner: Owner): Job {
+export function makeJob(pool: Executor, task: AnyTask, submission: JobSubmission, owner: Owner): Job {
+  const { parts, showsTasks, aging } = pool;
+  if (aging !== undefined) submission = aged(submission, Math.floor(parts.timers.now()) / aging);
   const definition = definitionOf(task), input = copyInput(task, definition, submission, parts.threads.isElsewhere);
   if (!(input instanceof Payload)) return new Job(definition, nothing(), { ...submission, refusal: input }, owner);
   // A bulk call never meets the rejection policy.
@@ -65,6 +68,13 @@ export function makeJob({ parts, showsTasks }: Executor, task: AnyTask, submissi
   // Once it has been handed off, the payload may have lost its buffers.
   const shown = task instanceof ReadTask ? task.source ?? taskOf(definition, input) : task as Task;
   return new Job(definition, input, submission, owner, shown);
+}
+
+/** All waiting tasks gain at the same rate. So a later one loses instead, and no rank ever has to change. */
+function aged(submission: JobSubmission, steps: number): JobSubmission {
+  const { options } = submission, priority = options.priority + steps, last = lastAged.get(submission);
+  if (last?.options.priority === priority) return last;
+  return lastAged.set(submission, { ...submission, options: { ...options, priority } }).get(submission)!;
 }
 
 export function failureLogOf({ parts }: Executor, { definition, submission }: Job): FailureLog {

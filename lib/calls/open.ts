@@ -1,6 +1,7 @@
 /** Making a pool, for either face. */
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
 import { InvalidConfig } from "../errors.ts";
 import { close } from "../lifecycle/closing.ts";
@@ -12,7 +13,7 @@ import { runWorkers } from "../pool/worker_loop.ts";
 import { WorkQueue } from "../queue/work_queue.ts";
 import { isTopLevel, KEEP_APART } from "../runner/top_level.ts";
 import { kindOf, reference as ThreadFactory } from "../thread/service.ts";
-import { validated } from "../validate.ts";
+import { validated, Validator } from "../validate.ts";
 import { registerMetrics } from "./metrics.ts";
 
 const queuesInUse = new WeakSet<WorkQueue>();
@@ -43,6 +44,13 @@ export function open(parts: Parts, executor: Executor): Effect.Effect<void, neve
     (_, exit) =>
       Effect.ensuring(close({ context, closeTimeout, shutdown, force, terminated }, exit), Scope.close(fibers, exit)),
   );
+}
+
+/** For the options that stand for a pool's services. Throws `InvalidConfig`. */
+export function checkLayers(queue: unknown, factory: unknown): void {
+  const check = new Validator("create pool");
+  if (!Layer.isLayer(queue)) check.refuse("queue", "be a layer, such as WorkQueue.bounded(100)", queue);
+  if (!Layer.isLayer(factory)) check.refuse("factory", "be a layer, such as ThreadFactory.inline()", factory);
 }
 
 function checkNewPool(options: PoolOptions, queue: WorkQueue, isElsewhere?: boolean): Settings {

@@ -1,6 +1,5 @@
 import { ConfigProvider } from "effect/ConfigProvider";
 import * as Context from "effect/Context";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
@@ -10,22 +9,19 @@ import { configProviders } from "../pool/context/handler_services.ts";
 import type { Executor } from "../pool/executor.ts";
 import type { PoolOptions } from "../pool/types.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";
+import { inlineModule } from "../thread/factory.ts";
 import { HostRunner } from "../thread/host_runner.ts";
-import { validated } from "../validate.ts";
-import { broadcast, invokeAll, invokeAny } from "./bulk.ts";
-import { events } from "./events.ts";
-import { map } from "./map/pool_map.ts";
+import * as inline from "../thread/inline_thread.ts";
 import { makeExecutor } from "./open.ts";
+import { operationsOf } from "./operations.ts";
 import { promisedRun, promisedRuns, streamModule } from "./promised.ts";
 import type { PoolOperations } from "./service.ts";
-import { run, submit } from "./single.ts";
-import { Pacer } from "./stream/pacer.ts";
-import { stream } from "./stream/stream.ts";
 import * as streams from "./streams.ts";
 
 // The Effect face has these from the start, since a test's Clock would not wait for an import.
 hostRunners.give(HostRunner);
 configProviders.give(ConfigProvider);
+inlineModule.give(inline);
 streamModule.give(streams);
 
 /** A pool of threads: Java's `ThreadPoolExecutor`. */
@@ -43,34 +39,18 @@ const service = Context.Service<ThreadPool>("@spindle/executor/ThreadPool");
 
 const make: ThreadPoolMakers["make"] = (options) => Effect.map(makeExecutor(options), serviceOf);
 
-/** The pool's logic does not know the types of tasks, so its results are cast to the ones that the tasks declare. */
+/** The Effect face of a pool. */
 export function serviceOf(pool: Executor): ThreadPool {
-  const { settings: { name, closeTimeout, interruptGrace }, telemetry, ctl, terminated } = pool.parts;
-  const { inputsOf, toStream } = streams, pacer = new Pacer(pool);
+  const { map, stream, events, ...same } = operationsOf(pool), { inputsOf, toStream } = streams;
   const mapping = (emit: "values" | "exits"): ThreadPool["map"] => (inputs, toTask, options) =>
-    toStream(map(pool, toTask, { inputs: inputsOf(inputs), options, emit })) as never;
-  const runTask: ThreadPool["run"] = (task, options) => run(pool, task, options) as never;
-  promisedRuns.set(runTask, promisedRun(pool));
+    toStream(map(toTask, { inputs: inputsOf(inputs), options, emit })) as never;
+  promisedRuns.set(same.run, promisedRun(pool));
   return {
-    run: runTask,
-    submit: (task, options) => submit(pool, task, options, false) as never,
-    execute: (task, options) => submit(pool, task, options, true) as never,
-    invokeAll: (tasks, options) => invokeAll(pool, tasks, options) as never,
-    invokeAny: (tasks, options) => invokeAny(pool, tasks, options) as never,
+    ...same,
     map: mapping("values"),
     mapExit: mapping("exits") as never,
-    stream: (task, options) => toStream(stream(pool, pacer, task, options)) as never,
-    broadcast: (task, options) => broadcast(pool, task, options) as never,
-    reconfigure: (changes) => validated(() => pool.reconfigure(changes)),
-    prestartCoreThread: Effect.map(Effect.suspend(() => pool.prestart(1)), (started) => started > 0),
-    prestartAllCoreThreads: Effect.suspend(() => pool.prestart(Infinity)),
-    config: { name, closeTimeout, interruptGrace },
-    stats: Effect.sync(() => pool.stats()),
-    queued: Effect.sync(() => pool.queued()),
-    events: events(telemetry, ctl),
-    shutdown: Effect.sync(() => pool.shutdown()),
-    shutdownNow: Effect.sync(() => pool.shutdownNow().queued),
-    awaitTermination: Deferred.await(terminated),
+    stream: (task, options) => toStream(stream(task, options)) as never,
+    events: toStream(events) as ThreadPool["events"],
   };
 }
 

@@ -125,7 +125,7 @@ export interface EffectValues {
 let effectValues: EffectValues | undefined;
 let ConfigError: (new (cause: string) => object) | undefined;
 const usedParts = new Set<EffectPart>();
-let onFirstUse: ((part: EffectPart) => void) | undefined;
+const onFirstUse = new Set<(part: EffectPart) => void>();
 
 export function isLoaded(part: EffectPart): boolean {
   return (part === "config" ? ConfigError : effectValues) !== undefined;
@@ -133,12 +133,13 @@ export function isLoaded(part: EffectPart): boolean {
 
 /** For a value that is being written, and that its reader cannot rebuild without this part. */
 export function noteUse(part: EffectPart): void {
-  if (!usedParts.has(part) && usedParts.add(part)) onFirstUse?.(part);
+  if (!usedParts.has(part) && usedParts.add(part)) onFirstUse.forEach((listener) => listener(part));
 }
 
-/** For a thread, which must warn its host in time. */
+/** For a thread, which must warn its host in time, and for a host, which may have to read its own inputs back. */
 export function watchUses(listener: (part: EffectPart) => void): void {
-  usedParts.forEach(onFirstUse = listener);
+  onFirstUse.add(listener);
+  usedParts.forEach((part) => listener(part));
 }
 
 export function installEffectValues(values: EffectValues): void {

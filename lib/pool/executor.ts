@@ -29,6 +29,8 @@ export class Executor {
   >;
   /** True if a hook or a custom queue will ask for the tasks of jobs. */
   readonly showsTasks: boolean;
+  /** The queue's `aging`, if it has any. */
+  readonly aging: number | undefined;
   readonly #parts: Parts;
   /** How many jobs have been submitted, and how many when a submitter last read the reports. */
   #submissions = 0;
@@ -39,6 +41,7 @@ export class Executor {
   constructor(parts: Parts) {
     const { settings, backlog } = this.parts = this.#parts = parts;
     this.showsTasks = (settings.beforeExecute ?? settings.afterExecute) !== undefined || backlog.common.readsTasks;
+    this.aging = backlog.common.aging < Infinity ? backlog.common.aging : undefined;
     this.#warnIfMaxIsUnreachable();
     this.afterEachDecision(() => this.#justQueued = undefined);
   }

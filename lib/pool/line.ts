@@ -68,6 +68,10 @@ export class Line extends Holder<Job> {
     return this.#cursor !== undefined && this.#cursor.retreat === undefined;
   }
 
+  get aging(): number {
+    return this.#queue.aging ?? Infinity;
+  }
+
   get readsTasks(): boolean {
     return this.#queue.ignoresTasks !== true;
   }

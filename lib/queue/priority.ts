@@ -22,6 +22,7 @@ const LEAST_REACH = 4;
 export class PriorityQueue<T extends Ranked> implements QueueCursor<T> {
   readonly ignoresTasks = true;
   readonly windowCursor: QueueCursor<T> = this;
+  readonly aging: number;
   capacity: number;
   readonly #passed = new Fifo<T>(Infinity);
   readonly #rest = new Heap<T>({
@@ -33,7 +34,8 @@ export class PriorityQueue<T extends Ranked> implements QueueCursor<T> {
   /** How many the cursor may have passed. What it passes in vain is thus paid for by what has left. */
   #reach = LEAST_REACH;
 
-  constructor(capacity: number) {
+  constructor(capacity: number, aging = Infinity) {
+    this.aging = aging;
     this.capacity = capacity;
     if (capacity === Infinity) return;
     this.#reversed = new Heap<T>({

@@ -1,4 +1,5 @@
 import * as Context from "effect/Context";
+import type * as Duration from "effect/Duration";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "../errors.ts";
 import type { Task } from "../task.ts";
@@ -10,7 +11,7 @@ import { PriorityQueue, type Ranked } from "./priority.ts";
 export interface QueuedTask {
   /** The task, with its input. */
   readonly task: Task;
-  /** The submitter's `priority` option. */
+  /** The submitter's `priority` option. If the queue has `aging`, the time of submission is added, in those steps. */
   readonly priority: number;
   /** Rises with each submission to the pool. */
   readonly order: number;
@@ -35,6 +36,8 @@ export interface WorkQueue extends Iterable<QueuedTask> {
   remove(entry: QueuedTask): boolean;
   /** The task that `discardOldest` should drop for `newcomer`, or undefined to drop the newcomer. Default: `peek`. */
   victim?(newcomer: QueuedTask): QueuedTask | undefined;
+  /** For a queue that ranks its tasks: the milliseconds of waiting that make up for one step of `priority`. */
+  readonly aging?: number;
   /** Set by a queue that never reads an entry's `task`, so that the pool need not keep the submitter's object. */
   readonly ignoresTasks?: boolean;
   /**
@@ -46,6 +49,14 @@ export interface WorkQueue extends Iterable<QueuedTask> {
 
 export type { QueueCursor };
 
+/** The options of `WorkQueue.priority`. */
+export interface PriorityOptions {
+  /** Default: no limit. */
+  readonly capacity?: number;
+  /** A task gains one step of `priority` for each such time that it waits, so that none starves. Default: never. */
+  readonly aging?: Duration.Input;
+}
+
 /** The ready-made queues. */
 export interface WorkQueues {
   /** First in, first out, with no limit. */
@@ -55,12 +66,19 @@ export interface WorkQueues {
   /** Stores nothing: accepts a task only when a thread is idle. */
   synchronous(): Layer.Layer<WorkQueue>;
   /** Lower `priority` first, first in first out among equals. */
-  priority(options?: { readonly capacity?: number }): Layer.Layer<WorkQueue, InvalidConfig>;
+  priority(options?: PriorityOptions): Layer.Layer<WorkQueue, InvalidConfig>;
 }
 
 const service = Context.Service<WorkQueue>("@spindle/executor/WorkQueue");
 const check = new Validator("create queue");
-const PRIORITY_OPTIONS = optionNames<NonNullable<Parameters<WorkQueues["priority"]>[0]>>({ capacity: true });
+const PRIORITY_OPTIONS = optionNames<PriorityOptions>({ capacity: true, aging: true });
+
+function priorityQueue(options: PriorityOptions | undefined): WorkQueue {
+  check.options(options, PRIORITY_OPTIONS);
+  const aging = check.millis("aging", options?.aging ?? Infinity);
+  if (aging < 1) check.refuse("aging", "be at least 1 ms", options!.aging);
+  return new PriorityQueue<QueuedTask & Ranked>(check.limit("capacity", options?.capacity ?? Infinity, 1), aging);
+}
 
 /**
  * The service that holds a pool's waiting tasks.
@@ -80,13 +98,6 @@ export const WorkQueue: Context.Service<WorkQueue, WorkQueue> & WorkQueues = Obj
     bounded: (capacity) =>
       Layer.effect(service, validated(() => new Fifo<QueuedTask & Ranked>(check.integer("capacity", capacity, 1)))),
     synchronous: () => Layer.sync(service, () => new Fifo<QueuedTask & Ranked>(0)),
-    priority: (options) =>
-      Layer.effect(
-        service,
-        validated(() => {
-          check.options(options, PRIORITY_OPTIONS);
-          return new PriorityQueue<QueuedTask & Ranked>(check.limit("capacity", options?.capacity ?? Infinity, 1));
-        }),
-      ),
+    priority: (options) => Layer.effect(service, validated(() => priorityQueue(options))),
   } satisfies WorkQueues,
 );

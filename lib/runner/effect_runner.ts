@@ -6,7 +6,6 @@ import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import type * as Logger from "effect/Logger";
 import * as LogLevel from "effect/LogLevel";
-import { Prototype as Pipeable } from "effect/Pipeable";
 import * as References from "effect/References";
 import * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
@@ -20,7 +19,7 @@ import { Uncloneable } from "../codec/refusal.ts";
 import type { Heritage } from "../codec/trailer.ts";
 import type { TaskSet } from "../definition.ts";
 import { cutChain } from "../platform/effect/async_context.ts";
-import { EffectId } from "../platform/effect/effect_ids.ts";
+import { makeLogger } from "../platform/effect/logger.ts";
 import { errorOf } from "./exit.ts";
 import { HostLink, sendableValues } from "./host_link.ts";
 import { Origin } from "./origin.ts";
@@ -53,8 +52,7 @@ function log({ fiber, logLevel, message, cause }: Logger.Options<unknown>): void
   run.send(run.hasEnded ? Kind.ThreadLog : kind, encodeNews(entry));
 }
 
-/** `Logger.make` is in a module that would load a third more of Effect in each thread. */
-const forwarder: Logger.Logger<unknown, void> = Object.assign(Object.create(Pipeable), { log, [EffectId.Logger]: {} });
+const forwarder = makeLogger(log);
 
 /** Runs Effect and Stream handlers, and owns the layers of their task sets. */
 export class EffectRunner {

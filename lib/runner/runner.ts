@@ -12,6 +12,7 @@ import { graceTimer } from "../platform/time/timers.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
 import type { Run } from "./run.ts";
 import { fault, interrupted, notCloneable, notReady, returned, summary, threw } from "./outcome.ts";
+import { Setups } from "./setups.ts";
 
 /** Imports the module of {@linkcode EffectRunner}. */
 export type ImportEffects = () => Promise<{ readonly EffectRunner: new () => EffectRunner }>;
@@ -30,6 +31,7 @@ export class Runner {
   readonly #failedImports = new Map<string, unknown>();
   readonly #importModule: (address: Address) => unknown;
   readonly #importEffects: ImportEffects | undefined;
+  readonly #setups = new Setups();
   #effects: EffectRunner | undefined;
   #encodedThreadData: Payload | undefined;
   #threadData: unknown;
@@ -109,9 +111,10 @@ export class Runner {
     this.#effects!.link.reply(id, payload);
   }
 
-  /** Releases the layers. */
+  /** Releases the layers and the setups. */
   async close(): Promise<void> {
     await this.#effects?.close();
+    await this.#setups.close();
   }
 
   #afterPreparing(request: Request, run: Run): Outcome {
@@ -210,12 +213,17 @@ export class Runner {
   }
 
   #hasServices({ set }: Definition): boolean {
-    return set.layer === undefined || this.#effects?.provides(set) === true;
+    return this.#setups.isOpen(set) && (set.layer === undefined || this.#effects?.provides(set) === true);
   }
 
-  /** Builds the layer of a task's set, if it has one, and returns what to do next. */
+  /** Runs the setup of a task's set and builds its layer, if it has those, and returns what to do next. */
   async #provide(definition: Definition, request: Request, run: Run): Promise<() => Outcome> {
     const { set } = definition;
+    try {
+      if (!this.#setups.isOpen(set)) await this.#setups.open(set, this.#threadData, run);
+    } catch (error) {
+      return startFailure("run its setup")(error);
+    }
     try {
       if (set.layer !== undefined) await (await this.loadEffects()).provide(set, this.#threadData, run, request.flags);
       return () => this.run(request, run, definition);

@@ -1,8 +1,7 @@
 /** When the runs of a series are due. All times are whole microseconds. */
-import * as Cron from "effect/Cron";
 import type * as Duration from "effect/Duration";
-import type { Validator } from "../validate.ts";
-import { checkCron } from "./cron.ts";
+import { Validator } from "../validate.ts";
+import { checkCalendar } from "./cron.ts";
 import type { CronTiming, FixedDelay, FixedRate, Missed } from "./service.ts";
 import type { Time } from "./time.ts";
 
@@ -10,6 +9,15 @@ const MISSED: ReadonlyArray<Missed> = ["catchUp", "runOnce", "skip"];
 
 /** A jump of the wall clock wakes nobody, so a cron series looks at it this often. */
 const WALL_CLOCK_CHECK_MICROS = 60e6;
+
+const MOST_UPCOMING = 10_000;
+
+/** How many due times to list. Throws `InvalidConfig`. */
+export function checkCount(count: number): number {
+  const check = new Validator("list due times");
+  if (check.integer("count", count, 0) > MOST_UPCOMING) check.refuse("count", `be at most ${MOST_UPCOMING}`, count);
+  return count;
+}
 
 /** A delay in microseconds. A negative one is zero. */
 export function checkDelay(check: Validator, setting: string, delay: Duration.Input): number {
@@ -40,6 +48,8 @@ export class DueTimes {
   readonly #ticks: Ticks;
   /** `restart` counts from the end of each run, so that no tick can be missed. */
   readonly #missed: Missed | "restart";
+  /** No tick before this gets a run. It is when the latest pause ended, and `Infinity` during one. */
+  #resumedAt = -Infinity;
 
   constructor(time: Time, ticks: Ticks, first: number, missed: Missed | "restart") {
     this.#time = time;
@@ -55,13 +65,31 @@ export class DueTimes {
 
   /** When to ask `isDue`, on the monotonic clock. It is past when overdue, so that overdue runs keep their order. */
   get wakeTime(): number {
+    if (this.#resumedAt === Infinity) return Infinity;
     if (this.#ticks.clock === "monotonic") return this.tick;
     return this.#time.monotonic() + Math.ceil(Math.min(this.remaining, WALL_CLOCK_CHECK_MICROS));
   }
 
   /** The tick on the wall clock. */
   get dueDate(): Date {
-    return new Date(Math.round((this.#ticks.clock === "wall" ? this.tick : this.#time.wall() + this.remaining) / 1000));
+    return this.#dateOf(this.tick, this.#now());
+  }
+
+  /** While a run is in progress, the ticks after its own. */
+  upcoming(count: number, isRunning: boolean): Array<Date> {
+    if (this.#resumedAt === Infinity) return [];
+    const now = this.#now(), dates: Array<Date> = [];
+    if (this.#missed === "restart") return isRunning || count === 0 ? [] : [this.#dateOf(this.tick, now)];
+    let tick = isRunning ? this.#unpaused(this.#ticks.after(this.tick)) : this.tick;
+    if (isRunning && this.#missed !== "catchUp" && tick < now) tick = this.#ticks.after(now - 1);
+    for (; dates.length < count; tick = this.#ticks.after(tick)) dates.push(this.#dateOf(tick, now));
+    return dates;
+  }
+
+  setPaused(isPaused: boolean, isRunning: boolean): void {
+    if (isPaused === (this.#resumedAt === Infinity)) return;
+    this.#resumedAt = isPaused ? Infinity : this.#now();
+    if (!isRunning) this.tick = this.#unpaused(this.tick);
   }
 
   /** True if a run is to start now. If a stall has passed more than one tick, it first applies `missed`. */
@@ -78,6 +106,16 @@ export class DueTimes {
     const ticks = this.#ticks;
     if (this.#missed === "restart") this.tick = ticks.after(this.#now());
     else this.tick = ticks.after(this.#missed === "skip" ? Math.max(this.tick, this.#now() - 1) : this.tick);
+    this.tick = this.#unpaused(this.tick);
+  }
+
+  /** The first tick from this one on that no pause has dropped so far. */
+  #unpaused(tick: number): number {
+    return tick < this.#resumedAt && this.#resumedAt < Infinity ? this.#ticks.after(this.#resumedAt - 1) : tick;
+  }
+
+  #dateOf(tick: number, now: number): Date {
+    return this.#ticks.clock === "wall" ? new Date(Math.round(tick / 1000)) : this.#time.dateIn(tick - now);
   }
 
   #now(): number {
@@ -104,11 +142,11 @@ export function fixedDelay(check: Validator, time: Time, options: FixedDelay): D
 
 /** Next = the next match of the wall clock. */
 export function cron(check: Validator, time: Time, options: CronTiming): DueTimes {
-  const cron = checkCron(check, options);
+  const calendar = checkCalendar(check, options);
   const ticks: Ticks = {
     clock: "wall",
-    after: (at) => Cron.next(cron, Math.floor(at / 1e6) * 1000).getTime() * 1000,
-    latest: (at) => Cron.prev(cron, Math.floor(at / 1e6 + 1) * 1000).getTime() * 1000,
+    after: (at) => calendar.next(Math.floor(at / 1e6) * 1000) * 1000,
+    latest: (at) => calendar.previous(Math.floor(at / 1e6 + 1) * 1000) * 1000,
   };
   const missed = check.oneOf("missed", options.missed ?? "runOnce", MISSED);
   return new DueTimes(time, ticks, ticks.after(time.wall()), missed);

@@ -7,6 +7,7 @@ import type { Submission } from "../lifecycle/submission.ts";
 import type { FailureLog, UnseenFailures } from "../lifecycle/unseen.ts";
 import type { Delayed } from "../queue/delay_queue.ts";
 import type { Task } from "../task.ts";
+import { checkCount } from "./due_times.ts";
 import type { Entries } from "./entries.ts";
 import { PoolRun } from "./pool_run.ts";
 import type { Time } from "./time.ts";
@@ -49,9 +50,28 @@ export abstract class Entry extends Completion implements Delayed {
   protected abstract remaining(): number;
   /** The task of the next run. */
   protected abstract nextTask(): Task | undefined;
+  /** Up to so many of the coming due times. */
+  protected abstract dueDates(count: number): Array<Date>;
+  /** Does nothing if it is so already. */
+  protected abstract setPaused(isPaused: boolean): void;
+
+  get pause(): Effect.Effect<void> {
+    return Effect.sync(() => this.setPaused(true));
+  }
+
+  get resume(): Effect.Effect<void> {
+    return Effect.sync(() => this.setPaused(false));
+  }
+
+  upcoming(count: number): Effect.Effect<Array<Date>> {
+    return Effect.sync(() => this.dueDates(checkCount(count)));
+  }
 
   get delay(): Effect.Effect<Duration.Duration> {
-    return Effect.sync(() => Duration.millis(this.isDelayed ? Math.max(0, this.remaining()) / 1000 : 0));
+    return Effect.sync(() => {
+      if (!this.isDelayed) return Duration.zero;
+      return this.due === Infinity ? Duration.infinity : Duration.millis(Math.max(0, this.remaining()) / 1000);
+    });
   }
 
   /** Cancels the entry if its next run has not started, and gives that run's task. */
@@ -77,6 +97,13 @@ export abstract class Entry extends Completion implements Delayed {
 
   protected get isDelayed(): boolean {
     return this.setup.entries.has(this);
+  }
+
+  /** For an entry in the delay queue. One that is paused stays there, never to be due. */
+  protected moveTo(due: number): void {
+    this.setup.entries.remove(this);
+    this.due = due;
+    this.setup.entries.add(this);
   }
 
   protected startRun(task: ReadTask, onSettled: (exit: TaskExit) => void, onStopped: (exit: TaskExit) => void): void {

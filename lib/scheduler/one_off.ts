@@ -12,6 +12,8 @@ import { Entry, type EntrySetup } from "./entry.ts";
 export class OneOff extends Entry {
   readonly #definition: Definition;
   #input: Kept | undefined;
+  /** While it is paused: when it was due. */
+  #wasDue: number | undefined;
 
   constructor(setup: EntrySetup, submission: Submission, due: number, definition: Definition, input: Kept) {
     super(setup, submission, due);
@@ -41,6 +43,17 @@ export class OneOff extends Entry {
 
   protected nextTask(): Task {
     return new ReadTask(this.#definition, this.#input!).toPlain();
+  }
+
+  protected dueDates(count: number): Array<Date> {
+    return this.isDelayed && this.due < Infinity && count > 0 ? [this.setup.time.dateIn(this.remaining())] : [];
+  }
+
+  protected setPaused(isPaused: boolean): void {
+    if (!this.isDelayed || isPaused === (this.#wasDue !== undefined)) return;
+    const due = this.#wasDue ?? Infinity;
+    this.#wasDue = isPaused ? this.due : undefined;
+    this.moveTo(due);
   }
 
   protected withdraw(options: CancelOptions): Effect.Effect<boolean> {

@@ -78,6 +78,16 @@ export class Series extends Entry {
     }
   }
 
+  protected dueDates(count: number): Array<Date> {
+    return (this.exit ?? this.#last) === undefined ? this.#plan!.dueTimes.upcoming(count, !this.isDelayed) : [];
+  }
+
+  protected setPaused(isPaused: boolean): void {
+    const dueTimes = this.#plan?.dueTimes;
+    dueTimes?.setPaused(isPaused, !this.isDelayed);
+    if (this.isDelayed) this.moveTo(dueTimes!.wakeTime);
+  }
+
   protected withdraw(options: CancelOptions): Effect.Effect<boolean> {
     if (this.isDelayed) return Effect.as(Effect.sync(() => this.end(CANCELLED)), true);
     const cancelSeries = Effect.sync(() => {

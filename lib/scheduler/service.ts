@@ -12,10 +12,20 @@ import type { Task } from "../task.ts";
 export interface ScheduledFuture<out A, out E = never> extends Future<A, E> {
   /** Time until the next run; zero when it is due. */
   readonly delay: Effect.Effect<Duration.Duration>;
+  /** Up to `count` of the coming due times, as far as they are known. `count` is at most 10,000. */
+  upcoming(count: number): Effect.Effect<Array<Date>>;
+}
+
+/** The same from a scheduler on this machine, where it can be paused. */
+export interface PausableFuture<out A, out E = never> extends ScheduledFuture<A, E> {
+  /** Starts no run until `resume`. A run that the pool has already goes on. */
+  readonly pause: Effect.Effect<void>;
+  /** A series drops the ticks that have passed. A one-off task that is overdue runs now. */
+  readonly resume: Effect.Effect<void>;
 }
 
 /** What scheduling gives. */
-export type Scheduled<A, E> = Effect.Effect<ScheduledFuture<A, E>, TaskRejected | NotCloneable | InvalidConfig>;
+export type Scheduled<A, E> = Effect.Effect<PausableFuture<A, E>, TaskRejected | NotCloneable | InvalidConfig>;
 
 /** One task for every run, or a new one made from each run's due time. */
 export type Repeated<A, E> = Task<A, E> | ((due: Date) => Task<A, E>);
@@ -53,7 +63,7 @@ export interface FixedDelay {
 
 /** When a cron series runs. */
 export interface CronTiming {
-  /** Five fields, six with seconds first, or `@daily` and its kin. */
+  /** Five fields, six with seconds first, or `@daily` and its kin. Days may be `L`, and weekdays `5L` or `1#2`. */
   readonly cron: string | Cron.Cron;
   /** An IANA name such as `Europe/Paris`. Default: the `Cron`'s own, or else the machine's. */
   readonly timeZone?: string;

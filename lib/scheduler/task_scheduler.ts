@@ -1,18 +1,10 @@
 import * as Context from "effect/Context";
-import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
-import * as Fiber from "effect/Fiber";
+import type * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import { ThreadPool } from "../calls/thread_pool.ts";
-import { TaskRejected } from "../errors.ts";
-import { close } from "../lifecycle/closing.ts";
-import { CANCELLED } from "../lifecycle/future.ts";
-import { fork } from "../platform/effect/fibers.ts";
-import { optionNames, Validator } from "../validate.ts";
-import { cron, fixedDelay, fixedRate } from "./due_times.ts";
-import { Scheduler } from "./scheduler.ts";
+import { openScheduler } from "./open.ts";
 import type { SchedulerOperations, SchedulerOptions } from "./service.ts";
 
 /** Runs tasks on a pool after a delay, or again and again: Java's `ScheduledThreadPoolExecutor`. */
@@ -27,64 +19,12 @@ export interface TaskSchedulerMakers {
 }
 
 const service = Context.Service<TaskScheduler>("@spindle/executor/TaskScheduler");
-const NAMES = optionNames<SchedulerOptions>({ runDelayedAfterShutdown: true, continuePeriodicAfterShutdown: true });
 
-const FIXED_RATE = { names: ["period", "initialDelay", "missed"], onFailure: "stop", dueTimes: fixedRate } as const;
-const FIXED_DELAY = { names: ["delay", "initialDelay"], onFailure: "stop", dueTimes: fixedDelay } as const;
-const CRON = { names: ["cron", "timeZone", "missed"], onFailure: "continue", dueTimes: cron } as const;
-
-const make: TaskSchedulerMakers["make"] = Effect.fnUntraced(function* (options: SchedulerOptions = {}) {
-  new Validator("create scheduler").options(options, NAMES);
-  const { runDelayedAfterShutdown = true, continuePeriodicAfterShutdown = false } = options;
-  const pool = yield* ThreadPool, context = yield* Effect.context<never>(), scheduler = new Scheduler(pool, context);
-
-  const followPool = Stream.runForEach(pool.events, (event) =>
-    Effect.sync(() => {
-      if (event._tag !== "StateChanged" || event.state === "RUNNING") return;
-      const which = pool.config ? `pool ${JSON.stringify(pool.config.name)}` : "its pool";
-      const message = `Cannot run a scheduled task as ${which} is shut down`;
-      const exit = Exit.fail(new TaskRejected({ reason: "shutdown", message }));
-      scheduler.shutdown(exit, { series: true, oneOffs: "all" });
-    }));
-  const logDropped = (which: string) => (count: number): Effect.Effect<void> =>
-    count === 0
-      ? Effect.void
-      : Effect.annotateLogs(Effect.logWarning(`Closing the scheduler dropped ${count} ${which}`), scheduler.annotations)
-        .pipe(Effect.provideContext(context));
-  const closable = {
-    context,
-    closeTimeout: pool.config?.closeTimeout,
-    shutdown: Effect.sync(() => scheduler.shutdown(CANCELLED, { series: true, oneOffs: "notDue" })).pipe(
-      Effect.flatMap(logDropped("tasks that were not yet due")),
-    ),
-    force: Effect.flatMap(
-      scheduler.shutdownNow(),
-      (tasks) => logDropped("due tasks that had not started")(tasks.length),
-    ),
-    terminated: scheduler.awaitTermination,
-  };
-  yield* Effect.acquireRelease(
-    Effect.sync(() => fork(context, followPool)),
-    (fiber, exit) => Effect.ensuring(close(closable, exit), Fiber.interrupt(fiber)),
-  );
-
-  const drops = {
-    series: !continuePeriodicAfterShutdown,
-    oneOffs: runDelayedAfterShutdown ? "none" : "notDue",
-  } as const;
-  // The scheduler's logic does not know the types of tasks, so its futures are cast to the ones they declare.
-  return service.of({
-    schedule: (task, delay, options) => scheduler.scheduleOnce(task, delay, options) as never,
-    scheduleAtFixedRate: (task, options) => scheduler.scheduleSeries(task, options, FIXED_RATE) as never,
-    scheduleWithFixedDelay: (task, options) => scheduler.scheduleSeries(task, options, FIXED_DELAY) as never,
-    scheduleCron: (task, options) => scheduler.scheduleSeries(task, options, CRON) as never,
-    size: Effect.sync(() => scheduler.size),
-    state: Effect.sync(() => scheduler.state),
-    shutdown: Effect.sync(() => void scheduler.shutdown(CANCELLED, drops)),
-    shutdownNow: scheduler.shutdownNow(),
-    awaitTermination: scheduler.awaitTermination,
+const make: TaskSchedulerMakers["make"] = (options) =>
+  ThreadPool.use((pool) => {
+    const submit: ThreadPool["submit"] = (task, options) => pool.submit(task, options);
+    return openScheduler({ submit, config: pool.config, events: Stream.toPull(pool.events) }, options);
   });
-});
 
 /**
  * The service that runs tasks later, on a `ThreadPool`.

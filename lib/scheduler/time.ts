@@ -17,4 +17,9 @@ export class Time {
   wall(): number {
     return this.#clock.currentTimeMillisUnsafe() * 1000;
   }
+
+  /** The wall clock's time after so many microseconds. */
+  dateIn(micros: number): Date {
+    return new Date(Math.round((this.wall() + micros) / 1000));
+  }
 }

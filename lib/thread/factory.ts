@@ -1,13 +1,14 @@
 import type * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { InvalidConfig } from "../errors.ts";
+import { OnDemand } from "../platform/on_demand.ts";
 import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/threads/spawn.ts";
 import { validated, Validator } from "../validate.ts";
-import { inlineThreads } from "./inline_thread.ts";
 import { checkEntry, type ThreadOptions } from "./options.ts";
 import { planOf, type ProcessOptions } from "./process/process_plan.ts";
-import { processThreads } from "./process/process_thread.ts";
 import { type Factory, reference } from "./service.ts";
+import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
 import { workerThreads } from "./worker_thread.ts";
 
 /** Starts threads. Optional: a pool uses `ThreadFactory.stoppable()` unless another is provided. */
@@ -26,6 +27,34 @@ export interface ThreadFactories {
 }
 
 const check = new Validator("create thread factory");
+
+export const inlineModule: OnDemand<typeof import("./inline_thread.ts")> = new OnDemand(() =>
+  import("./inline_thread.ts")
+);
+const processModule = new OnDemand(() => import("./process/process_thread.ts"));
+
+/** For a kind whose code is imported before its first thread starts. If that fails, so does the start. */
+function onDemand<T>(
+  module: OnDemand<T>,
+  start: (loaded: T, spec: ThreadSpec) => Thread,
+): Pick<ThreadKind, "turnToStart" | "start"> {
+  let failure: unknown;
+  const load = Effect.promise(() => module.load().catch((error) => failure = error));
+  return {
+    turnToStart: Effect.suspend(() => module.value === undefined ? load : Effect.void),
+    start(spec) {
+      if (module.value === undefined) throw failure;
+      return start(module.value, spec);
+    },
+  };
+}
+
+function processes(options: ProcessOptions | undefined): Factory {
+  const command = planOf(options), starter = onDemand(processModule, (it, spec) => it.startProcess(command(), spec));
+  return { "~kind": { isParallel: true, isElsewhere: true, ...starter } satisfies ThreadKind };
+}
+
+const inline: ThreadKind = { isParallel: false, ...onDemand(inlineModule, (it, spec) => it.startInline(spec)) };
 
 function workers(options: ThreadOptions | undefined, names: ReadonlyArray<string>, spawn: Spawn): Layer.Layer<never> {
   return Layer.sync(reference, () => {
@@ -50,7 +79,7 @@ export const ThreadFactory: Context.Reference<ThreadFactory> & ThreadFactories =
   {
     stoppable: (options) => workers(options, ["entry"], spawnStoppable),
     web: (options) => workers(options, ["entry", "permissions"], (spec) => spawnWeb(spec, options?.permissions)),
-    process: (options) => Layer.effect(reference, validated(() => ({ "~kind": processThreads(planOf(options)) }))),
-    inline: () => Layer.succeed(reference, { "~kind": inlineThreads }),
+    process: (options) => Layer.effect(reference, validated(() => processes(options))),
+    inline: () => Layer.succeed(reference, { "~kind": inline }),
   } satisfies ThreadFactories,
 );

@@ -6,13 +6,12 @@ import { soon } from "../platform/time/turns.ts";
 import { ThreadMain } from "../runner/thread_main.ts";
 import { HostRunner } from "./host_runner.ts";
 import { MessageThread, type Recipient } from "./message_thread.ts";
-import type { ThreadKind, ThreadSpec } from "./thread.ts";
+import type { Thread, ThreadSpec } from "./thread.ts";
 
-/** Threads in name only: they run their tasks on the host. */
-export const inlineThreads: ThreadKind = {
-  isParallel: false,
-  start: (spec) => new MessageThread((recipient) => new InlineCarrier(spec, recipient), spec.wake),
-};
+/** A thread in name only: it runs its tasks on the host. */
+export function startInline(spec: ThreadSpec): Thread {
+  return new MessageThread((recipient) => new InlineCarrier(spec, recipient), spec.wake);
+}
 
 /** Plain calls to a thread's code. Those that could run a handler wait until the pool's decision is complete. */
 class InlineCarrier implements Carrier {

@@ -1,5 +1,6 @@
 // deno task test:install. It needs git, npm and Node, and uses the package as a program outside the repository would.
 import { assert, assertEquals } from "@std/assert";
+import { SERVER_ARGUMENTS, tryHashServer } from "../support/hash_server.ts";
 import { pathOf, temporaryFolder } from "../support/process.ts";
 import { testHosts } from "./hosts.ts";
 import { serveRegistry } from "./registry.ts";
@@ -91,4 +92,13 @@ Deno.test("the tarball of a plain deno pack runs too", async () => {
   await installTarball(app, "plain");
   assertEquals(await app.run("node", "main.js"), EXPECTED);
   assertRanOnProcesses(await app.run("node", "processes.js"));
+});
+
+Deno.test("the example server runs under Node", async () => {
+  using app = scratch();
+  await installTarball(app);
+  app.copy("examples/hash_server");
+  const child = await app.start("node", "main.ts", ...SERVER_ARGUMENTS);
+  await child.stdout.cancel();
+  await tryHashServer(child);
 });

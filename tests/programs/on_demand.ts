@@ -2,15 +2,13 @@
 import { ConfigError } from "effect/Config";
 import * as Effect from "effect/Effect";
 import * as HashMap from "effect/HashMap";
-import { createPool } from "@spindle/executor/promises";
-import { WorkQueue } from "../../lib/queue/work_queue.ts";
+import { createPool, ThreadFactory, WorkQueue } from "@spindle/executor/promises";
 import { tasks } from "./on_demand_tasks.ts";
 
 const [kind] = Deno.args, isOnCaller = kind === "callerRuns";
-const { ThreadFactory } = kind === "processes" ? await import("../../lib/thread/factory.ts") : {};
 await using pool = createPool({
   coreSize: 1,
-  factory: ThreadFactory?.process(),
+  factory: kind === "processes" ? ThreadFactory.process() : undefined,
   ...isOnCaller && { queue: WorkQueue.synchronous(), rejection: "callerRuns" },
 });
 // Under `callerRuns`, the first task takes the thread.

@@ -1,8 +1,8 @@
 /** The behavioural tests of the pool and the scheduler. The other files test Deno, the docs, or parts in isolation. */
 export const FILES =
   `affinity bulk classes concurrency context crash cron entry hooks interruption jdk_traces keep_alive layer limits
-  monitoring moved_stream pool processes promises queue reentry rejection scheduler scheduler_pools share stream stuck_thread
-  subtask unseen values`.split(/\s+/);
+  monitoring moved_stream pause pool processes promise_face promises queue reentry rejection scheduler scheduler_pools setup
+  share stream stuck_thread subtask unseen values`.split(/\s+/);
 
 /** For time, only so many of the JDK's 300 scenarios. They test decisions, which no runtime changes. */
 export const TRACES = 60;

@@ -78,7 +78,7 @@ export function pickSetup() {
     unbounded: WorkQueue.unbounded,
     bounded: () => WorkQueue.bounded(capacity!),
     synchronous: WorkQueue.synchronous,
-    priority: () => WorkQueue.priority({ capacity }),
+    priority: () => WorkQueue.priority({ capacity, aging: random.pick([undefined, 1, 20]) }),
     custom: () => Layer.sync(WorkQueue, () => customQueue(capacity!)),
   }[queueName]!();
   const hasCustomPolicy = random.chance(0.15), cleanupGrace = random.pick([150, ENDLESS]);

@@ -23,6 +23,7 @@ export const effects = defineTasks(import.meta, {
   lookup: (key: string) => key === "a" ? Effect.succeed(1) : Effect.fail(new NotFound({ key })),
   failUnlisted: (key: string) => Effect.fail(new Forgotten({ key })),
   failUncloneable: () => Effect.fail({ retry() {} }),
+  say: (text: string) => Effect.logDebug(text, { to: 1 }),
   die: () => Effect.die(new RangeError("a bug")),
   dieUncloneable: () => Effect.die({ code: 1, retry() {} }),
   /** Sleeps on the Clock, and gives the time at which it started. */

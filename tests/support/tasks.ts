@@ -1,5 +1,6 @@
 // Tasks that load no Effect. Those that take an id mark the test's board.
 import process from "node:process";
+import { isMainThread } from "node:worker_threads";
 import { defineTasks, type TaskContext, transfer } from "@spindle/executor/task";
 import { Board, FAIL } from "./board.ts";
 
@@ -47,6 +48,7 @@ export const tasks = defineTasks(import.meta, {
   doubleLater: async (n: number) => await Promise.resolve(n * 2),
   whoAmI: (_: void, { threadName }) => threadName,
   threadData: (_: void, { threadData }) => threadData,
+  isOnHost: () => isMainThread,
   mark: marked((_, id) => id),
   /** How many of these the thread has run before. */
   turn: () => turns++,

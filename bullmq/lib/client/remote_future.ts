@@ -1,5 +1,5 @@
-import type { CancelOptions, FutureStatus } from "@spindle/executor";
-import { Completion, type FailureLog, type TaskExit, type UnseenFailures } from "@spindle/executor/remote";
+import { type CancelOptions, type FutureStatus, InvalidConfig } from "@spindle/executor";
+import { checkCount, Completion, type FailureLog, type TaskExit, type UnseenFailures } from "@spindle/executor/remote";
 import type { Queue } from "bullmq";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
@@ -36,9 +36,28 @@ export abstract class RemoteFuture extends Completion {
   protected abstract find(): Promise<FutureStatus>;
   /** When the next run is due, by the wall clock. */
   protected abstract due(): Promise<number>;
+  /** Up to so many of the coming due times. */
+  protected abstract dueTimes(count: number): Promise<Array<number>>;
 
   get delay(): Effect.Effect<Duration.Duration> {
     return Effect.promise(async () => Duration.millis(Math.max(0, await this.ask(() => this.due(), 0) - Date.now())));
+  }
+
+  upcoming(count: number): Effect.Effect<Array<Date>> {
+    return Effect.suspend(() => {
+      checkCount(count);
+      return Effect.promise(async () => (await this.ask(() => this.dueTimes(count), [])).map((due) => new Date(due)));
+    });
+  }
+
+  /** The type has neither this nor `resume`, but `deno run` checks no types. */
+  get pause(): Effect.Effect<never> {
+    const message = "Cannot pause or resume what is scheduled in Redis; cancel it, and schedule it again later";
+    return Effect.die(new InvalidConfig({ message }));
+  }
+
+  get resume(): Effect.Effect<never> {
+    return this.pause;
   }
 
   /** The first exit holds. */

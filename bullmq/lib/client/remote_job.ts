@@ -1,11 +1,5 @@
 import { type CancelOptions, type FutureStatus, TaskTimedOut } from "@spindle/executor";
-import {
-  CANCELLED,
-  type FailureLog,
-  onAbort,
-  type TaskCodec,
-  type TaskExit,
-} from "@spindle/executor/remote";
+import { CANCELLED, type FailureLog, onAbort, type TaskCodec, type TaskExit } from "@spindle/executor/remote";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { isApart, keyApart, readApart } from "../apart.ts";
@@ -140,6 +134,10 @@ export class RemoteJob extends RemoteFuture {
 
   protected due(): Promise<number> {
     return Promise.resolve(this.#due);
+  }
+
+  protected dueTimes(count: number): Promise<Array<number>> {
+    return Promise.resolve(count > 0 && this.#due > Date.now() ? [this.#due] : []);
   }
 
   #add(draft: Draft, delay: number): void {

@@ -2,6 +2,7 @@
 import type { CancelOptions, FutureStatus } from "@spindle/executor";
 import { CANCELLED } from "@spindle/executor/remote";
 import type { JobSchedulerJson } from "bullmq";
+import { nextTick } from "../cron.ts";
 import { cancelJob } from "./cancel.ts";
 import type { Draft } from "./draft.ts";
 import { type FutureSetup, RemoteFuture } from "./remote_future.ts";
@@ -72,6 +73,15 @@ export class RemoteSeries extends RemoteFuture {
     const stored = await this.#read();
     if (stored === undefined) this.settle(CANCELLED);
     return stored?.next ?? 0;
+  }
+
+  protected async dueTimes(count: number): Promise<Array<number>> {
+    const stored = await this.#read(), times: Array<number> = [];
+    for (let due = stored?.next; due !== undefined && times.length < count;) {
+      times.push(due);
+      due = stored!.every === undefined ? nextTick(due, stored!) : due + Number(stored!.every);
+    }
+    return times;
   }
 
   #read(): Promise<JobSchedulerJson | undefined> {

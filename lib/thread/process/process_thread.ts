@@ -13,7 +13,7 @@ import type { ChildStart } from "../../runner/child.ts";
 import { ChildStderr } from "./child_stderr.ts";
 import { MessageThread, type Recipient } from "../message_thread.ts";
 import type { Command } from "./process_plan.ts";
-import { settingsFor, type ThreadKind, type ThreadSpec } from "../thread.ts";
+import { settingsFor, type Thread, type ThreadSpec } from "../thread.ts";
 
 /** A dead child's pipes close at once, unless a process that it started has them too. Then silence must do. */
 const SILENCE_MILLIS = 100;
@@ -21,13 +21,9 @@ const SILENCE_MILLIS = 100;
 /** A child reads twenty times as fast as this. */
 const BYTES_PER_MILLI = 25_000;
 
-/** Child processes, each in the place of a thread. */
-export function processThreads(command: () => Command): ThreadKind {
-  return {
-    isParallel: true,
-    isElsewhere: true,
-    start: (spec) => new MessageThread((recipient) => new Child(command(), spec, recipient), spec.wake),
-  };
+/** A child process in the place of a thread. Throws what `spawn` throws. */
+export function startProcess(command: Command, spec: ThreadSpec): Thread {
+  return new MessageThread((recipient) => new Child(command, spec, recipient), spec.wake);
 }
 
 /** A child process, and the pipes to it. */

@@ -1,0 +1,75 @@
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
+import { keep } from "../codec/encode.ts";
+import { Payload } from "../codec/payload.ts";
+import { Call } from "../definition.ts";
+import { copyInput, definitionOf, ReadTask } from "../lifecycle/input.ts";
+import type { Repeated, Scheduled as Scheduling, SchedulerOperations, SchedulerOptions } from "../scheduler/service.ts";
+import { optionNames, Validator } from "../validate.ts";
+import { FutureHandle, type Signalled, toEffect, toPromise, toSettled, toValue } from "./outcomes.ts";
+import { pools } from "./pool.ts";
+import type { PromiseCalls, PromiseRepeatOptions, PromiseScheduler, Scheduled } from "./types.ts";
+
+const check = new Validator("create scheduler");
+const OPTIONS = optionNames<SchedulerOptions>({ runDelayedAfterShutdown: true, continuePeriodicAfterShutdown: true });
+
+/** Makes a scheduler that runs its tasks on a pool. Closing it leaves the pool open. Throws `InvalidConfig`. */
+export function createScheduler(pool: PromiseCalls, options?: SchedulerOptions): PromiseScheduler {
+  check.options(options, OPTIONS);
+  const { pool: operations, context } = pools.get(pool?.submit) ??
+    check.refuse("pool", "come from 'createPool' or 'promisesOf'", pool);
+  const scope = Scope.makeUnsafe();
+  const opening = import("../scheduler/open.ts").then(({ openScheduler }) =>
+    toPromise(Scope.provide(openScheduler(operations, options), scope), context)
+  );
+  let scheduler: SchedulerOperations | undefined;
+  opening.then((opened) => scheduler = opened, () => {}); // Each call rejects with the failure.
+
+  const call = <A>(operation: (it: SchedulerOperations) => Effect.Effect<A, unknown>): Promise<A> =>
+    scheduler ? toPromise(operation(scheduler), context) : opening.then(() => call(operation));
+  const schedule = async <T extends Repeated<unknown, unknown>, A>(
+    task: T,
+    options: Signalled,
+    operation: (it: SchedulerOperations, task: T) => Scheduling<A, unknown>,
+  ): Promise<Scheduled<A>> => {
+    const read = scheduler ? task : readNow(task), future = await call((it) => operation(it, read));
+    return Object.assign(new FutureHandle(future, context, options), {
+      delay: () => Duration.toMillis(toValue(future.delay)),
+      pause: () => toValue(future.pause),
+      resume: () => toValue(future.resume),
+      upcoming: (count: number) => toValue(future.upcoming(count)),
+    });
+  };
+  const close = (): Promise<void> =>
+    call(() => Effect.andThen(Scope.close(scope, Exit.void), scheduler!.awaitTermination));
+  return {
+    schedule: (task, delay, options) => schedule(task, options, (it, task) => it.schedule(task, delay, options)),
+    scheduleAtFixedRate: (task, options) =>
+      schedule(task, options, (it, task) => it.scheduleAtFixedRate(task, withHook(options))),
+    scheduleWithFixedDelay: (task, options) =>
+      schedule(task, options, (it, task) => it.scheduleWithFixedDelay(task, withHook(options))),
+    scheduleCron: (task, options) => schedule(task, options, (it, task) => it.scheduleCron(task, withHook(options))),
+    size: () => call((it) => it.size),
+    state: () => call((it) => it.state),
+    shutdown: () => call((it) => it.shutdown),
+    shutdownNow: () => call((it) => Effect.map(it.shutdownNow, (tasks) => [...tasks])),
+    awaitTermination: () => call((it) => it.awaitTermination),
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+}
+
+/** The caller may change an input while the scheduler is being loaded. A task that is wrong is left for it to refuse. */
+function readNow<T>(task: T): T {
+  if (!(task instanceof Call)) return task;
+  const definition = definitionOf(task), input = copyInput(task, definition);
+  return input instanceof Payload && !input.usesTransfer ? new ReadTask(definition, keep(input)) as T : task;
+}
+
+function withHook<T extends Signalled & { readonly afterRun?: unknown }>(options: T): Omit<T, "afterRun"> {
+  const afterRun = options?.afterRun as PromiseRepeatOptions<unknown>["afterRun"];
+  if (typeof afterRun !== "function") return options;
+  return { ...options, afterRun: (exit: Exit.Exit<unknown, unknown>) => toEffect(afterRun(toSettled(exit, options))) };
+}
