@@ -83,4 +83,5 @@ onTestClock("cron has a month's last day, last weekday and nth weekday", functio
   for (const cron of ["0 9 * * 1#6", "0 9 * * L", "0 9 L-1 * *", "0 9 15W * *", "L 9 * * *", "0 9 */31 * 5L"]) {
     assertEquals((yield* Effect.flip(schedule(cron))) instanceof InvalidConfig, true, cron);
   }
+  assertEquals((yield* Effect.flip(schedule("0 9 * * 9L"))).message.includes("a weekday from 0 to 7"), true);
 });

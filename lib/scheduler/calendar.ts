@@ -30,6 +30,13 @@ export function hasSpecialDays(fields: ReadonlyArray<string>): boolean {
   return fields.at(-3)!.split(",").some(isLastDay) || fields.at(-1)!.split(",").some(isSpecialWeekday);
 }
 
+/** True if `l` or `#` is there in a form that has no meaning. */
+export function hasBadSpecialDays(fields: ReadonlyArray<string>): boolean {
+  const hasOther = (field: string, isGood: (item: string) => boolean): boolean =>
+    field.split(",").some((item) => /[l#]/.test(item) && !isGood(item));
+  return hasOther(fields.at(-3)!, isLastDay) || hasOther(fields.at(-1)!, isSpecialWeekday);
+}
+
 /** `parse` reads fields that have no special days. */
 export function specialCalendar(fields: ReadonlyArray<string>, parse: (fields: Array<string>) => Cron.Cron): Calendar {
   const [days, months, weekdays] = fields.slice(-3).map((field) => field.split(","));

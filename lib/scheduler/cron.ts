@@ -4,7 +4,7 @@ import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import { cronFields } from "../platform/effect/cron_fields.ts";
 import type { Validator } from "../validate.ts";
-import { type Calendar, hasSpecialDays, plainCalendar, specialCalendar } from "./calendar.ts";
+import { type Calendar, hasBadSpecialDays, hasSpecialDays, plainCalendar, specialCalendar } from "./calendar.ts";
 import type { CronTiming } from "./service.ts";
 
 const NICKNAMES = new Map([
@@ -25,6 +25,13 @@ type Timing = Pick<CronTiming, "cron" | "timeZone">;
 /** Reads a cron expression as people write it in a crontab. Throws `InvalidConfig`. */
 export function checkCalendar(check: Validator, timing: Timing): Calendar {
   const fields = Cron.isCron(timing.cron) ? undefined : fieldsOf(check, timing.cron);
+  if (fields && hasBadSpecialDays(fields)) {
+    check.refuse(
+      "cron",
+      "use 'L' and '#' as in 'L' for a day, and '5L' or '1#2' for a weekday from 0 to 7",
+      timing.cron,
+    );
+  }
   const read = (plain: Array<string> | undefined): Cron.Cron =>
     zoned(check, plain ? parse(check, plain, timing.cron) : timing.cron as Cron.Cron, timing.timeZone);
   const calendar = fields && hasSpecialDays(fields) ? specialCalendar(fields, read) : plainCalendar(read(fields));
