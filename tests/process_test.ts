@@ -110,3 +110,7 @@ Deno.test("the promise face logs to stderr", async () => {
 Deno.test("a stream keeps the process alive only while it is being read", async () => {
   assertEquals(await lifetime("halfRead"), { code: 0, stdout: "read", stderr: "" });
 });
+
+Deno.test("a scheduled task that is paused lets the process exit", async () => {
+  assertEquals(await runProgram("tests/programs/paused.ts"), { code: 0, stdout: "4", stderr: "" });
+});

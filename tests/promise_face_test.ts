@@ -143,6 +143,10 @@ test("a scheduled task has its input as it was, though the scheduler has yet to 
   const scheduler = createScheduler(pool), input = { n: 0 };
   const all = range(3).map((n) => scheduler.schedule(tasks.echo(Object.assign(input, { n })), 1));
   assertEquals(await Promise.all(all.map(async (it) => (await it).result)), [{ n: 0 }, { n: 1 }, { n: 2 }]);
+  const other = createScheduler(pool), options = { cron: "@yearly" };
+  await Promise.all(["a", "b"].map((name) => other.scheduleCron(tasks.echo(1), Object.assign(options, { name }))));
+  assertEquals(await other.size(), 2);
+  await other.close();
   await assertRejects(() => scheduler.scheduleCron(tasks.echo(1), { cron: "never" }), InvalidConfig);
   assertThrows(() => createScheduler({}), InvalidConfig, "createPool");
   await scheduler.close();

@@ -1,7 +1,7 @@
 import { assertEquals, assertStringIncludes } from "@std/assert";
 import { Effect } from "effect";
 import { StartFailed, ThreadFactory } from "@spindle/executor";
-import { failsWith, logsWith, range, test } from "./support/harness.ts";
+import { failsWith, logsWith, range, test, wait } from "./support/harness.ts";
 import { leaky, opened, wrong } from "./support/setup_tasks.ts";
 
 // Inline threads share their module, and so one setup.
@@ -25,3 +25,18 @@ for (const [kind, factory, setups] of [["threads", undefined, 2], ["inline", Thr
     assertEquals([logsWith(kit.logs, "stuck").length, kit.board.exits(0)], [1, 1]);
   }, factory && { factory });
 }
+
+test("inline, a setup waits for the release of the one before it", function* ({ makePool }) {
+  const pool = yield* makePool({ maxTasksPerThread: 1 });
+  for (const _ of range(5)) assertEquals(yield* pool.run(opened.isOpen()), true);
+}, { factory: ThreadFactory.inline() });
+
+test("inline, a setup that outlasts its pool is released", function* ({ board, makePool }) {
+  const pool = yield* makePool({ interruptGrace: 100 });
+  board.enter(2);
+  yield* pool.submit(opened.isOpen());
+  yield* wait(board.entered(0));
+  yield* Effect.andThen(pool.shutdownNow, pool.awaitTermination);
+  board.open(2);
+  yield* wait(board.exited(0));
+}, { factory: ThreadFactory.inline() });

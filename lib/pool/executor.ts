@@ -229,7 +229,11 @@ export class Executor {
       }
       const pinned = stop(workers.all.flatMap((worker) => worker.pinned.jobs()));
       readAllReports(this.#parts);
-      const running = stop([...backlog.jobs(), ...workers.all.flatMap((worker) => worker.slots.jobs())]);
+      const running = stop([
+        ...backlog.jobs(),
+        ...backlog.waiters(),
+        ...workers.all.flatMap((worker) => worker.slots.jobs()),
+      ]);
       for (const worker of workers.all) {
         for (const slot of worker.slots.inUse()) worker.interrupt(slot, "all");
         actions.later(() => worker.hooks.limit(settings.interruptGrace));

@@ -30,7 +30,10 @@ export function hooksOf(hooks: PromiseHooks): Pick<PoolOptions, keyof PromiseHoo
   return {
     rejection: policyOf(hooks.rejection),
     beforeExecute: before && ((task, thread) => toEffect(before(task, thread))),
-    afterExecute: after && ((task, exit) => toEffect(after(task, outcomeOf(exit)))),
+    afterExecute: after && ((task, exit) => {
+      const outcome = outcomeOf(exit), returned = after(task, outcome);
+      return returned === outcome ? Effect.void : toEffect(returned);
+    }),
     terminated: Effect.isEffect(terminated) ? terminated : terminated && Effect.suspend(() => toEffect(terminated())),
   };
 }
@@ -53,7 +56,12 @@ export function loggingTo(logger: PlainLogger | undefined): Context.Context<neve
   const forwarder = makeLogger(({ logLevel, message, cause, fiber }) => {
     const text = [message].flat().map((part) => typeof part === "string" ? part : format(part)).join(" ");
     const failure = Cause.hasFails(cause) || Cause.hasDies(cause) ? { err: reasonOf(cause, undefined) } : {};
-    logger[METHODS[logLevel as "Info"]]({ ...fiber.getRef(CurrentLogAnnotations), ...failure }, text);
+    const fields = { ...fiber.getRef(CurrentLogAnnotations), ...failure };
+    try {
+      logger[METHODS[logLevel as "Info"]](fields, text);
+    } catch (error) {
+      console.error("A pool's logger threw", error, "when it was given", fields, text);
+    }
   });
   // The logger has a level of its own.
   return Context.add(Context.make(CurrentLoggers, new Set([forwarder])), MinimumLogLevel, "Debug");

@@ -29,12 +29,14 @@ export function createScheduler(pool: PromiseCalls, options?: SchedulerOptions):
 
   const call = <A>(operation: (it: SchedulerOperations) => Effect.Effect<A, unknown>): Promise<A> =>
     scheduler ? toPromise(operation(scheduler), context) : opening.then(() => call(operation));
-  const schedule = async <T extends Repeated<unknown, unknown>, A>(
+  const schedule = async <T extends Repeated<unknown, unknown>, Options extends Signalled, A>(
     task: T,
-    options: Signalled,
-    operation: (it: SchedulerOperations, task: T) => Scheduling<A, unknown>,
+    given: Options,
+    operation: (it: SchedulerOperations, task: T, options: Options) => Scheduling<A, unknown>,
   ): Promise<Scheduled<A>> => {
-    const read = scheduler ? task : readNow(task), future = await call((it) => operation(it, read));
+    // The caller may change these while the scheduler is being loaded.
+    const read = scheduler ? task : readNow(task), options = given instanceof Object ? { ...given } : given;
+    const future = await call((it) => operation(it, read, options));
     return Object.assign(new FutureHandle(future, context, options), {
       delay: () => Duration.toMillis(toValue(future.delay)),
       pause: () => toValue(future.pause),
@@ -45,12 +47,14 @@ export function createScheduler(pool: PromiseCalls, options?: SchedulerOptions):
   const close = (): Promise<void> =>
     call(() => Effect.andThen(Scope.close(scope, Exit.void), scheduler!.awaitTermination));
   return {
-    schedule: (task, delay, options) => schedule(task, options, (it, task) => it.schedule(task, delay, options)),
+    schedule: (task, delay, options) =>
+      schedule(task, options, (it, task, options) => it.schedule(task, delay, options)),
     scheduleAtFixedRate: (task, options) =>
-      schedule(task, options, (it, task) => it.scheduleAtFixedRate(task, withHook(options))),
+      schedule(task, options, (it, task, options) => it.scheduleAtFixedRate(task, withHook(options))),
     scheduleWithFixedDelay: (task, options) =>
-      schedule(task, options, (it, task) => it.scheduleWithFixedDelay(task, withHook(options))),
-    scheduleCron: (task, options) => schedule(task, options, (it, task) => it.scheduleCron(task, withHook(options))),
+      schedule(task, options, (it, task, options) => it.scheduleWithFixedDelay(task, withHook(options))),
+    scheduleCron: (task, options) =>
+      schedule(task, options, (it, task, options) => it.scheduleCron(task, withHook(options))),
     size: () => call((it) => it.size),
     state: () => call((it) => it.state),
     shutdown: () => call((it) => it.shutdown),
@@ -61,7 +65,7 @@ export function createScheduler(pool: PromiseCalls, options?: SchedulerOptions):
   };
 }
 
-/** The caller may change an input while the scheduler is being loaded. A task that is wrong is left for it to refuse. */
+/** A task that is wrong is left for the scheduler to refuse. */
 function readNow<T>(task: T): T {
   if (!(task instanceof Call)) return task;
   const definition = definitionOf(task), input = copyInput(task, definition);

@@ -31,7 +31,7 @@ export interface PromiseHooks {
   readonly rejection?: PromisePolicy;
   /** Runs on the host before each task, which waits for it. Setting it turns the shared-memory window off. */
   readonly beforeExecute?: (task: Task, threadName: string) => unknown;
-  /** Runs on the host after each task that a thread was given. The outcome also serves as an `Exit`. */
+  /** Runs on the host after each task that a thread was given. The outcome is a proxy that also serves as an `Exit`. */
   readonly afterExecute?: (task: Task, outcome: PromiseSettledResult<unknown> & Exit.Exit<unknown, unknown>) => unknown;
   /** Runs once, when the pool has been shut down and its last thread has gone. */
   readonly terminated?: (() => unknown) | Effect.Effect<void>;

@@ -60,7 +60,7 @@ export class DelayQueue<T extends Delayed> {
   /** False if the item is not in the queue. */
   remove(item: T): boolean {
     if (!this.#heap.remove(item)) return false;
-    if (this.size > 0 || this.#isStopping) return true;
+    if (this.#hasDueTime || this.#isStopping) return true;
     // The timer holds the process. It stays for a moment, since the next call of a loop would set it again.
     this.#isStopping = true;
     nextTurn(() => this.stopIfEmpty());
@@ -74,9 +74,14 @@ export class DelayQueue<T extends Delayed> {
 
   stopIfEmpty(): void {
     this.#isStopping = false;
-    if (this.size > 0) return;
+    if (this.#hasDueTime) return;
     this.#cancelTimer?.();
     this.#ringsAt = Infinity;
+  }
+
+  /** An item that is never due needs no timer. */
+  get #hasDueTime(): boolean {
+    return this.size > 0 && this.#heap.peek()!.due < Infinity;
   }
 
   /** Sets the timer once for a whole burst of changes. */

@@ -3,47 +3,56 @@ import type { TaskSet } from "../definition.ts";
 import { encodeNews, sendable } from "./outcome.ts";
 import type { Run } from "./run.ts";
 
-interface Setup {
-  /** Gives the way to release it. */
-  readonly opening: Promise<() => unknown>;
-  users: number;
-}
+/** One task set's setup. It keeps what it opens in its module, so runners that share that, as inline threads do, share it. */
+class Setup {
+  static readonly #all = new WeakMap<TaskSet, Setup>();
+  #users = 0;
+  /** Gives the way to release what it has opened. */
+  #opening: Promise<() => unknown> | undefined;
+  #releasing: Promise<unknown> = Promise.resolve();
 
-/** A setup keeps what it opens in its module. So runners that share that, as inline threads do, share one. */
-const shared = new Map<TaskSet, Setup>();
+  static of(set: TaskSet): Setup {
+    return Setup.#all.get(set) ?? Setup.#all.set(set, new Setup()).get(set)!;
+  }
+
+  /** After a failure, the next call tries again. */
+  async take(open: () => Promise<() => unknown>): Promise<void> {
+    if (this.#users++ === 0) this.#opening = this.#releasing.then(open);
+    try {
+      await this.#opening;
+    } catch (error) {
+      this.#users--;
+      throw error;
+    }
+  }
+
+  /** Follows each `take` that has succeeded. */
+  async giveUp(run: Run): Promise<void> {
+    if (--this.#users > 0) return;
+    await (this.#releasing = this.#opening!.then((release) => release()).catch((error) => logFailure(run, error)));
+  }
+}
 
 /** The task sets whose `setup` one runner depends on. */
 export class Setups {
   /** Each with the run that first needed it, by way of which a failure is logged. */
   readonly #used = new Map<TaskSet, Run>();
+  #isClosed = false;
 
   isOpen(set: TaskSet): boolean {
     return set.setup === undefined || this.#used.has(set);
   }
 
-  /** After a failure, the next task tries again. */
   async open(set: TaskSet, threadData: unknown, run: Run): Promise<void> {
-    const setup = shared.get(set) ?? { opening: start(set, threadData), users: 0 };
-    shared.set(set, setup);
-    setup.users++;
-    try {
-      await setup.opening;
-    } catch (error) {
-      if (shared.get(set) === setup) shared.delete(set);
-      throw error;
-    }
-    if (this.#used.has(set)) setup.users--;
+    await Setup.of(set).take(() => start(set, threadData));
+    if (this.#isClosed || this.#used.has(set)) await Setup.of(set).giveUp(run);
     else this.#used.set(set, run);
   }
 
   /** Releases the latest first. */
   async close(): Promise<void> {
-    for (const [set, run] of [...this.#used].reverse()) {
-      const setup = shared.get(set)!;
-      if (!this.#used.delete(set) || --setup.users > 0) continue;
-      shared.delete(set);
-      await setup.opening.then((release) => release()).catch((error) => logFailure(run, error));
-    }
+    this.#isClosed = true;
+    for (const [set, run] of [...this.#used].reverse()) if (this.#used.delete(set)) await Setup.of(set).giveUp(run);
   }
 }
 
