@@ -25,7 +25,8 @@ try {
   for (const file of globSync("**/*.js", { cwd: join(folder, "merged") })) {
     renameSync(join(folder, "merged", file), join(plain, file));
   }
-  await run(folder, "tar", "-czf", tarball, "package");
+  // By their names, since npm's tarballs have no entries for folders.
+  await run(folder, "tar", "-czf", tarball, ...globSync(["package/**/*.*", "package/LICENSE"], { cwd: folder }));
   console.log(tarball);
 } finally {
   rmSync(folder, { recursive: true });
