@@ -1,4 +1,5 @@
 /** What `defineTasks` and `transfer` record, for the rest of the library to read. */
+import { once } from "./home.ts";
 
 /** A class. Its constructor may be private, so this does not ask for one. */
 export interface Class {
@@ -53,8 +54,17 @@ export interface Address {
   readonly hasNamesake?: boolean;
 }
 
+/** A module that defines tasks. A dev server or a test runner may evaluate it again. */
+export interface TaskModule {
+  readonly url: string;
+  readonly isMain: boolean | undefined;
+  /** Stands for one evaluation of it, as its `import.meta` does. */
+  readonly evaluation: object;
+}
+
 /** One handler of a task set. */
 export interface Definition extends Address {
+  readonly evaluation?: object;
   readonly handler: (input: unknown, context: unknown) => unknown;
   readonly set: TaskSet;
 }
@@ -70,8 +80,7 @@ export function otherCopy(value: unknown): string | undefined {
     "Make every import of @spindle/executor resolve to one version";
 }
 
-/** The object behind `Task` and `StreamTask`. */
-export class Call {
+class TaskCall {
   readonly name: string;
   readonly input: unknown;
   readonly #definition: Definition;
@@ -88,7 +97,7 @@ export class Call {
 
   /** Throws a `TypeError` unless `task` came from `defineTasks`. */
   static definitionOf(task: unknown): Definition {
-    if (task instanceof Call) return task.#definition;
+    if (task instanceof TaskCall) return task.#definition;
     if (otherCopy(task) !== undefined) throw new TypeError(`Cannot submit the task as ${otherCopy(task)}`);
     throw new TypeError(
       `Cannot submit as a task must come from 'defineTasks', as in tasks.name(input): current value is a ${typeof task}. ` +
@@ -97,29 +106,51 @@ export class Call {
   }
 }
 
-const definitions = new Map<string, Definition>();
-/** Tasks that only threads have defined, which the host passes on as subtasks. */
-const strangers = new Map<string, Definition>();
-/** For each name, whether several tasks have it. */
-const namesakes = new Map<string, boolean>();
-/** In a thread that was started from an entry: its tasks, by name. */
-let served: ReadonlyMap<string, Definition> | undefined;
-let ids = 0;
+/** The object behind `Task` and `StreamTask`. */
+export const Call: typeof TaskCall = once("Call", TaskCall);
+/** An instance of that. */
+export type Call = TaskCall;
+
+const { definitions, strangers, namesakes, evaluations, revisions, state } = once("definitions", {
+  definitions: new Map<string, Definition>(),
+  /** Tasks that only threads have defined, which the host passes on as subtasks. */
+  strangers: new Map<string, Definition>(),
+  /** For each name, whether several modules have a task of it. */
+  namesakes: new Map<string, boolean>(),
+  /** By URL, the latest evaluation, and whether its top level has ended. */
+  evaluations: new Map<string, { readonly evaluation: object; isOver: boolean }>(),
+  /** By URL, the revision at which a module was last evaluated again. */
+  revisions: new Map<string, number>(),
+  /** `served` is for a thread that was started from an entry: its tasks, by name. */
+  state: { ids: 0, revision: 0, served: undefined as ReadonlyMap<string, Definition> | undefined },
+});
 const keyOf = (url: string, name: string): string => JSON.stringify([url, name]);
 
-/** Records a handler under its module and name. */
-export function define(meta: ImportMeta, name: string, handler: Definition["handler"], set: TaskSet): Definition {
-  const { url } = meta;
-  if (findDefinition(url, name) !== undefined) {
+/** Records a handler under its module and name. It replaces one from an earlier evaluation of that module. */
+export function define(module: TaskModule, name: string, handler: Definition["handler"], set: TaskSet): Definition {
+  const { url, isMain, evaluation } = module, last = evaluations.get(url), earlier = findDefinition(url, name);
+  if (earlier?.evaluation === evaluation) {
     throw new TypeError(
       `Cannot define task ${JSON.stringify(name)} as ${url} already has a task of that name. ` +
         "Names must differ within a module, and so within a bundle",
     );
   }
-  const definition = { id: ids++, url, name, isMain: meta.main, handler, set };
+  if (last?.evaluation !== evaluation) {
+    // A module that passes `{ url }` has another object for each of its task sets.
+    if (earlier !== undefined || last?.isOver) revisions.set(url, ++state.revision);
+    const current = { evaluation, isOver: false };
+    evaluations.set(url, current);
+    Promise.resolve().then(() => current.isOver = true);
+  }
+  const definition = { id: state.ids++, url, name, isMain, evaluation, handler, set };
   definitions.set(keyOf(url, name), definition);
-  namesakes.set(name, namesakes.has(name));
+  if (earlier === undefined) namesakes.set(name, namesakes.has(name));
   return definition;
+}
+
+/** Counts how often a module has been evaluated again. With a URL, gives what that count was at this module's turn. */
+export function revisionOf(url?: string): number {
+  return url === undefined || state.revision === 0 ? state.revision : revisions.get(url) ?? 0;
 }
 
 /** The handler that this thread has recorded under a module and name. */
@@ -154,12 +185,12 @@ export function definitionsByName(
 
 /** Has this thread find its tasks by name, among these and any that it served before. */
 export function serve(sets: ReadonlyArray<object>, refuse: (rule: string) => never): void {
-  served = definitionsByName(sets, refuse, served);
+  state.served = definitionsByName(sets, refuse, state.served);
 }
 
 /** The handler for an address, if this thread finds them by name. Throws if it has none, or may have the wrong one. */
 export function findServed({ url, name, hasNamesake }: Address): Definition | undefined {
-  const found = served?.get(name);
+  const { served } = state, found = served?.get(name);
   if (served === undefined || found?.url === url) return found;
   if (found === undefined) throw new Error("It is not among the tasks that the entry gives to 'serveTasks'");
   if (!hasNamesake && !namesakes.get(name)) return found;
@@ -171,11 +202,11 @@ export function definitionAt(url: string, name: string): Definition {
   const key = keyOf(url, name), found = definitions.get(key) ?? strangers.get(key);
   if (found !== undefined) return found;
   const set = { classes: NO_CLASSES, layer: undefined, inherit: [] };
-  return strangers.set(key, { id: ids++, url, name, isMain: false, handler: () => {}, set }).get(key)!;
+  return strangers.set(key, { id: state.ids++, url, name, isMain: false, handler: () => {}, set }).get(key)!;
 }
 
 /** The definition behind each function that `defineTasks` has returned. */
-export const makers: WeakMap<object, Definition> = new WeakMap();
+export const makers: WeakMap<object, Definition> = once("makers", new WeakMap());
 
 /** The function from an input to a task of this definition. */
 export function makerOf(definition: Definition): (input: unknown) => Call {
@@ -220,4 +251,4 @@ export const NO_CLASSES: Classes = listClasses([]);
 export type Movable = ArrayBufferLike | MessagePort | ReadableStream | WritableStream | TransformStream;
 
 /** The marks that `transfer` leaves. Absent until the first, which spares other programs a look-up per object. */
-export const transfers: { marks?: WeakMap<object, ReadonlyArray<Movable>> } = {};
+export const transfers: { marks?: WeakMap<object, ReadonlyArray<Movable>> } = once("transfers", {});

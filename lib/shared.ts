@@ -1,4 +1,5 @@
 /** What `share` makes. This file loads no codec, since every task module imports it. */
+import { once } from "./home.ts";
 
 /** A large read-only value for many tasks. Disposing of it frees the threads' copies once its tasks have ended. */
 export interface Shared<A> extends Disposable {
@@ -19,8 +20,7 @@ export type DeepReadonly<A> = A extends
 /** What a subclass adds. */
 export type Extras<A, Base> = keyof A extends keyof Base ? unknown : Readonly<Omit<A, keyof Base>>;
 
-/** The object behind {@linkcode Shared}. */
-export class SharedValue<A> {
+class Box<A> {
   #box: { readonly value: A } | undefined;
   #onDispose: (() => void) | undefined;
   /** A thread's copy serves all of its tasks, so none of them can dispose of it. */
@@ -52,3 +52,8 @@ export class SharedValue<A> {
     this.#onDispose = undefined;
   }
 }
+
+/** The object behind {@linkcode Shared}. */
+export const SharedValue: typeof Box = once("SharedValue", Box);
+/** An instance of that. */
+export type SharedValue<A> = Box<A>;

@@ -17,7 +17,17 @@ import type * as Effect from "effect/Effect";
 import type * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
-import { define, listClasses, makerOf, type Movable, type TaskSet, transfers, type TypeCodec } from "./definition.ts";
+import {
+  define,
+  listClasses,
+  makerOf,
+  type Movable,
+  type TaskModule,
+  type TaskSet,
+  transfers,
+  type TypeCodec,
+} from "./definition.ts";
+import { once } from "./home.ts";
 import { type DeepReadonly, type Shared, SharedValue } from "./shared.ts";
 
 export type { DeepReadonly, Movable, Shared };
@@ -50,6 +60,8 @@ export interface Task<out A = unknown, out E = unknown> {
   readonly input: unknown;
   /** Carries the result's types. It does not exist at run time. */
   readonly "~task": { readonly success: A; readonly error: E };
+  /** Words the compiler's error for a task in the wrong call. It does not exist at run time. */
+  readonly "~streamTask": { "This task gives one result. Use 'run' for it, or make its handler a generator": never };
 }
 
 /** The same for a handler that is a generator, an async generator or returns a Stream. */
@@ -60,6 +72,8 @@ export interface StreamTask<out A = unknown, out E = unknown> {
   readonly input: unknown;
   /** Carries the elements' types. It does not exist at run time. */
   readonly "~streamTask": { readonly success: A; readonly error: E };
+  /** Words the compiler's error for a task in the wrong call. It does not exist at run time. */
+  readonly "~task": { "This task's handler is a generator or returns a Stream. Read it with 'pool.stream'": never };
 }
 
 /** The kind of task that a handler returning `Out` makes. */
@@ -69,9 +83,13 @@ export type TaskOf<Out> = 0 extends 1 & Out ? Task<unknown, never>
   : [Out] extends [IterableIterator<infer A> | AsyncIterable<infer A>] ? StreamTask<A, never>
   : Task<Out extends Effect.Effect<infer A, any, any> ? A : Awaited<Out>, Effect.Error<Out>>;
 
-/** The services that a handler returning `Out` asks for. Each task has a Scope of its own. */
+/**
+ * The services that a handler returning `Out` asks for. Each task has a Scope of its own. A mistake in the handler can
+ * make them unknown, and the compiler's error for that mistake is then the only one.
+ */
 export type Needs<Out> = 0 extends 1 & Out ? never
-  : Out extends Effect.Effect<any, any, infer R> | Stream.Stream<any, any, infer R> ? Exclude<R, Scope.Scope | InTask>
+  : Out extends Effect.Effect<any, any, infer R> | Stream.Stream<any, any, infer R>
+    ? unknown extends R ? never : Exclude<R, Scope.Scope | InTask>
   : never;
 
 /** A function that a thread can run: plain, async, a generator, or one returning an Effect or a Stream. */
@@ -110,8 +128,22 @@ export interface TaskSetOptions<R> {
 /** What a task set's `setup` may give, to be called or disposed of when the thread leaves. */
 export type Release = (() => unknown) | Disposable | AsyncDisposable;
 
+/** The module that defines tasks: its `import.meta`, or in CommonJS its `module`. */
+export type Meta = ImportMeta | { readonly url: string } | { readonly filename: string; readonly exports: unknown };
+
+/** The services that a set of handlers asks for. */
+export type NeedsOf<H> = {
+  [Name in keyof H]: H[Name] extends (...args: any) => infer Out ? Needs<Out> : never;
+}[keyof H];
+
 /** Makes `layer` compulsory when a handler needs a service. */
-export type OptionsFor<R> = [R] extends [never] ? [TaskSetOptions<R>?] : [TaskSetOptions<R> & { layer: object }];
+export type OptionsFor<R> = 0 extends 1 & R ? TaskSetOptions<never>
+  : [R] extends [never] ? TaskSetOptions<R> | undefined
+  : TaskSetOptions<R> & { layer: object };
+
+/** Words the compiler's error for a call with no options, if its handlers need the services `R`. */
+export type Layerless<R, A> = 0 extends 1 & R ? A : [R] extends [never] ? A
+: { readonly "A handler needs this service. Provide it in the third argument of defineTasks, as { layer }": R };
 
 /**
  * Declares functions that threads can run. Call it at the top level of the module that `meta` names;
@@ -130,27 +162,42 @@ export type OptionsFor<R> = [R] extends [never] ? [TaskSetOptions<R>?] : [TaskSe
  * ```
  */
 export function defineTasks<H extends Record<string, Handler>>(
-  meta: ImportMeta,
+  meta: Layerless<NeedsOf<H>, Meta>,
   handlers: H,
-  ...options: OptionsFor<{ [Name in keyof H]: Needs<ReturnType<H[Name]>> }[keyof H]>
-): Tasks<H> {
-  if (typeof meta?.url !== "string") {
-    throw new TypeError("Cannot define tasks as the first argument must be 'import.meta'");
-  }
-  const set = taskSetOf(options[0] ?? {});
+): Tasks<H>;
+/** The same, with the set's options. */
+export function defineTasks<H extends Record<string, Handler>>(
+  meta: Meta,
+  handlers: H,
+  options: OptionsFor<NeedsOf<H>>,
+): Tasks<H>;
+export function defineTasks(meta: unknown, handlers: Record<string, Handler>, options?: object): object {
+  const module = moduleOf(meta), set = taskSetOf(options ?? {});
   const entries = Object.entries(handlers).map(([name, handler]) => {
     if (typeof handler !== "function") {
       throw new TypeError(
         `Cannot define task ${JSON.stringify(name)} as it must be a function: current value is ${typeof handler}`,
       );
     }
-    const definition = define(meta, name, handler.bind(handlers) as (input: unknown) => unknown, set);
+    const definition = define(module, name, handler.bind(handlers) as (input: unknown) => unknown, set);
     return [name, makerOf(definition)];
   });
   return Object.fromEntries(entries);
 }
 
-const codecs = new WeakSet<object>();
+function moduleOf(meta: any): TaskModule {
+  if (typeof meta?.url === "string") return { url: meta.url, isMain: meta.main, evaluation: meta };
+  if (typeof meta?.filename === "string") {
+    const { href } = globalThis.process.getBuiltinModule("node:url").pathToFileURL(meta.filename);
+    return { url: href, isMain: meta.id === ".", evaluation: meta };
+  }
+  throw new TypeError(
+    "Cannot define tasks as the first argument must be 'import.meta', or in CommonJS 'module'. If you did pass " +
+      "that, a bundler has emptied it: write defineTasks({ url: import.meta.url }, …)",
+  );
+}
+
+const codecs = once("codecs", new WeakSet<object>());
 
 function taskSetOf(
   options: TaskSetOptions<any>,
@@ -224,6 +271,9 @@ export function codec<A, B>(
   return made as unknown as Codec;
 }
 
+/** What the runtime's own types say can be moved. Not every runtime's types have a global name for that. */
+export type PlatformMovable = NonNullable<NonNullable<Parameters<typeof structuredClone>[1]>["transfer"]>[number];
+
 /**
  * Marks buffers or ports inside an input or a result to be moved instead of copied. An input moves
  * only once the pool accepts it; such a task is single-use, and reuse fails with `NotCloneable`.
@@ -240,7 +290,7 @@ export function codec<A, B>(
  * const task = tasks.reverse(transfer(bytes, [bytes.buffer]));
  * ```
  */
-export function transfer<A extends object>(value: A, list: ReadonlyArray<Movable | Transferable>): A {
+export function transfer<A extends object>(value: A, list: ReadonlyArray<Movable | PlatformMovable>): A {
   if (!Array.isArray(list)) {
     throw new TypeError("Cannot transfer as the second argument must list what to move, as in [bytes.buffer]");
   }

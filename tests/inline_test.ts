@@ -1,10 +1,10 @@
 // The inline factory runs a real thread's code, but nothing that guards against a stuck thread applies to it.
 import { assertEquals, assertStringIncludes } from "@std/assert";
-import { Effect, Fiber, Layer } from "effect";
+import { Context, Effect, Fiber, Layer } from "effect";
 import { TestClock } from "effect/testing";
-import { defineTasks, TaskTimedOut, ThreadFactory } from "@spindle/executor";
+import { defineTasks, InvalidConfig, TaskTimedOut, ThreadFactory } from "@spindle/executor";
 import { effects } from "./support/effect_tasks.ts";
-import { failsWith, range, start, test } from "./support/harness.ts";
+import { defectOf, failsWith, range, start, test } from "./support/harness.ts";
 import { runProgram } from "./support/process.ts";
 
 const INLINE = { factory: ThreadFactory.inline() }, TEST_CLOCK = TestClock.layer({ warningDelay: "1 hour" });
@@ -40,4 +40,30 @@ test(
 Deno.test("inline, a task that can never end does not hold the process", async () => {
   const { stderr } = await runProgram("tests/programs/lifetime.ts", ["neverEndsInline"]);
   assertStringIncludes(stderr, "Top-level await promise never resolved");
+});
+
+class Store extends Context.Service<Store, string>()("Store") {}
+const stores = defineTasks(import.meta, {
+  name: () => Store.useSync((name) => name),
+  viaSubtask: (_: void, { subtask }): Promise<string> => subtask(stores.name()),
+}, { layer: Layer.succeed(Store, "real") });
+const others = defineTasks(import.meta, { otherName: () => Store }, { layer: Layer.succeed(Store, "other") });
+
+test("inline, a test replaces the layer of one task set, for one pool", function* ({ makePool }) {
+  const factory = ThreadFactory.inline({ layers: [[stores, (data) => Layer.succeed(Store, data)]] });
+  const mocked = yield* makePool({ factory, threadData: "mock" }), real = yield* makePool();
+  const names = yield* mocked.invokeAll([stores.name(), stores.viaSubtask(), others.otherName()]);
+  assertEquals([...yield* Effect.all(names), yield* real.run(stores.name())], ["mock", "mock", "other", "real"]);
+}, INLINE);
+
+test("layers that are no pairs of a task set and a layer are refused", function* ({ makePool }) {
+  for (const layers of [[stores, Layer.empty], [[{}, Layer.empty]], [[stores, {}]], "all"]) {
+    const pool = Effect.scoped(makePool({ factory: ThreadFactory.inline({ layers } as never) }));
+    assertStringIncludes((yield* defectOf(pool)).message, "'layers' must be an array of pairs");
+  }
+});
+
+test("on Deno, a thread's memoryLimit is refused, and the error names processes", function* ({ makePool }) {
+  const pool = makePool({ factory: ThreadFactory.stoppable({ memoryLimit: 100 }) });
+  assertStringIncludes((yield* failsWith(pool, InvalidConfig)).message, "ThreadFactory.process");
 });

@@ -37,6 +37,7 @@ onTestClock("a pause during a run lets it end, and its ticks are not caught up",
   const series = yield* scheduler.scheduleAtFixedRate(slowFirst, { period: 100, afterRun: noting(ends) });
   yield* TestClock.adjust(50);
   yield* series.pause;
+  assertEquals(yield* series.delay, Duration.infinity);
   yield* TestClock.adjust(300);
   yield* series.resume;
   assertEquals(yield* timesOf(series, 2), [400, 500]);

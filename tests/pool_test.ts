@@ -1,4 +1,5 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { copyFileSync } from "node:fs";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Cause, Context, Effect, Exit, Fiber, Layer, Scope, Stream } from "effect";
 import {
@@ -33,6 +34,7 @@ import {
   untilStats,
   wait,
 } from "./support/harness.ts";
+import { pathOf, temporaryFolder } from "./support/process.ts";
 import { tasks } from "./support/tasks.ts";
 import { trouble } from "./support/trouble.ts";
 
@@ -290,10 +292,12 @@ test("a wrong kind of source or handler names the remedy", function* ({ makePool
 });
 
 test("a task from a second copy of Spindle names both copies", function* ({ makePool }) {
-  const other = yield* Effect.promise(() => import("../lib/definition.ts?second"));
+  using folder = temporaryFolder();
+  for (const file of ["definition.ts", "home.ts"]) copyFileSync(pathOf(`lib/${file}`), `${folder.path}/${file}`);
+  const copy = `file://${folder.path}/definition.ts`, other = yield* Effect.promise(() => import(copy));
   const task = other.makerOf({ name: "double" } as never)(1);
   const { message } = yield* defectOf((yield* makePool()).run(task as never));
-  assert(/second copy of Spindle, at \S+\?second, and this one is at \S+definition.ts\./.test(message), message);
+  assert(/second copy of Spindle, at \S+definition.ts, and this one is at \S+definition.ts\./.test(message), message);
 });
 
 test("submitting and awaiting what has settled stay synchronous", function* ({ makePool }) {

@@ -55,6 +55,35 @@ onProcesses("buffers that a task has dropped do not count", function* ({ makePoo
   for (const megabytes of [1, 5, 5, 10]) yield* pool.run(harmful.churn({ megabytes, times: 1500 / megabytes }));
 });
 
+for (const concurrency of [1, 3]) {
+  onProcesses(`a process that has grown is replaced between tasks (${concurrency})`, function* ({ makePool }) {
+    const pool = yield* makePool({ concurrency, factory: ThreadFactory.process({ recycleAbove: 100 }) });
+    const sizes = [...range(200).map(() => 0), 150, 0, 0, 150, 0];
+    const pids = yield* Stream.runCollect(pool.map(sizes, harmful.leak));
+    const distinct = [...new Set(pids)];
+    assertEquals(pids.map((pid) => distinct.indexOf(pid)).slice(199), [0, 0, 1, 1, 1, 2]);
+    yield* assertStats(pool, { failed: 0, crashedThreads: 0 });
+  });
+}
+
+onProcesses("onOutput gets all that a task prints, before its result", function* ({ makePool, logs }) {
+  let printed: Record<string, string> = {};
+  const onOutput: ProcessOptions["onOutput"] = (text, { thread, stream }) => {
+    if (text === "throw") throw new Error("full");
+    printed[`${thread} ${stream}`] = (printed[`${thread} ${stream}`] ?? "") + text;
+  };
+  const pool = yield* makePool({ name: "p", factory: ThreadFactory.process({ onOutput }) });
+  for (const length of [1, 100_000, ...range(100, 1)]) {
+    const out = "é€".repeat(length), error = "😀".repeat(length);
+    printed = {};
+    yield* pool.run(harmful.print({ out, error }));
+    assertEquals(printed, { "p-thread-1 stdout": out, "p-thread-1 stderr": error });
+  }
+  yield* pool.run(harmful.print({ out: "throw", error: "" }));
+  assertStringIncludes(logs[0].text, "onOutput failed");
+  assertStringIncludes((yield* failsWith(pool.run(harmful.die(3)), ThreadCrashed)).message, "last words");
+});
+
 onProcesses("a full heap fails its task alone", function* ({ makePool }) {
   const pool = yield* makePool({ factory: ThreadFactory.process({ memoryLimit: 64 }) });
   const [crash, next] = yield* pool.invokeAll([harmful.fillHeap(), tasks.double(2)]);

@@ -21,6 +21,7 @@ const LEVELS = {
     "errors",
     "task",
     "definition shared",
+    "home",
   ],
   // The logic, and below `parts` the owners of state.
   "lib/pool": [

@@ -10,11 +10,14 @@ const briefly = (world, use) => Effect.scoped(Effect.flatMap(world.client(), use
 
 scenario("a job and a tick that use up their attempts on lost machines are logged", function* (world) {
   const options = { lockDuration: 300, attempts: 1 }, gate = world.file("gate");
-  const [victim] = yield* world.spawn(1, options), client = yield* world.client();
+  const [victim] = yield* world.spawn(1, { attempts: 1 }), client = yield* world.client();
   yield* client.execute(tasks.gate(gate));
   yield* client.scheduleAtFixedRate(tasks.awaitGate(gate), { name: "tick", period: "1 hour" });
   yield* started(gate, 2);
   victim.kill("SIGKILL");
+  // Its locks are long, or a busy machine could lose them before the tasks have begun. Here they expire.
+  yield* Effect.promise(() => victim.status);
+  yield* world.ask(async (admin) => admin.del("spindle:work:stalled-check", ...await admin.keys("spindle:work:*:lock")));
   yield* world.server(options);
   yield* logged(world, 2);
   assertEquals(world.logs.map((line) => /Task "(\w+)" used all its attempts/.exec(line)?.[1]).sort(), [

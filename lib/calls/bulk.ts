@@ -135,7 +135,7 @@ export function broadcast(pool: Executor, task: Task, options?: SubmitOptions): 
     const nextJob = (): Job => batch.add(new Job(definition, input.fork(), submission, batch, task));
     const values = (): Array<unknown> => batch.exits.map((exit) => (exit as Exit.Success<unknown>).value);
     return Effect.flatMap(
-      batch.run(Effect.sync(() => pool.submitToEach(nextJob))),
+      batch.run(Effect.sync(() => pool.submitToEach(definition, nextJob))),
       (failure) => failure as Exit.Exit<never, unknown> ?? Effect.sync(values),
     );
   });

@@ -5,6 +5,7 @@ import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
 import { InvalidConfig } from "../errors.ts";
 import { close } from "../lifecycle/closing.ts";
+import { onIdleProcess } from "../platform/exit.ts";
 import { Executor } from "../pool/executor.ts";
 import { Parts } from "../pool/parts.ts";
 import { Settings } from "../pool/settings.ts";
@@ -25,6 +26,11 @@ export const makeExecutor: (options: PoolOptions) => Effect.Effect<Executor, Inv
     const settings = yield* validated(() => checkNewPool(options, queue, threads.isElsewhere));
     const parts = new Parts(settings, queue, threads, context), executor = new Executor(parts);
     yield* registerMetrics(() => executor.stats(), parts.telemetry);
+    if (threads.isElsewhere) {
+      // Otherwise the children of a pool that is never closed are killed, and run nothing that they have for their exit.
+      const stopListening = onIdleProcess(() => executor.retireIdle());
+      yield* Effect.addFinalizer(() => Effect.sync(stopListening));
+    }
     yield* open(parts, executor);
     return executor;
   });

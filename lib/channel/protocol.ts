@@ -155,6 +155,7 @@ export interface PoolFault extends Fault {
 /** What the host must know before it can read on. A set with no contents is no longer needed. */
 export type Note =
   | { readonly needs: EffectPart }
+  | { readonly isSpent: true }
   | { readonly page: SharedArrayBuffer }
   | { readonly deque: SharedArrayBuffer }
   | { readonly address: Omit<Address, "isMain"> }

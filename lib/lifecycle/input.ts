@@ -91,6 +91,7 @@ export function keepInput(task: AnyTask, uses: "once" | "many"): Kept {
 /** A task whose input has been read already. Any `ThreadPool` can be given one; a real pool does not read it again. */
 export class ReadTask implements Task {
   declare readonly "~task": Task["~task"];
+  declare readonly "~streamTask": Task["~streamTask"];
   readonly name: string;
   readonly #definition: Definition;
   readonly #input: Kept;

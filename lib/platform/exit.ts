@@ -5,3 +5,12 @@ export function onExit(callback: () => void): void {
   globalThis.addEventListener?.("unload", callback);
   process.on("exit", callback);
 }
+
+const beforeExit = new Set<() => void>();
+const runAll = (): void => beforeExit.forEach((callback) => callback());
+
+/** Calls back whenever the process has nothing left to do. What the callback starts keeps it alive. */
+export function onIdleProcess(callback: () => void): () => void {
+  if (beforeExit.add(callback).size === 1) process.on("beforeExit", runAll);
+  return () => void (beforeExit.delete(callback) && beforeExit.size === 0 && process.off("beforeExit", runAll));
+}

@@ -1,4 +1,4 @@
-import { IS_BUNDLED } from "./threads/entry.ts";
+import { IS_BUNDLED } from "../home.ts";
 
 const errors: Partial<Pick<ErrorConstructor, "prepareStackTrace">> = Error;
 

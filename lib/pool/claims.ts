@@ -7,7 +7,7 @@ export function claimsOf(worker: Worker, { ctl, workers, backlog, stolen }: Part
   if (worker.isLeaving) return Claim.None;
   const ofSubtasks = stolen.has(worker) ? Claim.Stolen : Claim.None, lane = backlog.lanes.ofWorker(worker)?.line;
   // Above `maxSize`, whichever thread ends its task first must leave.
-  if (ctl.state === "STOP" || workers.isAboveMax) return ofSubtasks;
+  if (ctl.state === "STOP" || workers.isAboveMax || worker.isOutdated) return ofSubtasks;
   // These jobs come before any in a window.
   if (worker.pinned.size > 0 || backlog.common.hasAhead || lane?.hasAhead) return ofSubtasks;
   if (lane === undefined) return ofSubtasks | Claim.Common;

@@ -18,9 +18,10 @@ export function getTask(parts: Parts, worker: Worker): void {
   if (settings.beforeExecute !== undefined && !worker.hooks.areDone) return worker.awaitHooks();
   // Beside other jobs, it gets one only from `fillThreads`, after the idle threads.
   if (worker.slots.jobCount > 0) return;
+  if (worker.isOutdated) return workers.recycle(worker);
   if (worker.pinned.size > 0) return runTask(parts, worker, worker.pinned.poll()!);
   if (workers.isAboveMax) return workers.retire(worker, "retired");
-  if (worker.tasksRun >= settings.maxTasksPerThread) return workers.recycle(worker);
+  if (worker.tasksLeft <= 0) return workers.recycle(worker);
   const job = backlog.pollFor(worker);
   if (job === undefined) workers.letIdle(worker);
   else runTask(parts, worker, job);
@@ -35,7 +36,7 @@ export function fillThreads(parts: Parts): void {
   for (let job; workers.hasIdle && (job = backlog.common.poll());) runTask(parts, workers.takeIdle()!, job);
   if (!workers.haveSlotParked) return;
   for (const worker of workers.withSlotParked()) {
-    if (worker.slots.jobCount >= worker.slots.limit) continue;
+    if (worker.slots.jobCount >= worker.slots.limit || worker.isOutdated) continue;
     const job = worker.pinned.poll() ?? (workers.isOnItsWayOut(worker) ? undefined : backlog.pollFor(worker));
     if (job !== undefined) runTask(parts, worker, job);
   }

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import type { Definition } from "../definition.ts";
 import { type StartFailed, TaskCancelled } from "../errors.ts";
 import { CANCELLED, type CancelOptions, type TaskExit } from "../lifecycle/future.ts";
 import type { ReadTask } from "../lifecycle/input.ts";
@@ -77,9 +78,10 @@ export class Executor {
   }
 
   /** Starts the core threads, and at least one, and pins a job from `makeJob` to every thread. */
-  submitToEach(makeJob: () => Job): void {
+  submitToEach(definition: Definition, makeJob: () => Job): void {
     const { workers, ctl } = this.#parts;
     afterReports(this.#parts, () => {
+      workers.introduce(definition); // That may replace the threads.
       while (ctl.state === "RUNNING" && workers.addWorker("broadcast"));
       // Submitted as any other, this one fails with the reason.
       if (ctl.state !== "RUNNING" || workers.usable.size === 0) return this.submit([makeJob()]);
@@ -199,6 +201,11 @@ export class Executor {
   }
 
   // Ending
+
+  retireIdle(): void {
+    const { workers } = this.#parts;
+    decide(this.#parts, () => workers.takeAllIdle().forEach((worker) => workers.retire(worker, "retired")));
+  }
 
   /** Accepts nothing more. Jobs that wait for room were never accepted, so they are rejected. */
   shutdown(event: "shutdown" | "stop" = "shutdown"): void {

@@ -70,6 +70,7 @@ export class Worker {
   #claims: number = Claim.None;
   #wasReady = false;
   #tasksRun = 0;
+  #isOutdated = false;
   /** What its being stopped is blamed on. */
   #blame: string | undefined;
   /** True if a task has been turned away since the last interruption. */
@@ -126,6 +127,16 @@ export class Worker {
     return this.#tasksRun;
   }
 
+  /** How many more tasks it may end before it is replaced. */
+  get tasksLeft(): number {
+    return this.#isOutdated || this.#thread?.isSpent ? 0 : this.#setup.settings.maxTasksPerThread - this.#tasksRun;
+  }
+
+  /** True if its thread may have loaded a module that has changed since. It is given no job at all. */
+  get isOutdated(): boolean {
+    return this.#isOutdated;
+  }
+
   get blame(): string | undefined {
     return this.#blame;
   }
@@ -168,6 +179,10 @@ export class Worker {
     this.slots.clearTimers();
     this.recall();
     this.wake();
+  }
+
+  markOutdated(): void {
+    this.#isOutdated = true;
   }
 
   detach(): void {

@@ -1,4 +1,4 @@
-import { type Address, addressOf } from "../definition.ts";
+import { type Address, addressOf, revisionOf } from "../definition.ts";
 import type { Ctl } from "../lifecycle/ctl.ts";
 import { BackOff } from "../platform/time/back_off.ts";
 import type { Thread } from "../thread/thread.ts";
@@ -32,6 +32,8 @@ export class Workers {
   readonly #abandoned = { running: 0, counted: 0 };
   /** The tasks that this pool's threads are told of, by id. */
   readonly #addresses: Array<Address | undefined> = [];
+  /** The threads have the modules as they were at this revision, or later. */
+  #revision = revisionOf();
   #largest = 0;
   #added = 0;
   #onAdded: ((worker: Worker) => void) | undefined;
@@ -118,8 +120,7 @@ export class Workers {
   freeSlotsOf(worker: Worker): number {
     const { limit, jobCount } = worker.slots, taken = jobCount + worker.pinned.size;
     if (limit <= 1 || worker.isLeaving || this.isOnItsWayOut(worker)) return 0;
-    const left = this.#setup.settings.maxTasksPerThread - worker.tasksRun;
-    return Math.max(0, Math.min(limit, left) - taken);
+    return Math.max(0, Math.min(limit, worker.tasksLeft) - taken);
   }
 
   /** The failures of a module to load, in any thread. */
@@ -152,11 +153,12 @@ export class Workers {
   /** Retires a worker that has run its share of tasks, and adds another if the pool needs it. */
   recycle(worker: Worker): void {
     this.retire(worker, "retired");
-    if (this.#backlog.size > 0 || this.#ctl.workers < this.#least) this.#passLane(worker, this.addWorker("lost"));
+    if (this.#backlog.size + worker.pinned.size > 0 || this.#ctl.workers < this.#least) this.replace(worker);
   }
 
-  /** Tells the threads of a task that is new to this pool. */
+  /** Tells the threads of a task that is new to this pool. If its module has changed, they are replaced. */
   introduce(address: Address): void {
+    if (revisionOf(address.url) > this.#revision) this.#outdate();
     if (this.#addresses[address.id] !== undefined) return;
     this.#addresses[address.id] = address;
     for (const worker of this.#all) if (!worker.isLeaving) worker.thread?.post(addressOf(address));
@@ -213,9 +215,8 @@ export class Workers {
 
   /** True for a worker that is to leave once its jobs have ended. Above max, those are the newest. */
   isOnItsWayOut(worker: Worker): boolean {
-    const { maxTasksPerThread, current: { maxSize } } = this.#setup.settings;
-    if (worker.tasksRun + worker.slots.jobCount >= maxTasksPerThread) return true;
-    return this.isAboveMax && [...this.#counted].indexOf(worker) >= maxSize;
+    if (worker.slots.jobCount >= worker.tasksLeft) return true;
+    return this.isAboveMax && [...this.#counted].indexOf(worker) >= this.#setup.settings.current.maxSize;
   }
 
   /** Empties the idle list. The longest idle is first. */
@@ -281,6 +282,14 @@ export class Workers {
   get #least(): number {
     const { allowCoreTimeout, coreSize } = this.#setup.settings.current;
     return allowCoreTimeout ? 0 : coreSize;
+  }
+
+  /** A thread cannot import a module again, nor what that has imported. */
+  #outdate(): void {
+    this.#revision = revisionOf();
+    this.#loads.clear();
+    for (const worker of this.#all) if (worker.thread !== undefined) worker.markOutdated();
+    for (const worker of this.takeAllIdle()) this.recycle(worker);
   }
 
   #passLane(from: Worker, to: Worker | undefined): void {

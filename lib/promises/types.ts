@@ -59,7 +59,10 @@ export interface Handle<A> {
 
 /** What `submit` gives. */
 export interface Submitted<A> extends Handle<A> {
-  /** Waits until the task is not running, which after a cancellation or a time limit is later than its result. */
+  /**
+   * Waits until the task is not running, which after a cancellation or a time limit is later than its result. With
+   * `hurry`, a handler that awaits and ignores its interruption gets only `interruptGrace`.
+   */
   stopped(options?: { readonly hurry?: boolean }): Promise<void>;
 }
 

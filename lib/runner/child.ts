@@ -4,8 +4,9 @@ import type { Frame, ToMain } from "../channel/messages/letters.ts";
 import { MessageEnd } from "../channel/messages/message_end.ts";
 import type { Signal, ThreadSettings } from "../channel/protocol.ts";
 import { confineToProcess, recycle } from "../codec/encode.ts";
+import { IS_BUNDLED } from "../home.ts";
 import { process } from "../platform/process.ts";
-import { IS_BUNDLED, launch, moduleFor } from "../platform/threads/entry.ts";
+import { launch, moduleFor } from "../platform/threads/entry.ts";
 import { writeAll } from "../platform/threads/output.ts";
 import { killSelf, openPipe } from "../platform/process/pipes.ts";
 import { OURS, spawnStoppable } from "../platform/threads/spawn.ts";
@@ -17,8 +18,9 @@ import type { ThreadMain } from "./thread_main.ts";
 
 /** A child's start. */
 export interface ChildStart extends ThreadSettings {
-  /** In bytes. */
+  /** Both in bytes, beyond what the process has once it has started. */
   readonly memoryLimit: number;
+  readonly recycleAbove: number;
   /** Where the runtime's flags were read, if that is not the working folder. */
   readonly flagsFolder?: string;
 }
@@ -41,7 +43,9 @@ export function main(importEffects?: ImportEffects): void {
   const end = new MessageEnd(report, (memory) => guard.port1.postMessage(memory), (signal) => thread.hear(signal));
 
   const begin = (start: ChildStart): void => {
-    thread = prepareThread(start, end.end, importEffects);
+    let most = Infinity;
+    const isSpent = (): boolean => most < Infinity && process.memoryUsage.rss() > most;
+    thread = prepareThread(start, { end: end.end, isSpent }, importEffects);
     const data: GuardStart = { port: guard.port2, limit: start.memoryLimit, argv: start.argv };
     // Under Node each thread loads what the flags name again, from the working folder.
     const { flagsFolder } = start, cwd = flagsFolder && process.cwd();
@@ -49,6 +53,7 @@ export function main(importEffects?: ImportEffects): void {
     listen<Signal | "ready">(guard.port1, (data) => {
       if (data !== "ready") return thread.hear(data);
       if (cwd) process.chdir(cwd);
+      most = process.memoryUsage.rss() + start.recycleAbove;
       thread.start();
     });
     const url = moduleFor("guard", IS_BUNDLED ? launch?.entry : undefined);

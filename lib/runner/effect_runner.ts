@@ -78,8 +78,8 @@ export class EffectRunner {
   }
 
   /** Builds a task set's layer, once. After a failure, the next task tries again. */
-  provide(set: TaskSet, threadData: unknown, run: Run, flags: number): Promise<void> {
-    const building = this.#building.get(set) ?? this.#build(set, threadData, run, flags);
+  provide(set: TaskSet, layer: unknown, threadData: unknown, run: Run, flags: number): Promise<void> {
+    const building = this.#building.get(set) ?? this.#build(set, layer, threadData, run, flags);
     this.#building.set(set, building);
     building.catch(() => this.#building.delete(set));
     return building;
@@ -141,10 +141,10 @@ export class EffectRunner {
     return sendsSpans ? Context.add(context, Tracer.Tracer, this.link.tracerFor(run)) : context;
   }
 
-  async #build(set: TaskSet, threadData: unknown, run: Run, flags: number): Promise<void> {
-    const layer: Layer.Layer<never, unknown> = typeof set.layer === "function" && !Layer.isLayer(set.layer)
-      ? set.layer(threadData)
-      : set.layer;
+  async #build(set: TaskSet, given: unknown, threadData: unknown, run: Run, flags: number): Promise<void> {
+    const layer: Layer.Layer<never, unknown> = typeof given === "function" && !Layer.isLayer(given)
+      ? given(threadData)
+      : given;
     const context = this.#contextOf(this.#base, run, flags, Kind.ThreadLog);
     const scope = Scope.makeUnsafe();
     const release = Scope.close(scope, Exit.void).pipe(

@@ -4,15 +4,15 @@ import { ThreadEnd } from "../channel/thread_end.ts";
 import { watchUses } from "../codec/built_in.ts";
 import { Payload } from "../codec/payload.ts";
 import { countIdsFrom } from "../codec/shared_input.ts";
+import { ownUrl } from "../home.ts";
 import { process } from "../platform/process.ts";
-import { ownUrl } from "../platform/threads/entry.ts";
 import { writeOutputDirectly } from "../platform/threads/output.ts";
 import { checkBeforeNativeCalls, holdWebLock } from "../platform/threads/stoppable.ts";
 import { listen } from "../platform/threads/thread_port.ts";
 import { deferToHost } from "../platform/threads/thread_process.ts";
 import { type ImportEffects, Runner } from "./runner.ts";
 import { isSubtaskCancellation } from "./subtask_promise.ts";
-import { ThreadMain } from "./thread_main.ts";
+import { ThreadMain, type ThreadParts } from "./thread_main.ts";
 import { importModule, markPoolThread } from "./top_level.ts";
 
 /** What a Worker is started with. */
@@ -27,7 +27,7 @@ export async function main(start: ThreadStart, importEffects?: ImportEffects): P
   // A thread that obeyed an order to leave while it waited for the lock would never give its descriptors back.
   await holdWebLock();
   const { connection, signals } = start;
-  const thread = prepareThread(start, ThreadEnd.of(connection), importEffects, () => signals.close());
+  const thread = prepareThread(start, { end: ThreadEnd.of(connection), giveUp: () => signals.close() }, importEffects);
   // The listener also keeps this thread alive, which a pending `Atomics.waitAsync` does not.
   listen<Signal>(signals, (signal) => thread.hear(signal));
   thread.start();
@@ -36,18 +36,17 @@ export async function main(start: ThreadStart, importEffects?: ImportEffects): P
 /** Sets this thread up. It has yet to say that it is ready. */
 export function prepareThread(
   start: ThreadSettings,
-  end: ThreadEnd,
+  parts: Pick<ThreadParts, "end" | "giveUp" | "isSpent">,
   // Deno would read all that a literal specifier leads to as each thread starts, which for Effect takes 5 ms.
   importEffects: ImportEffects = () => import(ownUrl("lib/runner/effect_runner")),
-  giveUp?: () => void,
 ): ThreadMain {
   deferToHost(start.argv);
   writeOutputDirectly();
   countIdsFrom(start.firstId);
   markPoolThread();
-  watchUses((needs) => end.note({ needs }));
+  watchUses((needs) => parts.end.note({ needs }));
   const runner = new Runner(Payload.fromPort(start.threadData), importModule, importEffects);
-  const thread = new ThreadMain(start, { end, runner, exit: () => process.exit(), giveUp });
+  const thread = new ThreadMain(start, { ...parts, runner, exit: () => process.exit() });
   // Caught here, an error keeps its stack and stays off stderr.
   process.on("uncaughtException", (error) => thread.crash(error));
   process.on("unhandledRejection", (error) => isSubtaskCancellation(error) || thread.crash(error));

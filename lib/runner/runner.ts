@@ -4,9 +4,18 @@ import { encode, nothing } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { Heritage, readTrailer } from "../codec/trailer.ts";
 import { Flag, Kind, type Message, type Request } from "../channel/protocol.ts";
-import { type Address, type Classes, type Definition, findDefinition, findServed, NO_CLASSES } from "../definition.ts";
+import {
+  type Address,
+  type Classes,
+  type Definition,
+  findDefinition,
+  findServed,
+  NO_CLASSES,
+  type TaskSet,
+} from "../definition.ts";
 import { isOfEffect } from "../platform/effect/effect_ids.ts";
 import { launch } from "../platform/threads/entry.ts";
+import { remedyFor } from "../platform/threads/importing.ts";
 import { withStacksAbove } from "../platform/stacks.ts";
 import { graceTimer } from "../platform/time/timers.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
@@ -117,6 +126,10 @@ export class Runner {
     await this.#setups.close();
   }
 
+  protected layerOf(set: TaskSet): unknown {
+    return set.layer;
+  }
+
   #afterPreparing(request: Request, run: Run): Outcome {
     return this.#afterLoading(run, () => this.#prepare(request, run));
   }
@@ -191,12 +204,14 @@ export class Runner {
   async #prepare(request: Request, run: Run): Promise<() => Outcome> {
     const address = request.definition, { url, name } = address;
     const action = launch === undefined ? `load ${url}` : `load from ${launch.entry}`;
-    if (this.#failedImports.has(url)) return startFailure(action, Kind.StillNotLoaded)(this.#failedImports.get(url));
+    if (this.#failedImports.has(url)) {
+      return startFailure(action, Kind.StillNotLoaded, url)(this.#failedImports.get(url));
+    }
     try {
       await this.#importModule(address);
     } catch (error) {
       this.#failedImports.set(url, error);
-      return startFailure(action, Kind.LoadFailed)(error);
+      return startFailure(action, Kind.LoadFailed, url)(error);
     }
     try {
       const definition = findServed(address) ?? findDefinition(url, name);
@@ -213,7 +228,7 @@ export class Runner {
   }
 
   #hasServices({ set }: Definition): boolean {
-    return this.#setups.isOpen(set) && (set.layer === undefined || this.#effects?.provides(set) === true);
+    return this.#setups.isOpen(set) && (this.layerOf(set) === undefined || this.#effects?.provides(set) === true);
   }
 
   /** Runs the setup of a task's set and builds its layer, if it has those, and returns what to do next. */
@@ -225,7 +240,10 @@ export class Runner {
       return startFailure("run its setup")(error);
     }
     try {
-      if (set.layer !== undefined) await (await this.loadEffects()).provide(set, this.#threadData, run, request.flags);
+      const layer = this.layerOf(set);
+      if (layer !== undefined) {
+        await (await this.loadEffects()).provide(set, layer, this.#threadData, run, request.flags);
+      }
       return () => this.run(request, run, definition);
     } catch (error) {
       return startFailure("build its layer")(error);
@@ -269,6 +287,7 @@ function isThenable(value: unknown): boolean {
   return typeof value === "object" && typeof (value as PromiseLike<unknown> | null)?.then === "function";
 }
 
-function startFailure(action: string, kind: Kind = Kind.StartFailed): (error: unknown) => () => Message {
-  return (error) => () => fault(kind, `failed to ${action}: ${summary(error)}`, error);
+function startFailure(action: string, kind: Kind = Kind.StartFailed, url?: string): (error: unknown) => () => Message {
+  return (error) => () =>
+    fault(kind, `failed to ${action}: ${summary(error)}${url ? remedyFor(error, url) : ""}`, error);
 }

@@ -19,8 +19,8 @@ export interface SlotHome {
   readonly subtasks: Subtasks;
   /** False once it is exiting. */
   readonly isServing: boolean;
-  /** False once it has had `maxTasksPerThread`. */
-  readonly hasTasksLeft: boolean;
+  /** False once it has had `maxTasksPerThread`, or is spent. */
+  mayTakeMore(): boolean;
   countTask(): void;
   markHandedOff(): void;
   /** False if condemned. */
@@ -200,7 +200,7 @@ export class SlotLoop implements RunChannel {
     if (!thread.isServing || end.isCondemnedForAnother) return undefined;
     // A task that goes back to the host may have to start before those in the window. And beside other runs, a slot
     // whose turn is over claims nothing: the task would wait behind whichever of them computes next.
-    const mayClaim = wasAccepted && thread.hasTasksLeft && outcome.kind !== Kind.StillNotLoaded &&
+    const mayClaim = wasAccepted && thread.mayTakeMore() && outcome.kind !== Kind.StillNotLoaded &&
       (end.usesOneSlot || now() - this.#turnStarted <= TURN_MILLIS);
     const next = end.finish(this.#slot, report as Message, mayClaim);
     if (next !== undefined && hasClaimed(next)) this.#hasClaimed = true;

@@ -29,6 +29,8 @@ export interface ThreadParts {
   readonly giveUp?: () => void;
   /** For a thread whose event loop is the host's. */
   readonly giveWay?: () => Promise<unknown>;
+  /** Is asked between tasks. Once it is true, the thread takes no more, and the pool replaces it. */
+  readonly isSpent?: () => boolean;
 }
 
 /** The thread as a whole: its life, its signals, and when it takes another slot into use. */
@@ -40,6 +42,7 @@ export class ThreadMain implements SlotHome {
   readonly giveWay: () => Promise<unknown>;
   readonly #mailbox: ThreadMailbox;
   readonly #exitThread: () => void;
+  readonly #isSpent: ThreadParts["isSpent"];
   readonly #loops: Array<SlotLoop> = [];
   readonly #startTimeout: number;
   #tasksLeft: number;
@@ -60,16 +63,13 @@ export class ThreadMain implements SlotHome {
     this.giveWay = parts.giveWay ?? giveWay;
     this.#mailbox = parts.end.mailbox;
     this.#exitThread = parts.exit;
+    this.#isSpent = parts.isSpent;
     this.#tasksLeft = settings.taskLimit;
     this.#startTimeout = settings.startTimeout;
   }
 
   get isServing(): boolean {
     return this.#life === "serving";
-  }
-
-  get hasTasksLeft(): boolean {
-    return this.#tasksLeft > 0;
   }
 
   get subtasks(): Subtasks {
@@ -100,6 +100,14 @@ export class ThreadMain implements SlotHome {
   setLoading(loading: boolean): boolean {
     if (!loading) this.#scheduleRoomCheck();
     return this.#mailbox.setLoading(loading);
+  }
+
+  mayTakeMore(): boolean {
+    if (this.#tasksLeft > 0 && this.#isSpent?.()) {
+      this.#tasksLeft = 0;
+      this.end.note({ isSpent: true });
+    }
+    return this.#tasksLeft > 0;
   }
 
   countTask(): void {
@@ -145,7 +153,7 @@ export class ThreadMain implements SlotHome {
     this.#roomCheckIsDue = false;
     // A task that is about to start comes first, and asks again if it awaits.
     if (!this.isServing || (end.usesOneSlot && this.#loops.some((loop) => loop.isStarting))) return;
-    if (end.hasRoom && end.canOpen) this.#open(Kind.Room, this.hasTasksLeft);
+    if (end.hasRoom && end.canOpen) this.#open(Kind.Room, this.mayTakeMore());
     if (this.#saidHungry || this.#mailbox.isLoading || !this.#subtasks?.isHungry) return;
     this.#saidHungry = true;
     if (end.hasParked) this.send(0, { kind: Kind.Hungry, payload: nothing() });

@@ -6,6 +6,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { Address } from "../definition.ts";
 import { process } from "../platform/process.ts";
 import { launch } from "../platform/threads/entry.ts";
+import { importAnyhow } from "../platform/threads/importing.ts";
 import { isPoolThread } from "../platform/threads/spawn.ts";
 
 /** Set in a pool's thread, and true for code that a task has led to. Every copy of Spindle in the thread shares it. */
@@ -38,7 +39,7 @@ export async function importModule({ url, isMain }: Address): Promise<void> {
   // An entry has imported all that there is.
   if (launch !== undefined) return;
   if (url.startsWith("file:")) refuseUnguardedProgram(new URL(url), isMain);
-  await forTask()!.run(false, () => import(url));
+  await forTask()!.run(false, () => importAnyhow(url));
 }
 
 /** Such a program might open its pool late or never, and meanwhile do in every thread all else that it does. */
@@ -46,7 +47,7 @@ function refuseUnguardedProgram(file: URL, isMain: boolean | undefined): void {
   // Before version 22.18, Node does not tell a module that it is the program.
   if (!(isMain ?? decodeURIComponent(file.pathname) === process.argv[1])) return;
   const source = process.getBuiltinModule("node:fs").readFileSync(file, "utf8");
-  if (/\bimport\.meta\.main\b|\bisMainThread\b/.test(source)) return;
+  if (/\b(import\.meta|require)\.main\b|\bisMainThread\b/.test(source)) return;
   throw new Error(`It is also the program, which every thread would run again. ${KEEP_APART}`);
 }
 

@@ -86,8 +86,12 @@ export class DueTimes {
     return dates;
   }
 
+  get isPaused(): boolean {
+    return this.#resumedAt === Infinity;
+  }
+
   setPaused(isPaused: boolean, isRunning: boolean): void {
-    if (isPaused === (this.#resumedAt === Infinity)) return;
+    if (isPaused === this.isPaused) return;
     this.#resumedAt = isPaused ? Infinity : this.#now();
     if (!isRunning) this.tick = this.#unpaused(this.tick);
   }

@@ -69,7 +69,7 @@ export abstract class Entry extends Completion implements Delayed {
 
   get delay(): Effect.Effect<Duration.Duration> {
     return Effect.sync(() => {
-      if (!this.isDelayed) return Duration.zero;
+      if (!this.isDelayed) return this.isPausedInRun ? Duration.infinity : Duration.zero;
       return this.due === Infinity ? Duration.infinity : Duration.millis(Math.max(0, this.remaining()) / 1000);
     });
   }
@@ -93,6 +93,11 @@ export abstract class Entry extends Completion implements Delayed {
   /** Says that something waits for the run in progress to stop. */
   hurry(): void {
     this.#run?.hurry(this.submission.context);
+  }
+
+  /** True if a run is under way, and no other will follow it until `resume`. */
+  protected get isPausedInRun(): boolean {
+    return false;
   }
 
   protected get isDelayed(): boolean {

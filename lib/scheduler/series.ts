@@ -82,6 +82,10 @@ export class Series extends Entry {
     return (this.exit ?? this.#last) === undefined ? this.#plan!.dueTimes.upcoming(count, !this.isDelayed) : [];
   }
 
+  protected override get isPausedInRun(): boolean {
+    return this.exit === undefined && this.#plan!.dueTimes.isPaused;
+  }
+
   protected setPaused(isPaused: boolean): void {
     const dueTimes = this.#plan?.dueTimes;
     dueTimes?.setPaused(isPaused, !this.isDelayed);

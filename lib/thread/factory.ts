@@ -1,11 +1,13 @@
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import { makers } from "../definition.ts";
 import type { InvalidConfig } from "../errors.ts";
 import { OnDemand } from "../platform/on_demand.ts";
 import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/threads/spawn.ts";
+import type { TaskSetOptions } from "../task.ts";
 import { validated, Validator } from "../validate.ts";
-import { checkEntry, type ThreadOptions } from "./options.ts";
+import { checkEntry, LEAST_MEGABYTES, type ThreadOptions } from "./options.ts";
 import { planOf, type ProcessOptions } from "./process/process_plan.ts";
 import { type Factory, reference } from "./service.ts";
 import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
@@ -18,12 +20,20 @@ export interface ThreadFactory extends Factory {}
 export interface ThreadFactories {
   /** Deno's `node:worker_threads` Worker: can be stopped in the middle of a loop. */
   stoppable(options?: ThreadOptions): Layer.Layer<never>;
+  /** Under Node, each thread's heap can have a limit, in megabytes. A task that passes it fails with `ThreadCrashed`. */
+  stoppable(options: ThreadOptions & { readonly memoryLimit?: number }): Layer.Layer<never, InvalidConfig>;
   /** Deno's web Worker: can have its own permissions, but only stops when its task lets it. */
   web(options?: ThreadOptions & { readonly permissions?: ThreadPermissions }): Layer.Layer<never>;
   /** Child processes: whatever a task does, the host is unharmed, and a stop never misses. */
   process(options?: ProcessOptions): Layer.Layer<never, InvalidConfig>;
   /** No threads, for users' tests: real admission and copying, handlers on the caller's Clock. */
-  inline(): Layer.Layer<never>;
+  inline(options?: InlineOptions): Layer.Layer<never>;
+}
+
+/** The options of `ThreadFactory.inline`. */
+export interface InlineOptions {
+  /** Pairs of a task set and a layer, which is built in place of the set's own. */
+  readonly layers?: ReadonlyArray<readonly [tasks: object, layer: NonNullable<TaskSetOptions<never>["layer"]>]>;
 }
 
 const check = new Validator("create thread factory");
@@ -54,7 +64,32 @@ function processes(options: ProcessOptions | undefined): Factory {
   return { "~kind": { isParallel: true, isElsewhere: true, ...starter } satisfies ThreadKind };
 }
 
-const inline: ThreadKind = { isParallel: false, ...onDemand(inlineModule, (it, spec) => it.startInline(spec)) };
+function inline(options: InlineOptions | undefined): Factory {
+  check.options(options, ["layers"]);
+  const given = options?.layers ?? [], rule = "be an array of pairs, each of a task set and a layer";
+  const layers = new Map((Array.isArray(given) ? given : [given]).map((pair) => {
+    const [tasks, layer] = Array.isArray(pair) ? pair : [], set = makers.get(Object.values(Object(tasks))[0]!)?.set;
+    if (set === undefined || !(Layer.isLayer(layer) || typeof layer === "function")) check.refuse("layers", rule, pair);
+    return [set!, layer];
+  }));
+  const starter = onDemand(inlineModule, (it, spec) => it.startInline(spec, layers));
+  return { "~kind": { isParallel: false, ...starter } satisfies ThreadKind };
+}
+
+/** Deno and Bun take a Worker's limit, and do not keep to it. Throws `InvalidConfig`. */
+function checkHeapLimit(megabytes: number): number {
+  if ("Deno" in globalThis || "Bun" in globalThis) {
+    check.refuse("memoryLimit", "be left out unless under Node; use ThreadFactory.process({ memoryLimit })", megabytes);
+  }
+  return check.limit("memoryLimit", megabytes, LEAST_MEGABYTES);
+}
+
+function stoppable(options?: ThreadOptions & { readonly memoryLimit?: number }): Layer.Layer<never, InvalidConfig> {
+  const given = options?.memoryLimit, names = ["entry", "memoryLimit"];
+  if (given === undefined) return workers(options, names, spawnStoppable);
+  const limited = (limit: number): Layer.Layer<never> => workers(options, names, (it) => spawnStoppable(it, limit));
+  return Layer.unwrap(Effect.map(validated(() => checkHeapLimit(given)), limited));
+}
 
 function workers(options: ThreadOptions | undefined, names: ReadonlyArray<string>, spawn: Spawn): Layer.Layer<never> {
   return Layer.sync(reference, () => {
@@ -77,9 +112,9 @@ function workers(options: ThreadOptions | undefined, names: ReadonlyArray<string
 export const ThreadFactory: Context.Reference<ThreadFactory> & ThreadFactories = Object.assign(
   reference,
   {
-    stoppable: (options) => workers(options, ["entry"], spawnStoppable),
+    stoppable: stoppable as ThreadFactories["stoppable"],
     web: (options) => workers(options, ["entry", "permissions"], (spec) => spawnWeb(spec, options?.permissions)),
     process: (options) => Layer.effect(reference, validated(() => processes(options))),
-    inline: () => Layer.succeed(reference, { "~kind": inline }),
+    inline: (options) => Layer.sync(reference, () => inline(options)),
   } satisfies ThreadFactories,
 );

@@ -4,6 +4,7 @@ import { Scheduler } from "effect/Scheduler";
 import { runForEach } from "effect/Stream";
 import { keep, type Kept, restore } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
+import type { TaskSet } from "../definition.ts";
 import { mustGiveWay } from "../platform/effect/fibers.ts";
 import { ignoreRejections } from "../platform/rejections.ts";
 import { giveWay, nextTurn } from "../platform/time/turns.ts";
@@ -15,19 +16,24 @@ import { type Branch, type SubtaskHome, Subtasks } from "../runner/subtasks.ts";
 /** No thread could steal them, so many may await at once from the start. */
 const SUBTASKS_AT_ONCE = 10_000;
 
+/** Layers that replace those of task sets. */
+export type Layers = ReadonlyMap<TaskSet, unknown>;
+
 /** Runs tasks on the host. Handlers get the Clock of `context` and none of its services, as if in a thread. */
 export class HostRunner extends Runner {
   readonly #clock: Clock.Clock;
+  readonly #layers: Layers | undefined;
   readonly #startTimeout: number;
   #subtasks: Subtasks | undefined;
   #stopIgnoring: (() => void) | undefined;
 
-  constructor(threadData: Payload, context: Context.Context<never>, startTimeout: number) {
+  constructor(threadData: Payload, context: Context.Context<never>, startTimeout: number, layers?: Layers) {
     const clock = Context.get(context, Clock.Clock);
     const base = Context.add(Context.make(Clock.Clock, clock), Scheduler, Context.get(context, Scheduler));
     // The host has imported every task module already.
     super(threadData.fork(), () => {}, new EffectRunner(base, { runForEach }));
     this.#clock = clock;
+    this.#layers = layers;
     this.#startTimeout = startTimeout;
   }
 
@@ -55,6 +61,10 @@ export class HostRunner extends Runner {
     // The runtime looks for unhandled rejections only at the end of a turn.
     if (this.#stopIgnoring !== undefined) await giveWay().then(this.#stopIgnoring);
     this.#subtasks = this.#stopIgnoring = undefined;
+  }
+
+  protected override layerOf(set: TaskSet): unknown {
+    return this.#layers?.get(set) ?? set.layer;
   }
 }
 

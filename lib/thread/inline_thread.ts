@@ -4,13 +4,13 @@ import { MessageEnd } from "../channel/messages/message_end.ts";
 import { endsRun, type Kind } from "../channel/protocol.ts";
 import { soon } from "../platform/time/turns.ts";
 import { ThreadMain } from "../runner/thread_main.ts";
-import { HostRunner } from "./host_runner.ts";
+import { HostRunner, type Layers } from "./host_runner.ts";
 import { MessageThread, type Recipient } from "./message_thread.ts";
 import type { Thread, ThreadSpec } from "./thread.ts";
 
 /** A thread in name only: it runs its tasks on the host. */
-export function startInline(spec: ThreadSpec): Thread {
-  return new MessageThread((recipient) => new InlineCarrier(spec, recipient), spec.wake);
+export function startInline(spec: ThreadSpec, layers?: Layers): Thread {
+  return new MessageThread((recipient) => new InlineCarrier(spec, recipient, layers), spec.wake);
 }
 
 /** Plain calls to a thread's code. Those that could run a handler wait until the pool's decision is complete. */
@@ -22,8 +22,8 @@ class InlineCarrier implements Carrier {
   #runs = 0;
   #isStopped = false;
 
-  constructor(spec: ThreadSpec, recipient: Recipient) {
-    const runner = this.#runner = new HostRunner(spec.threadData, spec.context, spec.startTimeout);
+  constructor(spec: ThreadSpec, recipient: Recipient, layers: Layers | undefined) {
+    const runner = this.#runner = new HostRunner(spec.threadData, spec.context, spec.startTimeout, layers);
     const report = (frame: Frame): void => {
       recipient.receive(frame);
       if (!endsRun(frame.kind as Kind)) return;

@@ -8,6 +8,9 @@ export interface ThreadOptions {
   readonly entry?: URL | string;
 }
 
+/** The lowest `memoryLimit`. With less, a thread may not start. */
+export const LEAST_MEGABYTES = 32;
+
 /** Gives a URL. Throws `InvalidConfig`. */
 export function checkEntry(check: Validator, entry: ThreadOptions["entry"]): string | undefined {
   if (entry === undefined) return undefined;

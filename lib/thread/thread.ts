@@ -65,6 +65,7 @@ export abstract class Thread {
   #subtasks: Inlet | undefined;
   #isLeaving = false;
   #isOnHold = false;
+  #isSpent = false;
   #crash: Fault | undefined;
   #ended: Partial<Fault> | undefined;
 
@@ -107,6 +108,11 @@ export abstract class Thread {
   /** True if its event loop has seen the order to leave. */
   get isLeaving(): boolean {
     return this.#isLeaving;
+  }
+
+  /** True once it has asked to be replaced. */
+  get isSpent(): boolean {
+    return this.#isSpent;
   }
 
   /** Absent until it has had a subtask that another thread could run. */
@@ -166,7 +172,8 @@ export abstract class Thread {
   }
 
   #note(note: Note): void {
-    if (!("needs" in note)) this.note(note);
+    if ("isSpent" in note) this.#isSpent = true;
+    else if (!("needs" in note)) this.note(note);
     else if (!isLoaded(note.needs)) this.#load(note.needs);
   }
 

@@ -9,10 +9,12 @@ import { endsRun, type Fault, type ForInbox, type Note, type Report, type SendSi
 import { HostDeque } from "../channel/subtasks/deque.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
 import { moduleFor } from "../platform/threads/entry.ts";
+import { remedyFor } from "../platform/threads/importing.ts";
 import { MovedStreams } from "../platform/threads/moved_streams.ts";
 import type { Spawn, Spawned } from "../platform/threads/spawn.ts";
 import { receive, threadPort } from "../platform/threads/thread_port.ts";
 import type { ThreadStart } from "../runner/main.ts";
+import { summary } from "../runner/outcome.ts";
 import { settingsFor, type SharesMemory, Thread, type ThreadKind, type ThreadSpec } from "./thread.ts";
 
 /** Making a Worker blocks the host for tens of milliseconds, so all pools together make one per turn of the event loop. */
@@ -46,7 +48,9 @@ class WorkerThread extends Thread implements SharesMemory, HostEnd {
   constructor(spec: ThreadSpec, spawn: Spawn, url: string) {
     super(spec.wake);
     const { name, window } = spec, { port1, port2: port } = new MessageChannel();
-    const onEnd = (): void => this.markEnded({}), onError = (cause: unknown): void => this.markEnded({ cause });
+    const onEnd = (): void => this.markEnded({});
+    const onError = (cause: unknown): void =>
+      this.markEnded({ message: summary(cause) + remedyFor(cause, url), cause });
     const { host, thread: signals } = threadPort(() => this.#worker?.exited?.then(onEnd) ?? onEnd());
     this.#name = name;
     this.#port = port1;

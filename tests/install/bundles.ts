@@ -1,7 +1,7 @@
 // deno task test:install. Each recipe is read from docs/installing.md.
 import { assertEquals, assertStringIncludes } from "@std/assert";
 import { pathOf } from "../support/process.ts";
-import { installTarball, type Scratch, scratch, tools } from "./scratch.ts";
+import { installTarball, type Scratch, scratch } from "./scratch.ts";
 
 const GUIDE = Deno.readTextFileSync(pathOf("docs/installing.md"));
 
@@ -94,11 +94,4 @@ Deno.test("a child with no permissions loads its bundle, whole or split, and can
     for (const file of [".env", "secrets.js"]) built.write(`dist/${file}`, "");
     assertEquals(await built.run("deno", "run", "-A", "dist/main.js"), "NotCapable NotCapable");
   }
-});
-
-Deno.test("the recipe for Vitest works", async () => {
-  using app = await project();
-  Deno.removeSync(`${app.app}/vite.config.js`);
-  Deno.symlinkSync(`${await tools()}/vitest`, `${app.app}/node_modules/vitest`);
-  assertStringIncludes(await app.run("sh", "-c", commandsOf("Vitest")[0]), "1 passed");
 });

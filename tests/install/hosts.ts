@@ -86,6 +86,10 @@ export async function testHosts(t: Deno.TestContext, app: Scratch, ...runtime: [
     assert(/memory/i.test(await answer(...flags, "hosts.js", "outOfMemory")));
   });
 
+  await t.step("a thread that passes its memoryLimit fails its task alone", async () => {
+    assertEquals(await answer("hosts.js", "memoryLimit"), [["ThreadCrashed", true], []]);
+  });
+
   await t.step("flags do not replace the host's permission model", async () => {
     const flags = [name === "node20" ? "--experimental-permission" : "--permission", "--allow-fs-read=."];
     flags.push("--allow-worker", "--allow-child-process", ...name === "node26" ? ["--allow-net"] : []);

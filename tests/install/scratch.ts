@@ -13,7 +13,6 @@ const TOOLS = {
   node24: "npm:node@24.24.0",
   node26: "npm:node@26.15.1",
   vite: "8.4.6",
-  vitest: "4.1.12",
 };
 /** They take a gigabyte, so they are kept between runs. */
 const TOOLS_FOLDER = pathOf("node_modules/.tools");
@@ -46,12 +45,20 @@ export function scratch(env: Record<string, string> = {}) {
 export type Scratch = ReturnType<typeof scratch>;
 
 /** Installs the package as npm would, with the lowest `effect` that it declares. `plain` leaves its modules apart. */
-export async function installTarball(app: Scratch, how: "merged" | "plain" = "merged") {
+export async function installTarball(app: Scratch, how: "merged" | "plain" = "merged", others: Array<string> = []) {
   const tarball = `${app.path}/spindle.tgz`, config = ["--config", pathOf("deno.json")];
   if (how === "merged") await app.run("deno", "task", ...config, "pack", tarball);
   else await app.run("deno", "pack", "--allow-dirty", ...config, "--output", tarball);
   app.write("package.json", `{ "type": "module" }`);
-  await app.run("npm", "install", "--no-audit", "--no-fund", "../spindle.tgz", EFFECT.replace(/npm:|\^/g, ""));
+  await app.run(
+    "npm",
+    "install",
+    "--no-audit",
+    "--no-fund",
+    "../spindle.tgz",
+    EFFECT.replace(/npm:|\^/g, ""),
+    ...others,
+  );
 }
 
 let installing: Promise<string> | undefined;

@@ -1,7 +1,7 @@
 /** The behavioural tests of the pool and the scheduler. The other files test Deno, the docs, or parts in isolation. */
 export const FILES =
   `affinity bulk classes concurrency context crash cron entry hooks interruption jdk_traces keep_alive layer limits
-  monitoring moved_stream pause pool processes promise_face promises queue reentry rejection scheduler scheduler_pools setup
+  monitoring moved_stream pause pool processes promise_face promises queue reentry rejection reload scheduler scheduler_pools setup
   share stream stuck_thread subtask unseen values`.split(/\s+/);
 
 /** For time, only so many of the JDK's 300 scenarios. They test decisions, which no runtime changes. */
@@ -18,7 +18,7 @@ const BOTH = [
   "close() fails the task that calls it",
   // Only on Deno are frames so slow to write that they are left out.
   "the stack of what a handler throws has its frames, and none of the pool's",
-  // It imports a file of the source a second time.
+  // It imports a copy of the source.
   "a task from a second copy of Spindle names both copies",
 ];
 

@@ -3,7 +3,7 @@ import { Effect, Exit, Fiber, Stream } from "effect";
 import { share, type SubmitOptions, type ThreadPool, transfer } from "@spindle/executor";
 import { type Behaviour, type Entry, Ledger } from "./ledger.ts";
 import { pickSizes, type Setup } from "./setup.ts";
-import { boxing, current, type Input, LARGE, tasks } from "./tasks.ts";
+import { boxing, current, type Input, LARGE, reloaded, tasks } from "./tasks.ts";
 import { world } from "./world.ts";
 
 type Call = Effect.Effect<unknown, unknown>;
@@ -25,6 +25,7 @@ export class Calls {
       ...uses.streams ? [this.#stream, this.#pipeline] : [],
       ...uses.broadcasts ? [this.#broadcast] : [],
       ...uses.resizing ? [this.#reconfigure] : [],
+      ...uses.resizing && random.chance(0.3) ? [this.#reload] : [],
       ...uses.crashes && random.chance(0.3) ? [this.#kill] : [],
       ...uses.shutdown && random.chance(0.2) ? [this.#shutdown] : [],
     ];
@@ -202,6 +203,8 @@ export class Calls {
     world.note(`reconfigures ${JSON.stringify(changes)}`);
     return random.chance(0.1) ? this.pool.prestartAllCoreThreads : this.pool.reconfigure(changes);
   };
+
+  #reload = (): Call => (world.note("reloads a module"), this.pool.run(reloaded()));
 
   #kill = (): Call => Effect.sync(() => this.#random.pick([...this.ledger.threads.values()])?.die());
 

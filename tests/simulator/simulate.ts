@@ -9,7 +9,7 @@ import type { SpawnOptions } from "../../lib/platform/threads/spawn.ts";
 import { Executor } from "../../lib/pool/executor.ts";
 import { Parts } from "../../lib/pool/parts.ts";
 import { Settings } from "../../lib/pool/settings.ts";
-import { inlineThreads } from "../../lib/thread/inline_thread.ts";
+import { startInline } from "../../lib/thread/inline_thread.ts";
 import { workerThreads } from "../../lib/thread/worker_thread.ts";
 import { Calls } from "./calls.ts";
 import { checkInvariants } from "./invariants.ts";
@@ -32,7 +32,8 @@ const logger = Logger.make(({ logLevel, message, cause }) => {
 const openChecked = Effect.fnUntraced(function* ({ options, troubles, uses, isRanked }: Setup, ledger: Ledger) {
   const spawn = (options: SpawnOptions) =>
     ledger.threads.getOrInsert(options.name, new SimulatedThread(options, troubles));
-  const threads = uses.inline ? inlineThreads : workerThreads(spawn), context = yield* Effect.context<never>();
+  const threads = uses.inline ? { isParallel: false, start: startInline } : workerThreads(spawn),
+    context = yield* Effect.context<never>();
   const parts = new Parts(new Settings(options), yield* WorkQueue, threads, context);
   const executor = new Executor(parts);
   const pool = yield* Effect.as(open(parts, executor), serviceOf(executor));

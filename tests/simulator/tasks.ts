@@ -86,3 +86,7 @@ export const tasks = defineTasks(import.meta, {
 export const boxing = defineTasks(import.meta, {
   box: async (input: Input, context) => new Boxed(await act(input, context)),
 }, { codecs: [codec(Boxed, ({ id }) => id, (id) => (current.isUsersCode("a codec"), id as never))] });
+
+/** A task of a module that has just been evaluated again, which has the pool replace its threads. */
+export const reloaded = () => defineTasks({ url: "spindle:reloaded" }, { nothing: () => 0 }).nothing();
+reloaded();

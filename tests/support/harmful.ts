@@ -5,9 +5,17 @@ import process from "node:process";
 import { defineTasks, transfer } from "@spindle/executor/task";
 import { Board } from "./board.ts";
 
+const leaked: Array<Uint8Array> = [];
+
 export const harmful = defineTasks(import.meta, {
   pid: () => process.pid,
   close: () => close(),
+  /** Keeps that many megabytes for good. */
+  leak: (megabytes: number) => (leaked.push(new Uint8Array(megabytes * 2 ** 20).fill(1)), process.pid),
+  print({ out, error }: { out: string; error: string }) {
+    process.stdout.write(out);
+    process.stderr.write(error);
+  },
   fillHeap() {
     for (const kept = [];;) kept.push({ list: Array(100).fill(kept.length) });
   },

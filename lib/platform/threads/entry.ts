@@ -1,17 +1,7 @@
 /** Starting a thread from a program's own entry. In a bundle, Spindle's modules have no URLs to be imported by. */
+import { IS_BUNDLED, ownUrl } from "../../home.ts";
 import { process } from "../process.ts";
 import { DEFER_TO_HOST } from "./thread_process.ts";
-
-/** The package's folder and its files' extension, if this is in its own file or in one of the npm package's parts. */
-const HOME = /^(.*\/)lib\/(?:platform\/threads\/entry|spindle\.part\.\w+)(\.[jt]s)(\?|$)/.exec(import.meta.url);
-
-/** True if a bundler has merged Spindle into other modules. */
-export const IS_BUNDLED: boolean = HOME === null;
-
-/** The URL of one of the package's modules or folders, from its path without an extension. Empty in a bundle. */
-export function ownUrl(path: string): string {
-  return HOME === null ? "" : HOME[1] + path + (path.endsWith("/") ? "" : HOME[2]);
-}
 
 const KEY = "@spindle/executor/launch";
 

@@ -51,6 +51,9 @@ export const OURS = "SPINDLE_THREAD";
 const START =
   `import { workerData } from "node:worker_threads"; delete globalThis.require; await main(workerData.${OURS});`;
 
+/** Node aborts the process if a full heap grows by 16 MB before its thread has stopped, as a larger nursery lets it. */
+const YOUNG_MEGABYTES = 6;
+
 const PERMISSIONS_FLAG = "--unstable-worker-options";
 
 /** A `node:worker_threads` Worker refuses the `https:` URLs that JSR gives, but not a module that imports one. */
@@ -63,8 +66,8 @@ export function isPoolThread(): boolean {
   return OURS in Object(workerData) || (!("Deno" in globalThis) && OURS in process.env);
 }
 
-/** Starts a `node:worker_threads` Worker. */
-export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOptions): Spawned {
+/** Starts a `node:worker_threads` Worker. Only Node keeps to `heapLimit`, which is in megabytes. */
+export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOptions, heapLimit = Infinity): Spawned {
   const worker = new NodeWorker(
     launcher(url, START),
     {
@@ -72,6 +75,8 @@ export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOpti
       workerData: { [OURS]: data },
       transferList: transfer as unknown as NodeWorkerOptions["transferList"],
       env: SHARE_ENV, // A copy would need permission to read the environment.
+      ...heapLimit < Infinity &&
+        { resourceLimits: { maxOldGenerationSizeMb: heapLimit, maxYoungGenerationSizeMb: YOUNG_MEGABYTES } },
     },
   );
   // Of an error with its own way to be inspected, as Effect's have, Node passes on only that text.

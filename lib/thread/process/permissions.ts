@@ -2,7 +2,7 @@
 import { fileURLToPath } from "node:url";
 import { isAbsolute, relative, resolve } from "node:path";
 import { mainFolder } from "../../platform/process/child_command.ts";
-import { IS_BUNDLED, ownUrl } from "../../platform/threads/entry.ts";
+import { IS_BUNDLED, ownUrl } from "../../home.ts";
 import type { ThreadPermissions } from "../../platform/threads/spawn.ts";
 import type { Validator } from "../../validate.ts";
 

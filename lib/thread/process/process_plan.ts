@@ -8,13 +8,17 @@ import { importFlags } from "../../platform/process/deno_flags.ts";
 import { moduleFor } from "../../platform/threads/entry.ts";
 import type { ThreadPermissions } from "../../platform/threads/spawn.ts";
 import { optionNames, Validator } from "../../validate.ts";
-import { checkEntry, type ThreadOptions } from "../options.ts";
+import { checkEntry, LEAST_MEGABYTES, type ThreadOptions } from "../options.ts";
 import { holds, permissionFlags } from "./permissions.ts";
 
 /** The options of `ThreadFactory.process`. */
 export interface ProcessOptions extends ThreadOptions {
   /** Megabytes that each process may take beyond the runtime's own, buffers included. Default: no limit. */
   readonly memoryLimit?: number;
+  /** Replaces a process between tasks, once it has grown by this many megabytes. Default: never. */
+  readonly recycleAbove?: number;
+  /** Gets what the processes print, in place of the host's stdout and stderr. A piece may end in the middle of a line. */
+  readonly onOutput?: (text: string, from: OutputSource) => void;
   /** Deno only. Default: those that the host holds in full. It is never more than the host has. */
   readonly permissions?: ThreadPermissions;
   /** Added to the host's environment. */
@@ -25,8 +29,14 @@ export interface ProcessOptions extends ThreadOptions {
   readonly flags?: ReadonlyArray<string>;
 }
 
+/** Where a piece of output comes from. */
+export interface OutputSource {
+  readonly thread: string;
+  readonly stream: "stdout" | "stderr";
+}
+
 /** How one child is started. */
-export interface Command {
+export interface Command extends Pick<ProcessOptions, "onOutput"> {
   readonly args: Array<string>;
   /** Absent for the host's. */
   readonly cwd: string | undefined;
@@ -34,19 +44,21 @@ export interface Command {
   readonly flagsFolder?: string;
   /** Added to the host's environment. */
   readonly env: Readonly<Record<string, string>>;
-  /** In megabytes, or `Infinity`. */
+  /** Both in megabytes, or `Infinity`. */
   readonly memoryLimit: number;
+  readonly recycleAbove: number;
 }
 
 const NAMES = optionNames<ProcessOptions>({
   memoryLimit: true,
+  recycleAbove: true,
+  onOutput: true,
   permissions: true,
   env: true,
   cwd: true,
   flags: true,
   entry: true,
 });
-const LEAST_MEGABYTES = 32;
 const GRANTING = /^(-[^-c]|--(allow-|permission-set))/;
 /** These of Node's and Bun's flags belong to one process only. */
 const HOSTS_OWN = /^(-[eip]|--(eval|print|input-type|inspect|test|watch|hot|cwd))/;
@@ -60,6 +72,8 @@ export function planOf(options: ProcessOptions | undefined): () => Command {
   check.options(options, NAMES);
   const { permissions, env = {}, cwd, flags } = options ?? {};
   const memoryLimit = check.limit("memoryLimit", options?.memoryLimit ?? Infinity, LEAST_MEGABYTES);
+  const recycleAbove = check.limit("recycleAbove", options?.recycleAbove ?? Infinity, 1);
+  const onOutput = check.optionalFunction("onOutput", options?.onOutput);
   const isText = (value: unknown): boolean => typeof value === "string" && !value.includes("\0");
   if (typeof env !== "object" || env === null || Array.isArray(env)) check.refuse("env", "be an object", typeof env);
   for (const [name, value] of Object.entries(env)) {
@@ -79,7 +93,7 @@ export function planOf(options: ProcessOptions | undefined): () => Command {
   const folder = cwd instanceof URL || cwd?.startsWith("file:") ? fileURLToPath(cwd) : cwd ? resolve(cwd) : undefined;
   const imports = isDeno ? [...flags ?? importFlags()] : nodeFlags(flags), entry = checkEntry(check, options?.entry);
   const granted = (): Array<string> => isDeno ? permissionFlags(check, permissions, entry, folder) : [];
-  const common = { env: { ...env }, memoryLimit };
+  const common = { env: { ...env }, memoryLimit, recycleAbove, onOutput };
   granted();
   return () => {
     // Node and Bun look for what the host's flags name, even a package, from the folder in which they start.

@@ -1,8 +1,11 @@
 import { Buffer } from "node:buffer";
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
 import { FrameReader, FrameWriter, letterIn, Pipe } from "../../channel/messages/frames.ts";
 import type { Carrier, Frame, FromGuard, ToGuard, ToMain } from "../../channel/messages/letters.ts";
+import { fork } from "../../platform/effect/fibers.ts";
 import { process } from "../../platform/process.ts";
 import { HOSTS_SIGNALS } from "../../platform/process/child_command.ts";
 import { killGroup } from "../../platform/process/pipes.ts";
@@ -10,7 +13,7 @@ import { OURS } from "../../platform/threads/spawn.ts";
 import { now } from "../../platform/time/clock.ts";
 import { graceTimer } from "../../platform/time/timers.ts";
 import type { ChildStart } from "../../runner/child.ts";
-import { ChildStderr } from "./child_stderr.ts";
+import { ChildOutput, type Listener } from "./child_output.ts";
 import { MessageThread, type Recipient } from "../message_thread.ts";
 import type { Command } from "./process_plan.ts";
 import { settingsFor, type Thread, type ThreadSpec } from "../thread.ts";
@@ -30,10 +33,11 @@ export function startProcess(command: Command, spec: ThreadSpec): Thread {
 class Child implements Carrier {
   readonly #command: Command;
   readonly #recipient: Recipient;
+  readonly #listener: Listener | undefined;
   readonly #frames = new FrameWriter();
   #child!: ChildProcess;
-  #sockets!: Record<"stderr" | "reports" | "requests" | "guard", Socket>;
-  #stderr!: ChildStderr;
+  #sockets!: Record<"stdout" | "stderr" | "reports" | "requests" | "guard", Socket>;
+  #output!: ChildOutput;
   /** All that the child has been sent, until its first report. */
   #unheard: Array<Uint8Array> | undefined = [];
   #wasHeard = false;
@@ -44,9 +48,10 @@ class Child implements Carrier {
   constructor(command: Command, spec: ThreadSpec, recipient: Recipient) {
     this.#command = command;
     this.#recipient = recipient;
+    this.#listener = listenerOf(command, spec);
     this.#spawn();
-    const { memoryLimit, flagsFolder } = command;
-    this.tell({ start: { ...settingsFor(spec), memoryLimit: memoryLimit * 2 ** 20, flagsFolder } });
+    const memoryLimit = command.memoryLimit * 2 ** 20, recycleAbove = command.recycleAbove * 2 ** 20;
+    this.tell({ start: { ...settingsFor(spec), memoryLimit, recycleAbove, flagsFolder: command.flagsFolder } });
   }
 
   get mayBeReading(): boolean {
@@ -97,7 +102,7 @@ class Child implements Carrier {
   #spawn(): void {
     const { args, cwd } = this.#command;
     const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, args, {
-      stdio: ["ignore", "inherit", "pipe", "pipe", "pipe", "pipe"],
+      stdio: ["ignore", this.#listener ? "pipe" : "inherit", "pipe", "pipe", "pipe", "pipe"],
       env: { ...process.env, ...!("Deno" in globalThis) && { [OURS]: "1" }, ...this.#command.env },
       cwd,
       detached: true, // It leads a process group, which is ended with it and which Ctrl-C in a terminal does not reach.
@@ -108,17 +113,19 @@ class Child implements Carrier {
 
     const pipes = (child.pid === undefined ? [] : child.stdio) as unknown as Array<Socket | null | undefined>;
     // A child that could not be started has no pipes, and its error is on the way.
-    const [stderr, reports, requests, guard] = [2, Pipe.Reports, Pipe.Requests, Pipe.Guard].map((fd) =>
+    const [stdout, stderr, reports, requests, guard] = [1, 2, Pipe.Reports, Pipe.Requests, Pipe.Guard].map((fd) =>
       (pipes[fd] ?? new (process.getBuiltinModule("node:net").Socket)()).on("error", () => {})
     );
-    this.#sockets = { stderr, reports, requests, guard };
+    this.#sockets = { stdout, stderr, reports, requests, guard };
     for (const socket of Object.values(this.#sockets)) socket.unref();
-    this.#stderr = new ChildStderr(stderr, () => this.#isRunning);
+    this.#output = new ChildOutput(this.#listener, () => this.#isRunning);
+    this.#output.read(stderr, "stderr");
+    if (this.#listener) this.#output.read(stdout, "stdout");
     const reportFrames = new FrameReader(), guardFrames = new FrameReader();
     reports.on("data", (chunk: Uint8Array) => {
       this.#wasHeard = true;
       this.#unheard = undefined;
-      this.#stderr.afterWriting(() => reportFrames.read(chunk, (frame) => this.#recipient.receive(frame)));
+      this.#output.afterWriting(() => reportFrames.read(chunk, (frame) => this.#recipient.receive(frame)));
     });
     guard.on("data", (chunk: Uint8Array) => guardFrames.read(chunk, (frame) => this.#hear(frame)));
     requests.resume();
@@ -147,13 +154,13 @@ class Child implements Carrier {
     this.#wasHeard = false;
     this.#sockets.reports.resume();
     this.#sockets.stderr.resume();
-    const end = (): void => this.#stderr.afterWriting(() => this.#markDead());
+    const end = (): void => this.#output.afterWriting(() => this.#markDead());
     const cancel = graceTimer(SILENCE_MILLIS, () => this.#wasHeard ? this.#awaitSilence() : end());
     this.#child.once("close", () => (cancel(), end()));
   }
 
   #markDead(): void {
-    const { exitCode, signalCode: signal } = this.#child, stderr = this.#stderr.tail;
+    const { exitCode, signalCode: signal } = this.#child, stderr = this.#output.tail;
     const { memoryLimit } = this.#command;
     const isOverLimit = this.#isOverLimit ||
       (memoryLimit < Infinity && signal !== null && /out of memory/i.test(stderr));
@@ -165,6 +172,18 @@ class Child implements Carrier {
       cause: Object.assign(new Error(how + why), { exitCode, signal, stderr, isOverLimit }),
     });
   }
+}
+
+function listenerOf({ onOutput }: Command, { name, context }: ThreadSpec): Listener | undefined {
+  const log = (error: unknown): void =>
+    void fork(context, Effect.logError("The pool's onOutput failed", Cause.die(error)));
+  return onOutput && ((text, stream) => {
+    try {
+      Promise.resolve(onOutput(text, { thread: name, stream })).catch(log);
+    } catch (error) {
+      log(error);
+    }
+  });
 }
 
 /** The runtime's own error names the program, even when it is the folder that is missing. */

@@ -29,6 +29,13 @@ const hosts = {
   elsewhere: () => open({ cwd: "../elsewhere" }).run(probes.surroundings()),
   moved: () => (process.chdir("../elsewhere"), open().run(probes.surroundings())),
   outOfMemory: () => createPool({ coreSize: 1 }).run(probes.fillHeap()).catch(({ message }) => message),
+  async memoryLimit() {
+    const pool = createPool({ coreSize: 1, factory: ThreadFactory.stoppable({ memoryLimit: 64 }) });
+    return [
+      await pool.run(probes.fillHeap()).catch(({ _tag, message }) => [_tag, /memory limit/.test(message)]),
+      await pool.run(probes.reads([])),
+    ];
+  },
   /** As under Jest. */
   otherRealm: () => ((process.argv = runInNewContext("['a']")), open().run(probes.reads([]))),
   /** Leaves a rejection of its own unhandled, while a pool that runs subtasks on the host is open, and afterwards. */

@@ -1,0 +1,8 @@
+import { defineTasks } from "@spindle/executor/task";
+
+export const tasks = defineTasks(import.meta, {
+  echo: (value) => value,
+  fail() {
+    throw new TypeError("wrong");
+  },
+});
