@@ -17,7 +17,9 @@ scenario("a job and a tick that use up their attempts on lost machines are logge
   victim.kill("SIGKILL");
   // Its locks are long, or a busy machine could lose them before the tasks have begun. Here they expire.
   yield* Effect.promise(() => victim.status);
-  yield* world.ask(async (admin) => admin.del("spindle:work:stalled-check", ...await admin.keys("spindle:work:*:lock")));
+  yield* world.ask(async (admin) =>
+    admin.del("spindle:work:stalled-check", ...await admin.keys("spindle:work:*:lock"))
+  );
   yield* world.server(options);
   yield* logged(world, 2);
   assertEquals(world.logs.map((line) => /Task "(\w+)" used all its attempts/.exec(line)?.[1]).sort(), [
