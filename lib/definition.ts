@@ -52,6 +52,24 @@ export interface Address {
   readonly isMain: boolean | undefined;
   /** True if the host has another task of this name. */
   readonly hasNamesake?: boolean;
+  /** For a call of an actor. */
+  readonly member?: Member;
+}
+
+/** What an actor's call does. */
+export interface Member {
+  /** The name that was given to `defineActor`. */
+  readonly of: string;
+  /** Absent for the call that closes the actor. */
+  readonly method: string | undefined;
+  /** The actor's `idle`. Only the host can read a duration, so it fills this in when the first call is submitted. */
+  idleMillis?: number;
+}
+
+/** What `defineActor` records, beside the `open` that is its definition's handler. */
+export interface ActorType {
+  readonly idle: unknown;
+  readonly onLost: "fail" | "reopen";
 }
 
 /** A module that defines tasks. A dev server or a test runner may evaluate it again. */
@@ -65,6 +83,8 @@ export interface TaskModule {
 /** One handler of a task set. */
 export interface Definition extends Address {
   readonly evaluation?: object;
+  /** For an actor, and for each of its calls. */
+  readonly actor?: ActorType;
   readonly handler: (input: unknown, context: unknown) => unknown;
   readonly set: TaskSet;
 }
@@ -127,7 +147,13 @@ const { definitions, strangers, namesakes, evaluations, revisions, state } = onc
 const keyOf = (url: string, name: string): string => JSON.stringify([url, name]);
 
 /** Records a handler under its module and name. It replaces one from an earlier evaluation of that module. */
-export function define(module: TaskModule, name: string, handler: Definition["handler"], set: TaskSet): Definition {
+export function define(
+  module: TaskModule,
+  name: string,
+  handler: Definition["handler"],
+  set: TaskSet,
+  actor?: ActorType,
+): Definition {
   const { url, isMain, evaluation } = module, last = evaluations.get(url), earlier = findDefinition(url, name);
   if (earlier?.evaluation === evaluation) {
     throw new TypeError(
@@ -142,10 +168,20 @@ export function define(module: TaskModule, name: string, handler: Definition["ha
     evaluations.set(url, current);
     Promise.resolve().then(() => current.isOver = true);
   }
-  const definition = { id: state.ids++, url, name, isMain, evaluation, handler, set };
+  const definition = { id: state.ids++, url, name, isMain, evaluation, handler, set, actor, member: undefined };
   definitions.set(keyOf(url, name), definition);
   if (earlier === undefined) namesakes.set(name, namesakes.has(name));
   return definition;
+}
+
+const members = new WeakMap<Definition, Map<string | undefined, Definition>>();
+
+/** The definition of one of an actor's methods, or with none of its closing. */
+export function memberOf(type: Definition, method: string | undefined): Definition {
+  const known = members.get(type) ?? members.set(type, new Map()).get(type)!, found = known.get(method);
+  if (found !== undefined) return found;
+  const name = method === undefined ? `close ${type.name}` : `${type.name}.${method}`;
+  return known.set(method, { ...type, id: state.ids++, name, member: { of: type.name, method } }).get(method)!;
 }
 
 /** Counts how often a module has been evaluated again. With a URL, gives what that count was at this module's turn. */
@@ -159,8 +195,8 @@ export function findDefinition(url: string, name: string): Definition | undefine
 }
 
 /** What a thread is told of a task. */
-export function addressOf({ id, url, name, isMain }: Address): Address {
-  return { id, url, name, isMain, hasNamesake: namesakes.get(name) };
+export function addressOf({ id, url, name, isMain, member }: Address): Address {
+  return { id, url, name, isMain, member, hasNamesake: namesakes.get(member?.of ?? name) };
 }
 
 /** The tasks of some results of `defineTasks`, added to `earlier`. `refuse` is given the rule that they break. */
@@ -249,6 +285,19 @@ export const NO_CLASSES: Classes = listClasses([]);
 
 /** Something that can be moved between threads: an `ArrayBuffer`, a `MessagePort` or a web stream. */
 export type Movable = ArrayBufferLike | MessagePort | ReadableStream | WritableStream | TransformStream;
+
+/** What is known of a function that may be in an input. */
+export interface CallbackRecord {
+  // deno-lint-ignore no-explicit-any
+  readonly run: (...args: any) => unknown;
+  /** True if it stands, in a handler, for a function of the host. */
+  readonly isStub: boolean;
+  /** The number that inputs name it by. It gets one when it is first sent. */
+  id: number | undefined;
+}
+
+/** By the functions that `callback` has made, and those that handlers are given for them. */
+export const callbacks: WeakMap<object, CallbackRecord> = once("callbacks", new WeakMap());
 
 /** The marks that `transfer` leaves. Absent until the first, which spares other programs a look-up per object. */
 export const transfers: { marks?: WeakMap<object, ReadonlyArray<Movable>> } = once("transfers", {});

@@ -45,6 +45,10 @@ const StartFailedBase: ErrorClass<"StartFailed", { cause?: unknown }> = tagged("
 /** The thread, the task's module or its layer did not start; `cause` is the original error. */
 export class StartFailed extends StartFailedBase {}
 
+const ActorLostBase: ErrorClass<"ActorLost"> = tagged("ActorLost");
+/** The actor's thread has gone, and its state with it. This call did not run, and the next opens the actor anew. */
+export class ActorLost extends ActorLostBase {}
+
 const AllTasksFailedBase: ErrorClass<"AllTasksFailed", { errors: ReadonlyArray<unknown> }> = tagged("AllTasksFailed");
 /** No task of an `invokeAny` succeeded. */
 export class AllTasksFailed<E> extends AllTasksFailedBase {

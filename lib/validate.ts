@@ -19,7 +19,7 @@ const FROM_PISCINA = new Map(Object.entries({
   argv: "a pool has 'threadData'",
   loadBalancer: "a submission has 'affinity'",
   transferList: "mark the input with transfer(value, list)",
-  resourceLimits: "ThreadFactory.process has 'memoryLimit'",
+  resourceLimits: "ThreadFactory.process, and under Node ThreadFactory.stoppable, has 'memoryLimit'",
   env: "ThreadFactory.process has 'env'",
   execArgv: "ThreadFactory.process has 'flags'",
   recordTiming: "a pool always has metrics",

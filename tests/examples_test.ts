@@ -1,5 +1,6 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { DatabaseSync } from "node:sqlite";
+import { inflateSync } from "node:zlib";
 import { range } from "./support/harness.ts";
 import { SERVER_ARGUMENTS, tryHashServer } from "./support/hash_server.ts";
 import { follow, IMPORT_MAP, pathOf, runProgram, spawnDeno, temporaryFolder } from "./support/process.ts";
@@ -101,11 +102,33 @@ Deno.test("the merge sort sorts any count of numbers", async () => {
   assertStringIncludes((await runProgram("examples/merge_sort/main.ts", ["many"])).stderr, "must be a whole number");
 });
 
-Deno.test("the search builds each tenant's index once", async () => {
+Deno.test("the build tool's output runs, and a missing import is named", async () => {
+  using folder = temporaryFolder();
+  const build = (entry: string) =>
+    runProgram("examples/build_tool/main.ts", [entry, folder.path], ["--allow-read", "--allow-write"]);
+  const { stdout, stderr } = await build("lib/runner/main.ts"),
+    [, count, entry] = /Built (\d+).* is (.*)/.exec(stdout)!;
+  assert(Number(count) > 50 && stderr.endsWith(`] ${count} of ${count}`), stderr);
+  assertEquals(typeof (await import(`file://${entry}`)).main, "function");
+  Deno.writeTextFileSync(`${folder.path}/broken.ts`, `import "./gone.ts";`);
+  const broken = await build(`${folder.path}/broken.ts`);
+  assertEquals([broken.code, broken.stderr.includes("gone.ts: ENOENT")], [1, true]);
+});
+
+Deno.test("the fractal has every row, and is a mirror image of itself", async () => {
+  using folder = temporaryFolder();
+  await runProgram("examples/fractal/main.ts", [`${folder.path}/out.png`], ["--allow-read", "--allow-write"]);
+  const bytes = inflateSync(Deno.readFileSync(`${folder.path}/out.png`).subarray(41, -16)), size = 1 + 4 * 1200;
+  const rows = Array.from({ length: 800 }, (_, y) => bytes.subarray(y * size, (y + 1) * size));
+  assert(rows.every((row, y) => row.at(-1) === 255 && (y === 0 || row.equals(rows[800 - y]))));
+  assert(!rows[0].equals(rows[400]));
+});
+
+Deno.test("the search answers from each tenant's own index", async () => {
   assertEquals((await runProgram("examples/tenant_search/main.ts")).stdout.split("\n"), [
-    "bakery, order (new index): Order rye flour; Order more boxes",
-    "garage, order (new index): Order winter tyres",
-    "garage, repair: Repair the lift",
-    "bakery, repair: Repair the oven",
+    "bakery: Order rye flour; Order more boxes",
+    "garage: Order winter tyres",
+    "garage: Repair the lift",
+    "bakery: Repair the oven",
   ]);
 });

@@ -25,7 +25,7 @@ const OF_THREADS =
   "channel channel/memory channel/subtasks codec platform platform/effect platform/threads platform/time";
 
 const ENTRIES = {
-  "lib/task.ts": { effect: "", node: "", folders: "" },
+  "lib/task.ts": { effect: "", node: "", folders: "task" },
   "lib/runner/main.ts": { effect: "", node: IN_EVERY_THREAD, folders: `${OF_THREADS} runner` },
   "lib/thread.ts": {
     effect: "",
@@ -39,8 +39,9 @@ const ENTRIES = {
   "lib/promises.ts": {
     effect: `${CORE} Pipeable`,
     node: `${IN_EVERY_THREAD} os path url`,
-    folders: `${OF_THREADS} calls calls/map calls/stream lifecycle pool pool/affinity pool/context pool/share pool/slots
-      pool/subtasks platform/process promises queue runner thread thread/process`,
+    folders:
+      `${OF_THREADS} calls calls/actors calls/callbacks calls/loops calls/map calls/stream lifecycle pool pool/affinity pool/context pool/share pool/slots
+      pool/subtasks platform/process promises queue runner task thread thread/process`,
   },
   "mod.ts": { effect: `${CORE} ${VALUES} ConfigProvider Cron Pipeable Scheduler Stream` },
 };

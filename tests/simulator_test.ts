@@ -7,6 +7,7 @@ Deno.test("no mix of features and troubles breaks a promise", async () => {
   const { code, stdout, stderr } = await simulate("1500");
   assertEquals([code, stderr], [0, ""]);
   assertEquals(stdout.split("\n").slice(1).map((line) => line.split(":")[0]), [
+    "ActorLost",
     "StartFailed",
     "StateChanged",
     "TaskCancelled",
@@ -22,6 +23,8 @@ Deno.test("no mix of features and troubles breaks a promise", async () => {
     "ThreadRetired",
     "ThreadStarted",
     "ThreadStopped",
+    "a callback",
+    "a loop",
     "a pipeline",
     "a stolen subtask",
     "a value",
@@ -33,6 +36,7 @@ const FOUND_AS = {
   streamDeadlock: "has hung",
   priorityInversion: "is ahead of",
   reenteredReport: "a codec runs within a decision",
+  silentReset: "silently reset",
   runsTwice: /runs twice|though it ran/,
 };
 for (const [fault, symptom] of Object.entries(FOUND_AS)) {

@@ -1,11 +1,16 @@
 // What must compile, and what must not. `deno check` is the test.
 import { Context, Data, Effect, type Exit, Layer, Stream } from "effect";
 import {
+  type ActorLost,
   type AllTasksFailed,
+  type Callback,
+  callback,
+  defineActor,
   defineTasks,
   type InTask,
   type PoolError,
   share,
+  sharedArray,
   subtask,
   type TaskScheduler,
   type ThreadPool,
@@ -108,3 +113,35 @@ value.map.get("a")!.n++;
 value.set.add(2);
 // @ts-expect-error: and its tuples
 value.pair[1].push(3);
+
+const Counter = defineActor(import.meta, "Counter", (_key: string) =>
+  Promise.resolve({
+    total: 0,
+    add: (n: number) => n,
+    *upTo(n: number) {
+      yield n;
+    },
+    addBoth: (a: number, b: number) => a + b,
+  }));
+const Opened = defineActor(
+  import.meta,
+  "Opened",
+  (id: number) => id > 0 ? Effect.succeed({ get: () => id }) : Effect.fail(new Missing()),
+);
+typeOf(pool.run(Counter("a").add(1))).is<Effect.Effect<number, ActorLost | PoolError>>();
+typeOf(pool.stream(Counter("a").upTo(1))).is<Stream.Stream<number, ActorLost | PoolError>>();
+typeOf(pool.run(Opened(1).get())).is<Effect.Effect<number, Missing | ActorLost | PoolError>>();
+// @ts-expect-error: a wrong key
+Counter(1);
+// @ts-expect-error: a field
+Counter("a").total;
+// @ts-expect-error: a method with two inputs
+Counter("a").addBoth(1, 2);
+// @ts-expect-error: a missing layer
+defineActor(import.meta, "Needy", () => needsDatabase);
+defineActor(import.meta, "Served", () => needsDatabase, { layer: Layer.succeed(Database, { size: 1 }), idle: 5 });
+
+typeOf(callback((n: number) => Effect.succeed(String(n)))).is<Callback<[n: number], string>>();
+typeOf(sharedArray(Float64Array, 1)).is<Float64Array>();
+typeOf(pool.reduceRange(1, (from) => tasks.find(from), (count, isThere) => count + Number(isThere), 0))
+  .is<Effect.Effect<number, Missing | PoolError>>();

@@ -1,4 +1,4 @@
-import { defineTasks } from "@spindle/executor/task";
+import { defineActor } from "@spindle/executor/task";
 
 /** Stands for a database. */
 const NOTES: Record<string, Array<string>> = {
@@ -6,21 +6,11 @@ const NOTES: Record<string, Array<string>> = {
   garage: ["Repair the lift", "Order winter tyres"],
 };
 
-/** The indexes of this thread's tenants. A thread can be replaced, so each is built whenever it is missing. */
-const indexes = new Map<string, Map<string, Set<string>>>();
-
-function buildIndex(tenant: string): Map<string, Set<string>> {
+/** The index can be built again from the database, so nobody need be told if it is lost. */
+export const Tenant = defineActor(import.meta, "Tenant", (name: string) => {
   const index = new Map<string, Set<string>>();
-  for (const note of Object.hasOwn(NOTES, tenant) ? NOTES[tenant] : []) {
+  for (const note of Object.hasOwn(NOTES, name) ? NOTES[name] : []) {
     for (const word of note.toLowerCase().split(" ")) index.set(word, (index.get(word) ?? new Set()).add(note));
   }
-  return index;
-}
-
-export const tasks = defineTasks(import.meta, {
-  search({ tenant, word }: { tenant: string; word: string }) {
-    const wasBuilt = indexes.has(tenant);
-    if (!wasBuilt) indexes.set(tenant, buildIndex(tenant));
-    return { notes: [...indexes.get(tenant)!.get(word.toLowerCase()) ?? []], wasBuilt };
-  },
-});
+  return { search: (word: string) => [...index.get(word.toLowerCase()) ?? []] };
+}, { idle: "10 minutes", onLost: "reopen" });

@@ -126,6 +126,9 @@ export function broadcast(pool: Executor, task: Task, options?: SubmitOptions): 
     if (submission.bucket !== undefined) {
       new Validator("broadcast").refuse("affinity", "be left out", options!.affinity);
     }
+    if (definition.actor !== undefined) {
+      new Validator("broadcast").refuse("task", "be no call of an actor, which is in one thread; use 'run'", task.name);
+    }
     if (input.usesTransfer) {
       const name = JSON.stringify(task.name);
       const message = `Cannot broadcast task ${name} as its input uses 'transfer'; let it be copied`;

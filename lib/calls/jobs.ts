@@ -15,24 +15,13 @@ import type { Executor } from "../pool/executor.ts";
 import { Job, type JobSubmission, type Owner } from "../pool/job.ts";
 import type { Task } from "../task.ts";
 import { Validator } from "../validate.ts";
+import { forActor } from "./actors/actor_calls.ts";
+import { bucketOf } from "./buckets.ts";
 
 const check = new Validator("submit");
 /** A loop tends to submit in the same way again and again. */
 const lastSubmissions = new WeakMap<Context.Context<never>, JobSubmission>();
 const lastAged = new WeakMap<JobSubmission, JobSubmission>();
-
-/** Values of `affinity` are hashed to this many buckets, so memory does not grow with their number. */
-const BUCKET_BITS = 12;
-
-export function bucketOf(affinity: string | number): number {
-  let hash = 0x811c9dc5;
-  if (typeof affinity === "number" && (affinity | 0) === affinity) hash = affinity;
-  else {
-    const text = String(affinity);
-    for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 16777619);
-  }
-  return Math.imul(hash, 0x9e3779b1) >>> 32 - BUCKET_BITS;
-}
 
 /** Throws `InvalidConfig`. */
 export function submissionOf(
@@ -51,7 +40,7 @@ export function submissionOf(
     (hasTracer ? Flag.Spans : 0) |
     LogLevel.values.indexOf(Context.get(context, MinimumLogLevel)) << LOG_LEVEL_SHIFT;
   const bucket = options.affinity === undefined ? undefined : bucketOf(options.affinity);
-  const submission = { options, context, call, flags, span, bucket };
+  const submission = { options, context, call, flags, span, bucket, resident: undefined };
   lastSubmissions.set(context, submission);
   return submission;
 }
@@ -60,7 +49,9 @@ export function submissionOf(
 export function makeJob(pool: Executor, task: AnyTask, submission: JobSubmission, owner: Owner): Job {
   const { parts, showsTasks, aging } = pool;
   if (aging !== undefined) submission = aged(submission, Math.floor(parts.timers.now()) / aging);
-  const definition = definitionOf(task), input = copyInput(task, definition, submission, parts.threads.isElsewhere);
+  const definition = definitionOf(task);
+  if (definition.member !== undefined) submission = forActor(submission, definition, task);
+  const input = copyInput(task, definition, submission, parts.threads.isElsewhere);
   if (!(input instanceof Payload)) return new Job(definition, nothing(), { ...submission, refusal: input }, owner);
   // A bulk call never meets the rejection policy.
   const meetsCustomPolicy = submission.call !== "bulk" && typeof parts.settings.current.rejection === "function";

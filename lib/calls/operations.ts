@@ -7,7 +7,9 @@ import type { PoolEvent } from "../pool/types.ts";
 import type { StreamTask, Task } from "../task.ts";
 import { validated } from "../validate.ts";
 import { broadcast, invokeAll, invokeAny } from "./bulk.ts";
+import { HostCalls } from "./callbacks/host_calls.ts";
 import { events } from "./events.ts";
+import { reduceRange } from "./loops/ranges.ts";
 import type { MapRequest } from "./map/mapper.ts";
 import { map } from "./map/pool_map.ts";
 import type { Pulled } from "./pulled.ts";
@@ -27,6 +29,7 @@ export interface Operations extends Omit<PoolOperations, "map" | "mapExit" | "st
 export function operationsOf(pool: Executor): Operations {
   const { settings: { name, closeTimeout, interruptGrace }, telemetry, ctl, terminated } = pool.parts;
   const pacer = new Pacer(pool);
+  pool.answerWith(new HostCalls(pool));
   return {
     run: (task, options) => run(pool, task, options) as never,
     submit: (task, options) => submit(pool, task, options, false) as never,
@@ -36,6 +39,10 @@ export function operationsOf(pool: Executor): Operations {
     map: (toTask, request) => map(pool, toTask, request),
     stream: (task, options) => stream(pool, pacer, task, options),
     broadcast: (task, options) => broadcast(pool, task, options) as never,
+    forRange: (length, toTask, options) =>
+      reduceRange(pool, length, toTask, () => {}, undefined as void, options) as never,
+    reduceRange: (length, toTask, combine, initial, options) =>
+      reduceRange(pool, length, toTask, combine, initial, options) as never,
     reconfigure: (changes) => validated(() => pool.reconfigure(changes)),
     prestartCoreThread: Effect.map(Effect.suspend(() => pool.prestart(1)), (started) => started > 0),
     prestartAllCoreThreads: Effect.suspend(() => pool.prestart(Infinity)),

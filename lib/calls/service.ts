@@ -6,6 +6,7 @@ import type { Future } from "../lifecycle/future.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import type { PoolChanges, PoolEvent, PoolStats } from "../pool/types.ts";
 import type { StreamTask, Task } from "../task.ts";
+import type { RangeOptions, ToTask } from "./loops/ranges.ts";
 import type { MapOptions } from "./map/mapper.ts";
 
 /** How a task of type `T` can end. */
@@ -57,6 +58,16 @@ export interface PoolOperations {
   stream<A, E>(task: StreamTask<A, E>, options?: SubmitOptions): Stream.Stream<A, E | PoolError>;
   /** Runs the task once on each thread, after it has started the core threads, and at least one. */
   broadcast<A, E>(task: Task<A, E>, options?: SubmitOptions): Effect.Effect<Array<A>, E | PoolError>;
+  /** Splits the indexes below `length` into ranges, and runs a task for each. The first failure cancels the rest. */
+  forRange<E>(length: number, toTask: ToTask<unknown, E>, options?: RangeOptions): Effect.Effect<void, E | PoolError>;
+  /** The same, and folds the results on the host, in the order of their ranges. */
+  reduceRange<A, E, B>(
+    length: number,
+    toTask: ToTask<A, E>,
+    combine: (sum: B, result: A) => B,
+    initial: B,
+    options?: RangeOptions,
+  ): Effect.Effect<B, E | PoolError>;
 
   /** All or nothing. `capacity` resizes a bounded queue and never drops what is in it. */
   reconfigure(settings: PoolChanges): Effect.Effect<void, InvalidConfig>;

@@ -2,7 +2,7 @@ import { Payload, type PortPayload } from "../codec/payload.ts";
 import { SharedInput } from "../codec/shared_input.ts";
 import type { Address } from "../definition.ts";
 import { ThreadWindow } from "./memory/window.ts";
-import type { ForInbox, OwnWindow } from "./protocol.ts";
+import type { ForInbox, OwnWindow, Replies } from "./protocol.ts";
 
 /** What a thread has been sent besides its requests. It is itself the thread's shared inputs, by number. */
 export class Inbox extends Map<number, SharedInput> {
@@ -12,6 +12,7 @@ export class Inbox extends Map<number, SharedInput> {
   /** By slot, the inputs of the current runs. */
   readonly #inputs = new Map<number, Payload>();
   readonly #windows: Array<ThreadWindow | undefined> = [];
+  readonly #replies: Array<Replies> = [];
 
   /** `next` takes a message, if one has come. `askForShared` blocks until the host has sent the current task's. */
   constructor(next: () => unknown, askForShared: () => void) {
@@ -48,6 +49,11 @@ export class Inbox extends Map<number, SharedInput> {
     return super.get(id);
   }
 
+  takeReplies(): Array<Replies> {
+    this.readAll();
+    return this.#replies.splice(0);
+  }
+
   readAll(): void {
     while (this.#receive());
   }
@@ -57,6 +63,7 @@ export class Inbox extends Map<number, SharedInput> {
     const message = this.#next() as ForInbox | PortPayload & { slot: number } | undefined;
     if (message === undefined) return false;
     if (typeof message === "number") this.delete(message);
+    else if ("replies" in message) this.#replies.push(message);
     else if ("slot" in message) this.#inputs.set(message.slot, Payload.fromPort(message, this));
     else if ("url" in message) this.#addresses[message.id] = message;
     else if ("window" in message) this.#windows[message.which] = new ThreadWindow(message.window);

@@ -8,9 +8,7 @@ import type { MetricOptions } from "../platform/effect/metric_options.ts";
 /** `isOwn` is false once the task has ended, when the slot may have another. The pool's services then stand in. */
 export interface ConfigRequest {
   readonly isOwn: boolean;
-  readonly id: number;
-  /** Absent if the question of this id is withdrawn. */
-  readonly path?: ReadonlyArray<string | number>;
+  readonly path: ReadonlyArray<string | number>;
 }
 
 /** The ids are the thread's own. The submitter's tracer gives the span others. */

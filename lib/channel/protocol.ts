@@ -92,10 +92,12 @@ export const Kind = {
   SubtaskCount: 26,
   /** A {@linkcode PoolFault}: the outcome of a subtask that the pool has failed. */
   PoolError: 27,
-  /** A `ConfigRequest`, which a `reply` signal answers. */
-  NeedsConfig: 28,
+  /** A question for the host: its number, its `Topic` and its content. */
+  Ask: 28,
   /** `Observations`: spans, and updates of metrics. */
   Observed: 29,
+  /** The thread now keeps state for the key of the slot's task, under this number. Negated: it no longer does. */
+  Resident: 30,
   /** Added to a kind that ends a run: the run has that outcome, and goes on until its cancelled subtasks have ended. */
   Early: 32,
 } as const;
@@ -156,6 +158,7 @@ export interface PoolFault extends Fault {
 export type Note =
   | { readonly needs: EffectPart }
   | { readonly isSpent: true }
+  | { readonly replyWords: SharedArrayBuffer }
   | { readonly page: SharedArrayBuffer }
   | { readonly deque: SharedArrayBuffer }
   | { readonly address: Omit<Address, "isMain"> }
@@ -243,11 +246,25 @@ export interface Answer extends PortPayload {
   readonly kind: Kind;
 }
 
+/** What a question is about. A callback's topic is its own number, which is above these. */
+export const Topic = {
+  /** A `ConfigRequest`. */
+  Config: 0,
+  /** The question of this number needs no answer any more. */
+  Withdrawn: -1,
+  /** The failure that answered the question of this number has been awaited. */
+  Seen: -2,
+} as const;
+
+/** Answers to questions: each one's number, negated if it is a failure, and then its value. A small one is Latin-1. */
+export interface Replies {
+  readonly replies: Array<number | string | PortPayload>;
+}
+
 /** What the host sends to a thread's event loop. */
 export type Signal =
   | { readonly type: "interrupt"; readonly slot: number }
   | { readonly type: "room" }
-  | { readonly type: "reply"; readonly id: number } & PortPayload
   | { readonly type: "answers"; readonly answers: ReadonlyArray<Answer> }
   | { readonly type: "grant"; readonly slot: number }
   | { readonly type: "readInbox" }
@@ -257,7 +274,10 @@ export type Signal =
 export type SendSignal = (signal: Signal, moved?: Array<Transferable>) => void;
 
 /** What a thread keeps until a request needs it. A number is that of a shared input to forget. */
-export type ForInbox = Address | SharedContent | number | { readonly which: OwnWindow; readonly window: WindowAccess };
+export type ForInbox = Address | SharedContent | number | Replies | {
+  readonly which: OwnWindow;
+  readonly window: WindowAccess;
+};
 
 /** How many elements a streaming task may be ahead of its consumer. */
 export const STREAM_LEAD = 16;

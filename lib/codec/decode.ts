@@ -43,6 +43,7 @@ export function mayRunCode({ memory, start }: Payload, classes: Classes): boolea
 export class Decoder extends Reader {
   readonly #classes: Classes;
   readonly #attachments: Attachments | undefined;
+  readonly #stubFor: ((id: number, classes: Classes) => object) | undefined;
   #objects: Array<unknown> | undefined;
   #shapes: Array<ReadShape> | undefined;
   /** Ranges of `#objects`. */
@@ -51,8 +52,10 @@ export class Decoder extends Reader {
   /** Absent until the first object whose parts come later. */
   #putOff: PutOff | undefined;
 
-  constructor(payload: Payload, classes: Classes) {
+  /** `stubFor` makes what a handler is given for a callback. Without it, that is the function itself. */
+  constructor(payload: Payload, classes: Classes, stubFor?: (id: number, classes: Classes) => object) {
     super(payload);
+    this.#stubFor = stubFor;
     this.#classes = classes;
     this.#attachments = payload.attachments;
   }
@@ -201,6 +204,11 @@ export class Decoder extends Reader {
         const box = { value: undefined as unknown }, shared = this.keep(new SharedValue(box, false));
         box.value = this.value();
         return shared;
+      }
+      case Tag.Callback: {
+        const id = this.size(), found = this.#stubFor?.(id, this.#classes) ?? this.#attachments?.callbacks?.get(id);
+        if (found === undefined) throw new RangeError("The encoded value refers to a missing part");
+        return found;
       }
       default:
         throw new RangeError(`The encoded value has the unknown tag ${tag}`);

@@ -7,7 +7,7 @@ import { latin1 } from "./reader.ts";
 import { within } from "./refusal.ts";
 
 /** Up to this many bytes a string is the smaller home, since a block of memory with its views takes 400. */
-const KEPT_AS_TEXT = 1024;
+export const KEPT_AS_TEXT = 1024;
 
 /** Absent while in use: a getter may submit a task of its own, which then needs another encoder. */
 let spare: Encoder | undefined = new Encoder(encodeInstance);
@@ -25,8 +25,8 @@ export function encode(value: unknown, classes: Classes, leavesProcess: boolean 
 }
 
 /** The same for what was thrown. A part that cannot cross arrives as a description. */
-export function encodeThrown(value: unknown, classes: Classes): Payload {
-  return write(value, classes, "thrown", undefined, isChild);
+export function encodeThrown(value: unknown, classes: Classes, leavesProcess: boolean = isChild): Payload {
+  return write(value, classes, "thrown", undefined, leavesProcess);
 }
 
 /** The same for a task's input, followed by `trailer` if there is one. */
@@ -37,6 +37,11 @@ export function encodeInput(
   leavesProcess: boolean = isChild,
 ): Payload {
   return write(input, classes, "input", trailer, leavesProcess);
+}
+
+/** The same for a question to the host, after two numbers that can be read even if it cannot. */
+export function encodeQuestion(id: number, topic: number, content: unknown, classes: Classes | undefined): Payload {
+  return write(content, classes ?? NO_CLASSES, classes ? "output" : "thrown", undefined, isChild, id, topic);
 }
 
 /** The same for what the two ends of a channel say to each other. It may hold their shared memory, and keeps its text. */
@@ -50,6 +55,8 @@ function write(
   role: "input" | "output" | "thrown" | "own",
   trailer: unknown,
   leavesProcess: boolean,
+  id?: number,
+  topic?: number,
 ): Payload {
   const encoder = spare ?? new Encoder(encodeInstance);
   spare = undefined;
@@ -59,6 +66,10 @@ function write(
     encoder.isLenient = role === "thrown";
     encoder.leavesProcess = leavesProcess;
     encoder.keepsText = leavesProcess || role === "own";
+    if (id !== undefined) {
+      encoder.number(id);
+      encoder.number(topic!);
+    }
     encoder.value(value);
     if (trailer !== undefined) writeTrailer(encoder, trailer);
     const payload = encoder.end();

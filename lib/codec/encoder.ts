@@ -1,4 +1,4 @@
-import { type Classes, type Movable, NO_CLASSES, transfers, type TypeCodec } from "../definition.ts";
+import { callbacks, type Classes, type Movable, NO_CLASSES, transfers, type TypeCodec } from "../definition.ts";
 import { isBuffer, isError, isSharedBuffer } from "../platform/realms.ts";
 import { BUILT_IN } from "./built_in.ts";
 import { describe } from "./describe.ts";
@@ -9,7 +9,8 @@ import { joinOverlaps, type Piece } from "./overlaps.ts";
 import { type Attachments, attachmentsOf, INLINE_LIMIT, movedAway, type Payload, replaceIn, SPENT } from "./payload.ts";
 import { Numbering } from "./numbering.ts";
 import { stepTo, symbolRefused, Uncloneable, within } from "./refusal.ts";
-import type { SharedInput } from "./shared_input.ts";
+import { describeCode } from "./remedies.ts";
+import { nextId, type SharedInput } from "./shared_input.ts";
 import { shapeOf } from "./shapes.ts";
 import { WIDE, Writer } from "./writer.ts";
 
@@ -46,6 +47,7 @@ export class Encoder extends Writer {
   #attachments: Attachments | undefined;
   #attached: Map<unknown, number> | undefined;
   #shared: Attachments["shared"];
+  #callbacks: Map<number, object> | undefined;
   /** The objects that a codec is taking apart. They will not exist until their parts have been read. */
   readonly #unbuilt: Array<object> = [];
   /** The objects below this number may lack parts that were put off, when the current codec is to read them. */
@@ -59,11 +61,16 @@ export class Encoder extends Writer {
   /** Ends the payload, and lets go of the objects that were in it. */
   end(): Payload {
     if (this.#shared !== undefined) (this.#attachments ??= attachmentsOf()).shared = this.#shared;
+    if (this.#callbacks !== undefined) (this.#attachments ??= attachmentsOf()).callbacks = this.#callbacks;
     const payload = this.finish(this.#attachments);
     this.#attachedText = 0;
     if (this.#objects.count === 0 && this.#attachments === undefined) return payload;
     this.#objects.truncate(0);
-    this.#attachments = this.#attached = this.#shared = undefined;
+    this.#attachments =
+      this.#attached =
+      this.#shared =
+      this.#callbacks =
+        undefined;
     if (this.#nesting.depth > 0) this.#backTo(0, 0, 0, 0, 0);
     this.#shapes = 0;
     this.#payload = ++payloads;
@@ -117,7 +124,7 @@ export class Encoder extends Writer {
     if (!this.classes.arePlain && !this.isLenient) refuseSymbols(value);
     const keys = Object.keys(value);
     return this.classes.arePlain && hasCode(value)
-      ? keys.filter((key) => typeof value[key as never] !== "function")
+      ? keys.filter((key) => typeof value[key as never] !== "function" || callbacks.has(value[key as never]))
       : keys;
   }
 
@@ -344,9 +351,15 @@ export class Encoder extends Writer {
 
   /** For a function or a symbol. A plain tree drops a function, which in a list leaves `undefined`. */
   #code(value: unknown): void {
+    const callback = callbacks.get(value as object);
     if (this.isLenient) this.text(describe(value));
-    else if (this.classes.arePlain && typeof value === "function" && this.#nesting.depth > 0) this.byte(Tag.Undefined);
-    else throw new Uncloneable(`is a ${typeof value}; send plain data in its place`);
+    else if (callback !== undefined && this.isInput) {
+      (this.#callbacks ??= new Map()).set(callback.id ??= nextId(), value);
+      this.byte(Tag.Callback);
+      this.size(callback.id);
+    } else if (this.classes.arePlain && typeof value === "function" && !callback && this.#nesting.depth > 0) {
+      this.byte(Tag.Undefined);
+    } else throw new Uncloneable(describeCode(value, this.isInput));
   }
 
   #borrow(item: Movable): void {

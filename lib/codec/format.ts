@@ -91,6 +91,8 @@ export const Tag = {
    * codec that the object is in, in the order of these tags. A stored value that has this tag is of version 4.
    */
   Later: 39,
+  /** the number of a `callback`, as a size. It is never stored. */
+  Callback: 40,
 } as const;
 
 /** The base class named for errors that an Effect generator can yield. */

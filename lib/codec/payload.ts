@@ -24,6 +24,10 @@ export interface Attachments {
   root?: unknown;
   /** By number, what the payload names and does not carry. These alone need no port. */
   shared?: ReadonlyMap<number, SharedInput>;
+  /** By number, the callbacks in an input. They stay on the host. */
+  callbacks?: ReadonlyMap<number, object>;
+  /** For an input that has callbacks: runs a function in the async context of its submitter. */
+  asSubmitter?: <A>(run: () => A) => A;
 }
 
 const NONE = Object.freeze([]) as unknown as Array<never>;

@@ -1,5 +1,5 @@
 /** What to tell a user whose value cannot cross. A test follows each of these remedies. */
-import { type Classes, NO_CLASSES } from "../definition.ts";
+import { callbacks, type Classes, NO_CLASSES } from "../definition.ts";
 import { isOfEffect } from "../platform/effect/effect_ids.ts";
 import { isPortOrStream } from "../platform/realms.ts";
 import { hiddenStateOf, isOfRuntime } from "./classes.ts";
@@ -13,6 +13,15 @@ export function describeEffect(value: object): string | undefined {
     return "is an Effect; a handler may return one, but not inside a promise or another value";
   }
   return isOfEffect("Stream", value) ? `is a Stream; ${STREAM_IT}` : undefined;
+}
+
+/** The same for a function or a symbol. */
+export function describeCode(value: unknown, isInput: boolean): string {
+  if (callbacks.has(value as object)) {
+    return "is a callback, which can only be in the input of a task for a pool on this machine, outside any 'share'";
+  }
+  const remedy = isInput && typeof value === "function" ? ", or wrap it in 'callback' to have it run on the host" : "";
+  return `is a ${typeof value}; send plain data in its place${remedy}`;
 }
 
 /** Says what an instance that cannot cross is, and what to do instead. */

@@ -7,6 +7,7 @@ import { Uncloneable, within } from "../codec/refusal.ts";
 import { type SpanIds, trailerOf } from "../codec/trailer.ts";
 import { Call, type Definition } from "../definition.ts";
 import { NotCloneable } from "../errors.ts";
+import { currentContext } from "../platform/effect/async_context.ts";
 import { type Task, transfer } from "../task.ts";
 
 /** A task of either kind. */
@@ -29,7 +30,9 @@ export function copyInput(
       ? trailerOf(set, submitter.span, getFrom(submitter.context))
       : undefined;
     if (task instanceof ReadTask && (!leavesProcess || task.fitsPipe)) return task.payload(trailer);
-    return encodeInput(task.input, set.classes, trailer, leavesProcess);
+    const input = encodeInput(task.input, set.classes, trailer, leavesProcess), { attachments } = input;
+    if (attachments?.callbacks !== undefined) attachments.asSubmitter = currentContext();
+    return input;
   } catch (refusal) {
     return inputRefused(task.name, within("", refusal));
   }

@@ -1,7 +1,7 @@
 /** Finds room for jobs. Call these only within a decision. */
 import * as Exit from "effect/Exit";
 import { ownInput } from "../lifecycle/input.ts";
-import { findRoomInLane, laneOf } from "./affinity/affinity.ts";
+import { failIfLost, findRoomInLane, laneOf } from "./affinity/affinity.ts";
 import { putBack, readAllReports, runTask } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import { refuse, reject } from "./outcomes.ts";
@@ -17,7 +17,7 @@ type Room = "beforeQueue" | "afterQueue" | "idleThread" | "queued" | Worker;
 /** False if there is no room for a newcomer, which never overtakes a job that waits for the same room. */
 export function tryAdmit(parts: Parts, job: Job): boolean {
   const { backlog, workers } = parts, { bucket } = job.submission;
-  const line = bucket === undefined ? backlog.common : laneOf(parts, bucket).line;
+  const line = bucket === undefined ? backlog.common : laneOf(parts, job).line;
   // Only with a queue that is neither empty nor full can an unread report make no difference.
   const isInDoubt = line.size === 0 || backlog.room <= 0 || line.waiterCount > 0;
   if (isInDoubt && (bucket !== undefined || !workers.hasIdle)) readAllReports(parts);
@@ -70,6 +70,7 @@ function findRoom(parts: Parts, job: Job, hasPlace: boolean): Room | undefined {
 /** Gives a job its place. False if there is no room. With `hasPlace`, another has just been dropped for it. */
 function admit(parts: Parts, job: Job, hasPlace = false): boolean {
   const { backlog, workers, actions } = parts, { bucket } = job.submission, wasWaiting = job.state === "waiting";
+  if (bucket !== undefined && failIfLost(parts, job)) return true;
   const room = bucket === undefined ? findRoom(parts, job, hasPlace) : findRoomInLane(parts, job, hasPlace);
   if (room === undefined) return false;
   if (wasWaiting && !backlog.lineOf(job).admitFirstWaiter()) return true;

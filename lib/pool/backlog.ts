@@ -85,9 +85,15 @@ export class Backlog {
   /** Removes the job that a worker is to run next. */
   pollFor(worker: Worker): Job | undefined {
     const { common } = this, own = this.lanes.ofWorker(worker)?.line;
-    if (own?.head === undefined) return common.poll();
-    const isFirst = common.head === undefined || this.#comesBefore(own.head, common.head);
-    return isFirst ? own.poll() ?? common.poll() : common.poll() ?? own.poll();
+    const head = worker.slots.jobCount === 0 ? own?.head : own?.headBeside(() => worker.slots.jobs());
+    if (head === undefined) return common.poll();
+    const isFirst = common.head === undefined || this.#comesBefore(head, common.head);
+    return isFirst ? own!.take(head) ?? common.poll() : common.poll() ?? own!.take(head);
+  }
+
+  /** The jobs that wait for a worker's running job, as they have the same resident. */
+  behind(worker: Worker, job: Job): Array<Job> {
+    return this.lanes.ofWorker(worker)?.line.behind(job) ?? [];
   }
 
   /** Removes the job that `discardOldest` drops for the newcomer, if there is one. */

@@ -1,14 +1,16 @@
 /** Takes accepted jobs to threads, and their results back. Call these only within a decision. */
 import * as Effect from "effect/Effect";
 import { Claim, endsRun, hasClaimed, Kind, type Message, Next, type Report } from "../channel/protocol.ts";
+import { loneNumber } from "../codec/decode.ts";
 import { retain } from "../codec/encode.ts";
 import { claimsOf } from "./claims.ts";
-import type { Sender } from "./context/handler_services.ts";
+import type { Sender } from "./context/questions.ts";
 import type { Job } from "./job.ts";
 import { conclude, concludeEarly, release, settle, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
 import type { Slot } from "./slots/slot.ts";
 import { hearOfStealing, hearOfSubtasks, noteSubtaskEnd } from "./subtasks/adoption.ts";
+import { rootOf } from "./subtasks/subtasks.ts";
 import type { Worker } from "./worker.ts";
 
 /** Decides what a thread with a parked slot does next: run a task, leave, or idle. */
@@ -20,7 +22,7 @@ export function getTask(parts: Parts, worker: Worker): void {
   if (worker.slots.jobCount > 0) return;
   if (worker.isOutdated) return workers.recycle(worker);
   if (worker.pinned.size > 0) return runTask(parts, worker, worker.pinned.poll()!);
-  if (workers.isAboveMax) return workers.retire(worker, "retired");
+  if (workers.isAboveMax && !worker.isKept) return workers.retire(worker, "retired");
   if (worker.tasksLeft <= 0) return workers.recycle(worker);
   const job = backlog.pollFor(worker);
   if (job === undefined) workers.letIdle(worker);
@@ -150,7 +152,8 @@ export function hear(parts: Parts, job: Job | undefined, sender: Sender, message
   else if (kind === Kind.Element) {
     const action = job!.isSettled ? undefined : job!.owner.element!(retain(payload));
     if (action !== undefined) parts.actions.later(action);
-  } else return parts.services.hear(job?.submission.context, sender, message) || hearOfSubtasks(parts, job!, message);
+  } else if (kind === Kind.Ask) parts.questions.hear(job && rootOf(job), sender, payload);
+  else return parts.services.hear(job?.submission.context, sender, message) || hearOfSubtasks(parts, job!, message);
   return true;
 }
 
@@ -195,11 +198,21 @@ function triesNewThread(parts: Parts, worker: Worker, slot: Slot, { kind, next }
   const job = slot.job!, backOff = parts.workers.loadsOf(job.definition.url);
   if (kind === Kind.LoadFailed) backOff.fail();
   const wouldIdle = worker.slots.jobCount === 1 && (next === Next.Parked || (next === Next.Freed && worker.isParked));
-  if (backOff.remaining > 0 || job.isSettled || job.payload.isSpent || worker.isLeaving || !wouldIdle) return false;
+  if (
+    backOff.remaining > 0 || job.isSettled || job.payload.isSpent || worker.isLeaving || worker.isKept || !wouldIdle
+  ) return false;
   worker.pinned.putBack(worker.slots.drop(slot));
   parts.workers.retire(worker, "retired");
   parts.workers.replace(worker);
   return true;
+}
+
+/** A thread that has lost its last resident may have stayed only for that. */
+function noteResident(parts: Parts, worker: Worker, slot: Slot, number: number): void {
+  if (number > 0) return slot.job && parts.residents.add(worker, number, slot.job);
+  if (worker.isLeaving) return; // It lets go of them all, and nobody has asked for that.
+  parts.residents.remove(worker, -number);
+  if (!worker.isKept && parts.workers.takeIfIdle(worker)) getTask(parts, worker);
 }
 
 /** Handles a report that ends no run. */
@@ -207,6 +220,7 @@ function noteProgress(parts: Parts, worker: Worker, report: Report): void {
   const { kind } = report, slot = worker.slot(report.slot), { workers, telemetry } = parts;
   if (kind === Kind.Hungry) hearOfStealing(parts, worker, report);
   if (kind === Kind.Room || kind === Kind.Hungry) return goOn(parts, worker, slot, report);
+  if (kind === Kind.Resident) return noteResident(parts, worker, slot, loneNumber(report.payload)!);
   if (hear(parts, slot.job, worker, report) || worker.isLeaving) return;
   switch (kind) {
     case Kind.Ready:

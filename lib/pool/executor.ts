@@ -6,7 +6,8 @@ import { CANCELLED, type CancelOptions, type TaskExit } from "../lifecycle/futur
 import type { ReadTask } from "../lifecycle/input.ts";
 import { now } from "../platform/time/clock.ts";
 import type { Task } from "../task.ts";
-import { spread } from "./affinity/affinity.ts";
+import { failIfLost, spread } from "./affinity/affinity.ts";
+import type { Answerer } from "./context/questions.ts";
 import { advance, afterReports, decide } from "./decisions.ts";
 import { fillWindows, getTask, readAllReports, readReports, updateClaims } from "./dispatcher.ts";
 import { execute, queueAfter } from "./intake.ts";
@@ -126,6 +127,11 @@ export class Executor {
 
   // Asking and changing
 
+  /** Has handlers' questions on further topics answered. */
+  answerWith(answerer: Answerer): void {
+    this.#parts.questions.add(answerer);
+  }
+
   /** Adds a last step to every decision. It must neither move a job nor run users' code. */
   afterEachDecision(review: () => void): void {
     this.#parts.actions.addReview(review);
@@ -136,7 +142,7 @@ export class Executor {
    * the idle ones that hold the threads which those wait for.
    */
   heldUpBy(isIdle: (job: Job) => boolean): { readonly idle: Array<Job>; waiting(): Array<Job> } {
-    const { workers, backlog: { common, lanes } } = this.#parts, reliable = workers.reliable();
+    const { workers, backlog } = this.#parts, { common, lanes } = backlog, reliable = workers.reliable();
     const held = reliable.filter((worker) => {
       const jobs = worker.slots.jobs(), isFull = jobs.length >= worker.slots.limit || workers.isOnItsWayOut(worker);
       // One that has settled and runs on is stopped only once the others have ended.
@@ -147,9 +153,16 @@ export class Executor {
     const wanted = held.filter((worker) =>
       worker.slots.hasStuck || worker.pinned.size > 0 || linesOf(worker).some((line) => !line.isEmpty)
     );
+    // With `concurrency`, a job can also hold up those of its own resident.
+    const behind = (worker: Worker, job: Job): Array<Job> => isIdle(job) ? backlog.behind(worker, job) : [];
+    const others = reliable.filter((worker) => !wanted.includes(worker));
     return {
-      idle: wanted.flatMap((worker) => worker.slots.jobs().filter(isIdle)),
+      idle: [
+        ...wanted.flatMap((worker) => worker.slots.jobs().filter(isIdle)),
+        ...others.flatMap((worker) => worker.slots.jobs().filter((job) => behind(worker, job).length > 0)),
+      ],
       waiting: () => [
+        ...others.flatMap((worker) => worker.slots.jobs().flatMap((job) => behind(worker, job))),
         ...wanted.flatMap((worker) => worker.pinned.jobs()),
         ...[...new Set(wanted.flatMap(linesOf))].flatMap((line) => [...line.jobs(), ...line.waiters()]),
       ],
@@ -184,6 +197,7 @@ export class Executor {
       settings.change(changes, backlog);
       if (changes.capacity !== undefined) backlog.common.resize(changes.capacity);
       this.#warnIfMaxIsUnreachable();
+      updateClaims(this.#parts); // A thread must know what it may claim before it hears of more slots.
       workers.resize(before, changes.coreSize !== undefined);
       if (settings.current.coreSize > before.coreSize) spread(this.#parts);
     });
@@ -212,7 +226,7 @@ export class Executor {
     const { backlog, workers } = this.#parts;
     decide(this.#parts, () => {
       advance(this.#parts, event);
-      for (const job of backlog.takeHeld()) backlog.lineOf(job).overfill(job);
+      for (const job of backlog.takeHeld()) if (!failIfLost(this.#parts, job)) backlog.lineOf(job).overfill(job);
       for (const job of backlog.takeBackAll(backlog.waiters())) reject(this.#parts, job, "shutdown");
       // Those that stayed only to serve a moved stream now go.
       for (const worker of workers.all) if (worker.isLeaving) worker.wake();

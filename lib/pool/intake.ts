@@ -101,6 +101,7 @@ function applyPolicy(parts: Parts, job: Job, policy: RejectionPolicy): void {
   if (policy === "wait") return parts.backlog.lineOf(job).waitForRoom(job);
   for (const worker of parts.workers.all) worker.markWanted();
   if (typeof policy === "function") consult(parts, job, policy);
+  else if (policy === "callerRuns" && job.submission.resident !== undefined) reject(parts, job, "resident");
   else if (policy === "callerRuns") runOnCaller(parts, job);
   else if (policy === "abort") reject(parts, job, "saturated");
   else if (policy === "discard" || !admitByEvicting(parts, job)) reject(parts, job, "discarded");

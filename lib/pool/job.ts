@@ -19,6 +19,14 @@ export const NOBODY: Holder<Job> = new Holder("new");
 /** An exit, or a function that gives the same one each time. That runs users' code, so no decision may call it. */
 export type Ending = TaskExit | (() => TaskExit) & { readonly _tag?: undefined };
 
+/** State that a thread keeps for one key. Its jobs have one bucket, and run one at a time. */
+export interface Resident {
+  /** Equal for equal keys. */
+  readonly name: string;
+  /** The error for the first job after the state was lost with this thread. With none, that job runs. */
+  readonly lostWith: ((thread: string) => unknown) | undefined;
+}
+
 /** A submission, with what a thread is told of it. */
 export interface JobSubmission extends Submission {
   /**
@@ -30,6 +38,8 @@ export interface JobSubmission extends Submission {
   readonly span: SpanIds | undefined;
   /** The hash of its `affinity`, if it has one. */
   readonly bucket: number | undefined;
+  /** For a job that uses state which its thread keeps. */
+  readonly resident: Resident | undefined;
   /** Why the input cannot cross. The job fails when it is submitted, so that its owner hears of it as of any other. */
   readonly refusal?: NotCloneable;
 }
@@ -76,7 +86,8 @@ export class Job implements QueuedTask {
   /** A job that has both has settled, and may still be running. */
   #holder: Holder<Job> | undefined = NOBODY;
   #ending: Ending | undefined = undefined;
-  #isInterrupted = false;
+  /** `forced` is by a time limit. */
+  #interruption: "none" | "asked" | "forced" = "none";
   #limits: Limits | undefined = undefined;
   #submittedAt: number | undefined = undefined;
   #order = 0;
@@ -125,7 +136,12 @@ export class Job implements QueuedTask {
   }
 
   get isInterrupted(): boolean {
-    return this.#isInterrupted;
+    return this.#interruption !== "none";
+  }
+
+  /** True if its interruption is no reason to stop its thread by force, which would lose that thread's residents. */
+  get isSpared(): boolean {
+    return this.#interruption === "asked" && this.submission.resident !== undefined;
   }
 
   /** True until the job is given to a thread, or settles. */
@@ -211,9 +227,9 @@ export class Job implements QueuedTask {
   }
 
   /** Settles a job that is, or may be, running. Its limits hold until it is done. */
-  settleEarly(ending: Ending, isInterrupted: boolean): void {
+  settleEarly(ending: Ending, interruption: "none" | "asked" | "forced"): void {
     this.#ending = ending;
-    this.#isInterrupted = isInterrupted;
+    if (interruption !== "none" && this.#interruption !== "forced") this.#interruption = interruption;
   }
 
   /** As an action, a job tells its owner that it has settled. That saves a closure for each. */
@@ -225,7 +241,7 @@ export class Job implements QueuedTask {
   finish(ending: Ending): void {
     this.#ending = ending;
     this.#holder = undefined;
-    this.#isInterrupted = false;
+    this.#interruption = "none";
     if (this.#limits !== undefined) this.limit(undefined);
   }
 }

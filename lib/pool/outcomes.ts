@@ -26,12 +26,13 @@ const REJECTIONS = {
   shutdown: "is shut down",
   discarded: "is full, and discarded it",
   evicted: "is full, and dropped it for a newer task",
+  resident: "is full, and 'callerRuns' cannot run a task whose state is in a thread; pass 'waitForRoom'",
 };
 
 /** Settles a job that is not running. Subtasks of it that are, are cancelled, and it is done when they are. */
 export function settle(parts: Parts, job: Job, exit: Ending, tally: Tally): void {
   if (parts.subtasks.hasChildren(job)) {
-    job.settleEarly(exit, true);
+    job.settleEarly(exit, "asked");
     cancelSubtasks(parts, job);
   } else finish(parts, job, exit);
   announce(parts, job, tally);
@@ -46,8 +47,9 @@ export function refuse(parts: Parts, job: Job, exit: TaskExit, tally: Tally): vo
 }
 
 /** Fails a job that is in nobody's hands with `TaskRejected`. */
-export function reject(parts: Parts, job: Job, reason: TaskRejected["reason"]): void {
-  const message = `Cannot run task ${job.label} as pool ${parts.settings.label} ${REJECTIONS[reason]}`;
+export function reject(parts: Parts, job: Job, why: keyof typeof REJECTIONS): void {
+  const message = `Cannot run task ${job.label} as pool ${parts.settings.label} ${REJECTIONS[why]}`;
+  const reason = why === "resident" ? "saturated" : why;
   const exit = Exit.fail(new TaskRejected({ reason, message }));
   if (reason === "discarded" || reason === "evicted") settle(parts, job, exit, "rejected");
   else refuse(parts, job, exit, "rejected");
@@ -97,7 +99,10 @@ function abortAlone(parts: Parts, job: Job, earlyExit: EarlyExit, tally: Tally, 
   if (state === "done") return false;
   if (abortWaiting(parts, job, earlyExit, tally)) return true;
   const neverBegins = job.holder!.disown(job, interrupt);
-  job.settleEarly(job.ending ?? earlyExit(job, !neverBegins), interrupt || job.isInterrupted);
+  job.settleEarly(
+    job.ending ?? earlyExit(job, !neverBegins),
+    !interrupt ? "none" : tally === "failed" ? "forced" : "asked",
+  );
   if (state === "stopping") return false;
   announce(parts, job, tally);
   return true;
@@ -159,6 +164,7 @@ function finish({ sharedInputs, subtasks, actions }: Parts, job: Job, exit: Endi
 
 function announce(parts: Parts, job: Job, tally: Tally): void {
   if (!job.isSubtask && typeof job.ending !== "function") parts.telemetry.count(tally);
+  if (parts.questions.announce(job, !job.isInterrupted || tally === "succeeded")) return;
   if (tally !== "succeeded" || job.mayBeRunning || !job.owner.succeeded?.()) parts.actions.later(job);
 }
 

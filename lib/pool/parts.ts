@@ -6,7 +6,9 @@ import { UnseenFailures } from "../lifecycle/unseen.ts";
 import { ClockTimers } from "../platform/time/clock_timers.ts";
 import type { WorkQueue } from "../queue/work_queue.ts";
 import type { ThreadKind } from "../thread/thread.ts";
+import { Residents } from "./affinity/residents.ts";
 import { Backlog } from "./backlog.ts";
+import { Questions } from "./context/questions.ts";
 import { Stolen } from "./subtasks/stolen.ts";
 import { Caller } from "./caller.ts";
 import { HandlerServices } from "./context/handler_services.ts";
@@ -33,6 +35,8 @@ export class Parts implements WorkerSetup {
   readonly services: HandlerServices;
   readonly ctl: Ctl = new Ctl();
   readonly actions: Actions = new Actions();
+  readonly questions: Questions = new Questions(this.actions);
+  readonly residents: Residents = new Residents();
   readonly terminated: Deferred.Deferred<void> = Deferred.makeUnsafe();
   readonly subtasks: Subtasks = new Subtasks();
   readonly stolen: Stolen = new Stolen();
@@ -54,6 +58,7 @@ export class Parts implements WorkerSetup {
     this.telemetry = new Telemetry(settings.name, context, this.actions);
     this.sharedInputs = new SharedInputs(this.workers);
     this.services = new HandlerServices(context, this.actions, this.telemetry);
+    this.questions.add({ hear: this.services.loadConfig });
   }
 }
 

@@ -9,6 +9,7 @@ import type { Job } from "./job.ts";
 import { abort, abortAll, settle, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
 import type { Grace, Slot } from "./slots/slot.ts";
+import { rootOf } from "./subtasks/subtasks.ts";
 import type { Rung, Worker } from "./worker.ts";
 
 /** After this many failed starts in a row, with no thread working, the tasks that wait fail together. */
@@ -154,8 +155,10 @@ function loadingTimedOut(parts: Parts, worker: Worker, slot: Slot): void {
 
 function gracePassed(parts: Parts, worker: Worker, slot: Slot, grace: Grace): void {
   const { ctl, backlog, settings, workers } = parts;
+  if (slot.job && rootOf(slot.job).isSpared && ctl.state !== "STOP") return slot.checkLater(grace);
   const isFull = worker.slots.jobCount >= settings.current.concurrency || workers.isOnItsWayOut(worker);
-  const isWanted = isFull && (!backlog.isEmpty || worker.isWanted || worker.pinned.size > 0);
+  const holdsUpOwn = slot.job !== undefined && backlog.behind(worker, slot.job).length > 0;
+  const isWanted = holdsUpOwn || isFull && (!backlog.isEmpty || worker.isWanted || worker.pinned.size > 0);
   const phase = slot.checkGrace(grace, ctl.state !== "RUNNING" ? "shutdown" : isWanted ? "task" : "none");
   if (phase === undefined) return worker.slots.markUnstuck(slot);
   if (!worker.slots.condemn(slot, phase)) return;

@@ -71,6 +71,7 @@ export class Worker {
   #wasReady = false;
   #tasksRun = 0;
   #isOutdated = false;
+  #isKept = false;
   /** What its being stopped is blamed on. */
   #blame: string | undefined;
   /** True if a task has been turned away since the last interruption. */
@@ -129,12 +130,18 @@ export class Worker {
 
   /** How many more tasks it may end before it is replaced. */
   get tasksLeft(): number {
-    return this.#isOutdated || this.#thread?.isSpent ? 0 : this.#setup.settings.maxTasksPerThread - this.#tasksRun;
+    if (this.#isOutdated || this.#isKept) return this.#isOutdated ? 0 : Infinity;
+    return this.#thread?.isSpent ? 0 : this.#setup.settings.maxTasksPerThread - this.#tasksRun;
   }
 
   /** True if its thread may have loaded a module that has changed since. It is given no job at all. */
   get isOutdated(): boolean {
     return this.#isOutdated;
+  }
+
+  /** True while its thread keeps state that tasks rely on. The pool does not retire it of its own accord. */
+  get isKept(): boolean {
+    return this.#isKept;
   }
 
   get blame(): string | undefined {
@@ -179,6 +186,10 @@ export class Worker {
     this.slots.clearTimers();
     this.recall();
     this.wake();
+  }
+
+  setKept(isKept: boolean): void {
+    this.#isKept = isKept;
   }
 
   markOutdated(): void {

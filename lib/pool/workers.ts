@@ -62,8 +62,9 @@ export class Workers {
     return this.#all.some((worker) => worker.wasReady && !worker.isLeaving);
   }
 
+  /** True if there are too many threads, and some that could leave. */
   get isAboveMax(): boolean {
-    return this.#ctl.workers > this.#setup.settings.current.maxSize;
+    return this.#ctl.workers > this.#setup.settings.current.maxSize && [...this.#counted].some(({ isKept }) => !isKept);
   }
 
   get activeCount(): number {
@@ -182,7 +183,9 @@ export class Workers {
 
   /** Lets a parked worker idle, with a keep-alive if the pool could do without it. */
   letIdle(worker: Worker): void {
-    const keepAlive = this.#ctl.workers > this.#least ? this.#setup.settings.current.keepAlive : Infinity;
+    const keepAlive = this.#ctl.workers > this.#least && !worker.isKept
+      ? this.#setup.settings.current.keepAlive
+      : Infinity;
     if (keepAlive === 0) return this.retire(worker, "retired");
     this.#idle.push(worker);
     worker.idle(keepAlive);
@@ -216,7 +219,9 @@ export class Workers {
   /** True for a worker that is to leave once its jobs have ended. Above max, those are the newest. */
   isOnItsWayOut(worker: Worker): boolean {
     if (worker.slots.jobCount >= worker.tasksLeft) return true;
-    return this.isAboveMax && [...this.#counted].indexOf(worker) >= this.#setup.settings.current.maxSize;
+    if (!this.isAboveMax || worker.isKept) return false;
+    const keptFirst = [...this.#counted].sort((a, b) => Number(b.isKept) - Number(a.isKept));
+    return keptFirst.indexOf(worker) >= this.#setup.settings.current.maxSize;
   }
 
   /** Empties the idle list. The longest idle is first. */
@@ -233,7 +238,7 @@ export class Workers {
   resize(before: Changeable, coreWasSet: boolean): void {
     const { coreSize, keepAlive, allowCoreTimeout, growth } = this.#setup.settings.current;
     for (const worker of this.#all) worker.slots.updateLimit();
-    while (this.isAboveMax && this.hasIdle) this.retire(this.#idle[0], "retired");
+    for (const worker of [...this.#idle]) if (this.isAboveMax && !worker.isKept) this.retire(worker, "retired");
 
     const expireSooner = keepAlive < before.keepAlive || (allowCoreTimeout && !before.allowCoreTimeout);
     if (expireSooner || (coreWasSet && this.#ctl.workers > coreSize)) {

@@ -120,6 +120,9 @@ function callsOf(pool: Operations, { context, run }: PromisedRun): PromiseCalls 
     },
     stream: (task, options) => toIterable(pool.stream(task, options), options),
     broadcast: (task, options) => toPromise(pool.broadcast(task, options), context, options),
+    forRange: (length, toTask, options) => toPromise(pool.forRange(length, toTask, options), context, options),
+    reduceRange: (length, toTask, combine, initial, options) =>
+      toPromise(pool.reduceRange(length, toTask, combine, initial, options), context, options),
     reconfigure: (changes) =>
       toValue(
         pool.reconfigure(

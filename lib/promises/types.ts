@@ -3,6 +3,7 @@ import type * as Duration from "effect/Duration";
 import type * as Effect from "effect/Effect";
 import type * as Exit from "effect/Exit";
 import type * as Layer from "effect/Layer";
+import type { RangeOptions, ToTask } from "../calls/loops/ranges.ts";
 import type { MapOptions } from "../calls/map/mapper.ts";
 import type { PoolConfig } from "../calls/service.ts";
 import type { InvalidConfig } from "../errors.ts";
@@ -120,6 +121,16 @@ export interface PromiseCalls {
   stream<A>(task: StreamTask<A>, options?: SubmitOptions): AsyncIterable<A>;
   /** Runs a task once on each thread. */
   broadcast<A>(task: Task<A>, options?: SubmitOptions): Promise<Array<A>>;
+  /** Splits the indexes below `length` into ranges, and runs a task for each. The first failure cancels the rest. */
+  forRange(length: number, toTask: ToTask, options?: RangeOptions): Promise<void>;
+  /** The same, and folds the results on the host, in the order of their ranges. */
+  reduceRange<A, B>(
+    length: number,
+    toTask: ToTask<A>,
+    combine: (sum: B, result: A) => B,
+    initial: B,
+    options?: RangeOptions,
+  ): Promise<B>;
 
   /** Applies all of the changes, or throws `InvalidConfig` and applies none. */
   reconfigure(changes: Omit<PoolChanges, "rejection"> & Pick<PromiseHooks, "rejection">): void;

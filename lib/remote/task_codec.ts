@@ -4,6 +4,7 @@ import { causeOf, type Reasons, reasonsOf } from "../codec/cause.ts";
 import type { Uncloneable } from "../codec/refusal.ts";
 import { Call, type Definition, definitionsByName } from "../definition.ts";
 import {
+  InvalidConfig,
   NotCloneable,
   StartFailed,
   TaskCancelled,
@@ -40,6 +41,11 @@ export class TaskCodec {
   readonly #definition: Definition;
 
   private constructor(definition: Definition) {
+    if (definition.actor !== undefined) {
+      const message =
+        `Cannot send ${definition.name} to another machine as an actor stays in its thread; use a local pool`;
+      throw new InvalidConfig({ message });
+    }
     this.#definition = definition;
     this.name = definition.name;
   }

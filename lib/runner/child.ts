@@ -10,7 +10,7 @@ import { launch, moduleFor } from "../platform/threads/entry.ts";
 import { writeAll } from "../platform/threads/output.ts";
 import { killSelf, openPipe } from "../platform/process/pipes.ts";
 import { OURS, spawnStoppable } from "../platform/threads/spawn.ts";
-import { listen } from "../platform/threads/thread_port.ts";
+import { listen, receive } from "../platform/threads/thread_port.ts";
 import type { GuardStart } from "./guard.ts";
 import { prepareThread } from "./main.ts";
 import type { ImportEffects } from "./runner.ts";
@@ -31,7 +31,10 @@ export function main(importEffects?: ImportEffects): void {
   if (!("Deno" in globalThis)) delete process.env[OURS]; // A program that a task starts is its own host.
   // Deno's own lets the task end first, and the next would get the blame.
   if ("close" in globalThis) globalThis.close = () => process.exit();
-  const guard = new MessageChannel(), requests = new FrameReader(), frames = new FrameWriter();
+  const guard = new MessageChannel(),
+    replies = new MessageChannel(),
+    requests = new FrameReader(),
+    frames = new FrameWriter();
   // Each report is in the pipe before the child goes on, so none dies with it, and a slow host holds it back.
   const report = (frame: Frame): void => {
     const bytes = frames.frame(frame);
@@ -40,13 +43,18 @@ export function main(importEffects?: ImportEffects): void {
     recycle(frame.payload);
   };
   let thread: ThreadMain;
-  const end = new MessageEnd(report, (memory) => guard.port1.postMessage(memory), (signal) => thread.hear(signal));
+  const end = new MessageEnd(
+    report,
+    (memory) => guard.port1.postMessage(memory),
+    (signal) => thread.hear(signal),
+    () => receive(replies.port1),
+  );
 
   const begin = (start: ChildStart): void => {
     let most = Infinity;
     const isSpent = (): boolean => most < Infinity && process.memoryUsage.rss() > most;
     thread = prepareThread(start, { end: end.end, isSpent }, importEffects);
-    const data: GuardStart = { port: guard.port2, limit: start.memoryLimit, argv: start.argv };
+    const data: GuardStart = { port: guard.port2, replies: replies.port2, limit: start.memoryLimit, argv: start.argv };
     // Under Node each thread loads what the flags name again, from the working folder.
     const { flagsFolder } = start, cwd = flagsFolder && process.cwd();
     if (flagsFolder) process.chdir(flagsFolder);
@@ -57,7 +65,7 @@ export function main(importEffects?: ImportEffects): void {
       thread.start();
     });
     const url = moduleFor("guard", IS_BUNDLED ? launch?.entry : undefined);
-    spawnStoppable({ name: "guard", url, data, transfer: [guard.port2], onError: fail });
+    spawnStoppable({ name: "guard", url, data, transfer: [guard.port2, replies.port2], onError: fail });
   };
   openPipe(Pipe.Requests).on("close", killSelf).on("data", (chunk: Uint8Array) =>
     requests.read(chunk, (frame) => {

@@ -23,6 +23,7 @@ import { makeLogger } from "../platform/effect/logger.ts";
 import { errorOf } from "./exit.ts";
 import { HostLink, sendableValues } from "./host_link.ts";
 import { Origin } from "./origin.ts";
+import type { Questions } from "./questions.ts";
 import type { Run } from "./run.ts";
 import { encodeNews, interrupted, notCloneable, outgoing, returned, sendable, threw } from "./outcome.ts";
 
@@ -59,7 +60,7 @@ export class EffectRunner {
   /** For the code that loads no Effect itself. */
   readonly errorOf: typeof errorOf = errorOf;
   readonly loadEffect: typeof loadEffect = loadEffect;
-  readonly link: HostLink = new HostLink();
+  readonly link: HostLink;
   readonly #base: Context.Context<never>;
   readonly #scope = Scope.makeUnsafe();
   readonly #layers = Layer.makeMemoMapUnsafe();
@@ -67,7 +68,8 @@ export class EffectRunner {
   readonly #services = new Map<TaskSet, Context.Context<never>>();
   #streams: StreamModule | undefined;
 
-  constructor(base: Context.Context<never> = Context.empty(), streams?: StreamModule) {
+  constructor(questions: Questions, base: Context.Context<never> = Context.empty(), streams?: StreamModule) {
+    this.link = new HostLink(questions);
     this.#base = Context.add(Context.merge(base, this.link.services), References.CurrentLoggers, new Set([forwarder]));
     this.#streams = streams;
   }
@@ -89,6 +91,18 @@ export class EffectRunner {
   run(output: unknown, invocation: Invocation): Message | Promise<Message> {
     if (Effect.isEffect(output)) return this.#runEffect(output as HandlerEffect, invocation);
     return this.#runStream(output as Stream.Stream<unknown>, invocation);
+  }
+
+  /** An Effect that runs `open` in a Scope which outlasts the task, and tells `keep` of its value and how to close that. */
+  inOwnScope(open: unknown, keep: (value: unknown, close: () => Promise<void>) => void): unknown {
+    return Effect.withFiber(({ context }) => {
+      const scope = Scope.makeUnsafe(),
+        close = (): Promise<void> => Effect.runPromiseWith(context)(Scope.close(scope, Exit.void));
+      return Scope.provide(open as HandlerEffect, scope).pipe(
+        Effect.map((value) => keep(value, close)),
+        Effect.onError((cause) => Scope.close(scope, Exit.failCause(cause))),
+      );
+    });
   }
 
   /** Releases the layers. A finalizer's failure is logged. */

@@ -16,15 +16,21 @@ const LOOK_MILLIS = 10;
 export interface GuardStart {
   /** Brings shared memory from the main thread, and takes signals to it. */
   readonly port: MessagePort;
+  /** Takes answers to the main thread, which can read them while it computes. */
+  readonly replies: MessagePort;
   /** The bytes that the process may take beyond what it has now. */
   readonly limit: number;
   /** For the top level of an entry. */
   readonly argv: ReadonlyArray<string>;
 }
 
-export function main({ port, limit }: GuardStart): void {
+export function main({ port, replies, limit }: GuardStart): void {
   const pipe = openPipe(Pipe.Guard).on("close", killSelf), orders = new FrameReader(), frames = new FrameWriter();
-  const guard = new Guard((news) => pipe.write(frames.letter(news)), (signal) => port.postMessage(signal));
+  const guard = new Guard(
+    (news) => pipe.write(frames.letter(news)),
+    (signal) => port.postMessage(signal),
+    (it) => replies.postMessage(it),
+  );
   pipe.on("data", (chunk: Uint8Array) => {
     // The host has heard of a slot or a subtask only after its memory was posted here.
     for (let memory; (memory = receive(port) as ForGuard | undefined);) guard.add(memory);

@@ -8,17 +8,19 @@ import * as Option from "effect/Option";
 import { Prototype as Pipeable } from "effect/Pipeable";
 import * as Tracer from "effect/Tracer";
 import type { ConfigRequest, MetricUpdates, Observation, Observations } from "../channel/observations.ts";
-import { Kind } from "../channel/protocol.ts";
+import { Kind, Topic } from "../channel/protocol.ts";
 import { decode } from "../codec/decode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { idsOf } from "../codec/trailer.ts";
 import { NO_CLASSES } from "../definition.ts";
 import { ReferenceKey } from "../platform/effect/effect_ids.ts";
-import { type Resume, suspend } from "../platform/effect/fibers.ts";
+import { suspend } from "../platform/effect/fibers.ts";
 import { optionsOf } from "../platform/effect/metric_options.ts";
 import { type Cancel, realTimer } from "../platform/time/timers.ts";
+import { soon } from "../platform/time/turns.ts";
 import { Origin } from "./origin.ts";
 import { encodeNews, sendable } from "./outcome.ts";
+import type { Questions } from "./questions.ts";
 import type { Run } from "./run.ts";
 
 /** Spans and updates of metrics are sent when their task ends, and otherwise after so many or so long. */
@@ -27,19 +29,19 @@ const MOST_UNSENT = 512, UNSENT_MILLIS = 100;
 // deno-lint-ignore no-explicit-any
 type Entry = Metric.Metadata<any, any>;
 
-/** One runner's questions to the host that have no answer yet, and what it has yet to tell the host. */
+/** One runner's way to the host's `Config`, and what it has yet to tell the host. */
 export class HostLink {
   /** For every fiber of the runner. */
   readonly services: Context.Context<never>;
-  readonly #waiting = new Map<number, Resume>();
-  #lastId = 0;
+  readonly #questions: Questions;
   /** Whose the unsent observations are. It also serves a fiber that belongs to no task. */
   #run: Run | undefined;
   #unsent: Array<Observation> = [];
   #unsentCount = 0;
   #cancelTimer: Cancel | undefined;
 
-  constructor() {
+  constructor(questions: Questions) {
+    this.#questions = questions;
     const reference = (key: string): Context.Reference<unknown> =>
       Context.Reference<unknown>(key, { defaultValue: () => 0 });
     this.services = Context.make(reference(ReferenceKey.ConfigProvider), this.#provider((path) => path)).pipe(
@@ -50,12 +52,6 @@ export class HostLink {
   /** A tracer whose spans go to the run's submitter. */
   tracerFor(run: Run): Tracer.Tracer {
     return { span: (options) => new SentSpan(options, this, run) };
-  }
-
-  /** Takes the answer to a question about `Config`. */
-  reply(id: number, exit: Payload): void {
-    this.#waiting.get(id)?.(decode(exit, NO_CLASSES) as Exit.Exit<unknown, unknown>);
-    this.#waiting.delete(id);
   }
 
   observe(run: Run | undefined, observation: Observation): void {
@@ -94,11 +90,14 @@ export class HostLink {
       if (origin === undefined) {
         throw new Error("Cannot read Config from the host as this fiber belongs to no handler or layer");
       }
-      const { run } = origin, id = ++this.#lastId;
-      const ask = (request: ConfigRequest): void => run.send(Kind.NeedsConfig, encodeNews(request));
-      this.#waiting.set(id, resume);
-      ask({ isOwn: !run.hasEnded && !origin.isBuilt, id, path });
-      return Effect.sync(() => this.#waiting.delete(id) && ask({ isOwn: false, id }));
+      const { run } = origin, questions = this.#questions, id = questions.nextId();
+      const request: ConfigRequest = { isOwn: !run.hasEnded && !origin.isBuilt, path };
+      const receive = (payload: Payload): void => {
+        const exit = decode(payload, NO_CLASSES) as Exit.Exit<unknown, unknown>;
+        soon(() => resume(exit));
+      };
+      questions.ask(run, id, Topic.Config, request, { weight: 0, receive });
+      return Effect.sync(() => questions.forget(id) && questions.tell(run, id, Topic.Withdrawn));
     });
   }
 }

@@ -11,9 +11,9 @@ import { checkBeforeNativeCalls, holdWebLock } from "../platform/threads/stoppab
 import { listen } from "../platform/threads/thread_port.ts";
 import { deferToHost } from "../platform/threads/thread_process.ts";
 import { type ImportEffects, Runner } from "./runner.ts";
-import { isSubtaskCancellation } from "./subtask_promise.ts";
 import { ThreadMain, type ThreadParts } from "./thread_main.ts";
 import { importModule, markPoolThread } from "./top_level.ts";
+import { isCancellation } from "./watched_promise.ts";
 
 /** What a Worker is started with. */
 export interface ThreadStart extends ThreadSettings {
@@ -49,7 +49,7 @@ export function prepareThread(
   const thread = new ThreadMain(start, { ...parts, runner, exit: () => process.exit() });
   // Caught here, an error keeps its stack and stays off stderr.
   process.on("uncaughtException", (error) => thread.crash(error));
-  process.on("unhandledRejection", (error) => isSubtaskCancellation(error) || thread.crash(error));
+  process.on("unhandledRejection", (error) => isCancellation(error) || thread.crash(error));
   checkBeforeNativeCalls(() => thread.endIfCondemned());
   return thread;
 }

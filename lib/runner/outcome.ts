@@ -3,8 +3,23 @@ import { encode, encodeThrown, nothing } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { type Fault, Kind, type Message, type PoolFault } from "../channel/protocol.ts";
 import { Uncloneable } from "../codec/refusal.ts";
-import { type Classes, NO_CLASSES } from "../definition.ts";
+import { callbacks, type Classes, NO_CLASSES } from "../definition.ts";
 import { isError } from "../platform/realms.ts";
+
+/** How a task ends, now or later. */
+export type Outcome = Message | Promise<Message>;
+
+/** Calls a function as if it were the handler. Only the last step of a streaming task is read as a stream. */
+export type TakeStep = (step: () => unknown, isLast: boolean) => Outcome;
+
+/** What one of the library's own handlers returns, to run several functions in one task. */
+export class InSteps {
+  readonly run: (take: TakeStep) => Outcome;
+
+  constructor(run: InSteps["run"]) {
+    this.run = run;
+  }
+}
 
 /** The outcome of a task that was interrupted before it had another. */
 export function interrupted(): Message {
@@ -96,6 +111,13 @@ export function refuseKeys({ attachments }: Payload): void {
   const inShares = [...attachments.shared?.values() ?? []].flatMap(({ content }) => content.encoded?.values ?? []);
   if (![...attachments.values, ...inShares].some((value) => value instanceof CryptoKey)) return;
   throw new Uncloneable("holds a CryptoKey, which cannot go to or from a subtask; export it instead");
+}
+
+/** A subtask may run in another thread, which can reach only the host. Throws `Uncloneable`. */
+export function refuseOwnCallbacks({ attachments }: Payload): void {
+  if (attachments?.callbacks === undefined) return;
+  if ([...attachments.callbacks.values()].every((it) => callbacks.get(it)!.isStub)) return;
+  throw new Uncloneable("holds a callback that a handler has made; a subtask can only be passed those from the host");
 }
 
 /** The outcome of a subtask, or a refusal if it could not pass through the host. */

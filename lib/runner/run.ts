@@ -56,6 +56,7 @@ export class Run implements TaskContext {
   #credit = STREAM_LEAD;
   #onCredit: (() => void) | undefined;
   #onAbort: (() => void) | undefined;
+  #onLeave: (() => void) | undefined;
 
   constructor(channel: RunChannel) {
     this.#channel = channel;
@@ -126,6 +127,7 @@ export class Run implements TaskContext {
     this.#aborted = true;
     this.#controller?.abort();
     this.#onAbort?.();
+    this.#onLeave?.();
     this.#family?.cancelChildren();
     this.#onCredit?.();
   }
@@ -135,6 +137,12 @@ export class Run implements TaskContext {
     this.listen();
     if (this.#aborted) callback();
     else this.#onAbort = callback;
+  }
+
+  /** Calls back if the run is interrupted, and as it ends. Calls after the first add to it. */
+  onLeave(callback: () => void): void {
+    const earlier = this.#onLeave;
+    this.#onLeave = earlier === undefined ? callback : () => (earlier(), callback());
   }
 
   /** Throws if the run has ended, or is given what is no task. */
@@ -159,8 +167,13 @@ export class Run implements TaskContext {
    */
   end(outcome: Message): Message | Promise<Message> {
     const family = this.#family;
+    this.#onLeave?.();
     this.#ended = true;
-    this.#onAbort = this.#onCredit = this.#family = undefined;
+    this.#onLeave =
+      this.#onAbort =
+      this.#onCredit =
+      this.#family =
+        undefined;
     if (family === undefined) return outcome;
     family.cancelChildren();
     for (const { promise, error } of this.#unseen?.splice(0) ?? []) if (!promise.isSeen) this.#logUnseen(error);

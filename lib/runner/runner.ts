@@ -14,19 +14,34 @@ import {
   type TaskSet,
 } from "../definition.ts";
 import { isOfEffect } from "../platform/effect/effect_ids.ts";
+import { OnDemand } from "../platform/on_demand.ts";
 import { launch } from "../platform/threads/entry.ts";
 import { remedyFor } from "../platform/threads/importing.ts";
 import { withStacksAbove } from "../platform/stacks.ts";
 import { graceTimer } from "../platform/time/timers.ts";
+import type { Actors } from "./actors.ts";
+import { Callbacks } from "./callbacks.ts";
 import type { EffectRunner, Invocation } from "./effect_runner.ts";
+import { Questions } from "./questions.ts";
 import type { Run } from "./run.ts";
-import { fault, interrupted, notCloneable, notReady, returned, summary, threw } from "./outcome.ts";
+import {
+  fault,
+  InSteps,
+  interrupted,
+  notCloneable,
+  notReady,
+  type Outcome,
+  returned,
+  summary,
+  threw,
+} from "./outcome.ts";
 import { Setups } from "./setups.ts";
 
 /** Imports the module of {@linkcode EffectRunner}. */
-export type ImportEffects = () => Promise<{ readonly EffectRunner: new () => EffectRunner }>;
+export type ImportEffects = () => Promise<{ readonly EffectRunner: new (questions: Questions) => EffectRunner }>;
 
-type Outcome = Message | Promise<Message>;
+export const actorModule: OnDemand<typeof import("./actors.ts")> = new OnDemand(() => import("./actors.ts"));
+
 /** Undefined, now or later, while a stream goes on. */
 type StreamStep = Message | undefined | Promise<Message | undefined>;
 
@@ -35,6 +50,9 @@ type StreamStep = Message | undefined | Promise<Message | undefined>;
  * factory and `callerRuns` all run their tasks through this class.
  */
 export class Runner {
+  readonly questions: Questions = new Questions();
+  /** Brackets the loading of code that no run waits for. False if the thread is condemned. */
+  setLoading: (loading: boolean) => boolean = () => true;
   readonly #ready: Array<Definition | undefined> = [];
   /** What importing each of these modules threw. The runtime would throw it again without trying. */
   readonly #failedImports = new Map<string, unknown>();
@@ -42,14 +60,22 @@ export class Runner {
   readonly #importEffects: ImportEffects | undefined;
   readonly #setups = new Setups();
   #effects: EffectRunner | undefined;
+  #actors: Actors | undefined;
+  /** While an input is decoded: its run, and the callbacks in it. */
+  #reading: Run | undefined;
+  #callbacks: Callbacks | undefined;
   #encodedThreadData: Payload | undefined;
   #threadData: unknown;
 
-  /** `effects` is a runner where Effect is loaded already. */
-  constructor(threadData: Payload, importModule: (address: Address) => unknown, effects: EffectRunner | ImportEffects) {
+  /** `effects` has `make` where Effect is loaded already. */
+  constructor(
+    threadData: Payload,
+    importModule: (address: Address) => unknown,
+    effects: ImportEffects | { make(questions: Questions): EffectRunner },
+  ) {
     this.#encodedThreadData = threadData;
     if (typeof effects === "function") this.#importEffects = effects;
-    else this.#effects = effects;
+    else this.#effects = effects.make(this.questions);
     this.#importModule = importModule;
   }
 
@@ -64,8 +90,10 @@ export class Runner {
     let input: unknown, heritage: Heritage | undefined;
     try {
       if ((input = loneNumber(payload)) === undefined) {
-        const decoder = new Decoder(payload, classes);
+        const decoder = new Decoder(payload, classes, this.#stubFor);
+        this.#reading = run;
         input = decoder.outermost();
+        this.#reading = this.#callbacks = undefined;
         if (!decoder.isAtEnd) heritage = new Heritage(readTrailer(decoder), set);
       }
     } catch (error) {
@@ -110,18 +138,19 @@ export class Runner {
 
   async loadEffects(part: EffectPart = "values"): Promise<EffectRunner> {
     const module = this.#effects ? undefined : await this.#importEffects!();
-    const effects = this.#effects ??= new module!.EffectRunner();
+    const effects = this.#effects ??= new module!.EffectRunner(this.questions);
     if (part === "config") await effects.loadEffect(part);
     return effects;
   }
 
   /** Takes the host's answer to a handler's question. */
   reply(id: number, payload: Payload): void {
-    this.#effects!.link.reply(id, payload);
+    this.questions.reply(id, payload);
   }
 
-  /** Releases the layers and the setups. */
+  /** Closes the actors, and releases the layers and the setups. */
   async close(): Promise<void> {
+    await this.#actors?.close();
     await this.#effects?.close();
     await this.#setups.close();
   }
@@ -129,6 +158,15 @@ export class Runner {
   protected layerOf(set: TaskSet): unknown {
     return set.layer;
   }
+
+  /** Called before a handler is given a promise that may be cancelled. */
+  protected expectCancellations(): void {}
+
+  readonly #stubFor = (id: number, classes: Classes): object => {
+    this.expectCancellations();
+    if (this.#callbacks?.run !== this.#reading) this.#callbacks = new Callbacks(this, this.#reading!, classes);
+    return this.#callbacks!.stub(id);
+  };
 
   #afterPreparing(request: Request, run: Run): Outcome {
     return this.#afterLoading(run, () => this.#prepare(request, run));
@@ -140,6 +178,7 @@ export class Runner {
 
   #conclude(output: unknown, invocation: Invocation): Outcome {
     const { run, set: { classes } } = invocation;
+    if (output instanceof InSteps) return output.run((step, isLast) => this.#step(step, invocation, isLast));
     const streams = (invocation.flags & Flag.Stream) !== 0;
     if (streams ? isOfEffect("Stream", output) : isOfEffect("Effect", output)) {
       const next = (effects: EffectRunner): Outcome => effects.run(output, invocation);
@@ -151,6 +190,14 @@ export class Runner {
       (value) => returned(value, classes),
       (error) => handlerThrew(error, classes),
     );
+  }
+
+  #step(step: () => unknown, invocation: Invocation, isLast: boolean): Outcome {
+    try {
+      return this.#conclude(step(), isLast ? invocation : { ...invocation, flags: invocation.flags & ~Flag.Stream });
+    } catch (error) {
+      return handlerThrew(error, invocation.set.classes);
+    }
   }
 
   /** Sends what a generator yields. Leaving the loop early runs the generator's `finally` blocks. */
@@ -202,7 +249,7 @@ export class Runner {
 
   /** Does what the first task of a definition needs, and returns what to do next. */
   async #prepare(request: Request, run: Run): Promise<() => Outcome> {
-    const address = request.definition, { url, name } = address;
+    const address = request.definition, { url } = address;
     const action = launch === undefined ? `load ${url}` : `load from ${launch.entry}`;
     if (this.#failedImports.has(url)) {
       return startFailure(action, Kind.StillNotLoaded, url)(this.#failedImports.get(url));
@@ -214,9 +261,14 @@ export class Runner {
       return startFailure(action, Kind.LoadFailed, url)(error);
     }
     try {
-      const definition = findServed(address) ?? findDefinition(url, name);
+      const { member } = address, name = member?.of ?? address.name;
+      let definition = findServed({ ...address, name }) ?? findDefinition(url, name);
       if (definition === undefined) {
         throw new Error("Importing the module does not define the task; call 'defineTasks' at its top level");
+      }
+      if (member !== undefined) {
+        const { Actors } = actorModule.value ?? await actorModule.load();
+        definition = (this.#actors ??= new Actors(this)).bind(definition, member);
       }
       await this.#decodeThreadData();
       const next = await this.#provide(definition, request, run);

@@ -29,7 +29,9 @@ class Setup {
   /** Follows each `take` that has succeeded. */
   async giveUp(run: Run): Promise<void> {
     if (--this.#users > 0) return;
-    await (this.#releasing = this.#opening!.then((release) => release()).catch((error) => logFailure(run, error)));
+    await (this.#releasing = this.#opening!.then((release) => release()).catch((error) =>
+      logFailure(run, "release what a thread's setup had opened", error)
+    ));
   }
 }
 
@@ -64,8 +66,9 @@ async function start({ setup }: TaskSet, threadData: unknown): Promise<() => unk
   throw new TypeError("'setup' must give nothing, a function that releases what it has opened, or a disposable");
 }
 
-function logFailure(run: Run, error: unknown): void {
-  const message = ["Failed to release what a thread's setup had opened"];
+/** Logs a failure that belongs to no task, by way of a run that has ended. */
+export function logFailure(run: Run, action: string, error: unknown): void {
+  const message = [`Failed to ${action}`];
   const entry: LogEntry = { level: "Error", message, reasons: [["Die", sendable(error)]], annotations: {} };
   run.send(Kind.ThreadLog, encodeNews(entry));
 }

@@ -3,26 +3,9 @@ import { Kind } from "../channel/protocol.ts";
 import type { Reasons } from "../codec/cause.ts";
 import type { Heritage, Trailer } from "../codec/trailer.ts";
 import type { TaskSet } from "../definition.ts";
+import { cancellation, WatchedPromise } from "./watched_promise.ts";
 
-let cancellation: DOMException | undefined;
-
-/** True for what the promise of a cancelled subtask rejects with. To leave that unhandled is no crash. */
-export function isSubtaskCancellation(error: unknown): boolean {
-  return error !== undefined && error === cancellation;
-}
-
-/** A promise that knows whether anything has awaited it. */
-class WatchedPromise extends Promise<unknown> {
-  isSeen = false;
-}
-
-// Both `await` and `then` read this, and with this answer treat the promise as any other.
-Object.defineProperty(WatchedPromise.prototype, "constructor", {
-  get(this: WatchedPromise): PromiseConstructor {
-    this.isSeen = true;
-    return Promise;
-  },
-});
+let cancelled: unknown;
 
 /** A failure that nothing had awaited when it came. */
 export interface UnseenFailure {
@@ -55,13 +38,11 @@ export class SubtaskPromise {
     if (kind === Kind.Value) return this.#resolve(content);
     const { promise } = this, { isSeen } = promise;
     const error = kind === Kind.Interrupted
-      ? cancellation ??= new DOMException("The subtask was cancelled", "AbortError")
+      ? cancelled ??= cancellation("The subtask was cancelled")
       : kind === Kind.Failed
       ? firstOf(content as Reasons)
       : content;
-    // The parent may be awaiting another subtask first, and an unhandled rejection would end the thread.
-    promise.catch(() => {});
-    promise.isSeen = isSeen;
+    promise.allowRejection();
     if (!isSeen && kind !== Kind.Interrupted) this.#parent.noteUnseen({ promise, error });
     this.#reject(error);
   }

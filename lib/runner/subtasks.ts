@@ -9,7 +9,7 @@ import { Call, type Definition, NO_CLASSES } from "../definition.ts";
 import { inCleanContext } from "../platform/effect/async_context.ts";
 import { recently } from "../platform/time/clock.ts";
 import { realTimer } from "../platform/time/timers.ts";
-import { isPoolFault, poolError, refuseKeys, relayable, summary } from "./outcome.ts";
+import { isPoolFault, poolError, refuseKeys, refuseOwnCallbacks, relayable, summary } from "./outcome.ts";
 import { type Family, type Receiver, Run, type RunChannel } from "./run.ts";
 import type { Runner } from "./runner.ts";
 import { onBehalfOfTasks } from "./top_level.ts";
@@ -185,6 +185,11 @@ export class Subtasks {
   /** Throws a `TypeError` for what is no task. */
   fork(parent: Branch, task: unknown, receiver: Receiver): Branch {
     const definition = Call.definitionOf(task), { tree } = parent, depth = (parent.flags >> DEPTH_SHIFT) + 1;
+    if (definition.actor !== undefined) {
+      throw new TypeError(
+        `Cannot run ${definition.name} as a subtask, since an actor stays in its thread; have a callback run it`,
+      );
+    }
     const flags = depth << DEPTH_SHIFT | parent.flags & (LOG_LEVEL_MASK | Flag.Spans);
     const child = new Branch(this, tree, definition, flags, NO_INPUT);
     child.receiver = receiver;
@@ -304,6 +309,7 @@ export class Subtasks {
     try {
       const trailer = subtask.receiver!.trailerFor(set);
       refuseKeys(subtask.payload = encodeInput(input, set.classes, trailer));
+      refuseOwnCallbacks(subtask.payload);
       subtask.payload.own();
     } catch (refusal) {
       const message = `Cannot submit task ${JSON.stringify(name)} as ${(refusal as Uncloneable).describe("input")}`;

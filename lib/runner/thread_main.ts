@@ -66,6 +66,8 @@ export class ThreadMain implements SlotHome {
     this.#isSpent = parts.isSpent;
     this.#tasksLeft = settings.taskLimit;
     this.#startTimeout = settings.startTimeout;
+    this.runner.questions.connect(this.end, parts.giveWay === undefined);
+    this.runner.setLoading = (loading) => this.setLoading(loading);
   }
 
   get isServing(): boolean {
@@ -171,7 +173,8 @@ export class ThreadMain implements SlotHome {
         this.end.say(0, Kind.Leaving);
         return void this.runner.close().finally(() => this.#exit());
       case "readInbox":
-        return this.end.inbox.readAll();
+        this.end.inbox.readAll();
+        return this.runner.questions.wake();
       case "room":
         return this.#loops.length > 0 ? this.offerRoom() : undefined;
       case "answers":
@@ -181,8 +184,6 @@ export class ThreadMain implements SlotHome {
         }
         this.#saidHungry = false;
         return this.offerRoom();
-      case "reply":
-        return this.runner.reply(signal.id, Payload.fromPort(signal));
       case "grant":
         return this.#loops[signal.slot].collectGrant();
       case "interrupt":

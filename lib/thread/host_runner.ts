@@ -8,10 +8,14 @@ import type { TaskSet } from "../definition.ts";
 import { mustGiveWay } from "../platform/effect/fibers.ts";
 import { ignoreRejections } from "../platform/rejections.ts";
 import { giveWay, nextTurn } from "../platform/time/turns.ts";
+import * as actors from "../runner/actors.ts";
 import { EffectRunner } from "../runner/effect_runner.ts";
-import { Runner } from "../runner/runner.ts";
-import { isSubtaskCancellation } from "../runner/subtask_promise.ts";
+import { actorModule, Runner } from "../runner/runner.ts";
 import { type Branch, type SubtaskHome, Subtasks } from "../runner/subtasks.ts";
+import { isCancellation } from "../runner/watched_promise.ts";
+
+// A test's Clock would not wait for an import.
+actorModule.give(actors);
 
 /** No thread could steal them, so many may await at once from the start. */
 const SUBTASKS_AT_ONCE = 10_000;
@@ -31,7 +35,7 @@ export class HostRunner extends Runner {
     const clock = Context.get(context, Clock.Clock);
     const base = Context.add(Context.make(Clock.Clock, clock), Scheduler, Context.get(context, Scheduler));
     // The host has imported every task module already.
-    super(threadData.fork(), () => {}, new EffectRunner(base, { runForEach }));
+    super(threadData.fork(), () => {}, { make: (questions) => new EffectRunner(questions, base, { runForEach }) });
     this.#clock = clock;
     this.#layers = layers;
     this.#startTimeout = startTimeout;
@@ -39,8 +43,7 @@ export class HostRunner extends Runner {
 
   get subtasks(): Subtasks {
     if (this.#subtasks !== undefined) return this.#subtasks;
-    // Cancelling a subtask also rejects the promises that its parent made from it, and may never come to await.
-    this.#stopIgnoring = ignoreRejections(isSubtaskCancellation);
+    this.expectCancellations();
     return this.#subtasks = new Subtasks(this, {
       waiting: newStack(),
       limit: SUBTASKS_AT_ONCE,
@@ -61,6 +64,11 @@ export class HostRunner extends Runner {
     // The runtime looks for unhandled rejections only at the end of a turn.
     if (this.#stopIgnoring !== undefined) await giveWay().then(this.#stopIgnoring);
     this.#subtasks = this.#stopIgnoring = undefined;
+  }
+
+  /** Cancelling a subtask or a callback also rejects the promises that were made from it, which nothing may await. */
+  protected override expectCancellations(): void {
+    this.#stopIgnoring ??= ignoreRejections(isCancellation);
   }
 
   protected override layerOf(set: TaskSet): unknown {

@@ -30,7 +30,11 @@ class InlineCarrier implements Carrier {
       this.#guard.stopLooking(frame.first);
       if (--this.#runs === 0 && this.#isStopped) this.stop();
     };
-    this.#guard = new Guard((news) => recipient.hear(news), (signal) => this.tell({ signal }));
+    this.#guard = new Guard(
+      (news) => recipient.hear(news),
+      (signal) => this.tell({ signal }),
+      (forInbox) => this.#end.hear({ forInbox }),
+    );
     this.#end = new MessageEnd(report, (memory) => this.#guard.add(memory), (signal) => thread.hear(signal));
     const giveWay = (): Promise<void> => runner.giveWay() ?? Promise.resolve();
     const thread = new ThreadMain(spec, { end: this.#end.end, runner, giveWay, exit: () => recipient.markEnded({}) });

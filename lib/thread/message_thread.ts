@@ -17,6 +17,7 @@ import {
   Kind,
   Next,
   type Note,
+  type Replies,
   type Report,
   type Request,
   type SendSignal,
@@ -134,6 +135,10 @@ export class MessageThread extends Thread implements SendsAhead {
     if (this.#unreadBytes > MOST_UNREAD_BYTES) this.#carrier.setPaused?.(false);
     [this.#unread, this.#next, this.#unreadBytes] = [[], 0, 0];
     return undefined;
+  }
+
+  protected postReplies(replies: Replies): void {
+    this.#carrier.tellGuard(replies);
   }
 
   /** The deque is out of reach. The guard takes one subtask at a time from it, which comes as if it had spilled. */

@@ -6,6 +6,7 @@ import {
   type ForInbox,
   Kind,
   type Note,
+  type Replies,
   type Report,
   type SendSignal,
   type ThreadSettings,
@@ -15,6 +16,7 @@ import {
 import { type Deque, Inlet } from "../channel/subtasks/inlet.ts";
 import { type EffectPart, isLoaded } from "../codec/built_in.ts";
 import { decode } from "../codec/decode.ts";
+import { keep, KEPT_AS_TEXT, reclaim } from "../codec/encode.ts";
 import { loadEffect } from "../codec/load_effect.ts";
 import type { Payload } from "../codec/payload.ts";
 import { farId } from "../codec/shared_input.ts";
@@ -62,6 +64,8 @@ export abstract class Thread {
   readonly #hold = new ProcessHold();
   /** The shared inputs that it has been sent. */
   readonly #supplied = new Set<number>();
+  #replies: Replies["replies"] = [];
+  #moved: Array<Transferable> = [];
   #subtasks: Inlet | undefined;
   #isLeaving = false;
   #isOnHold = false;
@@ -87,6 +91,7 @@ export abstract class Thread {
   /** Once a report has ended a run, the slot's next run is current. */
   protected abstract read(): Report | undefined;
   protected abstract note(note: Note): void;
+  protected abstract postReplies(replies: Replies, moved: Array<Transferable>): void;
   /** Asks for one `wake` when there are reports. */
   protected abstract awaitReports(expected: number): void;
 
@@ -155,10 +160,22 @@ export abstract class Thread {
     this.signal({ type: "readInbox" });
   }
 
-  /** Answers a handler's question. */
+  /** Answers a handler's question. The answers of one moment go together. */
   reply(id: number, payload: Payload): void {
-    this.signal({ type: "reply", id, ...payload.toPort() });
+    if (this.#replies.length === 0) soon(this.#flushReplies);
+    const kept = payload.attachments === undefined && payload.length <= KEPT_AS_TEXT
+      ? keep(payload) as string
+      : undefined;
+    this.#replies.push(id, kept ?? payload.toPort());
+    if (kept === undefined) this.#moved.push(...payload.attachments?.moved as Array<Transferable> ?? []);
+    reclaim(payload);
   }
+
+  readonly #flushReplies = (): void => {
+    const replies = this.#replies, moved = this.#moved;
+    [this.#replies, this.#moved] = [[], []];
+    if (this.#ended === undefined) this.postReplies({ replies }, moved);
+  };
 
   markEnded(ended: Partial<Fault>): void {
     this.#ended ??= ended;

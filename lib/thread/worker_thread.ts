@@ -5,7 +5,16 @@ import { HostMailbox } from "../channel/memory/mailbox.ts";
 import { ReportReader } from "../channel/memory/reports.ts";
 import { SLOTS_PER_PAGE } from "../channel/memory/slot_words.ts";
 import { Watcher } from "../channel/memory/watcher.ts";
-import { endsRun, type Fault, type ForInbox, type Note, type Report, type SendSignal } from "../channel/protocol.ts";
+import {
+  endsRun,
+  type Fault,
+  type ForInbox,
+  type Note,
+  type Replies,
+  type Report,
+  type SendSignal,
+} from "../channel/protocol.ts";
+import { announceReplies } from "../channel/replies.ts";
 import { HostDeque } from "../channel/subtasks/deque.ts";
 import { Payload, type PortPayload } from "../codec/payload.ts";
 import { moduleFor } from "../platform/threads/entry.ts";
@@ -42,6 +51,7 @@ class WorkerThread extends Thread implements SharesMemory, HostEnd {
   readonly #pages: Array<SharedArrayBuffer> = [];
   readonly #slots: Array<HostSlot> = [];
   readonly #worker: Spawned;
+  #replyWords!: Int32Array;
   #isClosed = false;
 
   /** Throws what `spawn` throws. */
@@ -132,8 +142,15 @@ class WorkerThread extends Thread implements SharesMemory, HostEnd {
     return report;
   }
 
+  protected postReplies(replies: Replies, moved: Array<Transferable>): void {
+    this.#port.postMessage(replies, moved);
+    announceReplies(this.#replyWords, this.signal);
+    this.#watcher.expectMore();
+  }
+
   protected note(note: Note): void {
     if ("page" in note) this.#pages.push(note.page);
+    else if ("replyWords" in note) this.#replyWords = new Int32Array(note.replyWords);
     else if ("deque" in note) this.openInlet(new HostDeque(note.deque, (reported) => this.reports.hasRead(reported)));
     else this.subtasks!.note(note);
   }

@@ -1,9 +1,9 @@
 // What users do to a pool. The seed picks each call, with its tasks and options.
 import { Effect, Exit, Fiber, Stream } from "effect";
-import { share, type SubmitOptions, type ThreadPool, transfer } from "@spindle/executor";
+import { callback, share, type SubmitOptions, type ThreadPool, transfer } from "@spindle/executor";
 import { type Behaviour, type Entry, Ledger } from "./ledger.ts";
 import { pickSizes, type Setup } from "./setup.ts";
-import { boxing, current, type Input, LARGE, reloaded, tasks } from "./tasks.ts";
+import { Actors, boxing, current, type Input, LARGE, reloaded, tasks } from "./tasks.ts";
 import { world } from "./world.ts";
 
 type Call = Effect.Effect<unknown, unknown>;
@@ -11,6 +11,8 @@ type Call = Effect.Effect<unknown, unknown>;
 export class Calls {
   readonly #random = world.random;
   readonly #lastByAffinity = new Map<number, Entry>();
+  /** By key, the calls of each actor. */
+  readonly byActor = [0, 1, 2].map((): Array<Entry> => []);
   #shared: ReturnType<typeof share> | undefined;
   #isStopped = false;
 
@@ -21,6 +23,8 @@ export class Calls {
     const { uses } = this.setup, random = this.#random;
     const calls = [
       ...[this.#run, this.#run, this.#submit, this.#submit, this.#invokeAll],
+      ...uses.actors ? [this.#callActors, this.#callActors, this.#callActors] : [],
+      ...uses.loops ? [this.#loop] : [],
       ...uses.maps ? [this.#map] : [],
       ...uses.streams ? [this.#stream, this.#pipeline] : [],
       ...uses.broadcasts ? [this.#broadcast] : [],
@@ -79,8 +83,21 @@ export class Calls {
     };
   }
 
-  #taskOf({ id }: Entry) {
+  readonly #ask = callback((id: number, turn: number) => {
+    const entry = this.ledger.entries[id];
+    current.isUsersCode("a callback");
+    Ledger.count("a callback");
+    world.check(turn === (entry.asked ?? 0), `call ${turn} of task ${id} is out of turn`);
+    world.check(!entry.isSettled, `a callback has outlived task ${id}`);
+    entry.asked = turn + 1;
+    if (this.#random.chance(0.2)) Effect.runSync(this.pool.stats);
+    if (this.#random.chance(0.1)) throw new Error("no answer");
+    return this.#random.chance(0.7) ? id : Effect.as(this.#pause(4), id);
+  });
+
+  #taskOf({ id }: Entry, actorKey?: number) {
     const { uses } = this.setup, random = this.#random, input: Input = { id };
+    if (uses.callbacks && random.chance(0.5)) input.ask = this.#ask;
     if (uses.shares && random.chance(0.4)) {
       if (random.chance(0.1)) this.#shared = share([id]);
       input.extra = this.#shared ??= share([id]);
@@ -88,6 +105,7 @@ export class Calls {
       const buffer = new ArrayBuffer(8);
       input.extra = random.chance(0.5) ? LARGE : transfer(buffer, [buffer]);
     }
+    if (actorKey !== undefined) return Actors(actorKey).act(input);
     return uses.codecs && random.chance(0.3) ? boxing.box(input) as never : tasks.act(input);
   }
 
@@ -138,6 +156,41 @@ export class Calls {
       yield* future.stopped!({ hurry: true });
       entry.barredBy ??= "it was said to have stopped";
       world.check(!this.ledger.isRunning(entry), `task ${entry.id} is said to have stopped, and runs on`);
+    });
+  };
+
+  /** Every exit is looked at, or a call that found its actor lost could be missed. */
+  #callActors = (): Call => {
+    const random = this.#random, { keepsOrder } = this.setup;
+    const calls = Array.from({ length: 1 + random.below(5) }, () =>
+      Effect.suspend(() => {
+        const options = this.#options(), key = random.below(3), earlier = this.byActor[key];
+        const entry = Object.assign(this.#entry(options), {
+          isOfActor: true,
+          startsAfter: keepsOrder ? earlier.at(-1) : undefined,
+        });
+        earlier.push(entry);
+        world.note(`calls actor ${key} with task ${entry.id} ${JSON.stringify(options)}`);
+        const submitted = this.pool.submit(this.#taskOf(entry, key), options);
+        const exit = Effect.exit(Effect.flatMap(submitted, (future) => future.await));
+        return Effect.map(exit, (exit) => this.#settle(entry, exit));
+      }));
+    return Effect.all(calls, { concurrency: "unbounded" });
+  };
+
+  #loop = (): Call => {
+    const random = this.#random, options = this.#options(), length = random.below(20), chunk = 1 + random.below(4);
+    const entries: Array<Entry> = [],
+      toTask = (from: number) => this.#taskOf(entries[from / chunk] ??= this.#entry(options));
+    world.note(`loops ${JSON.stringify({ ...options, length, chunk })}`);
+    const loop = this.pool.reduceRange(length, toTask, (ids: Array<number>, id) => [...ids, id], [], {
+      ...options,
+      chunk,
+    });
+    return Effect.map(loop, (ids) => {
+      Ledger.count("a loop");
+      world.check(ids.length === Math.ceil(length / chunk), "a loop has missed a range");
+      ids.forEach((id, i) => this.#settle(entries[i], Exit.succeed(id)));
     });
   };
 
@@ -204,9 +257,10 @@ export class Calls {
     return random.chance(0.1) ? this.pool.prestartAllCoreThreads : this.pool.reconfigure(changes);
   };
 
-  #reload = (): Call => (world.note("reloads a module"), this.pool.run(reloaded()));
+  #reload =
+    (): Call => (world.note("reloads a module"), this.ledger.hasReplacedThreads = true, this.pool.run(reloaded()));
 
-  #kill = (): Call => Effect.sync(() => this.#random.pick([...this.ledger.threads.values()])?.die());
+  #kill = (): Call => Effect.sync(() => this.#random.pick([...this.ledger.threads.values()])?.kill());
 
   #shutdown = (): Call => {
     if (this.#random.chance(0.5)) return world.note("shuts down"), this.pool.shutdown;

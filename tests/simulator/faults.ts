@@ -1,5 +1,6 @@
 // Faults to put into the pool, which show that the simulator can find each kind.
 import { HostSlotWords } from "../../lib/channel/memory/slot_words.ts";
+import { Residents } from "../../lib/pool/affinity/residents.ts";
 import { Executor } from "../../lib/pool/executor.ts";
 import { Job } from "../../lib/pool/job.ts";
 import { Line } from "../../lib/pool/line.ts";
@@ -35,6 +36,9 @@ export const FAULTS: Record<string, () => void> = {
   /** A user's codec runs while reports are being read. */
   reenteredReport: () =>
     wrap(Job.prototype, "finish", (real, ending: unknown) => (typeof ending === "function" && ending(), real())),
+
+  /** An actor whose thread has died opens anew, and nobody is told. */
+  silentReset: () => wrap(Residents.prototype, "takeLoss", () => undefined),
 
   /** A task that was running when its thread died is given to another. */
   runsTwice() {

@@ -35,7 +35,8 @@ export function checkInvariants({ backlog, workers, ctl }: Parts, isRanked: bool
   for (const { line, worker } of backlog.lanes.all) {
     const inLane = unclaimed(line);
     world.check(inLane.length === 0 || worker?.state !== "idle", "a job is in the lane of a thread that idles");
-    checkOrder(inLane, false);
+    // Those that were set aside are listed by their submission, which a custom policy can part from their arrival.
+    if (inLane.every((job) => job.holder === line)) checkOrder(inLane, false);
   }
   world.check(ctl.workers >= workers.usable.size, "the ctl has lost count of a thread");
   for (const { state, slots, pinned, thread } of workers.all) {

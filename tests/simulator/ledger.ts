@@ -33,6 +33,22 @@ export interface Entry {
   barredBy?: string;
   began?: { at: number; threadName: string };
   hasEnded?: true;
+  isSettled?: true;
+  /** How many of its calls of a callback have come, and whether two must have by the time that it succeeds. */
+  asked?: number;
+  mustHaveAsked?: true;
+  /** Its run begins with opening its actor, if need be. */
+  isOfActor?: true;
+  /** For an actor's call: the instance that it ran on, and whether it has succeeded or found its actor lost. */
+  instance?: Instance;
+  outcome?: "succeeded" | "lost";
+}
+
+/** One opening of an actor. */
+export interface Instance {
+  readonly key: number;
+  last?: Entry;
+  isClosed?: true;
 }
 
 const inLine = function* (entry: Entry, link: "startsAfter" | "runsAfter") {
@@ -44,6 +60,8 @@ export class Ledger {
   readonly threads = new Map<string, SimulatedThread>();
   /** The highest that it has been. */
   concurrency = 1;
+  /** True once a module has been evaluated again, or the pool has said that it stops a thread. */
+  hasReplacedThreads = false;
   /** How often each thing has happened, in all seeds. */
   static readonly seen = new Map<string, number>();
 
@@ -55,6 +73,31 @@ export class Ledger {
     const entry: Entry = { id: this.entries.length, behaviour, size, parent, mayFailWith: new Set() };
     this.entries.push(entry);
     return entry;
+  }
+
+  open(key: number): Instance {
+    world.note(`actor ${key} opens`);
+    return { key };
+  }
+
+  call(instance: Instance, entry: Entry, threadName: string) {
+    const { last, key } = instance;
+    world.check(!instance.isClosed, `actor ${key} is called after it has closed`);
+    world.check(last === undefined || last.hasEnded, `actor ${key} runs task ${entry.id} beside ${last?.id}`);
+    world.check(threadName !== "caller", `actor ${key} runs on the host`);
+    entry.instance = instance;
+    instance.last = entry;
+  }
+
+  /** For the calls of one key, in order: between two that have succeeded, no state was lost unless one was told. */
+  checkState(calls: ReadonlyArray<Entry>) {
+    let before: Entry | undefined;
+    for (const entry of calls) {
+      if (entry.outcome === "lost") before = undefined;
+      if (entry.outcome !== "succeeded") continue;
+      world.check(!before || before.instance === entry.instance, `task ${entry.id} has state that was silently reset`);
+      before = entry;
+    }
   }
 
   /** For a handler that has been called. */
@@ -88,25 +131,38 @@ export class Ledger {
   /** For the exit that a submitter has been given. */
   settle(entry: Entry, exit: Exit.Exit<unknown, unknown>) {
     const { id, behaviour, began } = entry;
+    entry.isSettled = true;
     if (Exit.isSuccess(exit)) {
       world.note(`task ${id} has succeeded`);
       Ledger.count("a value");
+      entry.outcome = "succeeded";
+      world.check(!entry.mustHaveAsked || entry.asked! >= 2, `the result of task ${id} has overtaken its callbacks`);
       return world.check(entry.hasEnded && exit.value === id, `task ${id} has the wrong value ${exit.value}`);
     }
     const error = Cause.squash(exit.cause) as Error & { _tag: string; phase?: string; reason?: string };
     const { _tag: tag, phase, reason } = error, failed = `task ${id} has failed with ${tag}: ${error.message}`;
     world.note(failed);
     Ledger.count([tag, phase, reason].join(" ").replace(/ +/, " ").trim());
-    if (tag === "TaskRejected" || tag === "StartFailed" || phase === "queued") {
+    if (tag === "ActorLost") entry.outcome = "lost";
+    if (tag === "TaskRejected" || tag === "StartFailed" || tag === "ActorLost" || phase === "queued") {
       world.check(began === undefined, `${failed}, though it ran`);
       entry.barredBy = `its ${tag}`;
     }
     if (tag === "ThreadCrashed") {
-      world.check(this.#isLost(entry) || this.#mayBeCutOff(entry), `${failed}, for no cause`);
-    } else if (tag === "TaskThrew") world.check(began && /throws|forks/.test(behaviour), `${failed}, for no cause`);
+      world.check(
+        this.#isLost(entry) || this.#mayBeCutOff(entry) || (entry.isOfActor && !began && this.mayLoseActors),
+        `${failed}, for no cause`,
+      );
+    } else if (tag === "ActorLost") world.check(this.mayLoseActors, `${failed}, for no cause`);
+    else if (tag === "TaskThrew") world.check(began && /throws|forks/.test(behaviour), `${failed}, for no cause`);
     else if (tag === "TaskTimedOut" && error.message.includes("ran for")) {
-      world.check(began && world.time - began.at >= entry.timeout! - 0.01, `${failed}, too soon`);
+      world.check(entry.isOfActor || (began && world.time - began.at >= entry.timeout! - 0.01), `${failed}, too soon`);
     } else world.check(tag === "TaskRejected" || entry.mayFailWith.has(tag), `${failed}, for no cause`);
+  }
+
+  /** Threads that are retired end too, but only after their actors have closed. */
+  get mayLoseActors() {
+    return this.hasReplacedThreads || [...this.threads.values()].some((it) => it.wasStopped || it.hasFailed);
   }
 
   #isLost({ began }: Entry) {

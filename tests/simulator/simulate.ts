@@ -25,6 +25,7 @@ const LONGEST_MILLIS = 300_000;
 const logger = Logger.make(({ logLevel, message, cause }) => {
   current.isUsersCode("a logger");
   world.note(`${logLevel}: ${message}`);
+  if (String(message).startsWith("Stopping thread")) current.ledger.hasReplacedThreads = true;
   world.check(logLevel !== "Fatal", `the pool has broken down: ${logLevel === "Fatal" && Cause.pretty(cause)}`);
 });
 
@@ -52,6 +53,7 @@ const program = Effect.fnUntraced(function* (setup: Setup, ledger: Ledger) {
     if (random.chance(0.4)) yield* Effect.sleep(random.next() * gap);
   }
   yield* Fiber.joinAll(fibers);
+  if (setup.keepsOrder) { for (const ofKey of calls.byActor) ledger.checkState(ofKey); }
   world.note("closes the pool");
   return pool;
 }, Effect.scoped);
@@ -66,6 +68,7 @@ export function simulate(seed: number, trace?: (line: string) => void): Error | 
   trace?.(
     JSON.stringify({ ...options, queueName, capacity, uses: Object.keys(uses).filter((it) => uses[it as never]) }),
   );
+  current.mayBlock = uses.blocks;
   ledger.concurrency = options.concurrency!;
   let exit: Exit.Exit<{ state: string; poolSize: number }, unknown> | undefined;
   const stats = Effect.flatMap(program(setup, ledger), (pool) => pool.stats);

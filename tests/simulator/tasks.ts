@@ -1,17 +1,17 @@
 // The handlers. Each does what its entry in the ledger says.
-import { codec, defineTasks, type TaskContext } from "@spindle/executor/task";
+import { codec, defineActor, defineTasks, type TaskContext } from "@spindle/executor/task";
 import type { Entry, Ledger } from "./ledger.ts";
 import { world } from "./world.ts";
 
 /** Set for each seed. `isUsersCode` is called wherever the pool must not be in a decision. */
-export const current = { ledger: undefined as unknown as Ledger, isUsersCode(_: string) {} };
+export const current = { ledger: undefined as unknown as Ledger, mayBlock: false, isUsersCode(_: string) {} };
 
 /** A result that only a user's codec can rebuild. */
 class Boxed {
   constructor(readonly id: number) {}
 }
 
-export type Input = { id: number; extra?: unknown };
+export type Input = { id: number; extra?: unknown; ask?: (id: number, turn: number) => Promise<number> };
 
 const sleep = (millis: number) => new Promise<void>((resolve) => world.after(millis, resolve));
 const never = () => new Promise<void>(() => {});
@@ -55,9 +55,21 @@ function fork(parent: Entry, { subtask }: TaskContext) {
   return random.chance(0.1) ? children[0] : Promise.all(children);
 }
 
-function act({ id }: Input, context: TaskContext): number | Promise<number> {
-  const entry = current.ledger.entries[id], end = () => (world.note(`task ${id} ends`), entry.hasEnded = true, id);
+/** Calls the host twice, and awaits only the second call. A third comes later, perhaps after the task has ended. */
+function callHost({ id, ask }: Input) {
+  const { entries } = current.ledger;
+  ask!(id, 0);
+  entries[id].mustHaveAsked = true;
+  world.after(world.random.next() * 5, () => ask!(id, 2));
+  ask!(id, 1).then((answer) => world.check(answer === id, `task ${id} has the wrong answer ${answer}`), () => {});
+}
+
+function act(input: Input, context: TaskContext): number | Promise<number> {
+  const { id } = input,
+    entry = current.ledger.entries[id],
+    end = () => (world.note(`task ${id} ends`), entry.hasEnded = true, id);
   current.ledger.begin(entry, context.threadName);
+  if (input.ask) callHost(input);
   try {
     return behave(entry, context)?.then(end, (error) => (end(), Promise.reject(error))) ?? end();
   } catch (error) {
@@ -90,3 +102,16 @@ export const boxing = defineTasks(import.meta, {
 /** A task of a module that has just been evaluated again, which has the pool replace its threads. */
 export const reloaded = () => defineTasks({ url: "spindle:reloaded" }, { nothing: () => 0 }).nothing();
 reloaded();
+
+export const Actors = defineActor(import.meta, "Actors", async (key: number) => {
+  // The ledger would not know that a task is running, were a loop that was left behind to block it here.
+  if (!current.mayBlock && world.random.chance(0.3)) await sleep(world.random.next() * 3);
+  const instance = current.ledger.open(key);
+  return {
+    act(input: Input, context: TaskContext) {
+      current.ledger.call(instance, current.ledger.entries[input.id], context.threadName);
+      return act(input, context);
+    },
+    [Symbol.dispose]: () => void (instance.isClosed = true),
+  };
+});

@@ -25,6 +25,8 @@ export class SimulatedThread {
   #main: ThreadMain | undefined;
   /** True once the pool has tried to stop it. */
   wasStopped = false;
+  /** True if it has crashed or been killed. */
+  hasFailed = false;
 
   constructor({ name, data, onError }: SpawnOptions, troubles: Troubles) {
     const { random } = world, failure = random.chance(troubles.failsToStart) ? new Error("no start") : undefined;
@@ -48,10 +50,16 @@ export class SimulatedThread {
 
   /** As for an uncaught error. */
   crash() {
+    this.hasFailed = true;
     this.#main!.crash(new Error("crash"));
   }
 
   /** With no last word, as when it runs out of memory. */
+  kill() {
+    this.hasFailed = true;
+    this.die();
+  }
+
   die() {
     world.note(`${this.actor.name} ends`);
     this.#start.signals.close();

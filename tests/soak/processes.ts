@@ -5,6 +5,7 @@ import { temporaryFolder } from "../support/process.ts";
 import { Random } from "../support/random.ts";
 import { Pipelines } from "./pipelines.ts";
 import { type Behaviour, tasks } from "./process_tasks.ts";
+import { Residents } from "./residents.ts";
 import { QUEUES } from "./soak.ts";
 
 const SUBMITTERS = 8, MOST_SLOTS = 8;
@@ -14,7 +15,7 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
   using folder = temporaryFolder();
   const log = `${folder.path}/runs`, random = new Random(seed), fatal = Math.sqrt(total) / 15 / total;
   const mustRun: Array<number> = [], mustNotRun: Array<number> = [], killed = new Set<number>();
-  const pipelines = new Pipelines(random);
+  const pipelines = new Pipelines(random), residents = new Residents(random);
   let next = 0, settled = 0, crashed = 0;
   Deno.createSync(log).close();
 
@@ -83,6 +84,7 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
       }
       if (next < total && random.chance(size * fatal)) yield* killOne(pool);
       if (random.chance(0.1)) yield* pipelines.run(pool, nextInPipeline);
+      if (random.chance(0.1)) yield* residents.run(pool);
       if (random.chance(0.01)) yield* pipelines.setConcurrency(pool, random.pick([1, 1, 1, MOST_SLOTS]));
       for (const { id, behaviour, future } of submissions) check(id, behaviour, yield* Effect.exit(future.await));
     });
@@ -112,9 +114,10 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
   const runs = new Int32Array(Deno.readFileSync(log).buffer), ran = new Set(runs);
   assertEquals([settled, stats.succeeded + stats.failed + stats.cancelled + stats.rejected], [
     total,
-    total + pipelines.streams,
+    total + pipelines.streams + residents.tasks,
   ]);
   const places = new Map(Array.from(runs, (id, place) => [id, place]));
+  residents.check();
   pipelines.check((id) => places.get(id));
   assertEquals(runs.length, ran.size, "a task ran twice");
   assertEquals([mustRun.filter((id) => !ran.has(id)), mustNotRun.filter((id) => ran.has(id))], [[], []]);
@@ -122,5 +125,11 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
     killed.size > 0 && crashed <= 2 * MOST_SLOTS * (stats.crashedThreads + stats.stoppedThreads),
     `${crashed} crashed`,
   );
-  return { ...stats, kills: killed.size, streams: pipelines.streams, wholeStreams: pipelines.whole };
+  return {
+    ...stats,
+    kills: killed.size,
+    streams: pipelines.streams,
+    wholeStreams: pipelines.whole,
+    lostActors: residents.lost,
+  };
 }

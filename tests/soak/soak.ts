@@ -12,6 +12,7 @@ import {
 } from "@spindle/executor";
 import { Random } from "../support/random.ts";
 import { Pipelines } from "./pipelines.ts";
+import { Residents } from "./residents.ts";
 import { type Behaviour, type Records, tasks, TREE_NODES } from "./tasks.ts";
 
 const SUBMITTERS = 16, VALUES = 24, TREES_PER_TASK = 0.004;
@@ -66,7 +67,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
   const runsAtStop = new Map<number, number>();
   const runsOf = (tree: number) =>
     records.nodeRuns.subarray(tree * TREE_NODES, (tree + 1) * TREE_NODES).reduce((a, b) => a + b);
-  const pipelines = new Pipelines(random);
+  const pipelines = new Pipelines(random), residents = new Residents(random);
   let next = 0, settled = 0, trees = 0, places = 0, isShared = false, lostBystanders = 0;
 
   const pickBehaviour = (): Behaviour =>
@@ -171,6 +172,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
         exits.forEach((exit, i) => check(ids[i], "quick", ["TaskTimedOut"], exit));
       }
       if (random.chance(0.03)) yield* pipelines.run(pool, nextInPipeline);
+      if (random.chance(0.1)) yield* residents.run(pool);
       if (random.chance(0.01)) yield* pool.reconfigure({ rejection: random.pick(POLICIES) });
       if (random.chance(30 * fatal)) {
         const coreSize = random.below(3);
@@ -204,8 +206,9 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
     const stats = yield* pool.stats;
     assertEquals([settled, stats.succeeded + stats.failed + stats.cancelled + stats.rejected], [
       total,
-      total + pipelines.streams,
+      total + pipelines.streams + residents.tasks,
     ]);
+    residents.check();
     pipelines.check((id) => records.places[id] || undefined);
     assertEquals(tally.findIndex((runs) => runs > 1), -1, "a task ran twice");
     assertEquals(mustNotRun.filter((id) => tally[id] > 0), [], "tasks ran that were refused");
@@ -217,7 +220,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
     );
     assertEquals(records.turns[VALUES], 0, "tasks with equal affinity began out of turn");
     assert(lostBystanders <= 16 * lostThreads(stats), `${lostBystanders} tasks were lost with the threads of others`);
-    return { ...stats, streams: pipelines.streams, wholeStreams: pipelines.whole };
+    return { ...stats, streams: pipelines.streams, wholeStreams: pipelines.whole, lostActors: residents.lost };
   });
   const options = {
     queue: QUEUES[queue],

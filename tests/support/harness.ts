@@ -94,6 +94,12 @@ export function testFactories(name: string, body: Body) {
   for (const [kind, factory] of Object.entries(FACTORIES)) test(`${name} (${kind})`, body, { factory });
 }
 
+/** One test each on threads, on processes and inline. */
+export function testKinds(name: string, body: Body) {
+  const factories = { threads: STOPPABLE, processes: PROCESSES, inline: ThreadFactory.inline() };
+  for (const [kind, factory] of Object.entries(factories)) test(`${name} (${kind})`, body, { factory });
+}
+
 /** One test per kind of thread and way to it. */
 export function testPaths(name: string, body: Body, kinds: Array<keyof typeof FACTORIES> = ["stoppable", "web"]) {
   for (const kind of kinds) {

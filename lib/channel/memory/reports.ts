@@ -211,6 +211,7 @@ export class ReportReader implements Report {
     this.claimed = words[word + CLAIM];
     this.began = began + this.#skew;
     if (endsRun(this.kind)) this.took = ended - began;
+    else if (this.kind === Kind.Ask) this.took = Infinity; // Nothing may follow until the host has answered.
     else if (this.kind === Kind.Element) {
       this.took = ended - this.#elementAt;
       this.#elementAt = ended;

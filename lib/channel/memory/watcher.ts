@@ -54,6 +54,13 @@ export class Watcher {
     return Watcher.#spinner.spin(this.#isPending);
   }
 
+  /** For a thread that has just been answered, and may be about to ask again. */
+  expectMore(): void {
+    if (this.#state === "off" || !this.#isWarm()) return;
+    this.#spins = true;
+    this.#poll();
+  }
+
   close(): void {
     this.#rise("off");
     this.#reports.close();

@@ -1,6 +1,7 @@
 import { type Cancel, realTimer } from "../../platform/time/timers.ts";
 import { HostSlotWords, SLOTS_PER_PAGE } from "../memory/slot_words.ts";
-import type { SendSignal } from "../protocol.ts";
+import type { Replies, SendSignal } from "../protocol.ts";
+import { announceReplies } from "../replies.ts";
 import { HostDeque } from "../subtasks/deque.ts";
 import type { ForGuard, FromGuard, RunNumber, Stolen, ToGuard } from "./letters.ts";
 
@@ -11,14 +12,18 @@ const LOOK_MILLIS = 10;
 export class Guard {
   readonly #tell: (news: FromGuard) => void;
   readonly #signal: SendSignal;
+  readonly #post: (replies: Replies) => void;
   readonly #pages: Array<SharedArrayBuffer> = [];
   readonly #slots: Array<{ readonly words: HostSlotWords; run: number; cancelLook?: Cancel }> = [];
   #taken!: Int32Array;
   #deque!: HostDeque;
+  #replyWords!: Int32Array;
   /** How many reports came before the subtask that was last looked at. */
   #reported = 0;
 
-  constructor(tell: (news: FromGuard) => void, signal: SendSignal) {
+  /** `post` puts answers where the thread can take them with no turn of its event loop. */
+  constructor(tell: (news: FromGuard) => void, signal: SendSignal, post: (replies: Replies) => void) {
+    this.#post = post;
     this.#tell = tell;
     this.#signal = signal;
   }
@@ -26,10 +31,15 @@ export class Guard {
   add(memory: ForGuard): void {
     if ("page" in memory) this.#pages.push(memory.page);
     else if ("taken" in memory) this.#taken = new Int32Array(memory.taken);
+    else if ("replyWords" in memory) this.#replyWords = new Int32Array(memory.replyWords);
     else this.#deque = new HostDeque(memory.deque, (reported) => (this.#reported = reported, true));
   }
 
   obey(order: ToGuard): void {
+    if ("replies" in order) {
+      this.#post(order);
+      return announceReplies(this.#replyWords, this.#signal);
+    }
     if ("recall" in order) return this.#tell({ recalledFrom: Atomics.exchange(this.#taken, 0, order.recall) });
     if ("steal" in order) return this.#tell({ stolen: this.#steal() });
     const { slot, run } = order, words = this.#wordsOf(order);

@@ -1,6 +1,6 @@
 /** What the host and a thread say to each other through a carrier. */
 import type { Payload, PortPayload } from "../../codec/payload.ts";
-import type { ForInbox, Note, Signal } from "../protocol.ts";
+import type { ForInbox, Note, Replies, Signal } from "../protocol.ts";
 import type { Label } from "../subtasks/deque.ts";
 
 /** A report, or a request. */
@@ -33,6 +33,7 @@ export type ToGuard =
   | RunNumber & { readonly interrupt: "current" | "all" }
   | RunNumber & { readonly grant: number }
   | RunNumber & { readonly revoke: true }
+  | Replies
   | { readonly recall: number }
   | { readonly steal: true };
 
@@ -53,7 +54,9 @@ export type FromGuard =
   | { readonly recalledFrom: number };
 
 /** The memory that a thread shares with its guard. */
-export type ForGuard = Record<"taken", SharedArrayBuffer> | Extract<Note, { page: unknown } | { deque: unknown }>;
+export type ForGuard =
+  | Record<"taken", SharedArrayBuffer>
+  | Extract<Note, { page: unknown } | { deque: unknown } | { replyWords: unknown }>;
 
 /** The way to one thread, such as the pipes to a child process. */
 export interface Carrier {

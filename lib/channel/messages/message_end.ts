@@ -18,11 +18,12 @@ export class MessageEnd extends ThreadMailbox {
   #limit = 1;
   #wake: (() => void) | undefined;
 
-  /** The memory that a thread would share with the host goes to `tellGuard`. */
+  /** The memory that a thread would share with the host goes to `tellGuard`. `fromGuard` takes what that has posted. */
   constructor(
     report: (frame: Frame) => void,
     tellGuard: (memory: ForGuard) => void,
     signal: (signal: Signal) => void,
+    fromGuard?: () => unknown,
   ) {
     super();
     this.#signal = signal;
@@ -35,12 +36,17 @@ export class MessageEnd extends ThreadMailbox {
       prepare: () => true,
       write(first: number, { kind, payload }: Message, second: Next, third: number, began: number, ended: number) {
         const note = kind === Kind.Note ? decode(payload, NO_CLASSES) as Note : undefined;
-        if (note !== undefined && ("page" in note || "deque" in note)) return share(note);
+        if (note !== undefined && ("page" in note || "deque" in note || "replyWords" in note)) return share(note);
         report({ kind, first, second, third, time: ended - began, payload });
         reports.written = reports.written + 1 | 0;
       },
     };
-    this.end = new ThreadEnd({ mailbox: this, reports, window: this.#window, receive: () => this.#inbox.shift() });
+    this.end = new ThreadEnd({
+      mailbox: this,
+      reports,
+      window: this.#window,
+      receive: () => this.#inbox.shift() ?? fromGuard?.(),
+    });
     tellGuard({ taken: this.#window.taken });
   }
 

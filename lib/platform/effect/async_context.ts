@@ -8,6 +8,11 @@ import { AsyncLocalStorage, AsyncResource, executionAsyncResource } from "node:a
 /** Runs a function outside every fiber's chain. */
 export const inCleanContext: <A>(run: () => A) => A = AsyncLocalStorage.snapshot();
 
+/** Gives the way to run a function in the async context of this moment. */
+export function currentContext(): <A>(run: () => A) => A {
+  return AsyncLocalStorage.snapshot();
+}
+
 /** Deno's own record of the context: an entry for each `AsyncLocalStorage`, and one for the current resource. */
 const currentEntries: (() => Record<string, unknown>) | undefined = "Deno" in globalThis
   ? Reflect.get(Deno, Reflect.get(Deno, "internal")).core.getAsyncContext

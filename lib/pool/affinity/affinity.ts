@@ -1,18 +1,21 @@
 /** Chooses the thread for each bucket of `affinity` values. Call these only within a decision. */
+import * as Exit from "effect/Exit";
 import type { Job } from "../job.ts";
 import type { Lane } from "./lanes.ts";
+import { abortWaiting } from "../outcomes.ts";
 import type { Parts } from "../parts.ts";
 import type { Worker } from "../worker.ts";
 
-/** The lane of a bucket. One that is new goes to the thread that has the fewest, which may be started for it. */
-export function laneOf(parts: Parts, bucket: number): Lane {
-  const { lanes } = parts.backlog;
-  return lanes.ofBucket(bucket) ?? lanes.bind(bucket, choose(parts));
+/** The lane of a job's bucket. One that is new goes to the thread that has the fewest, which may be started for it. */
+export function laneOf(parts: Parts, { submission: { bucket, resident } }: Job): Lane {
+  const { lanes } = parts.backlog, lane = lanes.ofBucket(bucket!) ?? lanes.bind(bucket!, choose(parts));
+  if (resident !== undefined) lane.line.markResident();
+  return lane;
 }
 
 /** Queues a job in its lane, or gives the thread that is free for it. Undefined if there is no room. */
 export function findRoomInLane(parts: Parts, job: Job, hasPlace: boolean): Worker | "queued" | undefined {
-  const { backlog, workers } = parts, { line, worker } = laneOf(parts, job.submission.bucket!);
+  const { backlog, workers } = parts, { line, worker } = laneOf(parts, job);
   if (worker !== undefined && line.size === 0) {
     const isNew = worker.state === "starting" && worker.pinned.size === 0;
     if (isNew || worker.state === "idle" || worker.isOnlyInHooks) return worker;
@@ -27,6 +30,7 @@ export function findRoomInLane(parts: Parts, job: Job, hasPlace: boolean): Worke
 export function rehome(parts: Parts): void {
   const { backlog: { lanes }, workers } = parts;
   if (lanes.all.length === 0) return;
+  if (!parts.residents.isEmpty) loseResidents(parts);
   const isLost = ({ worker }: Lane): boolean => worker === undefined || !workers.usable.has(worker);
   if (!lanes.all.some(isLost)) return;
   for (const lane of lanes.all.filter(isLost)) {
@@ -45,10 +49,29 @@ export function spread(parts: Parts): void {
       // A bucket that has a job under way stays, or its next could start first, or run beside it.
       const { worker, line } = lane, underWay = [worker?.slots.jobs() ?? [], worker?.pinned.jobs() ?? [], line.jobs()];
       const staying = new Set(underWay.flat().map((job) => job.submission.bucket));
+      for (const bucket of parts.residents.bucketsOf(worker!)) staying.add(bucket);
       for (const bucket of [...lane.buckets].reverse()) {
         if (lane.buckets.size > share && !staying.has(bucket)) lanes.unbind(bucket);
       }
     });
+  }
+}
+
+/** Fails a job that no thread has, if it is the first since its resident was lost. */
+export function failIfLost(parts: Parts, job: Job): boolean {
+  const error = parts.residents.takeLoss(job);
+  return error !== undefined && abortWaiting(parts, job, () => Exit.fail(error), "failed");
+}
+
+/** For the threads that have gone. Jobs that have not been accepted meet the loss when they are. */
+function loseResidents(parts: Parts): void {
+  const { residents, workers, backlog, ctl } = parts;
+  for (const worker of residents.workers()) {
+    if (workers.usable.has(worker)) continue;
+    const lines = [...workers.all.map(({ pinned }) => pinned), ...backlog.lanes.all.map(({ line }) => line)];
+    const jobs = lines.flatMap((line) => line.jobs()).sort((a, b) => a.order - b.order);
+    residents.lose(worker, ctl.state === "RUNNING" || jobs.length > 0);
+    for (const job of jobs) if (!job.isSettled) failIfLost(parts, job);
   }
 }
 
@@ -60,7 +83,7 @@ function move(parts: Parts, { line }: Lane, unbind: () => void): void {
 }
 
 function lineUp(parts: Parts, job: Job): void {
-  const { line, worker } = laneOf(parts, job.submission.bucket!);
+  const { line, worker } = laneOf(parts, job);
   if (job.state === "waiting") line.waitForRoom(job);
   else line.offer(job);
   // It may be older than those that the thread could claim.

@@ -1,9 +1,9 @@
-import { Line } from "../line.ts";
 import type { Worker } from "../worker.ts";
+import { LaneLine } from "./lane_line.ts";
 
 /** The line of the jobs that `affinity` sends to one worker. */
 export interface Lane {
-  readonly line: Line;
+  readonly line: LaneLine;
   /** Absent while the pool has no thread to give it. */
   readonly worker: Worker | undefined;
   readonly buckets: ReadonlySet<number>;
@@ -41,7 +41,7 @@ export class Lanes {
   bind(bucket: number, worker: Worker | undefined): Lane {
     let lane = this.#all.find((lane) => lane.worker === worker);
     if (lane === undefined) {
-      this.#all.push(lane = { line: new Line(this.#allowWindow), worker, buckets: new Set() });
+      this.#all.push(lane = { line: new LaneLine(this.#allowWindow), worker, buckets: new Set() });
       if (worker !== undefined) this.#byWorker.set(worker, lane);
     }
     lane.buckets.add(bucket);

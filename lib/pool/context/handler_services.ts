@@ -10,10 +10,9 @@ import * as Option from "effect/Option";
 import { TracerSpanAnnotations } from "effect/References";
 import * as Tracer from "effect/Tracer";
 import type { ConfigRequest, MetricUpdates, Observations, SpanEnd, SpanStart } from "../../channel/observations.ts";
-import { Kind, type LogEntry, type Message } from "../../channel/protocol.ts";
+import { Kind, type LogEntry, type Message, Topic } from "../../channel/protocol.ts";
 import { causeOf } from "../../codec/cause.ts";
 import { decode } from "../../codec/decode.ts";
-import type { Payload } from "../../codec/payload.ts";
 import type { SpanIds } from "../../codec/trailer.ts";
 import { NO_CLASSES } from "../../definition.ts";
 import { ThreadCrashed } from "../../errors.ts";
@@ -22,6 +21,7 @@ import { fork, loaded } from "../../platform/effect/fibers.ts";
 import { OnDemand } from "../../platform/on_demand.ts";
 import { encodeNews } from "../../runner/outcome.ts";
 import type { Telemetry } from "../telemetry.ts";
+import type { Question, Sender } from "./questions.ts";
 
 /** Spans that have ended are remembered up to this number, for a child that starts later. */
 const ENDED_SPANS = 1024;
@@ -39,12 +39,6 @@ type Services = Context.Context<never>;
 export const configProviders: OnDemand<typeof ConfigProvider> = new OnDemand(() =>
   import("effect/ConfigProvider").then((module) => module.ConfigProvider)
 );
-
-/** The thread that a message is from. */
-export interface Sender {
-  readonly name: string;
-  readonly thread: { reply(id: number, exit: Payload): void } | undefined;
-}
 
 /** Serves Effect handlers with their submitters' loggers, `Config`, tracer and metrics. Their spans are made again here. */
 export class HandlerServices {
@@ -67,12 +61,11 @@ export class HandlerServices {
   /** Acts on a message, after the current decision. False if it is about something else. */
   hear(submitter: Services | undefined, sender: Sender, { kind, payload }: Message): boolean {
     const isLog = kind === Kind.TaskLog || kind === Kind.ThreadLog;
-    if (!isLog && kind !== Kind.Observed && kind !== Kind.NeedsConfig) return false;
+    if (!isLog && kind !== Kind.Observed) return false;
     const content = decode(payload, NO_CLASSES) as never;
     this.#actions.later(() => {
       if (isLog) this.#log(kind === Kind.TaskLog ? submitter : undefined, sender.name, content);
-      else if (kind === Kind.Observed) this.#observe(submitter, sender.name, content);
-      else this.#loadConfig(submitter, sender, content);
+      else this.#observe(submitter, sender.name, content);
     });
     return true;
   }
@@ -92,14 +85,18 @@ export class HandlerServices {
     this.#telemetry.log(parent === undefined ? entry : Effect.withParentSpan(entry, parent), submitter);
   }
 
-  #loadConfig(submitter: Services | undefined, sender: Sender, { isOwn, id, path }: ConfigRequest): void {
+  /** Answers a question about `Config`. False if it is about something else. */
+  readonly loadConfig = ({ sender, job, id, topic, decoder }: Question): boolean => {
+    if (topic !== Topic.Config && topic !== Topic.Withdrawn) return false;
     const loads = this.#loads.get(sender.name) ?? this.#loads.set(sender.name, new Map()).get(sender.name)!;
-    if (path === undefined) return loads.get(id)?.interruptUnsafe();
-    const context = isOwn ? Context.merge(this.#pool, submitter!) : this.#pool;
+    if (topic === Topic.Withdrawn) return loads.get(id)?.interruptUnsafe(), true;
+    const { isOwn, path } = decoder.outermost() as ConfigRequest;
+    const context = isOwn ? Context.merge(this.#pool, job!.submission.context) : this.#pool;
     const fiber = fork(context, Effect.flatMap(loaded(configProviders), (key) => Context.get(context, key).load(path)));
     loads.set(id, fiber);
     fiber.addObserver((exit) => loads.delete(id) && sender.thread?.reply(id, encodeNews(exit)));
-  }
+    return true;
+  };
 
   #observe(submitter: Services | undefined, thread: string, { isOwn, list }: Observations): void {
     const context = isOwn ? submitter! : this.#pool;

@@ -173,6 +173,10 @@ export class Slot extends Holder<Job> {
     this.clearAlarms();
   }
 
+  checkLater(grace: Grace): void {
+    this.#startGrace(grace, CHECK_MILLIS);
+  }
+
   /** For the alarm of a grace: where the run is stuck, if its thread should be stopped. The alarm will ring again. */
   checkGrace(grace: Grace, demand: Demand): StuckPhase | undefined {
     const { end } = this;

@@ -85,6 +85,7 @@ export class Subtasks {
       call: "subtask",
       flags,
       bucket: undefined,
+      resident: undefined,
     } as const;
     const job = new Job(definition, payload, submission, new Origin(worker, ticket, parent));
     if (!this.#forkingSince.has(parent)) this.#forkingSince.set(parent, now());
