@@ -29,6 +29,7 @@ export type { RunState } from "./lib/lifecycle/ctl.ts";
 export type { CancelOptions, Future, FutureStatus } from "./lib/lifecycle/future.ts";
 export type { SubmitOptions } from "./lib/lifecycle/submission.ts";
 export type * from "./lib/pool/types.ts";
+export type { Profile, RunningTask, Spread, TaskStats } from "./lib/calls/insight/view.ts";
 export type { RangeOptions, ToTask } from "./lib/calls/loops/ranges.ts";
 export type { MapOptions } from "./lib/calls/map/mapper.ts";
 export type * from "./lib/calls/service.ts";

@@ -9,6 +9,7 @@ import { millisOf } from "./measure.ts";
 import { type Launcher, ROUNDS } from "./probe.ts";
 import { PROMISE_ROWS } from "./promise_rows.ts";
 import { REAL_ROWS } from "./real_rows.ts";
+import { measureResidents } from "./residents.ts";
 import { rowsFor } from "./rows.ts";
 import { measureStart } from "./start_up.ts";
 import { measureAwaiting, measureSubtasks } from "./threads.ts";
@@ -25,6 +26,7 @@ const SECTIONS = [
   "features",
   "awaiting",
   "subtasks",
+  "actors",
   "costs",
   "scheduler",
   "node",
@@ -84,6 +86,7 @@ const features = Object.keys(FEATURES).filter((key) => wanted("features") || wan
 if (features.length > 0) await measureFeatures(features);
 if (wanted("awaiting")) await measureAwaiting(roundsPerMicro);
 if (wanted("subtasks")) await measureSubtasks(roundsPerMicro);
+if (wanted("actors")) await measureResidents();
 if (wanted("costs")) await measurePool(roundsPerMicro);
 if (wanted("scheduler")) await measureScheduler();
 if (wanted("node")) {

@@ -51,3 +51,18 @@ export const parse = async (source: string): Promise<object> => (await libraries
 export function fib(n: number): number {
   return n < 2 ? n : fib(n - 1) + fib(n - 2);
 }
+
+/** Calls back `count` times, so many at once, and checks that each number comes back doubled. */
+export async function askMany(ask: (n: number) => Promise<number>, count: number, inFlight: number): Promise<void> {
+  let next = 0;
+  await Promise.all(Array.from({ length: inFlight }, async () => {
+    for (let n; (n = next++) < count;) if (await ask(n) !== 2 * n) throw new Error("Wrong answer");
+  }));
+}
+
+/** The loop that `Loops.java` has too. In an uneven one, the steps of an index grow with it. */
+export function sumOfSteps(from: number, to: number, shape: string): number {
+  let sum = 0;
+  for (let i = from; i < to; i++) sum += burn(shape === "even" ? 500 + (i & 1) : i >> 5) & 255;
+  return sum;
+}

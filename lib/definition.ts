@@ -40,6 +40,16 @@ export interface TaskSet {
   readonly setup?: (threadData: unknown) => unknown;
   /** Effect's references, of which only the keys matter here. */
   readonly inherit: ReadonlyArray<{ readonly key: string }>;
+  /** The `AsyncLocalStorage`s among those that were given as `inherit`. */
+  readonly storages: ReadonlyArray<InheritedStorage>;
+}
+
+/** What Spindle needs of an `AsyncLocalStorage`. */
+export interface InheritedStorage {
+  /** Is called as a task is submitted. */
+  getStore(): unknown;
+  /** Is called around its handler. */
+  run<A>(store: never, callback: () => A): A;
 }
 
 /** How a thread finds a handler. */
@@ -237,7 +247,7 @@ export function findServed({ url, name, hasNamesake }: Address): Definition | un
 export function definitionAt(url: string, name: string): Definition {
   const key = keyOf(url, name), found = definitions.get(key) ?? strangers.get(key);
   if (found !== undefined) return found;
-  const set = { classes: NO_CLASSES, layer: undefined, inherit: [] };
+  const set = { classes: NO_CLASSES, layer: undefined, inherit: [], storages: [] };
   return strangers.set(key, { id: state.ids++, url, name, isMain: false, handler: () => {}, set }).get(key)!;
 }
 

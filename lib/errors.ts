@@ -9,7 +9,10 @@ export type ErrorClass<Tag extends string, Fields = unknown> = new (
 
 // JSR cannot infer the type of a call in `extends`, so each base class is an annotated constant.
 function tagged<Tag extends string, Fields>(tag: Tag): ErrorClass<Tag, Fields> {
-  return Data.TaggedError(tag) as unknown as ErrorClass<Tag, Fields>;
+  const base = Data.TaggedError(tag);
+  // Effect would have it printed as a bare object, without its stack.
+  Object.defineProperty(base.prototype, Symbol.for("nodejs.util.inspect.custom"), { value: undefined });
+  return base as unknown as ErrorClass<Tag, Fields>;
 }
 
 const InvalidConfigBase: ErrorClass<"InvalidConfig"> = tagged("InvalidConfig");

@@ -13,6 +13,8 @@
 export * from "./errors.ts";
 export { ThreadFactory } from "./thread/factory.ts";
 export { type PriorityOptions, type QueuedTask, WorkQueue } from "./queue/work_queue.ts";
+export type { PlainTracer } from "./calls/insight/spans.ts";
+export type { Profile, RunningTask, Spread, TaskStats } from "./calls/insight/view.ts";
 export type { RangeOptions, ToTask } from "./calls/loops/ranges.ts";
 export type { MapOptions } from "./calls/map/mapper.ts";
 export type { RunState } from "./lifecycle/ctl.ts";

@@ -13,7 +13,18 @@ import {
 } from "@spindle/executor";
 import { promisesOf } from "@spindle/executor/promises";
 import { TaskCodec } from "../lib/remote.ts";
-import { Accounts, CLOSED, Flaky, Idling, misuse, NoSuchTenant, OPENED, Reopening, Scoped } from "./support/actors.ts";
+import {
+  Accounts,
+  CLOSED,
+  Flaky,
+  Idling,
+  misuse,
+  NoSuchTenant,
+  OPENED,
+  Reopening,
+  Scoped,
+  SLOW_CLOSE,
+} from "./support/actors.ts";
 import {
   assertStats,
   defectOf,
@@ -181,4 +192,31 @@ test("a call that cannot be honoured is refused, and loses nothing", function* (
   assertStringIncludes((yield* failsWith(pool.run(add), TaskRejected)).message, "waitForRoom");
   board.open(0);
   assertEquals(yield* Effect.exit(queued.await), Exit.succeed(2));
+});
+
+testThreads("neither a cancelled call's subtask nor a slow disposal costs the thread", function* ({ makePool, board }) {
+  const pool = yield* makePool({ interruptGrace: 100 }), add = Accounts("other").add(1);
+  const outlast = (id) =>
+    Effect.gen(function* () {
+      const waiting = yield* pool.submit(add);
+      yield* Effect.sleep(600); // Several graces.
+      board.open(id);
+      return yield* waiting.await;
+    });
+  yield* pool.run(add);
+  const future = yield* pool.submit(Accounts("a").viaSubtask(0));
+  yield* Effect.andThen(wait(board.entered(0)), future.cancel());
+  assertEquals(yield* outlast(0), 2);
+  yield* Effect.andThen(pool.run(Idling("slow to close").add(1)), wait(board.entered(SLOW_CLOSE)));
+  assertEquals(yield* outlast(SLOW_CLOSE), 3);
+});
+
+test("a loss that a bulk call has not shown is told again", function* ({ makePool }) {
+  const pool = yield* makePool(), add = (key) => Accounts(key).add(1);
+  yield* pool.invokeAll([..."abc"].map(add));
+  yield* failsWith(pool.run(Accounts("d").crash()), ThreadCrashed);
+  yield* failsWith(Stream.runDrain(pool.map(["a", "b"], add)), ActorLost);
+  assertEquals(yield* pool.invokeAny([add("c"), tasks.double(1)]), 2);
+  for (const key of "bc") yield* failsWith(pool.run(add(key)), ActorLost);
+  assertEquals(yield* Effect.forEach([..."abc"], (key) => pool.run(add(key))), [1, 1, 1]);
 });

@@ -146,3 +146,19 @@ testKinds("bad use of callbacks names the remedy", function* ({ makePool }) {
   assertStringIncludes(yield* refusal(calling.returns(failing)), "result.ask is a callback");
   assertStringIncludes(yield* refusal(calling.passesOwn(), TaskThrew), "a callback that a handler has made");
 });
+
+testKinds(
+  "a flood of calls leaves the host's timers their turn, and stops when its task is cancelled",
+  function* ({ makePool }) {
+    const pool = yield* makePool(), controller = new AbortController();
+    let calls = 0, callsAtAbort;
+    const tell = callback((i) => {
+      if (i === 0) setTimeout(() => (callsAtAbort = calls, controller.abort()));
+      for (const end = performance.now() + 1; performance.now() < end;);
+      calls++;
+    });
+    const flood = calling.all({ ask: tell, count: 3000 });
+    yield* failsWith(pool.run(flood, { signal: controller.signal }), TaskCancelled);
+    assertEquals([calls, calls < 100], [callsAtAbort, true]);
+  },
+);

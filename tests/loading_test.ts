@@ -40,7 +40,7 @@ const ENTRIES = {
     effect: `${CORE} Pipeable`,
     node: `${IN_EVERY_THREAD} os path url`,
     folders:
-      `${OF_THREADS} calls calls/actors calls/callbacks calls/loops calls/map calls/stream lifecycle pool pool/affinity pool/context pool/share pool/slots
+      `${OF_THREADS} calls calls/actors calls/callbacks calls/insight calls/loops calls/map calls/stream lifecycle pool pool/affinity pool/context pool/share pool/slots
       pool/subtasks platform/process promises queue runner task thread thread/process`,
   },
   "mod.ts": { effect: `${CORE} ${VALUES} ConfigProvider Cron Pipeable Scheduler Stream` },

@@ -34,11 +34,12 @@ test("threads write a shared array in place, on both faces", function* ({ makePo
 
 test("a loop whose ranges would each get a copy of one array is refused before any runs", function* ({ makePool }) {
   const pool = yield* makePool(), xs = Float64Array.from(range(100));
-  const inputs = [() => xs, () => xs.buffer, () => new Map([[1, [{ xs }]]]), (from) => xs.subarray(from)];
+  const inputs = [() => xs, () => xs.buffer, () => new Map([[1, [{ xs }]]]), (from) => xs.subarray(from, from + 1)];
   for (const [length, input] of [[1, inputs[0]], ...inputs.map((input) => [100, input])]) {
     const { message } = yield* failsWith(pool.forRange(length, (from) => loops.bounds(input(from))), NotCloneable);
     assert(/'sharedArray'.*'share'/.test(message), message);
   }
+  yield* failsWith(pool.reduceRange(100, (from) => loops.sum({ xs: xs.subarray(from) }), add, 0), NotCloneable);
   yield* assertStats(pool, { poolSize: 0 });
   assertEquals(yield* pool.reduceRange(100, (from, to) => loops.sum({ xs: xs.subarray(from, to) }), add, 0), 4950);
 });

@@ -22,6 +22,8 @@ const FLAT = {
   cancelled: "over tasks that are cancelled or time out",
   tree: "in a tree of ten million subtasks",
   effectTree: "in a tree of Effect handlers",
+  progress: "in a loop that calls back three million times",
+  actors: "once 200,000 actors have been closed",
 };
 for (const [workload, when] of Object.entries(FLAT)) {
   Deno.test(`host and thread heaps grow by less than 10 MB ${when}`, async () => {

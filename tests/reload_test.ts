@@ -4,7 +4,8 @@ import { writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { Effect, Stream } from "effect";
 import { defineTasks, ThreadFactory } from "@spindle/executor";
-import { assertStats, occupy, PROCESSES, range, test } from "./support/harness.ts";
+import { Reopening, SLOW_CLOSE } from "./support/actors.ts";
+import { assertStats, occupy, PROCESSES, range, test, wait } from "./support/harness.ts";
 import { temporaryFolder } from "./support/process.ts";
 
 /** Each `save` changes a file that the task module imports, and evaluates that module again on the host. */
@@ -69,4 +70,16 @@ test("two task sets of one evaluation replace no thread", function* ({ makePool 
   const { where } = defineTasks({ url }, { where: () => "" });
   defineTasks({ url }, { other: () => "" });
   assertEquals(yield* pool.run(where()), "kept-thread-1");
+});
+
+test("an actor is closed before the new thread opens it again", function* ({ makePool, board }) {
+  using files = project();
+  const pool = yield* makePool(), key = "slow to close";
+  yield* pool.invokeAll([files.save(1)(), Reopening(key).add(1)]);
+  const futures = yield* Effect.forEach([files.save(2)(), Reopening(key).add(1)], (task) => pool.submit(task));
+  yield* wait(board.entered(SLOW_CLOSE));
+  assertEquals([yield* futures[1].status, (yield* pool.stats).largestPoolSize, yield* pool.running], ["queued", 1, []]);
+  yield* assertStats(pool, { poolSize: 1, queueSize: 2 });
+  board.open(SLOW_CLOSE);
+  assertEquals(yield* Effect.forEach(futures, (future) => future.await), [2, 1]);
 });

@@ -46,8 +46,9 @@ const LEVELS = {
     "slot",
     "handler_services",
     "questions",
-    "job hooks settings telemetry",
-    "types limits holder",
+    "job hooks settings",
+    "telemetry",
+    "types limits holder task_record",
   ],
   "bullmq/lib": [
     "client",

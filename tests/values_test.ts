@@ -248,7 +248,11 @@ testPaths("text and bytes arrive whole on both sides of each length at which the
 test("the stack of what a handler throws has its frames, and none of the pool's", function* ({ makePool }) {
   const pool = yield* makePool();
   const { cause } = yield* failsWith(pool.run(tasks.failOn({ n: 1, bad: 1 })), TaskThrew);
-  assert(/^Error: bad 1\n {4}at Object\.failOn \(file:.*support.tasks\.ts:\d+:\d+\)$/.test((cause as Error).stack!));
+  assert(
+    /^Error: bad 1\n {4}at Object\.failOn \(file:.*support.tasks\.ts:\d+:\d+\)\n {4}at task "failOn"$/.test(
+      (cause as Error).stack!,
+    ),
+  );
 });
 
 test("values of another realm arrive as this realm's", function* ({ makePool }) {

@@ -1,5 +1,5 @@
 /** The rate of `map` with its histograms, over the rate without them. Runs alternate, in one process. */
-import { TimeHistogram } from "../../lib/pool/telemetry.ts";
+import { TimeHistogram } from "../../lib/pool/task_record.ts";
 import { open } from "../contenders/spindle.ts";
 import { answer, rateOf } from "../measure.ts";
 import { median } from "../statistics.ts";

@@ -1,15 +1,19 @@
-// deno task demo [folder]
+// deno task demo [folder] [--timeline]
 // Compresses and hashes every file under a folder: once on a thread per core, and once on one thread.
+// With --timeline, it also writes timeline.json, which opens in Perfetto and in Chrome's developer tools.
 import { resolve } from "node:path";
-import { Duration, Effect, Exit, Stream } from "effect";
+import { Duration, Effect, Exit, Fiber, Stream } from "effect";
 import { Executors, ThreadPool } from "@spindle/executor";
 import { filesUnder, reasonOf } from "./files.ts";
 import { tasks } from "./tasks.ts";
 
 /** Runs one task per file on the pool, and gives each file with how its task ended. */
-const squeezeAll = Effect.fnUntraced(function* (files: Array<string>) {
+const squeezeAll = Effect.fnUntraced(function* (files: Array<string>, writesTimeline: boolean) {
   const pool = yield* ThreadPool;
   const threads = yield* pool.prestartAllCoreThreads;
+  const profiling = writesTimeline
+    ? yield* Effect.forkChild(pool.profile("5 minutes"), { startImmediately: true })
+    : undefined;
   let done = 0;
   const [time, exits] = yield* pool.mapExit(files, tasks.squeeze, { ordered: false }).pipe(
     Stream.tap(() => Effect.sync(() => showProgress(`${plural(threads, "thread")}: ${++done} of ${files.length}`))),
@@ -17,12 +21,19 @@ const squeezeAll = Effect.fnUntraced(function* (files: Array<string>) {
     Effect.timed,
   );
   showProgress("");
+  if (profiling !== undefined) {
+    yield* pool.shutdown; // A profile ends with its pool.
+    Deno.writeTextFileSync("timeline.json", JSON.stringify((yield* Fiber.join(profiling)).timeline));
+  }
   return { threads, seconds: Duration.toSeconds(time), exits };
 });
 
 const report = Effect.fnUntraced(function* (files: Array<string>) {
-  const many = yield* Effect.provide(squeezeAll(files), Executors.fixed(undefined, { name: "squeeze" }));
-  const one = yield* Effect.provide(squeezeAll(files), Executors.single());
+  const many = yield* Effect.provide(
+    squeezeAll(files, Deno.args.includes("--timeline")),
+    Executors.fixed(undefined, { name: "squeeze" }),
+  );
+  const one = yield* Effect.provide(squeezeAll(files, false), Executors.single());
 
   const results = [];
   for (const [path, exit] of many.exits) {
@@ -51,7 +62,7 @@ function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-const folder = resolve(Deno.args[0] ?? ".");
+const folder = resolve(Deno.args.find((arg) => arg !== "--timeline") ?? ".");
 await Effect.try(() => filesUnder(folder)).pipe(
   Effect.flatMap((files) => files.length > 0 ? report(files) : Effect.sync(() => console.log(`No files in ${folder}`))),
   Effect.catchTag("UnknownError", ({ cause }) =>

@@ -2,6 +2,7 @@
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import { Flag } from "../channel/protocol.ts";
 import { Payload } from "../codec/payload.ts";
 import { AllTasksFailed, NotCloneable } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
@@ -9,9 +10,10 @@ import { copyInput, definitionOf } from "../lifecycle/input.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import { giveWay, Wakeup } from "../platform/effect/fibers.ts";
 import type { Executor } from "../pool/executor.ts";
-import { Job, type Owner } from "../pool/job.ts";
+import { Job, type JobSubmission, type Owner } from "../pool/job.ts";
 import type { Task } from "../task.ts";
 import { Validator } from "../validate.ts";
+import { traced } from "./insight/spans.ts";
 import { leave, makeJob, submissionOf } from "./jobs.ts";
 
 /** Tasks are read and submitted this many at a time, or this many bytes. The event loop may have a turn in between. */
@@ -74,8 +76,9 @@ export class Batch implements Owner {
         : Effect.succeed(this.#decisive)
     );
     const end = (exit: Exit.Exit<unknown>): void => {
-      if (Exit.isFailure(exit)) leave(this.#pool, this.#jobs);
-      else if (this.#settled < this.#jobs.length) this.#pool.abortAll(this.#jobs);
+      if (Exit.isFailure(exit)) return leave(this.#pool, this.#jobs);
+      if (this.#settled < this.#jobs.length) this.#pool.abortAll(this.#jobs);
+      if (this.#decisive !== undefined) this.#pool.markUnseen(this.#jobs.filter((job) => job.exit !== this.#decisive));
     };
     return Effect.andThen(submit, wait).pipe(
       Effect.tap(giveWay),
@@ -135,7 +138,9 @@ export function broadcast(pool: Executor, task: Task, options?: SubmitOptions): 
       return Effect.fail(new NotCloneable({ message }));
     }
     const batch = new Batch(pool, Exit.isFailure);
-    const nextJob = (): Job => batch.add(new Job(definition, input.fork(), submission, batch, task));
+    const ownOf = (): JobSubmission =>
+      submission.flags & Flag.Traced ? traced(pool, submission, task.name) : submission;
+    const nextJob = (): Job => batch.add(new Job(definition, input.fork(), ownOf(), batch, task));
     const values = (): Array<unknown> => batch.exits.map((exit) => (exit as Exit.Success<unknown>).value);
     return Effect.flatMap(
       batch.run(Effect.sync(() => pool.submitToEach(definition, nextJob))),

@@ -17,6 +17,7 @@ import type { Task } from "../task.ts";
 import { Validator } from "../validate.ts";
 import { forActor } from "./actors/actor_calls.ts";
 import { bucketOf } from "./buckets.ts";
+import { PlainTracer, traced } from "./insight/spans.ts";
 
 const check = new Validator("submit");
 /** A loop tends to submit in the same way again and again. */
@@ -37,10 +38,10 @@ export function submissionOf(
   const hasTracer = Context.get(context, Tracer) !== nativeTracer && Context.get(context, TracerEnabled);
   const flags = (call === "stream" ? Flag.Stream : call === "single" ? Flag.Single : 0) |
     (options.timeout < Infinity ? Flag.Timed : 0) |
-    (hasTracer ? Flag.Spans : 0) |
+    (hasTracer ? Flag.Spans | Flag.Traced : Context.get(context, PlainTracer) ? Flag.Traced : 0) |
     LogLevel.values.indexOf(Context.get(context, MinimumLogLevel)) << LOG_LEVEL_SHIFT;
   const bucket = options.affinity === undefined ? undefined : bucketOf(options.affinity);
-  const submission = { options, context, call, flags, span, bucket, resident: undefined };
+  const submission = { options, context, call, flags, span, bucket, resident: undefined, onSettled: undefined };
   lastSubmissions.set(context, submission);
   return submission;
 }
@@ -51,6 +52,7 @@ export function makeJob(pool: Executor, task: AnyTask, submission: JobSubmission
   if (aging !== undefined) submission = aged(submission, Math.floor(parts.timers.now()) / aging);
   const definition = definitionOf(task);
   if (definition.member !== undefined) submission = forActor(submission, definition, task);
+  if (submission.flags & Flag.Traced) submission = traced(pool, submission, definition.name);
   const input = copyInput(task, definition, submission, parts.threads.isElsewhere);
   if (!(input instanceof Payload)) return new Job(definition, nothing(), { ...submission, refusal: input }, owner);
   // A bulk call never meets the rejection policy.
@@ -75,6 +77,7 @@ export function failureLogOf({ parts }: Executor, { definition, submission }: Jo
 /** For a submitter that leaves without its jobs' exits: cancels them, and logs it if some have failed. */
 export function leave(pool: Executor, jobs: ReadonlyArray<Job>): void {
   pool.abortAll(jobs);
+  pool.markUnseen(jobs);
   const failed = jobs.filter(({ exit }) => isFailure(exit)), exit = failed[0]?.exit;
   if (isFailure(exit)) logUnseen(failureLogOf(pool, failed[0]), exit.cause, failed.length - 1);
 }

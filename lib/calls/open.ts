@@ -15,7 +15,8 @@ import { WorkQueue } from "../queue/work_queue.ts";
 import { isTopLevel, KEEP_APART } from "../runner/top_level.ts";
 import { kindOf, reference as ThreadFactory } from "../thread/service.ts";
 import { validated, Validator } from "../validate.ts";
-import { registerMetrics } from "./metrics.ts";
+import { registerMetrics } from "./insight/metrics.ts";
+import { watchSlowTasks } from "./insight/slow_tasks.ts";
 
 const queuesInUse = new WeakSet<WorkQueue>();
 
@@ -25,12 +26,11 @@ export const makeExecutor: (options: PoolOptions) => Effect.Effect<Executor, Inv
     const queue = yield* WorkQueue, threads = kindOf(yield* ThreadFactory), context = yield* Effect.context<never>();
     const settings = yield* validated(() => checkNewPool(options, queue, threads.isElsewhere));
     const parts = new Parts(settings, queue, threads, context), executor = new Executor(parts);
-    yield* registerMetrics(() => executor.stats(), parts.telemetry);
-    if (threads.isElsewhere) {
-      // Otherwise the children of a pool that is never closed are killed, and run nothing that they have for their exit.
-      const stopListening = onIdleProcess(() => executor.retireIdle());
-      yield* Effect.addFinalizer(() => Effect.sync(stopListening));
-    }
+    const untilClosed = (start: () => () => void) => Effect.acquireRelease(Effect.sync(start), Effect.sync);
+    yield* untilClosed(() => registerMetrics(executor, context));
+    if (settings.slowTask < Infinity) yield* untilClosed(() => watchSlowTasks(executor));
+    // Otherwise the children of a pool that is never closed are killed, and run nothing that they have for their exit.
+    if (threads.isElsewhere) yield* untilClosed(() => onIdleProcess(() => executor.retireIdle()));
     yield* open(parts, executor);
     return executor;
   });

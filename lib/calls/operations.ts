@@ -2,6 +2,8 @@
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
+import { loaded } from "../platform/effect/fibers.ts";
+import { OnDemand } from "../platform/on_demand.ts";
 import type { Executor } from "../pool/executor.ts";
 import type { PoolEvent } from "../pool/types.ts";
 import type { StreamTask, Task } from "../task.ts";
@@ -9,7 +11,8 @@ import { validated } from "../validate.ts";
 import { broadcast, invokeAll, invokeAny } from "./bulk.ts";
 import { HostCalls } from "./callbacks/host_calls.ts";
 import { events } from "./events.ts";
-import { reduceRange } from "./loops/ranges.ts";
+import { running, taskStats } from "./insight/view.ts";
+import { forRange, reduceRange } from "./loops/ranges.ts";
 import type { MapRequest } from "./map/mapper.ts";
 import { map } from "./map/pool_map.ts";
 import type { Pulled } from "./pulled.ts";
@@ -25,6 +28,8 @@ export interface Operations extends Omit<PoolOperations, "map" | "mapExit" | "st
   readonly events: Pulled<PoolEvent>;
 }
 
+const profileModule = new OnDemand(() => import("./insight/profile.ts"));
+
 /** The pool's logic does not know the types of tasks, so its results are cast to the ones that the tasks declare. */
 export function operationsOf(pool: Executor): Operations {
   const { settings: { name, closeTimeout, interruptGrace }, telemetry, ctl, terminated } = pool.parts;
@@ -39,8 +44,7 @@ export function operationsOf(pool: Executor): Operations {
     map: (toTask, request) => map(pool, toTask, request),
     stream: (task, options) => stream(pool, pacer, task, options),
     broadcast: (task, options) => broadcast(pool, task, options) as never,
-    forRange: (length, toTask, options) =>
-      reduceRange(pool, length, toTask, () => {}, undefined as void, options) as never,
+    forRange: (length, toTask, options) => forRange(pool, length, toTask, options) as never,
     reduceRange: (length, toTask, combine, initial, options) =>
       reduceRange(pool, length, toTask, combine, initial, options) as never,
     reconfigure: (changes) => validated(() => pool.reconfigure(changes)),
@@ -49,6 +53,9 @@ export function operationsOf(pool: Executor): Operations {
     config: { name, closeTimeout, interruptGrace },
     stats: Effect.sync(() => pool.stats()),
     queued: Effect.sync(() => pool.queued()),
+    running: Effect.sync(() => running(pool)),
+    taskStats: Effect.sync(() => taskStats(pool)),
+    profile: (duration) => Effect.flatMap(loaded(profileModule), ({ profile }) => profile(pool, duration)),
     events: events(telemetry, ctl),
     shutdown: Effect.sync(() => pool.shutdown()),
     shutdownNow: Effect.sync(() => pool.shutdownNow().queued),

@@ -10,6 +10,7 @@ import { recently } from "../platform/time/clock.ts";
 import { nextTurn, othersWait, soon, turnIsOver } from "../platform/time/turns.ts";
 import type { Executor } from "../pool/executor.ts";
 import type { Job, Owner } from "../pool/job.ts";
+import { rejecting } from "./insight/callers.ts";
 import { makeJob, submissionOf } from "./jobs.ts";
 
 /** A pool's own `run`, as a function that gives a promise. */
@@ -36,9 +37,9 @@ export function promisedRun(pool: Executor): PromisedRun {
     if (job !== "several") pool.awaitBriefly(job);
   };
   const run: PromisedRun["run"] = (task, options) =>
-    new Promise((resolve, reject) => {
+    new Promise((resolve) => {
       const submission = options === undefined ? plain : submissionOf(context, options, "single");
-      const job = makeJob(pool, task, submission, new WaitingPromise(resolve, reject, !pool.showsTasks));
+      const job = makeJob(pool, task, submission, new WaitingPromise(resolve, !pool.showsTasks));
       if (latest === undefined) soon(awaitLatest);
       latest = latest === undefined ? job : "several";
       pool.submit([job]);
@@ -65,12 +66,10 @@ function settlePutOff(): void {
 class WaitingPromise implements Owner {
   readonly unwraps: boolean;
   readonly #resolve: (value: unknown) => void;
-  readonly #reject: (reason: unknown) => void;
 
-  constructor(resolve: (value: unknown) => void, reject: (reason: unknown) => void, unwraps: boolean) {
+  constructor(resolve: (value: unknown) => void, unwraps: boolean) {
     this.unwraps = unwraps;
     this.#resolve = resolve;
-    this.#reject = reject;
   }
 
   /** Results and the submissions that they lead to could otherwise follow one another in microtasks for good. */
@@ -82,6 +81,6 @@ class WaitingPromise implements Owner {
   settle(job: Job): void {
     const exit = job.exit!;
     if (exit._tag === "Success") this.#resolve(exit.value);
-    else this.#reject(reasonOf(exit.cause, job.submission.options.signal));
+    else this.#resolve(rejecting(reasonOf(exit.cause, job.submission.options.signal), job.definition.name));
   }
 }

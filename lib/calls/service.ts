@@ -1,3 +1,4 @@
+import type * as Duration from "effect/Duration";
 import type * as Effect from "effect/Effect";
 import type * as Exit from "effect/Exit";
 import type * as Stream from "effect/Stream";
@@ -6,6 +7,7 @@ import type { Future } from "../lifecycle/future.ts";
 import type { SubmitOptions } from "../lifecycle/submission.ts";
 import type { PoolChanges, PoolEvent, PoolStats } from "../pool/types.ts";
 import type { StreamTask, Task } from "../task.ts";
+import type { Profile, RunningTask, TaskStats } from "./insight/view.ts";
 import type { RangeOptions, ToTask } from "./loops/ranges.ts";
 import type { MapOptions } from "./map/mapper.ts";
 
@@ -82,6 +84,12 @@ export interface PoolOperations {
   readonly stats: Effect.Effect<PoolStats>;
   /** The tasks in the queue, in the order they will start. */
   readonly queued: Effect.Effect<ReadonlyArray<Task>>;
+  /** What the threads hold now, longest first. */
+  readonly running: Effect.Effect<Array<RunningTask>>;
+  /** Counts and times by task name, since the pool was made. */
+  readonly taskStats: Effect.Effect<Record<string, TaskStats>>;
+  /** Watches the pool for up to 5 minutes of real time, and gives a timeline and each thread's CPU profile. */
+  profile(duration: Duration.Input): Effect.Effect<Profile, InvalidConfig>;
   /** The current state, then each change of state and each thread's start and end, until TERMINATED. */
   readonly events: Stream.Stream<PoolEvent>;
 

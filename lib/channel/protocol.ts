@@ -23,13 +23,15 @@ export const Flag = {
   Spans: 4,
   /** The host submits such tasks one by one, and so is likely to be busy with more. */
   Single: 8,
+  /** The task gets a span of its own, on the host. */
+  Traced: 16,
 } as const;
 
 /** These bits of the flags hold the caller's minimum log level, as an index into `LogLevel.values`. */
-export const LOG_LEVEL_SHIFT = 4, LOG_LEVEL_MASK: number = 7 << LOG_LEVEL_SHIFT;
+export const LOG_LEVEL_SHIFT = 5, LOG_LEVEL_MASK: number = 7 << LOG_LEVEL_SHIFT;
 
 /** The flags from this bit up hold how far a subtask is below the task that a user submitted, which has 0. */
-export const DEPTH_SHIFT = 7;
+export const DEPTH_SHIFT = 8;
 
 /** A subtask that is deeper than this fails the task at the top. */
 export const MAX_SUBTASK_DEPTH = 100_000;
@@ -254,6 +256,8 @@ export const Topic = {
   Withdrawn: -1,
   /** The failure that answered the question of this number has been awaited. */
   Seen: -2,
+  /** The CPU profile of this number, as JSON, or else `{ error }`. It gets no answer. */
+  Profile: -3,
 } as const;
 
 /** Answers to questions: each one's number, negated if it is a failure, and then its value. A small one is Latin-1. */
@@ -267,6 +271,7 @@ export type Signal =
   | { readonly type: "room" }
   | { readonly type: "answers"; readonly answers: ReadonlyArray<Answer> }
   | { readonly type: "grant"; readonly slot: number }
+  | { readonly type: "startProfile" | "stopProfile"; readonly id: number }
   | { readonly type: "readInbox" }
   | { readonly type: "leave" };
 

@@ -10,6 +10,9 @@ export type SpanIds = readonly [traceId: string, spanId: string, sampled: boolea
 
 const NO_VALUES = Object.freeze({});
 
+/** A storage has no key of its own, and so goes by its place among those of its set. */
+const keyAt = (index: number): string => `AsyncLocalStorage ${index + 1}`;
+
 export function idsOf({ traceId, spanId, sampled }: AnySpan): SpanIds {
   return [traceId, spanId, sampled];
 }
@@ -19,13 +22,17 @@ export type Trailer = readonly [span: SpanIds | undefined, inherited: string | u
 
 /** Throws `Uncloneable`, whose path starts with the references by their keys. */
 export function trailerOf(
-  { inherit, classes }: Pick<TaskSet, "inherit" | "classes">,
+  { inherit, storages, classes }: Pick<TaskSet, "inherit" | "storages" | "classes">,
   span: SpanIds | undefined,
   valueOf: (reference: never) => unknown,
 ): Trailer | undefined {
-  if (inherit.length === 0) return span && [span, undefined];
+  if (inherit.length + storages.length === 0) return span && [span, undefined];
   try {
-    const payload = encodeOwn(Object.fromEntries(inherit.map((it) => [it.key, valueOf(it as never)])), classes);
+    const references = inherit.map((it) => [it.key, valueOf(it as never)]);
+    const payload = encodeOwn(
+      Object.fromEntries([...references, ...storages.map((it, i) => [keyAt(i), it.getStore()])]),
+      classes,
+    );
     if (payload.attachments !== undefined) {
       throw new Uncloneable("has a large buffer, or a part that is moved or shared; send that in the input");
     }
@@ -63,10 +70,18 @@ export class Heritage {
     return this.#trailer[0];
   }
 
+  /** Calls a function with the inherited values in their storages. */
+  within<A>(call: () => A, index = 0): A {
+    const storage = this.#set.storages[index];
+    return storage === undefined
+      ? call()
+      : storage.run(this.values[keyAt(index)] as never, () => this.within(call, index + 1));
+  }
+
   /** For a subtask of a plain or async handler. Another set has its own references and classes. Throws `Uncloneable`. */
   trailerFor(set: TaskSet): Trailer | undefined {
-    if (set === this.#set) return this.#trailer;
+    if (set === this.#set && set.storages.length === 0) return this.#trailer;
     const { values } = this, inherit = set.inherit.filter(({ key }) => Object.hasOwn(values, key));
-    return trailerOf({ inherit, classes: set.classes }, this.span, ({ key }: { key: string }) => values[key]);
+    return trailerOf({ ...set, inherit }, this.span, ({ key }: { key: string }) => values[key]);
   }
 }

@@ -26,9 +26,10 @@ export function copyInput(
   leavesProcess = false,
 ): Payload | NotCloneable {
   try {
-    const trailer = submitter !== undefined && (submitter.span !== undefined || set.inherit.length > 0)
-      ? trailerOf(set, submitter.span, getFrom(submitter.context))
-      : undefined;
+    const trailer =
+      submitter !== undefined && (submitter.span !== undefined || set.inherit.length + set.storages.length > 0)
+        ? trailerOf(set, submitter.span, getFrom(submitter.context))
+        : undefined;
     if (task instanceof ReadTask && (!leavesProcess || task.fitsPipe)) return task.payload(trailer);
     const input = encodeInput(task.input, set.classes, trailer, leavesProcess), { attachments } = input;
     if (attachments?.callbacks !== undefined) attachments.asSubmitter = currentContext();

@@ -1,4 +1,5 @@
-import { IS_BUNDLED } from "../home.ts";
+import { IS_BUNDLED, ownUrl } from "../home.ts";
+import { isError } from "./realms.ts";
 
 const errors: Partial<Pick<ErrorConstructor, "prepareStackTrace">> = Error;
 
@@ -29,12 +30,45 @@ export function withStacksAbove<A>(url: string, read: () => A): A {
   }
 }
 
-/** A real error with no `stack`. Collecting one takes Node a fifth of the time of a failed task. */
-export function stacklessError(): Error {
+/** A longer stack gets no more frames, or an error that rises through 100,000 subtasks would take quadratic time. */
+const LONGEST_STACK = 10_000;
+const OWN_FOLDER = ownUrl("lib/"),
+  OF_RUNTIME =
+    /^ +at (?:<anonymous>:1:1|(?:.* \()?(?:node:internal|ext:|data:)|.*\/effect\/(?:[\d.]+\/)?(?:src|dist)\/)/;
+
+const isFrame = (line: string): boolean => line.startsWith("    at ");
+const isOwn = (line: string): boolean => !IS_BUNDLED && isFrame(line) && line.includes(OWN_FOLDER);
+
+/** The frames of a stack that are not Spindle's, Effect's or the runtime's, each after a line break. */
+export function usersFrames(stack: string): string {
+  return stack.split("\n").map((line) => isFrame(line) && !isOwn(line) && !OF_RUNTIME.test(line) ? `\n${line}` : "")
+    .join("");
+}
+
+/** Ends the stack of an error that has crossed from a thread with a frame that says `where`, in place of Spindle's own. */
+export function addFrame(error: unknown, where: string): void {
+  const stack = isError(error) ? error.stack : undefined;
+  if (typeof stack !== "string" || stack.length > LONGEST_STACK) return;
+  const kept = IS_BUNDLED || !stack.includes(OWN_FOLDER)
+    ? stack
+    : stack.split("\n").filter((line) => !isOwn(line)).join("\n");
+  Reflect.set(error as Error, "stack", `${kept}\n    at ${where}`);
+}
+
+/** Gives what `make` does, while errors collect no frames. */
+export function withoutFrames<A>(make: () => A): A {
   const limit = Error.stackTraceLimit;
   Reflect.set(Error, "stackTraceLimit", 0);
-  const error = new Error();
-  Reflect.set(Error, "stackTraceLimit", limit);
+  try {
+    return make();
+  } finally {
+    Reflect.set(Error, "stackTraceLimit", limit);
+  }
+}
+
+/** A real error with no `stack`. Collecting one takes Node a fifth of the time of a failed task. */
+export function stacklessError(): Error {
+  const error = withoutFrames(() => new Error());
   delete error.stack;
   return error;
 }

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import { Claim, endsRun, hasClaimed, Kind, type Message, Next, type Report } from "../channel/protocol.ts";
 import { loneNumber } from "../codec/decode.ts";
 import { retain } from "../codec/encode.ts";
+import { now } from "../platform/time/clock.ts";
 import { claimsOf } from "./claims.ts";
 import type { Sender } from "./context/questions.ts";
 import type { Job } from "./job.ts";
@@ -55,6 +56,7 @@ export function runTask(parts: Parts, worker: Worker, job: Job): void {
 /** After a worker's last hook, the task that `beforeExecute` held back goes ahead, or the thread gets another. */
 export function afterHooks(parts: Parts, worker: Worker): void {
   worker.endHooks();
+  now(); // The hand-off goes by the last reading of the clock, and hooks take their time.
   if (worker.slots.reserved === undefined) getTask(parts, worker);
   else parts.workers.markUnsent(worker);
 }
@@ -167,24 +169,32 @@ function runEnded(parts: Parts, worker: Worker, report: Report): void {
   } else {
     if (report.kind !== Kind.Value && triesNewThread(parts, worker, slot, report)) return;
     if (job.isSubtask) noteSubtaskEnd(parts, worker, job, report.took);
-    else {
-      worker.countTask();
-      parts.telemetry.waitTime.observe(report.began - job.submittedAt);
-      parts.telemetry.runTime.observe(report.took);
-    }
+    else worker.countTask();
+    noteRun(parts, slot, report.began, report.took);
     conclude(parts, job, report);
     vacate(parts, worker, slot);
   }
   goOn(parts, worker, slot, report);
 }
 
+/** Records the times of a slot's run, which is over. */
+export function noteRun({ telemetry }: Parts, slot: Slot, began: number, took: number): void {
+  const job = slot.job!, { runListeners } = telemetry;
+  if (!job.isSubtask) {
+    const record = telemetry.recordOf(job.definition);
+    record.waitTime.observe(began - job.submittedAt);
+    record.runTime.observe(took);
+  }
+  for (let i = 0; i < runListeners.length; i++) runListeners[i](slot.runOf(job, began + took, began));
+}
+
 /** Follows what a slot that has no job says it does next. */
-function goOn(parts: Parts, worker: Worker, slot: Slot, { next, claimed }: Report): void {
+function goOn(parts: Parts, worker: Worker, slot: Slot, { kind, next, claimed, began, took }: Report): void {
   if (hasClaimed(next)) {
     const { backlog: { common, lanes }, stolen } = parts;
     const own = next === Next.ClaimedStolen ? stolen.lineOf(worker) : lanes.ofWorker(worker)?.line;
     const job = (next === Next.ClaimedCommon ? common : own!).claimed(claimed);
-    worker.slots.take(slot, job);
+    worker.slots.take(slot, job, endsRun(kind) ? began + took : began);
     if (job.isInterrupted) worker.interrupt(slot);
     return;
   }

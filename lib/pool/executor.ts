@@ -6,6 +6,7 @@ import { CANCELLED, type CancelOptions, type TaskExit } from "../lifecycle/futur
 import type { ReadTask } from "../lifecycle/input.ts";
 import { now } from "../platform/time/clock.ts";
 import type { Task } from "../task.ts";
+import type { Thread } from "../thread/thread.ts";
 import { failIfLost, spread } from "./affinity/affinity.ts";
 import type { Answerer } from "./context/questions.ts";
 import { advance, afterReports, decide } from "./decisions.ts";
@@ -16,7 +17,7 @@ import type { Line } from "./line.ts";
 import { abort, abortAll, abortWaiting, cancelled, reject, settle } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
 import { Slot } from "./slots/slot.ts";
-import type { Tally } from "./telemetry.ts";
+import type { RunRecord, Tally } from "./telemetry.ts";
 import type { PoolChanges, PoolStats } from "./types.ts";
 import type { Worker } from "./worker.ts";
 
@@ -120,6 +121,11 @@ export class Executor {
     afterReports(this.#parts, () => abortAll(this.#parts, jobs, () => exit, tally));
   }
 
+  /** For jobs whose exits the submitter's caller will never see. What one of them had to tell is told again. */
+  markUnseen(jobs: ReadonlyArray<Job>): void {
+    for (const job of jobs) this.#parts.residents.restoreLoss(job);
+  }
+
   /** Fails those of the jobs that no thread has. */
   rejectAll(jobs: ReadonlyArray<Job>, exit: TaskExit): void {
     decide(this.#parts, () => jobs.forEach((job) => abortWaiting(this.#parts, job, () => exit, "rejected")));
@@ -127,9 +133,9 @@ export class Executor {
 
   // Asking and changing
 
-  /** Has handlers' questions on further topics answered. */
-  answerWith(answerer: Answerer): void {
-    this.#parts.questions.add(answerer);
+  /** Has handlers' questions on further topics answered. Returns the way to end that. */
+  answerWith(answerer: Answerer): () => void {
+    return this.#parts.questions.add(answerer);
   }
 
   /** Adds a last step to every decision. It must neither move a job nor run users' code. */
@@ -183,6 +189,20 @@ export class Executor {
   stats(): PoolStats {
     this.refresh();
     return statsOf(this.#parts);
+  }
+
+  /** The runs that the threads have now. */
+  running(): Array<RunRecord> {
+    return afterReports(this.#parts, () => {
+      const time = now();
+      return this.#parts.workers.all.flatMap(({ slots }) => slots.inUse()).map((slot) => slot.runOf(slot.job!, time));
+    });
+  }
+
+  /** The threads that are ready for tasks, by name. */
+  threads(): Map<string, Pick<Thread, "stack" | "signal">> {
+    const ready = this.#parts.workers.all.filter((worker) => worker.wasReady && !worker.isLeaving);
+    return new Map(ready.map(({ name, thread }) => [name, thread!]));
   }
 
   /** The tasks in the queue, in the order they will start. */

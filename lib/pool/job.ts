@@ -12,6 +12,7 @@ import type { QueuedTask } from "../queue/work_queue.ts";
 import type { Task } from "../task.ts";
 import { Holder, type Place } from "./holder.ts";
 import type { Limits } from "./limits.ts";
+import type { RunRecord, Tally } from "./telemetry.ts";
 
 /** The holder of the jobs that are in nobody's hands. */
 export const NOBODY: Holder<Job> = new Holder("new");
@@ -40,6 +41,8 @@ export interface JobSubmission extends Submission {
   readonly bucket: number | undefined;
   /** For a job that uses state which its thread keeps. */
   readonly resident: Resident | undefined;
+  /** Is told that the job has settled, before its owner is. `run` is absent if no thread had it. */
+  readonly onSettled: ((job: Job, tally: Tally, run: RunRecord | undefined) => void) | undefined;
   /** Why the input cannot cross. The job fails when it is submitted, so that its owner hears of it as of any other. */
   readonly refusal?: NotCloneable;
 }

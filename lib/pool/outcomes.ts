@@ -6,15 +6,17 @@ import { retain } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { NotCloneable, TaskRejected, TaskTimedOut } from "../errors.ts";
 import { CANCELLED, type TaskExit } from "../lifecycle/future.ts";
+import { now } from "../platform/time/clock.ts";
 import { exitOf } from "../runner/exit.ts";
-import { summary } from "../runner/outcome.ts";
+import { addTaskFrame, summary } from "../runner/outcome.ts";
 import type { Ending, Job } from "./job.ts";
 import type { Limits } from "./limits.ts";
 import type { Parts } from "./parts.ts";
+import { Slot } from "./slots/slot.ts";
 import type { Tally } from "./telemetry.ts";
 
 /** The exit of a job that ends early. It depends on whether the job's handler may have been called. */
-export type EarlyExit = (job: Job, mayHaveBegun: boolean) => Ending;
+export type EarlyExit = ((job: Job, mayHaveBegun: boolean) => Ending) & { readonly isLimit?: true };
 
 export const cancelled: EarlyExit = () => CANCELLED;
 
@@ -31,18 +33,20 @@ const REJECTIONS = {
 
 /** Settles a job that is not running. Subtasks of it that are, are cancelled, and it is done when they are. */
 export function settle(parts: Parts, job: Job, exit: Ending, tally: Tally): void {
+  const { holder } = job;
   if (parts.subtasks.hasChildren(job)) {
     job.settleEarly(exit, "asked");
     cancelSubtasks(parts, job);
   } else finish(parts, job, exit);
-  announce(parts, job, tally);
+  announce(parts, job, tally, holder);
 }
 
 /** Fails a job with an error that is its submitter's, rather than its future's. */
 export function refuse(parts: Parts, job: Job, exit: TaskExit, tally: Tally): void {
   if (job.owner.refused === undefined) return settle(parts, job, exit, tally);
   finish(parts, job, exit);
-  parts.telemetry.count(tally);
+  parts.telemetry.tally(job.definition, tally);
+  tellWatcher(parts, job, tally, undefined);
   parts.actions.later(() => job.owner.refused!(job));
 }
 
@@ -101,10 +105,10 @@ function abortAlone(parts: Parts, job: Job, earlyExit: EarlyExit, tally: Tally, 
   const neverBegins = job.holder!.disown(job, interrupt);
   job.settleEarly(
     job.ending ?? earlyExit(job, !neverBegins),
-    !interrupt ? "none" : tally === "failed" ? "forced" : "asked",
+    !interrupt ? "none" : earlyExit.isLimit ? "forced" : "asked",
   );
   if (state === "stopping") return false;
-  announce(parts, job, tally);
+  announce(parts, job, tally, job.holder);
   return true;
 }
 
@@ -143,7 +147,7 @@ function decodeLater(parts: Parts, job: Job, kind: Kind, payload: Payload): Endi
   let exit: TaskExit | undefined;
   const read = (): TaskExit => {
     const decoded = exit ?? decodeExit(job, kind, payload);
-    if (exit === undefined) parts.telemetry.count(tallyOf(decoded, kind));
+    if (exit === undefined) parts.telemetry.tally(job.definition, tallyOf(decoded, kind));
     return exit ??= decoded;
   };
   parts.actions.later(read);
@@ -162,10 +166,17 @@ function finish({ sharedInputs, subtasks, actions }: Parts, job: Job, exit: Endi
   }
 }
 
-function announce(parts: Parts, job: Job, tally: Tally): void {
-  if (!job.isSubtask && typeof job.ending !== "function") parts.telemetry.count(tally);
+/** `holder` is where the job was when it settled. */
+function announce(parts: Parts, job: Job, tally: Tally, holder: Job["holder"]): void {
+  if (!job.isSubtask && typeof job.ending !== "function") parts.telemetry.tally(job.definition, tally);
+  if (job.submission.onSettled !== undefined) tellWatcher(parts, job, tally, holder);
   if (parts.questions.announce(job, !job.isInterrupted || tally === "succeeded")) return;
   if (tally !== "succeeded" || job.mayBeRunning || !job.owner.succeeded?.()) parts.actions.later(job);
+}
+
+function tellWatcher({ actions }: Parts, job: Job, tally: Tally, holder: Job["holder"]): void {
+  const { onSettled } = job.submission, run = holder instanceof Slot ? holder.runOf(job, now()) : undefined;
+  if (onSettled !== undefined) actions.later(() => onSettled(job, tally, run));
 }
 
 function cancelSubtasks(parts: Parts, job: Job): void {
@@ -183,7 +194,7 @@ export function timedOut(limit: "timeout" | "queueTimeout" | "deadline"): EarlyE
   };
   // Making an error costs more than the rest of an ending, so the jobs of a bulk call share theirs.
   const exits = new Map<string, TaskExit>();
-  return (job, mayHaveBegun) => {
+  const earlyExit: EarlyExit = (job, mayHaveBegun) => {
     const phase = mayHaveBegun || limit === "timeout" ? "running" : "queued", key = phase + job.definition.id;
     if (!exits.has(key)) {
       const message = `Task ${job.label} ${passed[limit]} ${job.submission.options[limit]} ms`;
@@ -191,6 +202,7 @@ export function timedOut(limit: "timeout" | "queueTimeout" | "deadline"): EarlyE
     }
     return exits.get(key)!;
   };
+  return Object.assign(earlyExit, { isLimit: true } as const);
 }
 
 function decodeExit(job: Job, kind: Kind, payload: Payload): TaskExit {
@@ -201,6 +213,7 @@ function decodeExit(job: Job, kind: Kind, payload: Payload): TaskExit {
   } catch (cause) {
     return undecodable(job, cause);
   }
+  addTaskFrame(kind, content, "task", definition.name);
   return kind === Kind.Threw && job.owner.unwraps ? Exit.fail(content) : exitOf(definition.name, kind, content);
 }
 

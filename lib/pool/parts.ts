@@ -33,9 +33,9 @@ export class Parts implements WorkerSetup {
   readonly telemetry: Telemetry;
   readonly sharedInputs: SharedInputs;
   readonly services: HandlerServices;
+  readonly questions: Questions;
   readonly ctl: Ctl = new Ctl();
   readonly actions: Actions = new Actions();
-  readonly questions: Questions = new Questions(this.actions);
   readonly residents: Residents = new Residents();
   readonly terminated: Deferred.Deferred<void> = Deferred.makeUnsafe();
   readonly subtasks: Subtasks = new Subtasks();
@@ -58,6 +58,7 @@ export class Parts implements WorkerSetup {
     this.telemetry = new Telemetry(settings.name, context, this.actions);
     this.sharedInputs = new SharedInputs(this.workers);
     this.services = new HandlerServices(context, this.actions, this.telemetry);
+    this.questions = new Questions(this.actions, context);
     this.questions.add({ hear: this.services.loadConfig });
   }
 }

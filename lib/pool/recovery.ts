@@ -3,8 +3,9 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { StartFailed, ThreadCrashed } from "../errors.ts";
+import { now } from "../platform/time/clock.ts";
 import { notReady, summary } from "../runner/outcome.ts";
-import { putBack, takeBackRevoked, vacate } from "./dispatcher.ts";
+import { noteRun, putBack, takeBackRevoked, vacate } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import { abort, abortAll, settle, timedOut } from "./outcomes.ts";
 import type { Parts } from "./parts.ts";
@@ -116,8 +117,12 @@ function takeJobs(parts: Parts, worker: Worker, errorOf: (slot: Slot) => unknown
   for (const slot of worker.slots.inUse()) {
     const job = slot.job!, error = job.isSettled ? undefined : errorOf(slot);
     if (error !== undefined) settle(parts, job, Exit.fail(error), "failed");
-    if (job.isSettled) vacate(parts, worker, slot);
-    else worker.pinned.putBack(worker.slots.drop(slot));
+    if (!job.isSettled) worker.pinned.putBack(worker.slots.drop(slot));
+    else {
+      const { began, runningMillis } = slot.runOf(job, now());
+      if (slot.end.begun) noteRun(parts, slot, began, runningMillis);
+      vacate(parts, worker, slot);
+    }
   }
 }
 
@@ -135,7 +140,9 @@ function alarmRang(parts: Parts, worker: Worker, { alarm, slot }: Rung): void {
     case "timeout":
       return void abort(parts, slot.job!, timedOut("timeout"), "failed");
     case "silence":
-      return slot.end.isSilent ? condemn(parts, worker, "its process had stopped answering") : undefined;
+      return slot.end.isSilent
+        ? parts.workers.retire(worker, "condemned", "its process had stopped answering")
+        : undefined;
     default:
       return gracePassed(parts, worker, slot, alarm);
   }
@@ -155,7 +162,11 @@ function loadingTimedOut(parts: Parts, worker: Worker, slot: Slot): void {
 
 function gracePassed(parts: Parts, worker: Worker, slot: Slot, grace: Grace): void {
   const { ctl, backlog, settings, workers } = parts;
-  if (slot.job && rootOf(slot.job).isSpared && ctl.state !== "STOP") return slot.checkLater(grace);
+  if (ctl.state !== "STOP") {
+    if (slot.job && rootOf(slot.job).isSpared) return slot.checkLater(grace);
+    // What blocks it between tasks may be the release of a resident.
+    if (!slot.job && worker.isKept && grace === "interruptGrace") return slot.allowCleanup();
+  }
   const isFull = worker.slots.jobCount >= settings.current.concurrency || workers.isOnItsWayOut(worker);
   const holdsUpOwn = slot.job !== undefined && backlog.behind(worker, slot.job).length > 0;
   const isWanted = holdsUpOwn || isFull && (!backlog.isEmpty || worker.isWanted || worker.pinned.size > 0);
@@ -164,13 +175,7 @@ function gracePassed(parts: Parts, worker: Worker, slot: Slot, grace: Grace): vo
   if (!worker.slots.condemn(slot, phase)) return;
   const what = slot.job ? `task ${slot.job.label} was still running` : "what a task left behind still blocked it";
   const blame = `${what} after its ${grace} of ${settings[grace]} ms`;
-  if (phase === "loading") workers.retire(worker, "stalled", blame);
-  else condemn(parts, worker, blame);
-}
-
-function condemn(parts: Parts, worker: Worker, blame: string): void {
-  parts.workers.retire(worker, "condemned", blame);
-  parts.telemetry.log(Effect.logWarning(`Stopping thread ${worker.label}: ${blame}`));
+  workers.retire(worker, phase === "loading" ? "stalled" : "condemned", blame);
 }
 
 /** True if a thread is on its way that may yet work. */

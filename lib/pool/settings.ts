@@ -35,6 +35,7 @@ export const POOL_OPTIONS: ReadonlyArray<string> = optionNames<PoolOptions>({
   startTimeout: true,
   closeTimeout: true,
   maxTasksPerThread: true,
+  slowTask: true,
   beforeExecute: true,
   afterExecute: true,
   terminated: true,
@@ -56,6 +57,7 @@ export class Settings {
   readonly startTimeout: number;
   readonly closeTimeout: number | undefined;
   readonly maxTasksPerThread: number;
+  readonly slowTask: number;
   readonly beforeExecute: PoolOptions["beforeExecute"];
   readonly afterExecute: PoolOptions["afterExecute"];
   readonly terminated: PoolOptions["terminated"];
@@ -81,6 +83,7 @@ export class Settings {
     }
     this.closeTimeout = closeTimeout === undefined ? undefined : check.millis("closeTimeout", closeTimeout);
     this.maxTasksPerThread = check.limit("maxTasksPerThread", options.maxTasksPerThread ?? Infinity, 1);
+    this.slowTask = check.millis("slowTask", options.slowTask ?? Infinity);
     this.beforeExecute = check.optionalFunction("beforeExecute", options.beforeExecute);
     this.afterExecute = check.optionalFunction("afterExecute", options.afterExecute);
     this.terminated = terminated;

@@ -1,47 +1,27 @@
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import type * as Metric from "effect/Metric";
+import type { Definition } from "../definition.ts";
 import type { Actions } from "../lifecycle/actions.ts";
 import { fork } from "../platform/effect/fibers.ts";
+import { TaskRecord } from "./task_record.ts";
 import type { PoolEvent } from "./types.ts";
-
-/** Upper bounds of 1 µs, 4 µs, 16 µs and so on, to 18 minutes; then one for the rest. */
-const BOUNDED_BUCKETS = 16;
-/** From here up, microseconds would not fit in 31 bits. */
-const MOST_MILLIS = 2e6;
-
-/** The histogram's upper bounds, in seconds. */
-export const BOUNDARIES: ReadonlyArray<number> = [
-  ...Array.from({ length: BOUNDED_BUCKETS }, (_, i) => 4 ** i / 1e6),
-  Infinity,
-];
-
-/** A histogram of times. It is updated twice per task, which Effect's own would make the larger part of a tiny task. */
-export class TimeHistogram {
-  readonly #counts = new Float64Array(BOUNDED_BUCKETS + 1);
-  #sum = 0;
-  #min = Infinity;
-  #max = 0;
-
-  observe(millis: number): void {
-    if (!(millis > 0)) millis = 0;
-    const micros = millis < MOST_MILLIS ? Math.ceil(millis * 1000) | 0 || 1 : 2 ** 31 - 1;
-    this.#counts[33 - Math.clz32(micros - 1) >> 1]++;
-    this.#sum += millis;
-    if (millis < this.#min) this.#min = millis;
-    if (millis > this.#max) this.#max = millis;
-  }
-
-  /** In seconds, with cumulative buckets. */
-  get state(): Metric.HistogramState {
-    let count = 0;
-    const buckets = BOUNDARIES.map((bound, i): [number, number] => [bound, count += this.#counts[i]]);
-    return { buckets, count, sum: this.#sum / 1000, min: count && this.#min / 1000, max: this.#max / 1000 };
-  }
-}
 
 /** The count that a job's end adds to. */
 export type Tally = "succeeded" | "failed" | "cancelled" | "rejected";
+
+/** A run that a thread has or had, by the host's clock. */
+export interface RunRecord {
+  readonly name: string;
+  readonly thread: string;
+  /** Which of the thread's slots had it. */
+  readonly slot: number;
+  readonly began: number;
+  readonly waitedMillis: number;
+  readonly runningMillis: number;
+}
+
+/** Is told of each run that ends, during a decision. */
+export type RunListener = (run: RunRecord) => void;
 
 type Counts = Record<Tally | "subtasks" | "steals" | "crashedThreads" | "stoppedThreads" | "abandonedThreads", number>;
 
@@ -49,9 +29,11 @@ type Counts = Record<Tally | "subtasks" | "steals" | "crashedThreads" | "stopped
 export class Telemetry {
   /** On all that the pool logs. */
   readonly annotations: { readonly pool: string };
-  /** In milliseconds, of the tasks that a thread has ended. */
-  readonly waitTime: TimeHistogram = new TimeHistogram();
-  readonly runTime: TimeHistogram = new TimeHistogram();
+  readonly #byName = new Map<string, TaskRecord>();
+  /** The same, by the id of a definition. */
+  readonly #byId: Array<TaskRecord | undefined> = [];
+  #onNewName: ((name: string, record: TaskRecord) => void) | undefined;
+  #runListeners: ReadonlyArray<RunListener> = [];
   readonly #context: Context.Context<never>;
   readonly #actions: Actions;
   readonly #counts: Counts = {
@@ -78,10 +60,43 @@ export class Telemetry {
     return this.#counts;
   }
 
-  count(what: Tally | "subtasks" | "steals", count = 1): void {
+  get records(): ReadonlyMap<string, TaskRecord> {
+    return this.#byName;
+  }
+
+  get runListeners(): ReadonlyArray<RunListener> {
+    return this.#runListeners;
+  }
+
+  recordOf({ id, name }: Pick<Definition, "id" | "name">): TaskRecord {
+    return this.#byId[id] ??= this.#byName.get(name) ?? this.#addRecord(name);
+  }
+
+  /** Counts a task that has settled. */
+  tally(definition: Definition, tally: Tally): void {
     // A name that is spelt out is looked up faster.
-    if (what === "succeeded") this.#counts.succeeded += count;
-    else this.#counts[what] += count;
+    if (tally === "succeeded") {
+      this.#counts.succeeded++;
+      this.recordOf(definition).succeeded++;
+    } else {
+      this.#counts[tally]++;
+      this.recordOf(definition)[tally]++;
+    }
+  }
+
+  count(what: "subtasks" | "steals", count = 1): void {
+    this.#counts[what] += count;
+  }
+
+  /** Has `listener` told of each name as it gets its record, during a decision. There is room for one. */
+  onNewName(listener: (name: string, record: TaskRecord) => void): void {
+    this.#onNewName = listener;
+  }
+
+  /** Returns the way to stop listening. */
+  onRunEnd(listener: RunListener): () => void {
+    this.#runListeners = [...this.#runListeners, listener];
+    return () => this.#runListeners = this.#runListeners.filter((other) => other !== listener);
   }
 
   /** Returns the way to unsubscribe. */
@@ -107,5 +122,12 @@ export class Telemetry {
     if (this.#warnings.has(topic)) return;
     this.#warnings.add(topic);
     this.log(Effect.logWarning(`Pool ${JSON.stringify(this.annotations.pool)} ${advice}`));
+  }
+
+  #addRecord(name: string): TaskRecord {
+    const record = new TaskRecord();
+    this.#byName.set(name, record);
+    this.#onNewName?.(name, record);
+    return record;
   }
 }

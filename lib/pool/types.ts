@@ -57,6 +57,8 @@ export interface PoolOptions extends PoolSettings {
   readonly closeTimeout?: Duration.Input;
   /** Replaces each thread after this many tasks. Default: no limit. */
   readonly maxTasksPerThread?: number;
+  /** A task that runs this long, in real time, is logged once and is a `SlowTask` event. Default: none. */
+  readonly slowTask?: Duration.Input;
   /** Runs on the host before each task, which waits for it. Setting it turns the shared-memory window off. */
   readonly beforeExecute?: (task: Task, threadName: string) => Effect.Effect<void>;
   /** Runs on the host after each task that a thread was given. */
@@ -107,4 +109,5 @@ export interface PoolStats {
 export type PoolEvent =
   | { readonly _tag: "StateChanged"; readonly state: RunState }
   | { readonly _tag: "ThreadStarted" | "ThreadRetired" | "ThreadStopped" | "ThreadAbandoned"; readonly thread: string }
+  | { readonly _tag: "SlowTask"; readonly name: string; readonly thread: string; readonly runningMillis: number }
   | { readonly _tag: "ThreadCrashed"; readonly thread: string; readonly cause: unknown };

@@ -338,7 +338,7 @@ export class Worker {
 
   #addSlot(index: number): Slot {
     const onRing = (alarm: SlotAlarm, take: () => boolean): void => this.#ring({ alarm, slot }, take);
-    const slot: Slot = new Slot(this, this.#thread!.slot(index), this.#setup, onRing);
+    const slot: Slot = new Slot(this, index, this.#thread!.slot(index), this.#setup, onRing);
     return this.slots.add(index, slot);
   }
 }

@@ -106,6 +106,8 @@ const endThread = Effect.fnUntraced(function* (parts: Parts, worker: Worker, thr
   }
   let exit: ThreadExit = "stopped";
   if (state === "condemned") {
+    const stack = thread.stack === undefined ? "" : yield* Effect.promise(thread.stack);
+    telemetry.log(Effect.logWarning(`Stopping thread ${label}: ${worker.blame}${stack}`));
     // Another of its runs may be loading.
     let left = LEAVE_WHILE_STARTING_MILLIS;
     do yield* wait(SELF_END_MILLIS); while (thread.memory?.isLoading && !hasEnded() && (left -= SELF_END_MILLIS) > 0);

@@ -153,6 +153,8 @@ export class Workers {
 
   /** Retires a worker that has run its share of tasks, and adds another if the pool needs it. */
   recycle(worker: Worker): void {
+    // It counts until it has gone, so that its residents are released before another thread takes them in.
+    if (worker.isKept) return worker.leave("retired");
     this.retire(worker, "retired");
     if (this.#backlog.size + worker.pinned.size > 0 || this.#ctl.workers < this.#least) this.replace(worker);
   }

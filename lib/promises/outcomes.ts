@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause";
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import { withCallers } from "../calls/insight/callers.ts";
 import { reasonOf } from "../calls/promised.ts";
 import type { CancelOptions, Future, FutureStatus, TaskExit } from "../lifecycle/future.ts";
 import type { Handle } from "./types.ts";
@@ -19,10 +20,11 @@ export async function toPromise<A>(
   effect: Effect.Effect<A, unknown>,
   context: Context.Context<never>,
   options?: Signalled,
+  task?: string,
 ): Promise<A> {
   const exit = await Effect.runPromiseExitWith(context)(effect);
   if (Exit.isSuccess(exit)) return exit.value;
-  throw reasonOf(exit.cause, options?.signal);
+  throw withCallers(reasonOf(exit.cause, options?.signal), task);
 }
 
 /** For an operation that never waits. */
@@ -46,10 +48,10 @@ export class FutureHandle<A> implements Handle<A> {
   readonly #await: () => Promise<A>;
   #result: Promise<A> | undefined;
 
-  constructor(future: Future<A, unknown>, context: Context.Context<never>, submitted: Signalled) {
+  constructor(future: Future<A, unknown>, context: Context.Context<never>, submitted: Signalled, task?: string) {
     this.status = () => toValue(future.status);
     this.cancel = (options) => toPromise(future.cancel(options), context);
-    this.#await = () => toPromise(future.await, context, submitted);
+    this.#await = () => toPromise(future.await, context, submitted, task);
   }
 
   /** Until this is read nothing waits for the future, which therefore logs its failure. */

@@ -5,6 +5,8 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
+import { withCallers } from "../calls/insight/callers.ts";
+import { PlainTracer } from "../calls/insight/spans.ts";
 import { fromAsyncIterable, PullIterator } from "../calls/iterables.ts";
 import type { Inputs } from "../calls/map/source.ts";
 import { checkLayers, makeExecutor } from "../calls/open.ts";
@@ -29,7 +31,12 @@ import type { PromiseCalls, PromisePool, PromisePoolOptions } from "./types.ts";
 const check = new Validator("create pool");
 const OPTIONS = [
   ...POOL_OPTIONS,
-  ...optionNames<Omit<PromisePoolOptions, keyof PoolOptions>>({ queue: true, factory: true, logger: true }),
+  ...optionNames<Omit<PromisePoolOptions, keyof PoolOptions>>({
+    queue: true,
+    factory: true,
+    logger: true,
+    tracer: true,
+  }),
 ];
 
 /** What is behind each pool's calls, by its `submit`. */
@@ -39,8 +46,11 @@ export const pools: WeakMap<object, { readonly pool: Operations; readonly contex
 /** Makes a pool. Its threads start with its first tasks. Throws `InvalidConfig`. */
 export function createPool(options: PromisePoolOptions = {}): PromisePool {
   check.options(options, OPTIONS);
-  const { queue = WorkQueue.unbounded(), factory = Layer.empty, logger, ...given } = options;
+  const { queue = WorkQueue.unbounded(), factory = Layer.empty, logger, tracer, ...given } = options;
   checkLayers(queue, factory);
+  if (tracer !== undefined && typeof tracer?.startSpan !== "function") {
+    check.refuse("tracer", `be one of OpenTelemetry's, such as trace.getTracer("spindle")`, tracer);
+  }
   const maxSize = check.limit("maxSize", given.maxSize ?? Infinity, 1), scope = Scope.makeUnsafe();
   const coreSize = given.coreSize ?? Math.min(availableParallelism(), maxSize);
   const settings = { ...given, ...hooksOf(given), coreSize } as PoolOptions;
@@ -48,7 +58,8 @@ export function createPool(options: PromisePoolOptions = {}): PromisePool {
     Layer.buildWithScope(Layer.provideMerge(queue, factory), scope),
     (services) => Scope.provide(Effect.provideContext(makeExecutor(settings), services), scope),
   );
-  const building = Effect.runForkWith(loggingTo(logger))(making), built = building.pollUnsafe();
+  const building = Effect.runForkWith(Context.add(loggingTo(logger), PlainTracer, tracer))(making),
+    built = building.pollUnsafe();
   if (built === undefined) {
     building.interruptUnsafe();
     return check.refuse("queue", "be, like 'factory', a layer that is built without waiting", queue);
@@ -92,7 +103,7 @@ export function promisesOf(pool: ThreadPool): PromiseCalls {
 function callsOf(pool: Operations, { context, run }: PromisedRun): PromiseCalls {
   const toIterable = (pulled: Pulled, options?: Signalled): AsyncIterable<never> => ({
     [Symbol.asyncIterator]: () =>
-      new PullIterator(pulled as Pulled<never>, context, (cause) => reasonOf(cause, options?.signal)),
+      new PullIterator(pulled as Pulled<never>, context, (cause) => withCallers(reasonOf(cause, options?.signal))),
   });
   const calls: PromiseCalls = {
     run: run as PromiseCalls["run"],
@@ -100,7 +111,7 @@ function callsOf(pool: Operations, { context, run }: PromisedRun): PromiseCalls 
       const future = await toPromise(pool.submit(task, options), context, options);
       const stopped = (how?: { readonly hurry?: boolean }): Promise<void> =>
         toPromise(future.stopped?.(how) ?? Effect.asVoid(Effect.exit(future.await)), context);
-      return Object.assign(new FutureHandle(future, context, options), { stopped });
+      return Object.assign(new FutureHandle(future, context, options, task.name), { stopped });
     },
     execute: (task, options) => toPromise(pool.execute(task, options), context, options),
     async invokeAll(tasks, options) {
@@ -134,6 +145,9 @@ function callsOf(pool: Operations, { context, run }: PromisedRun): PromiseCalls 
     config: pool.config,
     stats: () => toValue(pool.stats),
     queued: () => [...toValue(pool.queued)],
+    running: () => toValue(pool.running),
+    taskStats: () => toValue(pool.taskStats),
+    profile: (duration) => toPromise(pool.profile(duration), context),
     events: () => toIterable(pool.events),
     shutdown: () => toValue(pool.shutdown),
     shutdownNow: () => [...toValue(pool.shutdownNow)],

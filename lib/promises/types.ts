@@ -3,6 +3,8 @@ import type * as Duration from "effect/Duration";
 import type * as Effect from "effect/Effect";
 import type * as Exit from "effect/Exit";
 import type * as Layer from "effect/Layer";
+import type { PlainTracer } from "../calls/insight/spans.ts";
+import type { Profile, RunningTask, TaskStats } from "../calls/insight/view.ts";
 import type { RangeOptions, ToTask } from "../calls/loops/ranges.ts";
 import type { MapOptions } from "../calls/map/mapper.ts";
 import type { PoolConfig } from "../calls/service.ts";
@@ -46,6 +48,8 @@ export interface PromisePoolOptions extends Partial<Omit<PoolOptions, keyof Prom
   readonly factory?: Layer.Layer<never, InvalidConfig>;
   /** Gets the pool's own messages, and what Effect handlers log. Default: they go to stderr. */
   readonly logger?: PlainLogger;
+  /** One of OpenTelemetry's tracers, which gets a span for each task. Default: none. */
+  readonly tracer?: PlainTracer;
 }
 
 /** A task that has been accepted. It is not itself a promise. */
@@ -145,6 +149,12 @@ export interface PromiseCalls {
   stats(): PoolStats;
   /** The tasks in the queue, in the order they will start. */
   queued(): Array<Task>;
+  /** What the threads hold now, longest first. */
+  running(): Array<RunningTask>;
+  /** Counts and times by task name, since the pool was made. */
+  taskStats(): Record<string, TaskStats>;
+  /** Watches the pool for up to 5 minutes, and gives a timeline and each thread's CPU profile. */
+  profile(duration: Duration.Input): Promise<Profile>;
   /** The current state, then each change of state and each thread's start and end, until the pool has terminated. */
   events(): AsyncIterable<PoolEvent>;
 

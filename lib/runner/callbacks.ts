@@ -12,9 +12,6 @@ import type { Asker, Questions } from "./questions.ts";
 import type { Run } from "./run.ts";
 import { cancellation, WatchedPromise } from "./watched_promise.ts";
 
-/** So many failures are watched for being awaited later. The host logs any others. */
-const MOST_WATCHED = 4096;
-
 /** The runner, as its callbacks see it. */
 interface Home {
   readonly questions: Questions;
@@ -24,7 +21,8 @@ interface Home {
 }
 
 let ended: unknown;
-const taskEnded = (): unknown => ended ??= cancellation("The callback's task has ended, or been interrupted");
+const rejectAsEnded = (reject: (error: unknown) => void): void =>
+  reject(ended ??= cancellation("The callback's task has ended, or been interrupted"));
 
 /** One call of a callback. */
 class HostCall implements Asker {
@@ -48,9 +46,11 @@ class HostCall implements Asker {
     this.#owner.receive(this, payload, hasFailed);
   }
 
-  reject(error: unknown): void {
-    this.promise.allowRejection();
-    this.#reject(error);
+  /** Calls `fail` once something awaits the call, if ever. Rejecting takes a microtask, which a loop would pile up. */
+  whenSeen(fail: (reject: (error: unknown) => void) => void): void {
+    const { promise } = this, act = (): void => fail((error) => (promise.allowRejection(), this.#reject(error)));
+    if (promise.isSeen) act();
+    else promise.onSeen = act;
   }
 }
 
@@ -61,9 +61,8 @@ export class Callbacks {
   readonly #classes: Classes;
   readonly #stubs = new Map<number, object>();
   readonly #open = new Set<HostCall>();
-  /** Calls that the host has failed, and that nothing had awaited then. */
-  readonly #unseen: Array<HostCall> = [];
-  readonly #logs: Array<() => void> = [];
+  /** The first failure that the host knows nothing of. If nothing awaits it, it is logged for them all. */
+  #firstFailure: { readonly call: HostCall; readonly reason: string } | undefined;
   #hasLogged = false;
 
   constructor(home: Home, run: Run, classes: Classes) {
@@ -93,15 +92,16 @@ export class Callbacks {
     }
     this.#open.delete(call);
     if (!hasFailed) return call.resolve(value);
-    call.reject(value);
-    if (call.promise.isSeen) this.#tellSeen(call);
-    else if (this.#unseen.length < MOST_WATCHED) this.#unseen.push(call);
+    call.whenSeen((reject) => {
+      this.#home.questions.tell(this.run, call.id, Topic.Seen);
+      reject(value);
+    });
   }
 
   #call(callback: number, args: Array<unknown>): Promise<unknown> {
     const { run } = this, { questions } = this.#home, call = new HostCall(this, questions.nextId());
-    if (run.hasEnded) this.#failHere(call, taskEnded());
-    else if (run.isInterrupted) call.reject(taskEnded());
+    if (run.hasEnded) this.#noteFailure(call, "its task has ended");
+    if (run.hasEnded || run.isInterrupted) call.whenSeen(rejectAsEnded);
     else {
       try {
         this.#open.add(call);
@@ -114,36 +114,26 @@ export class Callbacks {
     return call.promise;
   }
 
-  /** `NotCloneable` is one of Effect's errors, and takes a moment to load. Meanwhile the task may end. */
+  /** `NotCloneable` is one of Effect's errors, and may take a moment to load. */
   #refuse(call: HostCall, reason: string, cause: unknown): void {
-    const message = `Cannot call a callback as ${reason}`;
+    const fault = { tag: "NotCloneable", message: `Cannot call a callback as ${reason}`, cause };
     this.#open.delete(call);
-    this.#logUnlessSeen(call, message);
-    this.#withEffect(
-      "values",
-      () => call.reject(this.#home.errorOf("", Kind.PoolError, { tag: "NotCloneable", message, cause })),
-    );
+    this.#noteFailure(call, reason);
+    call.whenSeen((reject) => this.#withEffect("values", () => reject(this.#home.errorOf("", Kind.PoolError, fault))));
   }
 
-  #failHere(call: HostCall, error: unknown): void {
-    call.reject(error);
-    this.#logUnlessSeen(call, summary(error));
+  #noteFailure(call: HostCall, reason: string): void {
+    if (this.#hasLogged || this.#firstFailure?.call.promise.isSeen === false) return;
+    this.#firstFailure = { call, reason };
+    if (this.run.hasEnded) soon(() => this.#logIfUnseen());
   }
 
-  /** For a failure that the host knows nothing of. One line stands for all of a run's. */
-  #logUnlessSeen({ promise }: HostCall, reason: string): void {
-    if (this.#hasLogged) return;
-    const log = (): void => {
-      if (promise.isSeen || this.#hasLogged) return;
-      this.#hasLogged = true;
-      const message = [`A callback failed, and nothing awaited it: ${reason}`];
-      this.run.send(
-        Kind.ThreadLog,
-        encodeNews({ level: "Error", message, reasons: [], annotations: {} } satisfies LogEntry),
-      );
-    };
-    if (this.run.hasEnded) soon(log);
-    else if (this.#logs.length < MOST_WATCHED) this.#logs.push(log);
+  #logIfUnseen(): void {
+    if (this.#hasLogged || this.#firstFailure?.call.promise.isSeen !== false) return;
+    const message = [`A callback failed, and nothing awaited it: ${this.#firstFailure.reason}`];
+    const entry: LogEntry = { level: "Error", message, reasons: [], annotations: {} };
+    this.#hasLogged = true;
+    this.run.send(Kind.ThreadLog, encodeNews(entry));
   }
 
   async #withEffect(part: EffectPart | undefined, next: () => void): Promise<void> {
@@ -152,16 +142,11 @@ export class Callbacks {
     if (this.#home.setLoading(false)) next();
   }
 
-  #tellSeen({ id }: HostCall): void {
-    this.#home.questions.tell(this.run, id, Topic.Seen);
-  }
-
   #close(): void {
-    for (const log of this.#logs.splice(0)) log();
-    for (const call of this.#unseen.splice(0)) if (call.promise.isSeen) this.#tellSeen(call);
+    this.#logIfUnseen();
     for (const call of this.#open) {
       this.#home.questions.forget(call.id);
-      call.reject(taskEnded());
+      call.whenSeen(rejectAsEnded);
     }
     this.#open.clear();
   }

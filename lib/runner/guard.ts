@@ -8,6 +8,7 @@ import { Guard } from "../channel/messages/guard.ts";
 import type { ForGuard, ToGuard } from "../channel/messages/letters.ts";
 import { process } from "../platform/process.ts";
 import { killSelf, openPipe } from "../platform/process/pipes.ts";
+import { stackOfMainThread } from "../platform/threads/inspecting.ts";
 import { receive } from "../platform/threads/thread_port.ts";
 
 /** How often it looks at the memory, if that has a limit. */
@@ -34,7 +35,11 @@ export function main({ port, replies, limit }: GuardStart): void {
   pipe.on("data", (chunk: Uint8Array) => {
     // The host has heard of a slot or a subtask only after its memory was posted here.
     for (let memory; (memory = receive(port) as ForGuard | undefined);) guard.add(memory);
-    orders.read(chunk, (frame) => guard.obey(letterIn(frame) as ToGuard));
+    orders.read(chunk, (frame) => {
+      const order = letterIn(frame) as ToGuard | { readStack: true };
+      if ("readStack" in order) stackOfMainThread().then((stack) => pipe.write(frames.letter({ stack })));
+      else guard.obey(order);
+    });
   });
   const most = process.memoryUsage.rss() + limit;
   const endForMemory = (): boolean => pipe.write(frames.letter({ isOverLimit: true }), killSelf);

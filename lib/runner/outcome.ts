@@ -1,10 +1,12 @@
 /** Turns the ways in which a task can end into messages. None of these throws. */
+import type { Reasons } from "../codec/cause.ts";
 import { encode, encodeThrown, nothing } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { type Fault, Kind, type Message, type PoolFault } from "../channel/protocol.ts";
 import { Uncloneable } from "../codec/refusal.ts";
 import { callbacks, type Classes, NO_CLASSES } from "../definition.ts";
 import { isError } from "../platform/realms.ts";
+import { addFrame } from "../platform/stacks.ts";
 
 /** How a task ends, now or later. */
 export type Outcome = Message | Promise<Message>;
@@ -58,6 +60,13 @@ export function notCloneable(refusal: unknown, root: string, cause?: unknown): M
   const reason = refusal instanceof Uncloneable ? refusal.describe(root) : `${root} cannot be read (${refusal})`;
   if (cause !== undefined) return fault(Kind.NotCloneable, `${reason}. The error was ${summary(cause)}`, cause);
   return fault(Kind.NotCloneable, reason, refusal instanceof Uncloneable ? refusal.cause : refusal);
+}
+
+/** For the content of an outcome that has been decoded: if it is a failure, its stack gets the task's name. */
+export function addTaskFrame(kind: Kind, content: unknown, what: "task" | "subtask", name: string): void {
+  if (kind !== Kind.Threw && kind !== Kind.Failed) return;
+  const errors = kind === Kind.Threw ? [content] : (content as Reasons).map(([, error]) => error);
+  for (const error of errors) addFrame(error, `${what} ${JSON.stringify(name)}`);
 }
 
 /** Why a thread, a module or a layer is given up on. */

@@ -101,6 +101,7 @@ export class Runner {
     }
 
     run.begin(this.#threadData, heritage);
+    if (heritage !== undefined) return this.#callWithin(definition, input, { set, flags, heritage, run });
     try {
       const output = definition.handler(input, run);
       // A service's key is both a function and an Effect.
@@ -190,6 +191,10 @@ export class Runner {
       (value) => returned(value, classes),
       (error) => handlerThrew(error, classes),
     );
+  }
+
+  #callWithin({ handler }: Definition, input: unknown, invocation: Invocation): Outcome {
+    return invocation.heritage!.within(() => this.#step(() => handler(input, invocation.run), invocation, true));
   }
 
   #step(step: () => unknown, invocation: Invocation, isLast: boolean): Outcome {

@@ -1,7 +1,7 @@
 /** What `context.subtask` gives an async handler. */
 import { Kind } from "../channel/protocol.ts";
 import type { Reasons } from "../codec/cause.ts";
-import type { Heritage, Trailer } from "../codec/trailer.ts";
+import { type Heritage, type Trailer, trailerOf } from "../codec/trailer.ts";
 import type { TaskSet } from "../definition.ts";
 import { cancellation, WatchedPromise } from "./watched_promise.ts";
 
@@ -31,7 +31,8 @@ export class SubtaskPromise {
   }
 
   trailerFor(set: TaskSet): Trailer | undefined {
-    return this.#heritage?.trailerFor(set);
+    if (this.#heritage !== undefined) return this.#heritage.trailerFor(set);
+    return set.storages.length === 0 ? undefined : trailerOf({ ...set, inherit: [] }, undefined, () => {});
   }
 
   receive(kind: Kind, content: unknown): void {

@@ -9,7 +9,7 @@ import { Call, type Definition, NO_CLASSES } from "../definition.ts";
 import { inCleanContext } from "../platform/effect/async_context.ts";
 import { recently } from "../platform/time/clock.ts";
 import { realTimer } from "../platform/time/timers.ts";
-import { isPoolFault, poolError, refuseKeys, refuseOwnCallbacks, relayable, summary } from "./outcome.ts";
+import { addTaskFrame, isPoolFault, poolError, refuseKeys, refuseOwnCallbacks, relayable, summary } from "./outcome.ts";
 import { type Family, type Receiver, Run, type RunChannel } from "./run.ts";
 import type { Runner } from "./runner.ts";
 import { onBehalfOfTasks } from "./top_level.ts";
@@ -330,6 +330,7 @@ export class Subtasks {
     let content: unknown;
     try {
       content = decode(payload, definition.set.classes);
+      addTaskFrame(kind, content, "subtask", definition.name);
       if (isPoolFault(kind)) content = this.#runner.errorOf(definition.name, kind, content);
     } catch (cause) {
       if (needsEffect(cause)) return void this.#withEffect(cause, () => this.answer(subtask, outcome));

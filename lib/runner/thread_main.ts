@@ -8,6 +8,7 @@ import { inCleanContext } from "../platform/effect/async_context.ts";
 import { now } from "../platform/time/clock.ts";
 import { giveWay } from "../platform/time/turns.ts";
 import { fault, summary } from "./outcome.ts";
+import { Profiles } from "./profiles.ts";
 import type { Runner } from "./runner.ts";
 import { type SlotHome, SlotLoop } from "./slot_loop.ts";
 import { type Branch, Subtasks } from "./subtasks.ts";
@@ -47,6 +48,7 @@ export class ThreadMain implements SlotHome {
   readonly #startTimeout: number;
   #tasksLeft: number;
   #roomCheckIsDue = false;
+  #profiles: Profiles | undefined;
   /** Both are absent until the first subtask. */
   #subtasks: Subtasks | undefined;
   #outlet: Outlet<Branch> | undefined;
@@ -171,7 +173,11 @@ export class ThreadMain implements SlotHome {
     switch (signal.type) {
       case "leave":
         this.end.say(0, Kind.Leaving);
-        return void this.runner.close().finally(() => this.#exit());
+        return void Promise.all([this.runner.close(), this.#profiles?.stop()]).finally(() => this.#exit());
+      case "startProfile":
+        return (this.#profiles ??= new Profiles(this)).start(signal.id);
+      case "stopProfile":
+        return void this.#profiles?.stop(signal.id);
       case "readInbox":
         this.end.inbox.readAll();
         return this.runner.questions.wake();

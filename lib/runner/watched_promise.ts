@@ -17,6 +17,8 @@ export function isCancellation(error: unknown): boolean {
 /** A promise that knows whether anything has awaited it. */
 export class WatchedPromise extends Promise<unknown> {
   isSeen = false;
+  /** Is called once, when something first does. */
+  onSeen: (() => void) | undefined = undefined;
 
   /** The handler may be awaiting something else first, and an unhandled rejection would end the thread. */
   allowRejection(): void {
@@ -29,7 +31,10 @@ export class WatchedPromise extends Promise<unknown> {
 // Both `await` and `then` read this, and with this answer treat the promise as any other.
 Object.defineProperty(WatchedPromise.prototype, "constructor", {
   get(this: WatchedPromise): PromiseConstructor {
+    const { onSeen } = this;
     this.isSeen = true;
+    this.onSeen = undefined;
+    onSeen?.();
     return Promise;
   },
 });

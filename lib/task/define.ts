@@ -1,8 +1,10 @@
 // deno-lint-ignore-file no-explicit-any
+import type * as Context from "effect/Context";
 import {
   Call,
   define,
   type Definition,
+  type InheritedStorage,
   listClasses,
   makerOf,
   makers,
@@ -156,7 +158,12 @@ function taskSetOf(
   };
   check("classes", classes, "classes", isClass);
   check("codecs", coded, "results of 'codec'", (item) => codecs.has(item));
-  check("inherit", inherit, "results of 'Context.Reference'", (item) => typeof item?.defaultValue === "function");
+  check(
+    "inherit",
+    inherit,
+    "results of 'Context.Reference', or AsyncLocalStorages",
+    (it) => isReference(it) || isStorage(it),
+  );
   if (instances !== "refuse" && instances !== "plain") {
     throw new TypeError(
       `Cannot define tasks as 'instances' must be "refuse" or "plain": current value is ${String(instances)}`,
@@ -166,7 +173,15 @@ function taskSetOf(
     throw new TypeError(`Cannot define tasks as 'setup' must be a function: current value is ${typeof setup}`);
   }
   const listed = listClasses(classes, coded as unknown as Array<TypeCodec>, instances === "plain");
-  return { classes: listed, layer, setup, inherit };
+  return { classes: listed, layer, setup, inherit: inherit.filter(isReference), storages: inherit.filter(isStorage) };
+}
+
+function isReference(item: any): item is Context.Reference<unknown> {
+  return typeof item?.defaultValue === "function";
+}
+
+function isStorage(item: any): item is InheritedStorage {
+  return typeof item?.getStore === "function" && typeof item.run === "function";
 }
 
 function isClass(type: any): boolean {

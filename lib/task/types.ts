@@ -5,6 +5,7 @@ import type * as Effect from "effect/Effect";
 import type * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
+import type { InheritedStorage } from "../definition.ts";
 import type { ActorLost } from "../errors.ts";
 
 /** A handler's second argument. */
@@ -92,8 +93,8 @@ export interface TaskSetOptions<R> {
   readonly codecs?: ReadonlyArray<Codec>;
   /** An instance of any other class is refused (the default), or crosses as a plain object of its data fields. */
   readonly instances?: "refuse" | "plain";
-  /** References whose value at submission the set's Effect handlers see. */
-  readonly inherit?: ReadonlyArray<Context.Reference<any>>;
+  /** References, which Effect handlers see with their value at submission, and `AsyncLocalStorage`s, which all do. */
+  readonly inherit?: ReadonlyArray<Context.Reference<any> | InheritedStorage>;
   /** Built once in each thread before its first task of this set; released when the thread leaves. */
   readonly layer?: Layer.Layer<R, unknown> | ((threadData: any) => Layer.Layer<R, unknown>);
   /** The same without Effect. What it gives, a function or a disposable, releases what it has opened. */

@@ -55,6 +55,7 @@ export class MessageThread extends Thread implements SendsAhead {
   constructor(open: (recipient: Recipient) => Carrier, wake: () => void) {
     super(wake);
     this.#carrier = open(this);
+    this.stack = this.#carrier.stack;
     this.holdsProcess = !this.#carrier.isInstant; // On the host, a task holds the process as any code does.
   }
 

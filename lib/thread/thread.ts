@@ -59,6 +59,8 @@ export function settingsFor({ name, threadData, taskLimit, startTimeout }: Threa
 export abstract class Thread {
   readonly memory?: SharesMemory;
   readonly sendAhead?: SendsAhead;
+  /** Gives its frames now, each after a line break, even while it computes. They are none if it does not answer soon. */
+  stack?: () => Promise<string>;
   protected holdsProcess = true;
   protected readonly wake: () => void;
   readonly #hold = new ProcessHold();

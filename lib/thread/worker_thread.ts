@@ -69,6 +69,7 @@ class WorkerThread extends Thread implements SharesMemory, HostEnd {
     const data: ThreadStart = { ...settingsFor(spec), connection, signals };
     try {
       this.#worker = spawn({ name, url, data, transfer: [port, signals], onError });
+      this.stack = this.#worker.stack;
     } catch (error) {
       host.close();
       port1.close();

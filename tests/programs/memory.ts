@@ -3,6 +3,9 @@ import { delay } from "@std/async";
 import { getHeapSpaceStatistics } from "node:v8";
 import { Context, Deferred, Effect, Fiber, Layer, Logger, Stream } from "effect";
 import {
+  type Callback,
+  callback,
+  defineActor,
   defineTasks,
   Executors,
   type InTask,
@@ -40,6 +43,12 @@ export const tasks = defineTasks(import.meta, {
   /** Its last element is the thread's heap, measured while the handler's fiber is still alive. */
   numbers: (to: number) => Stream.concat(Stream.range(1, to), Stream.fromEffect(Effect.promise(heap))),
   buffers,
+  /** It measures its thread before its loop has ever let the event loop turn. */
+  progress({ tell, count }: { tell: Callback<[number]>; count: number }) {
+    for (let i = 0; i < count; i++) tell(i);
+    gc();
+    return Deno.memoryUsage().heapUsed / 1e6;
+  },
   touch: (shared: Shared<Uint8Array>) => shared.value.length,
   /** A tree of twice `leaves` subtasks. Now and then a leaf measures its thread's heap, and the most is the result. */
   async tree({ from, leaves }: { from: number; leaves: number }, { subtask }): Promise<number> {
@@ -60,6 +69,8 @@ export const tasks = defineTasks(import.meta, {
   hold: (gate: Int32Array) => Atomics.wait(gate, 0, 0),
   untilAborted: (_: number, { signal }) => signal.aborted || new Promise((resolve) => signal.onabort = resolve),
 });
+
+export const Counters = defineActor(import.meta, "Counters", (_: number) => ({ get: () => 0 }));
 
 function* upTo(count: number) {
   for (let i = 0; i < count; i++) yield i;
@@ -303,6 +314,24 @@ const dropped = Effect.promise(async () => {
   return { rounds };
 });
 
+const progress = ThreadPool.use(Effect.fnUntraced(function* (pool) {
+  const before = yield* heaps;
+  let host = 0;
+  const tell = callback((i: number) => {
+    if (i === 2_999_999) host = (gc(), Deno.memoryUsage().heapUsed / 1e6 - before.host);
+    return `step ${i}`;
+  });
+  return { thread: (yield* pool.run(tasks.progress({ tell, count: 3_000_000 }))) - before.threads[0], host };
+}));
+
+const actors = ThreadPool.use(Effect.fnUntraced(function* (pool) {
+  const before = yield* heaps;
+  yield* Stream.runDrain(pool.map(upTo(200_000), (key) => Counters(key).get()));
+  yield* Stream.runDrain(pool.map(upTo(200_000), Counters.close));
+  const { host, threads } = yield* heaps;
+  return { host: host - before.host, thread: Math.max(...threads) - before.threads[0] };
+}));
+
 if (import.meta.main) {
   const program: Effect.Effect<object, unknown, ThreadPool | TaskScheduler> = {
     periodic,
@@ -317,6 +346,8 @@ if (import.meta.main) {
     strings,
     terminated,
     dropped,
+    progress,
+    actors,
   }[Deno.args[0]] ?? measure;
   console.log(JSON.stringify(await Effect.runPromise(Effect.provide(program, Executors.scheduled(2)))));
 }

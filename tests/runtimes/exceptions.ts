@@ -1,6 +1,6 @@
 /** The behavioural tests of the pool and the scheduler. The other files test Deno, the docs, or parts in isolation. */
 export const FILES =
-  `actor affinity bulk callback classes concurrency context crash cron entry hooks interruption jdk_traces keep_alive layer limits loop
+  `actor affinity bulk callback classes concurrency context crash cron entry hooks insight interruption jdk_traces keep_alive layer limits loop
   monitoring moved_stream pause pool processes promise_face promises queue reentry rejection reload scheduler scheduler_pools setup
   share stream stuck_thread subtask unseen values`.split(/\s+/);
 

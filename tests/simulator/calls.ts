@@ -25,6 +25,7 @@ export class Calls {
       ...[this.#run, this.#run, this.#submit, this.#submit, this.#invokeAll],
       ...uses.actors ? [this.#callActors, this.#callActors, this.#callActors] : [],
       ...uses.loops ? [this.#loop] : [],
+      ...uses.looking ? [this.#look] : [],
       ...uses.maps ? [this.#map] : [],
       ...uses.streams ? [this.#stream, this.#pipeline] : [],
       ...uses.broadcasts ? [this.#broadcast] : [],
@@ -259,6 +260,23 @@ export class Calls {
 
   #reload =
     (): Call => (world.note("reloads a module"), this.ledger.hasReplacedThreads = true, this.pool.run(reloaded()));
+
+  /** Every task that a thread runs is shown, and the counts by name add up. */
+  #look = (): Call =>
+    Effect.map(
+      Effect.all([this.#pause(20), this.pool.running, this.pool.taskStats, this.pool.stats]),
+      ([, running, byName, stats]) => {
+        for (const thread of this.ledger.threads.keys()) {
+          const own = this.ledger.runningIn(thread).filter((it) =>
+            it.parent === undefined && this.ledger.isRunning(it)
+          );
+          const shown = running.filter((it) => it.thread === thread);
+          world.check(shown.length >= own.length, `${thread} runs ${own.map((it) => it.id)}, and is not shown to`);
+        }
+        const succeeded = Object.values(byName).reduce((sum, it) => sum + it.succeeded, 0);
+        world.check(succeeded <= stats.succeeded, "the counts by name are above the pool's");
+      },
+    );
 
   #kill = (): Call => Effect.sync(() => this.#random.pick([...this.ledger.threads.values()])?.kill());
 

@@ -4,7 +4,7 @@ import { defineActor, defineTasks, type TaskContext } from "@spindle/executor/ta
 import { Board } from "./board.ts";
 
 /** The board's counters for opening and closing. */
-export const OPENED = 100, CLOSED = 101;
+export const OPENED = 100, CLOSED = 101, SLOW_CLOSE = 102;
 
 class Account {
   #total = 0;
@@ -30,6 +30,9 @@ class Account {
     this.board.enter(id);
     this.board.block(id);
   }
+  viaSubtask(id: number, { subtask }: TaskContext) {
+    return subtask(misuse.awaitGate(id));
+  }
   *count(to: number) {
     while (to-- > 0) yield ++this.#total;
   }
@@ -38,6 +41,7 @@ class Account {
   }
   [Symbol.dispose]() {
     this.board.exit(CLOSED);
+    if (this.key === "slow to close") this.block(SLOW_CLOSE);
     if (this.key === "sticky") throw new Error("stuck");
   }
 }
@@ -65,4 +69,8 @@ export const Scoped = defineActor(import.meta, "Scoped", (key: string, context) 
     return { name: () => Prefix.useSync((prefix) => name + prefix), letters: () => Stream.fromIterable(name) };
   }), { layer: Layer.succeed(Prefix, "-"), classes: [NoSuchTenant] });
 
-export const misuse = defineTasks(import.meta, { asSubtask: (_, { subtask }) => subtask(Accounts("a").add(1)) });
+export const misuse = defineTasks(import.meta, {
+  asSubtask: (_, { subtask }) => subtask(Accounts("a").add(1)),
+  /** Ignores its interruption. */
+  awaitGate: (id: number, context) => (Board.of(context).enter(id), Board.of(context).opened(id)),
+});

@@ -43,5 +43,14 @@ export function forActor(submission: JobSubmission, definition: Definition, task
   const { options, context, call, flags, span, bucket } = submission, { key } = task.input as { key: string | number };
   if (bucket !== undefined) check.refuse("affinity", "be left out, as the actor's key is that", options.affinity);
   definition.member!.idleMillis ??= check.millis("idle", definition.actor!.idle as Duration.Input);
-  return { options, context, call, flags, span, bucket: bucketOf(key), resident: new Actor(definition, key) };
+  return {
+    options,
+    context,
+    call,
+    flags,
+    span,
+    bucket: bucketOf(key),
+    resident: new Actor(definition, key),
+    onSettled: undefined,
+  };
 }

@@ -17,6 +17,8 @@ import { summary } from "../../runner/outcome.ts";
 /** So many of a job's failures are kept until its handler awaits them. Any others are only counted. */
 const MOST_KEPT = 4096;
 
+let cancelled: DOMException | undefined;
+
 /** What the callbacks of a job that has not settled have left. */
 interface Traces {
   /** By thread and question. */
@@ -36,10 +38,15 @@ export class HostCalls implements Answerer {
 
   hear(question: Question): boolean {
     const { job, topic } = question;
+    if (topic <= 0 && topic !== Topic.Seen) return false;
     if (topic === Topic.Seen) this.#traces.get(job!)?.failures.delete(keyOf(question));
     // Otherwise the run is about to be interrupted, or has been cancelled and runs on.
     else if (question.isInTime) this.#call(question, job!);
-    else this.#reply(question, new DOMException("The callback's task has been cancelled", "AbortError"), true);
+    else {this.#reply(
+        question,
+        cancelled ??= new DOMException("The callback's task has been cancelled", "AbortError"),
+        true,
+      );}
     return true;
   }
 

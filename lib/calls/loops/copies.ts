@@ -18,13 +18,18 @@ export function copiedIn(input: unknown): Array<Bytes> {
   return found;
 }
 
-/** One of the first that has a byte in common with one of the second. */
-export function overlapIn(first: ReadonlyArray<Bytes>, second: ReadonlyArray<Bytes>): Bytes | undefined {
+/** One of the first that has a byte in common with one of the second, or with `writes` even a buffer. */
+export function overlapIn(
+  first: ReadonlyArray<Bytes>,
+  second: ReadonlyArray<Bytes>,
+  writes: boolean,
+): Bytes | undefined {
   const byBuffer = new Map<unknown, Array<Bytes>>();
   for (const it of second) (byBuffer.get(bufferOf(it)) ?? byBuffer.set(bufferOf(it), []).get(bufferOf(it))!).push(it);
-  return first.find((a) =>
-    byBuffer.get(bufferOf(a))?.some((b) => Math.max(startOf(a), startOf(b)) < Math.min(endOf(a), endOf(b)))
-  );
+  const overlap = (a: Bytes, b: Bytes): boolean => Math.max(startOf(a), startOf(b)) < Math.min(endOf(a), endOf(b));
+  // Node cuts small Buffers that have nothing to do with one another from one block.
+  const isPart = (a: Bytes): boolean => writes && a.constructor.name !== "Buffer";
+  return first.find((a) => byBuffer.get(bufferOf(a))?.some((b) => isPart(a) || overlap(a, b)));
 }
 
 const bufferOf = (bytes: Bytes): ArrayBufferLike => ArrayBuffer.isView(bytes) ? bytes.buffer : bytes;

@@ -27,6 +27,18 @@ function chunkFor(length: number): number {
   return Math.max(1, Math.ceil(length / Math.min(MOST_RANGES, Math.max(FEWEST_RANGES, Math.sqrt(length) / 16))));
 }
 
+/** What `forRange` combines with. Its tasks can only have been meant to write. */
+const ignore = (): void => {};
+
+export function forRange(
+  pool: Executor,
+  length: number,
+  toTask: ToTask,
+  options?: RangeOptions,
+): Effect.Effect<void, unknown> {
+  return reduceRange(pool, length, toTask, ignore, undefined, options);
+}
+
 export function reduceRange<B>(
   pool: Executor,
   length: number,
@@ -42,7 +54,8 @@ export function reduceRange<B>(
     const { chunk: given, affinity, ...forEach } = options ?? {},
       chunk = check.integer("chunk", given ?? chunkFor(length), 1);
     const taskAt = (from: number): Task => toTask(from, Math.min(from + chunk, length));
-    const first = [0, chunk].filter((from) => from < length).map(taskAt), refusal = refusalOf(first, () => taskAt(0));
+    const first = [0, chunk].filter((from) => from < length).map(taskAt),
+      refusal = refusalOf(first, () => taskAt(0), Object.is(combine, ignore));
     if (refusal !== undefined) return Effect.fail(refusal);
 
     const results = map(pool, (from: number) => first[from / chunk] ?? taskAt(from), {
@@ -68,12 +81,13 @@ function* startsOf(length: number, chunk: number): Iterable<number> {
 }
 
 /** A loop of one range is judged by making its task again, so that a small input fails as a large one would. */
-function refusalOf([first, second]: ReadonlyArray<Task>, again: () => Task): NotCloneable | undefined {
+function refusalOf([first, second]: ReadonlyArray<Task>, again: () => Task, writes: boolean): NotCloneable | undefined {
   const copied = first === undefined ? [] : copiedIn(first.input);
-  const view = copied.length === 0 ? undefined : overlapIn(copied, copiedIn((second ?? again()).input));
+  const view = copied.length === 0 ? undefined : overlapIn(copied, copiedIn((second ?? again()).input), writes);
   if (view === undefined) return undefined;
   const message =
     `Cannot run a loop of task ${JSON.stringify(first.name)} as each range would get its own copy of one ` +
-    `${view.constructor.name}, and what they write would be lost. Make it with 'sharedArray', or wrap it in 'share' if it is only read`;
+    `${view.constructor.name}, and what they write would be lost. Make it with 'sharedArray', ` +
+    "or if it is only read, wrap it in 'share' and have the handler read its 'value'";
   return new NotCloneable({ message });
 }

@@ -13,6 +13,7 @@ import { type Cancel, realTimer } from "../../platform/time/timers.ts";
 import { nextTurn, soon } from "../../platform/time/turns.ts";
 import type { Owner } from "../../pool/job.ts";
 import { optionNames, Validator } from "../../validate.ts";
+import { withIndex } from "../insight/callers.ts";
 import type { Pull, Pulled } from "../pulled.ts";
 import { Pending, type PendingItem } from "./pending.ts";
 import { type Inputs, NONE, openSource, type Source } from "./source.ts";
@@ -70,6 +71,7 @@ export function mapWith<In, T extends MapTask, R>(
 /** One input, from being pulled until it is emitted. */
 class Item<In, T extends MapTask> implements Owner, PendingItem {
   readonly input: In;
+  index = 0;
   task!: T;
   exit: TaskExit | undefined = undefined;
   resultBytes = 0;
@@ -144,6 +146,7 @@ class Mapper<In, T extends MapTask> {
   #cancelGathering: Cancel | undefined;
   #stopListening: Cancel | undefined;
   #stopped = false;
+  #inputs = 0;
   /** How many calls of `submit` are under way, and whether a result was weighed during them. */
   #submitting = 0;
   #wasWeighed = false;
@@ -196,6 +199,7 @@ class Mapper<In, T extends MapTask> {
   /** Cancels what is in flight, and logs the failures that the consumer left too early to see. */
   close(source: Source<In>): Effect.Effect<void> {
     this.#stop();
+    this.#target.markUnseen?.(this.#pending.all().filter(({ exit }) => exit !== this.#end).map(({ task }) => task));
     const exits = this.#failure ? [this.#failure] : this.#tasks().map(({ exit }) => exit);
     // A source that hears the same signal fails for the same reason.
     const ofSource = this.#request.options?.signal?.aborted ? undefined : source.end;
@@ -205,6 +209,9 @@ class Mapper<In, T extends MapTask> {
   }
 
   settled(item: Item<In, T>): void {
+    if (item.exit?._tag === "Failure" && !this.#stopped) {
+      item.exit = withIndex(item.exit, item.index, this.#request.emit === "values");
+    }
     const pending = this.#pending, consumer = this.#consumer, exit = item.exit!;
     pending.markSettled(item);
     if (exit._tag === "Failure" && this.#request.emit === "values") return this.#fail(exit);
@@ -311,6 +318,7 @@ class Mapper<In, T extends MapTask> {
     const keyOf = this.#request.options?.key, key = keyOf && checkKey(check, "key", keyOf(input));
     const keyed = key === undefined ? undefined : new KeyedItem(this, input, key),
       item = keyed ?? new Item(this, input);
+    item.index = this.#inputs++;
     item.task = this.#target.prepare(input, item);
     const bytes = this.#target.weigh(item.task);
     this.#pending.add(item, bytes);

@@ -30,6 +30,7 @@ export function map<In, R>(
       submit: (jobs) => pool.submit(jobs),
       holdBack: (jobs) => pool.holdBack(jobs),
       cancel: (jobs) => pool.abortAll(jobs),
+      markUnseen: (jobs) => pool.markUnseen(jobs),
     };
     return mapWith(target, request);
   });

@@ -24,4 +24,6 @@ export interface MapTarget<In, T extends MapTask> {
   holdBack(tasks: ReadonlyArray<T>): ReadonlyArray<T>;
   /** Cancels those that have not settled, submitted or not. */
   cancel(tasks: ReadonlyArray<T>): void;
+  /** Is told, at the end, of the tasks whose exits the consumer has not been given. */
+  markUnseen?(tasks: ReadonlyArray<T>): void;
 }

@@ -64,6 +64,8 @@ export interface Carrier {
   readonly isInstant?: boolean;
   /** True while a thread that is not blocked may still be reading what it was sent. */
   readonly mayBeReading?: boolean;
+  /** As for a `Thread`. */
+  readonly stack?: () => Promise<string>;
   /** To the thread's event loop, in order: requests, of which the last is the hand-off, and letters. */
   send(requests: ReadonlyArray<Frame>): void;
   tell(letter: ToMain): void;

@@ -7,6 +7,7 @@ import {
 } from "node:worker_threads";
 import { process } from "../process.ts";
 import { isError } from "../realms.ts";
+import { CAN_READ_STACKS, stackOfWorker } from "./inspecting.ts";
 
 /** What a thread must be started with. */
 export interface SpawnOptions {
@@ -28,6 +29,8 @@ export interface Spawned {
   terminate(): void;
   /** For a kind that may call `onError` after its ports have closed: settles once it no longer will. */
   readonly exited?: Promise<unknown>;
+  /** For a kind that can be inspected while it computes: its frames now, each after a line break. */
+  readonly stack?: () => Promise<string>;
 }
 
 /** Starts one thread. It may throw. */
@@ -87,7 +90,8 @@ export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOpti
   worker.unref();
   // Node closes the ports of a thread that has run out of memory before it says so.
   const exited = "Deno" in globalThis ? undefined : new Promise((resolve) => worker.once("exit", resolve));
-  return { terminate: () => void worker.terminate(), exited };
+  const stack = CAN_READ_STACKS ? () => stackOfWorker(worker.threadId) : undefined;
+  return { terminate: () => void worker.terminate(), exited, stack };
 }
 
 /** Starts a web Worker. */

@@ -7,6 +7,8 @@ export class Residents {
   readonly #byWorker = new Map<Worker, Map<number, { readonly resident: Resident; readonly bucket: number }>>();
   /** By name, the thread that had it. */
   readonly #lost = new Map<string, string>();
+  /** The same, by the job that has failed for it. */
+  readonly #told = new WeakMap<Job, string>();
 
   get isEmpty(): boolean {
     return this.#byWorker.size === 0;
@@ -45,10 +47,18 @@ export class Residents {
   }
 
   /** The error that a job must fail with, as it is the first since its state was lost. */
-  takeLoss({ submission: { resident } }: Job): unknown {
+  takeLoss(job: Job): unknown {
+    const { resident } = job.submission;
     const loss = resident === undefined || this.#lost.size === 0 ? undefined : this.#lost.get(resident.name);
     if (loss === undefined) return undefined;
     this.#lost.delete(resident!.name);
+    this.#told.set(job, loss);
     return resident!.lostWith?.(loss);
+  }
+
+  /** If a job has failed for a loss, the next must too. */
+  restoreLoss(job: Job): void {
+    const { resident } = job.submission, loss = resident && this.#told.get(job);
+    if (loss !== undefined && this.#told.delete(job)) this.#lost.set(resident!.name, loss);
   }
 }

@@ -1,10 +1,14 @@
 /** What handlers ask of the host. Questions are taken up one after another, and before their task's result is told. */
+import * as Clock from "effect/Clock";
+import * as Context from "effect/Context";
 import { Topic } from "../../channel/protocol.ts";
 import { Decoder } from "../../codec/decode.ts";
 import { retain } from "../../codec/encode.ts";
 import type { Payload } from "../../codec/payload.ts";
 import { NO_CLASSES } from "../../definition.ts";
 import type { Actions } from "../../lifecycle/actions.ts";
+import { mustGiveWay } from "../../platform/effect/fibers.ts";
+import { nextTurn } from "../../platform/time/turns.ts";
 import type { Job } from "../job.ts";
 
 /** The thread that a message is from. */
@@ -19,8 +23,8 @@ export interface Question {
   readonly sender: Sender;
   /** The job that was submitted, even if a subtask of it has asked. Absent if the slot had none. */
   readonly job: Job | undefined;
-  /** False if that job had settled when the question came. */
-  readonly isInTime: boolean;
+  /** False if that job had settled when the question came, or has been interrupted since. */
+  isInTime: boolean;
   readonly id: number;
   readonly topic: number;
   /** Its content is next. Reading that may run the job's codecs, and may throw. */
@@ -37,19 +41,23 @@ export interface Answerer {
 
 export class Questions {
   readonly #actions: Actions;
-  readonly #answerers: Array<Answerer> = [];
+  readonly #clock: Clock.Clock;
+  #answerers: ReadonlyArray<Answerer> = [];
   /** The jobs that have asked, and have not settled. */
   readonly #asking = new Set<Job>();
   #pending: Array<Question | (() => void)> = [];
   #next = 0;
   #isAnswering = false;
 
-  constructor(actions: Actions) {
+  constructor(actions: Actions, context: Context.Context<never>) {
+    this.#clock = Context.get(context, Clock.Clock);
     this.#actions = actions;
   }
 
-  add(answerer: Answerer): void {
-    this.#answerers.push(answerer);
+  /** Returns the way to remove it. */
+  add(answerer: Answerer): () => void {
+    this.#answerers = [...this.#answerers, answerer];
+    return () => this.#answerers = this.#answerers.filter((other) => other !== answerer);
   }
 
   hear(job: Job | undefined, sender: Sender, payload: Payload): void {
@@ -62,6 +70,9 @@ export class Questions {
   /** For a job that has settled. True if it has asked, and so its owner will be told from here. */
   announce(job: Job, endedItself: boolean): boolean {
     if (this.#asking.size === 0 || !this.#asking.delete(job)) return false;
+    for (const step of endedItself ? [] : this.#pending) {
+      if (typeof step === "object" && step.job === job) step.isInTime = false;
+    }
     this.#enqueue(() => {
       for (const answerer of this.#answerers) answerer.jobSettled?.(job, endedItself);
       this.#actions.later(job);
@@ -77,9 +88,13 @@ export class Questions {
   /** An answer may call the pool, which then reads further questions. Those wait for their turn. */
   readonly #answerAll = (): void => {
     if (this.#isAnswering) return;
-    while (this.#next < this.#pending.length) {
+    this.#isAnswering = true;
+    for (let isFirst = true; this.#next < this.#pending.length; isFirst = false) {
+      if (!isFirst && mustGiveWay(this.#clock)) {
+        [this.#pending, this.#next] = [this.#pending.slice(this.#next), 0];
+        return nextTurn(() => (this.#isAnswering = false, this.#answerAll()));
+      }
       const step = this.#pending[this.#next++];
-      this.#isAnswering = true;
       if (typeof step === "function") step();
       else this.#answerers.some((answerer) => answerer.hear(step));
     }

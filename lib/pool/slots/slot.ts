@@ -1,11 +1,13 @@
 import { Flag, type ThreadSlot } from "../../channel/protocol.ts";
 import { Alarms, type OnRing } from "../../platform/time/alarms.ts";
+import { recently } from "../../platform/time/clock.ts";
 import type { ClockTimers } from "../../platform/time/clock_timers.ts";
 import { Timeout } from "../../platform/time/timeout.ts";
 import { graceTimer } from "../../platform/time/timers.ts";
 import { Holder } from "../holder.ts";
 import type { Job } from "../job.ts";
 import type { Settings } from "../settings.ts";
+import type { RunRecord } from "../telemetry.ts";
 
 /** How often a slot is looked at that has yet to take up its job, or whose interrupted job runs on. */
 export const CHECK_MILLIS = 100;
@@ -30,6 +32,7 @@ export interface SlotSetup {
 
 /** A slot's worker. */
 interface Home {
+  readonly name: string;
   interrupt(slot: Slot): boolean;
   watch(ahead: number): void;
 }
@@ -39,12 +42,15 @@ export class Slot extends Holder<Job> {
   readonly worker: Home;
   /** The thread's side, where the job's run is. */
   readonly end: ThreadSlot;
+  readonly #index: number;
   readonly #settings: Settings;
   readonly #alarms: Alarms<SlotAlarm>;
   readonly #timeout: Timeout;
   /** A real thread holds the process while it has a job. For any other the timer does, and so must go with its job. */
   readonly #timerHolds: boolean;
   #job: Job | undefined;
+  /** About when the thread had the job, by the host's clock. */
+  #since = NaN;
   /** True while the slot has anything but its job to forget when the run ends, as few do. */
   #isTimed = false;
   #isInterrupted = false;
@@ -52,9 +58,16 @@ export class Slot extends Holder<Job> {
   #isRevoked = false;
   #loading: "no" | "yes" | "tooLong" = "no";
 
-  constructor(worker: Home, end: ThreadSlot, { settings, timers, threads }: SlotSetup, onRing: OnRing<SlotAlarm>) {
+  constructor(
+    worker: Home,
+    index: number,
+    end: ThreadSlot,
+    { settings, timers, threads }: SlotSetup,
+    onRing: OnRing<SlotAlarm>,
+  ) {
     super("running");
     this.worker = worker;
+    this.#index = index;
     this.end = end;
     this.#settings = settings;
     this.#alarms = new Alarms(onRing);
@@ -81,20 +94,33 @@ export class Slot extends Holder<Job> {
     return this.#isRevoked;
   }
 
-  /** For a job that the thread has claimed. */
-  take(job: Job): void {
+  /** The run of its job, or of the one that it has just let go of, as it stands at `time`. */
+  runOf(job: Job, time: number, began: number = Math.max(this.#since || time, job.submittedAt)): RunRecord {
+    const times = {
+      began,
+      waitedMillis: Math.max(0, began - job.submittedAt),
+      runningMillis: Math.max(0, time - began),
+    };
+    return { name: job.definition.name, thread: this.worker.name, slot: this.#index, ...times };
+  }
+
+  /** For a job that the thread has claimed at that time. */
+  take(job: Job, time: number): void {
     this.reserve(job);
+    this.#since = time;
     this.#startTimeout();
   }
 
   /** For a job that is yet to be handed off. Until then, what the thread says of its run is about the last job. */
   reserve(job: Job): void {
     this.#job = job;
+    this.#since = NaN;
     job.moveTo(this);
   }
 
   handOff(cursor: number, claims: number): void {
     this.end.handOff(this.#job!, cursor, claims);
+    this.#since = recently(); // If the clock has not been read for long, the job has only just been submitted.
     this.#startTimeout();
   }
 
@@ -171,6 +197,12 @@ export class Slot extends Holder<Job> {
   markComeRound(): void {
     this.#isRevoked = false;
     this.clearAlarms();
+  }
+
+  /** Gives a thread that is blocked `cleanupGrace` to come round. The shorter alarm goes on ringing. */
+  allowCleanup(): void {
+    if (!this.#alarms.has("cleanupGrace")) this.#startGrace("cleanupGrace");
+    this.checkLater("interruptGrace");
   }
 
   checkLater(grace: Grace): void {

@@ -97,9 +97,9 @@ export class Slots {
   }
 
   /** Records the job that a slot has claimed. Beside other jobs, it begins at once. */
-  take(slot: Slot, job: Job): void {
+  take(slot: Slot, job: Job, time: number): void {
     if (++this.#jobCount === 1) this.#latest = slot;
-    slot.take(job);
+    slot.take(job, time);
   }
 
   /** Takes its job from a slot. One that was never sent it is parked again. */

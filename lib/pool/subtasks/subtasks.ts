@@ -86,6 +86,7 @@ export class Subtasks {
       flags,
       bucket: undefined,
       resident: undefined,
+      onSettled: undefined,
     } as const;
     const job = new Job(definition, payload, submission, new Origin(worker, ticket, parent));
     if (!this.#forkingSince.has(parent)) this.#forkingSince.set(parent, now());

@@ -9,9 +9,10 @@ import { fork } from "../../platform/effect/fibers.ts";
 import { process } from "../../platform/process.ts";
 import { HOSTS_SIGNALS } from "../../platform/process/child_command.ts";
 import { killGroup } from "../../platform/process/pipes.ts";
+import { CAN_READ_STACKS } from "../../platform/threads/inspecting.ts";
 import { OURS } from "../../platform/threads/spawn.ts";
 import { now } from "../../platform/time/clock.ts";
-import { graceTimer } from "../../platform/time/timers.ts";
+import { graceTimer, realTimer } from "../../platform/time/timers.ts";
 import type { ChildStart } from "../../runner/child.ts";
 import { ChildOutput, type Listener } from "./child_output.ts";
 import { MessageThread, type Recipient } from "../message_thread.ts";
@@ -20,6 +21,9 @@ import { settingsFor, type Thread, type ThreadSpec } from "../thread.ts";
 
 /** A dead child's pipes close at once, unless a process that it started has them too. Then silence must do. */
 const SILENCE_MILLIS = 100;
+
+/** A child that is suspended cannot say where it is. */
+const STACK_MILLIS = 300;
 
 /** A child reads twenty times as fast as this. */
 const BYTES_PER_MILLI = 25_000;
@@ -31,6 +35,7 @@ export function startProcess(command: Command, spec: ThreadSpec): Thread {
 
 /** A child process, and the pipes to it. */
 class Child implements Carrier {
+  readonly stack = CAN_READ_STACKS ? (): Promise<string> => this.#askForStack() : undefined;
   readonly #command: Command;
   readonly #recipient: Recipient;
   readonly #listener: Listener | undefined;
@@ -43,6 +48,7 @@ class Child implements Carrier {
   #wasHeard = false;
   #isOverLimit = false;
   #readBy = 0;
+  readonly #awaitStack = new Set<(stack: string) => void>();
 
   /** Throws what `spawn` throws. */
   constructor(command: Command, spec: ThreadSpec, recipient: Recipient) {
@@ -73,7 +79,7 @@ class Child implements Carrier {
     this.#write(this.#frames.letter(letter));
   }
 
-  tellGuard(letter: ToGuard): void {
+  tellGuard(letter: ToGuard | { readStack: true }): void {
     this.#sockets.guard.write(this.#frames.letter(letter));
   }
 
@@ -90,6 +96,15 @@ class Child implements Carrier {
 
   close(): void {
     for (const socket of Object.values(this.#sockets)) socket.destroy();
+  }
+
+  #askForStack(): Promise<string> {
+    this.tellGuard({ readStack: true });
+    return new Promise((resolve) => {
+      const answer = (stack: string): void => (cancel(), this.#awaitStack.delete(answer), resolve(stack));
+      const cancel = realTimer(STACK_MILLIS, () => answer(""));
+      this.#awaitStack.add(answer);
+    });
   }
 
   #write(bytes: Uint8Array): void {
@@ -133,8 +148,9 @@ class Child implements Carrier {
   }
 
   #hear(frame: Frame): void {
-    const news = letterIn(frame) as FromGuard | { isOverLimit: true };
+    const news = letterIn(frame) as FromGuard | { isOverLimit: true } | { stack: string };
     if ("isOverLimit" in news) this.#isOverLimit = true;
+    else if ("stack" in news) this.#awaitStack.forEach((answer) => answer(news.stack));
     else this.#recipient.hear(news);
   }
 
