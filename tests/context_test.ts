@@ -34,9 +34,18 @@ const withConfig = (values: object) =>
 const withRegistry = (registry = new Map()) => Effect.provideService(Metric.MetricRegistry, registry);
 
 function tracing() {
-  const spans: Array<Tracer.NativeSpan> = [];
-  const tracer = Tracer.make({ span: (options) => spans[spans.push(new Tracer.NativeSpan(options)) - 1] });
-  const nameOf = (span?: Tracer.AnySpan) => span && (spans.find((it) => it === span)?.name ?? "a stranger");
+  // `insight_test.ts` is about the spans of the tasks themselves. Here each stands for its parent.
+  const spans: Array<Tracer.NativeSpan> = [], ofTasks = new Map<Tracer.AnySpan, Tracer.AnySpan | undefined>();
+  const tracer = Tracer.make({
+    span(options) {
+      const span = new Tracer.NativeSpan(options);
+      if (span.kind === "consumer") ofTasks.set(span, Option.getOrUndefined(span.parent));
+      else spans.push(span);
+      return span;
+    },
+  });
+  const nameOf = (span?: Tracer.AnySpan) =>
+    span && (spans.find((it) => it === (ofTasks.get(span) ?? span))?.name ?? "a stranger");
   return {
     spans,
     traced: <A, E>(effect: Effect.Effect<A, E>) => Effect.withTracer(Effect.withSpan(effect, "request"), tracer),
@@ -131,6 +140,7 @@ test("a tracer that throws is logged, and harms nothing", function* ({ logs, mak
   const broken = Tracer.make({ span: () => JSON.parse("no span") });
   yield* Effect.withTracer((yield* makePool()).run(within.traced(false)), broken);
   assertEquals(logsWith(logs, "Failed to pass on a handler's span").length, 2);
+  assertEquals(logsWith(logs, "Failed to start a task's span").length, 1);
 });
 
 test("a secret arrives redacted, and shows in no log or message", function* ({ logs, makePool }) {

@@ -38,7 +38,9 @@ Deno.test("every link in the docs leads somewhere", () => {
       if (target.hash === "") continue;
       const headings = [...Deno.readTextFileSync(path).matchAll(/^#+ (.*)/gm)];
       assert(
-        headings.some(([, title]) => `#${title.toLowerCase().replaceAll(" ", "-")}` === target.hash),
+        headings.some(([, title]) =>
+          `#${title.toLowerCase().replaceAll("'", "").replaceAll(" ", "-")}` === target.hash
+        ),
         `${page}: ${link}`,
       );
     }

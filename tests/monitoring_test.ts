@@ -16,28 +16,28 @@ import {
 import { register } from "./support/register.ts";
 import { tasks } from "./support/tasks.ts";
 
-const metricsOf = (pool: string) =>
-  Effect.map(
-    Metric.snapshot,
-    (all) => Object.fromEntries(all.filter((it) => it.attributes?.pool === pool).map((it) => [it.id, it.state])),
-  );
+const metricsOf = (pool: string, task?: string) =>
+  Effect.map(Metric.snapshot, (all) => {
+    const wanted = all.filter(({ attributes }) => attributes?.pool === pool && attributes.task === task);
+    return Object.fromEntries(wanted.map((it) => [it.id, it.state]));
+  });
 
-test("metrics give the figures of stats, and histograms, by pool name", function* ({ board, makePool }) {
+test("metrics give the figures of stats, and histograms, by pool and by task", function* ({ board, makePool }) {
   const pool = yield* makePool({ name: "a" });
   yield* makePool({ name: "b", coreSize: 3 });
   yield* pool.invokeAll([...range(5).map((n) => tasks.double(n)), tasks.throwValue(1)]);
   yield* occupy(pool, board, 0);
   yield* pool.execute(tasks.double(1));
-  const metrics = yield* metricsOf("a");
+  const ofPool = yield* metricsOf("a"), metrics = yield* metricsOf("a", "double");
   board.open(0);
-  assertEquals([metrics.spindle_queue_size, metrics.spindle_active_count], [{ value: 1 }, { value: 1 }]);
+  assertEquals([ofPool.spindle_queue_size, ofPool.spindle_active_count], [{ value: 1 }, { value: 1 }]);
   assertEquals(metrics.spindle_tasks_succeeded_total, { count: 5, incremental: true });
-  assertEquals(metrics.spindle_tasks_failed_total, { count: 1, incremental: true });
+  assertEquals((yield* metricsOf("a", "throwValue")).spindle_tasks_failed_total, { count: 1, incremental: true });
   for (const name of ["spindle_task_wait_seconds", "spindle_task_run_seconds"]) {
     const { count, buckets, sum, min, max } = metrics[name] as Metric.HistogramState;
-    assertEquals([count, buckets.at(-1)], [6, [Infinity, 6]]);
-    assert(min <= sum / 6 && sum / 6 <= max && max > 0 && max < 30, `${name} has times of ${min} to ${max}`);
-    assertEquals(buckets.find(([bound]) => bound >= max)![1], 6);
+    assertEquals([count, buckets.at(-1)], [5, [Infinity, 5]]);
+    assert(min <= sum / 5 && sum / 5 <= max && max > 0 && max < 30, `${name} has times of ${min} to ${max}`);
+    assertEquals(buckets.find(([bound]) => bound >= max)![1], 5);
   }
   assertEquals(
     yield* Metric.value(

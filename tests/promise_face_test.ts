@@ -135,7 +135,7 @@ test("its metrics are those that Effect's own formatter gives", async (pool) => 
   Effect.runSync(Effect.andThen(Metric.update(others[0], "a"), Metric.update(others[1], 3)));
   const samples = (text) => text.split("\n").filter((line) => /^\w/.test(line));
   const own = samples(prometheusText()), theirs = samples(Effect.runSync(PrometheusMetrics.format()));
-  assert(own.includes(String.raw`spindle_tasks_succeeded_total{pool="a \"b\"\n\\"} 1`));
+  assert(own.includes(String.raw`spindle_tasks_succeeded_total{pool="a \"b\"\n\\",task="double"} 1`));
   assertEquals(own.toSorted(), [...new Set(theirs)].filter((line) => !line.includes('le="Infinity"')).toSorted());
 }, { name: 'a "b"\n\\' });
 

@@ -25,7 +25,7 @@ async function runFirstTask(condemned: "beforeLoading" | "whileLoading" | "never
     setLoading: (loading) => condemned === "never" || (loading && condemned === "whileLoading"),
   });
   const payload = encode(undefined, NO_CLASSES);
-  const runner = new Runner(payload, ({ url }) => import(url));
+  const runner = new Runner(payload, ({ url }) => import(url), () => import("../lib/runner/effect_runner.ts"));
   const { kind } = await runner.run({ definition, flags: 0, payload }, run);
   return [kind, steps.splice(0)];
 }

@@ -121,7 +121,7 @@ export function pickSetup() {
     isRanked: queueName === "priority",
     /** A custom policy lets later tasks pass while it thinks. */
     keepsOrder: !hasCustomPolicy,
-    /** Beside other tasks, only `cleanupGrace` ends a thread that is blocked for good. */
-    mayBlockForGood: cleanupGrace !== ENDLESS || !(uses.concurrency || uses.subtasks),
+    /** Beside other tasks or open actors, only `cleanupGrace` ends a thread that is blocked for good. */
+    mayBlockForGood: cleanupGrace !== ENDLESS || !(uses.concurrency || uses.subtasks || uses.actors),
   };
 }

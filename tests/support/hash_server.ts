@@ -16,10 +16,10 @@ export async function tryHashServer(child: Deno.ChildProcess) {
     const [origin] = await log.until(/http:\/\/127\.0\.0\.1:\d+(?=\/)/);
     const post = (path: string, body: string, signal?: AbortSignal) =>
       fetch(origin + path, { method: "POST", body, signal });
-    const metric = async (name: string, pool: string) =>
-      Number(
-        new RegExp(`^${name}{pool="${pool}"} (.*)`, "m").exec(await (await fetch(`${origin}/metrics`)).text())![1],
-      );
+    const metric = async (name: string, pool: string) => {
+      const text = await (await fetch(`${origin}/metrics`)).text();
+      return Number(new RegExp(`^${name}{pool="${pool}".*} (.*)`, "m").exec(text)![1]);
+    };
 
     const [, rounds, salt, key] = (await (await post("/hash", "sesame")).text()).split("$");
     assertEquals(

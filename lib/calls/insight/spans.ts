@@ -36,7 +36,20 @@ export const PlainTracer: Context.Reference<PlainTracer | undefined> = Context.R
 const CONSUMER = 4, ERROR = 2;
 
 /** Starts a task's span, and gives the submission that ends it. An Effect handler's spans are its children. */
-export function traced({ parts }: PoolView, submission: JobSubmission, task: string): JobSubmission {
+export function traced(pool: PoolView, submission: JobSubmission, task: string): JobSubmission {
+  try {
+    return withSpan(pool, submission, task);
+  } catch (error) {
+    logFailure(submission, "start", error);
+    return submission;
+  }
+}
+
+function logFailure({ context }: JobSubmission, action: string, error: unknown): void {
+  Effect.runForkWith(context)(Effect.logError(`Failed to ${action} a task's span`, Cause.die(error)));
+}
+
+function withSpan({ parts }: PoolView, submission: JobSubmission, task: string): JobSubmission {
   const name = `process ${task}`, { context } = submission;
   const attributes: Attributes = {
     "messaging.system": "spindle",
@@ -77,7 +90,7 @@ function ending(end: (attributes: Attributes, exit: TaskExit) => void): JobSubmi
     try {
       end(attributes, isError ? exit : Exit.void);
     } catch (error) {
-      Effect.runForkWith(job.submission.context)(Effect.logError("Failed to end a task's span", Cause.die(error)));
+      logFailure(job.submission, "end", error);
     }
   };
 }
