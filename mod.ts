@@ -20,7 +20,7 @@
 export * from "./lib/task.ts";
 export { subtask } from "./lib/subtask.ts";
 export * from "./lib/errors.ts";
-export { type InlineOptions, type ThreadFactories, ThreadFactory } from "./lib/thread/factory.ts";
+export { type BrowserOptions, type InlineOptions, type ThreadFactories, ThreadFactory } from "./lib/thread/factory.ts";
 export type { ThreadOptions } from "./lib/thread/options.ts";
 export type { OutputSource, ProcessOptions } from "./lib/thread/process/process_plan.ts";
 export type { Spawn, Spawned, SpawnOptions, ThreadPermissions } from "./lib/platform/threads/spawn.ts";

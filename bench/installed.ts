@@ -2,7 +2,7 @@
 import { installTarball, type Scratch, scratch } from "../tests/install/scratch.ts";
 import packages from "./imports.json" with { type: "json" };
 
-const NEEDED = ["piscina", "tinypool", "acorn", "markdown-it"] as const;
+const NEEDED = ["piscina", "tinypool", "acorn", "markdown-it", "comlink", "workerpool"] as const;
 
 export async function withPackage<A>(measure: (app: Scratch) => Promise<A>): Promise<A> {
   using app = scratch();

@@ -1,5 +1,6 @@
 /** deno task bench [all] [section…] [row…]. With no argument, it prints the headline rows. */
 import { cpus } from "node:os";
+import { measureBrowser } from "./browser.ts";
 import { withBusyCore } from "./busy_core.ts";
 import { compare, type Comparison, type Result } from "./comparison.ts";
 import { measureFeatures, measurePool, measureScheduler } from "./costs.ts";
@@ -29,6 +30,7 @@ const SECTIONS = [
   "actors",
   "costs",
   "scheduler",
+  "browser",
   "node",
 ];
 const ROWS = Object.keys({ ...rowsFor(1), ...PROMISE_ROWS, ...REAL_ROWS, ...FEATURES });
@@ -89,6 +91,7 @@ if (wanted("subtasks")) await measureSubtasks(roundsPerMicro);
 if (wanted("actors")) await measureResidents();
 if (wanted("costs")) await measurePool(roundsPerMicro);
 if (wanted("scheduler")) await measureScheduler();
+if (wanted("browser")) await measureBrowser();
 if (wanted("node")) {
   await withPackage(async (app) => {
     const version = await app.run("node", "-v");

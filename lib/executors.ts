@@ -1,8 +1,8 @@
-import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { checkLayers } from "./calls/open.ts";
 import type { InvalidConfig } from "./errors.ts";
+import { countCores } from "./platform/process.ts";
 import type { PoolOptions, PoolSettings } from "./pool/types.ts";
 import { POOL_OPTIONS } from "./pool/settings.ts";
 import { ThreadPool } from "./calls/thread_pool.ts";
@@ -71,13 +71,13 @@ function pool(
  * ```
  */
 export const Executors: Presets = {
-  fixed: (size = availableParallelism(), options) =>
+  fixed: (size = countCores(), options) =>
     pool(options, WorkQueue.unbounded(), () => ({ coreSize: check.integer("size", size, 1) })),
   single: (options) => Executors.fixed(1, options),
   cached: (options) =>
     pool(options, WorkQueue.synchronous(), () => ({
       coreSize: 0,
-      maxSize: options?.maxSize ?? CACHED_THREADS_PER_CORE * availableParallelism(),
+      maxSize: options?.maxSize ?? CACHED_THREADS_PER_CORE * countCores(),
       rejection: options?.rejection ?? "wait",
     })),
   scheduled(size, options) {

@@ -13,6 +13,7 @@
  */
 // deno-lint-ignore-file no-explicit-any
 import { callbacks, type Movable, transfers } from "./definition.ts";
+import { HAS_SHARED_MEMORY, NEEDS_ISOLATION } from "./platform/shared_memory.ts";
 import { type DeepReadonly, type Shared, SharedValue } from "./shared.ts";
 import type { Callback, ValueOf } from "./task/types.ts";
 
@@ -121,6 +122,7 @@ export function sharedArray<C extends TypedArrayClass<ArrayBufferView>>(
       "Cannot make a shared array as it takes a class such as Float64Array, and a length or an array",
     );
   }
+  if (!HAS_SHARED_MEMORY) throw new TypeError(`Cannot make a shared array as ${NEEDS_ISOLATION}`);
   const array: any = new type(new SharedArrayBuffer(length * type.BYTES_PER_ELEMENT));
   if (typeof source !== "number") array.set(source);
   return array;

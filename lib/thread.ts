@@ -1,5 +1,5 @@
 /**
- * For bundled programs: the entry that a pool's threads start from. It loads no Effect code.
+ * For bundled programs and for browsers: the entry that a pool's threads start from. It loads no Effect code.
  *
  * @example
  * ```ts
@@ -14,7 +14,9 @@
  * @module
  */
 import { serve } from "./definition.ts";
-import { launch } from "./platform/threads/entry.ts";
+import { IS_BROWSER } from "./platform/process.ts";
+import { launch, launchInBrowser } from "./platform/threads/launch.ts";
+import * as browser from "./runner/browser.ts";
 import * as child from "./runner/child.ts";
 import * as guard from "./runner/guard.ts";
 import * as thread from "./runner/main.ts";
@@ -26,15 +28,20 @@ if (launch?.role === "guard") {
 }
 
 /**
- * Says which tasks a pool's threads run, when this module is the `entry` of its `ThreadFactory`. They are found by
+ * Says which tasks a pool's threads run, when this module is the `entry` of its `ThreadFactory`, or the script of a
+ * browser's Worker. They are found by
  * name, so no two may have the same. Outside such a thread it does nothing.
  */
 export function serveTasks(...sets: ReadonlyArray<object>): void {
+  const importEffects: ImportEffects = () => import("./runner/effect_runner.ts");
+  if (launch === undefined && IS_BROWSER && "DedicatedWorkerGlobalScope" in globalThis) {
+    launchInBrowser();
+    browser.main(globalThis as unknown as browser.WorkerScope, importEffects);
+  }
   if (launch === undefined) return;
   serve(sets, (rule) => {
     throw new TypeError(`Cannot serve tasks as the arguments of 'serveTasks' must ${rule}`);
   });
-  const importEffects: ImportEffects = () => import("./runner/effect_runner.ts");
   if (launch.role === "child") launch.offer(() => child.main(importEffects));
   else launch.offer((start) => thread.main(start, importEffects));
 }

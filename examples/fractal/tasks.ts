@@ -1,4 +1,4 @@
-import { defineTasks } from "@spindle/executor/task";
+import { defineTasks, transfer } from "@spindle/executor/task";
 
 const MOST_STEPS = 500;
 
@@ -34,6 +34,12 @@ function paint(pixels: Uint8ClampedArray, { width, height, from, to }: Rows): vo
 }
 
 export const tasks = defineTasks(import.meta, {
+  /** Gives the pixels of its rows. It needs no shared memory, so it works on any page. */
+  paint(rows: Rows): Uint8ClampedArray<ArrayBuffer> {
+    const pixels = new Uint8ClampedArray(4 * rows.width * (rows.to - rows.from));
+    paint(pixels, rows);
+    return transfer(pixels, [pixels.buffer]);
+  },
   /** Paints its rows of a picture in shared memory. */
   paintShared: ({ pixels, ...rows }: Rows & { pixels: Uint8ClampedArray }) =>
     paint(pixels.subarray(4 * rows.width * rows.from), rows),

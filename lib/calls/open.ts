@@ -23,7 +23,8 @@ const queuesInUse = new WeakSet<WorkQueue>();
 /** A pool on the provided queue and threads, which lasts as long as the scope. */
 export const makeExecutor: (options: PoolOptions) => Effect.Effect<Executor, InvalidConfig, WorkQueue | Scope.Scope> =
   Effect.fnUntraced(function* (options) {
-    const queue = yield* WorkQueue, threads = kindOf(yield* ThreadFactory), context = yield* Effect.context<never>();
+    const queue = yield* WorkQueue, factory = yield* ThreadFactory, context = yield* Effect.context<never>();
+    const threads = yield* validated(() => kindOf(factory));
     const settings = yield* validated(() => checkNewPool(options, queue, threads.isElsewhere));
     const parts = new Parts(settings, queue, threads, context), executor = new Executor(parts);
     const untilClosed = (start: () => () => void) => Effect.acquireRelease(Effect.sync(start), Effect.sync);

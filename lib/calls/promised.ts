@@ -72,6 +72,10 @@ class WaitingPromise implements Owner {
     this.#resolve = resolve;
   }
 
+  get neverCancels(): boolean {
+    return true;
+  }
+
   /** Results and the submissions that they lead to could otherwise follow one another in microtasks for good. */
   settled(job: Job): void {
     if (!othersWait() && !turnIsOver(recently())) this.settle(job);

@@ -156,13 +156,17 @@ export interface PoolFault extends Fault {
   readonly tag: "NotCloneable" | "StartFailed" | "TaskCancelled" | "ThreadCrashed";
 }
 
+/** Memory that a thread has made, for the host or its guard. */
+export type ThreadMemory =
+  | { readonly replyWords: SharedArrayBuffer }
+  | { readonly page: SharedArrayBuffer }
+  | { readonly deque: SharedArrayBuffer };
+
 /** What the host must know before it can read on. A set with no contents is no longer needed. */
 export type Note =
   | { readonly needs: EffectPart }
   | { readonly isSpent: true }
-  | { readonly replyWords: SharedArrayBuffer }
-  | { readonly page: SharedArrayBuffer }
-  | { readonly deque: SharedArrayBuffer }
+  | ThreadMemory
   | { readonly address: Omit<Address, "isMain"> }
   | { readonly sharedSet: number; readonly contents: ReadonlyArray<SharedContent> }
   | { readonly spilled: Record<"ticket" | "slot" | "sharedSet" | "id" | "flags", number> };
@@ -226,7 +230,7 @@ export interface ThreadSlot {
   /** True if that handler can learn of an interruption. */
   readonly listens: boolean;
 
-  /** True while a child process has yet to answer `revoke`, which it does even in the middle of a loop. */
+  /** True while a thread without shared memory owes the host a sign of life. */
   readonly isSilent?: boolean;
   /** Gives a parked slot a task. The thread then claims from the windows in `claims`, the pool's from `cursor`. */
   handOff(request: Request, cursor: number, claims: number): void;
@@ -236,8 +240,8 @@ export interface ThreadSlot {
   grant(elements: number): void;
   /** Sends what the current run lacks, which the thread has asked for. */
   supply?(request: Request): void;
-  /** Takes the current run back, unless the thread has taken it up. A report ends it if the thread comes round. */
-  revoke(): boolean;
+  /** Takes the current run back, unless the thread has taken it up or has been sent what it moves. A report ends it later. */
+  revoke(isSpent: boolean): boolean;
   /** Wins the right to stop the thread. False if the current run is not in that phase. */
   condemn(phase: "running" | "loading" | "revoked"): boolean;
 }

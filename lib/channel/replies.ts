@@ -6,6 +6,7 @@
  *      1 WANTED   both   SIGNAL if the thread has gone back to its event loop, or NOTIFY if it blocks
  * ```
  */
+import { newSharedBuffer } from "../platform/shared_memory.ts";
 import type { SendSignal } from "./protocol.ts";
 import { Spinner } from "./spinner.ts";
 
@@ -22,7 +23,7 @@ export function announceReplies(words: Int32Array, signal: SendSignal): void {
 
 /** A thread's side. */
 export class ReplyWords {
-  readonly buffer: SharedArrayBuffer = new SharedArrayBuffer(8);
+  readonly buffer: SharedArrayBuffer = newSharedBuffer(8);
   readonly #words = new Int32Array(this.buffer);
   readonly #spinner = new Spinner();
   #seen = 0;

@@ -19,6 +19,7 @@ import {
   type Note,
   type ReportSink,
   type Request,
+  type ThreadMemory,
 } from "./protocol.ts";
 
 const TASKS = Claim.Common | Claim.Own;
@@ -30,12 +31,15 @@ interface EndParts {
   readonly window: Pick<ThreadWindow, "seek" | "claim"> | undefined;
   /** Takes the next message for the inbox, if there is one. */
   receive(): unknown;
+  /** Default: the host is sent it, in a note. */
+  readonly share?: (memory: ThreadMemory) => void;
 }
 
 /** A thread's end of the channel. It owns the slots: which are in use, and which one is parked. */
 export class ThreadEnd {
   readonly mailbox: ThreadMailbox;
   readonly inbox: Inbox;
+  readonly share: (memory: ThreadMemory) => void;
   readonly #reports: ReportSink;
   readonly #window: EndParts["window"];
   readonly #free: Array<SlotEnd> = [];
@@ -57,7 +61,8 @@ export class ThreadEnd {
     });
   }
 
-  constructor({ mailbox, reports, window, receive }: EndParts) {
+  constructor({ mailbox, reports, window, receive, share }: EndParts) {
+    this.share = share ?? ((memory) => this.note(memory));
     this.mailbox = mailbox;
     this.#reports = reports;
     this.#window = window;
@@ -179,7 +184,7 @@ export class ThreadEnd {
 
   #makeSlot(): SlotEnd {
     const index = this.#slotsMade++;
-    if (index % SLOTS_PER_PAGE === 0) this.note({ page: this.#page = newPage() });
+    if (index % SLOTS_PER_PAGE === 0) this.share({ page: this.#page = newPage() });
     return new SlotEnd(index, new ThreadSlotWords(this.#page, index), this);
   }
 }

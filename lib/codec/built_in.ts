@@ -2,9 +2,10 @@
  * The codecs that every task set has. Each turns its value into a list of parts. Stored jobs hold these names and
  * lists, and a stored list may be damaged, so a codec checks every part that it hands to a constructor.
  */
-import { Buffer } from "node:buffer";
 import type { TypeCodec } from "../definition.ts";
+import { Buffer } from "../platform/bytes.ts";
 import { effectCodecName, type EffectKind, openRedacted } from "../platform/effect/effect_ids.ts";
+import { IS_BROWSER } from "../platform/process.ts";
 import { isBuffer } from "../platform/realms.ts";
 import { VIEW_CLASSES } from "./format.ts";
 
@@ -202,7 +203,15 @@ export function addGlobals(): void {
     const decode = (parts: Array<unknown>): unknown => new type(pairsOf(parts.map((part) => checked("string", part))));
     addBuiltIn(type.name, (entries) => [...entries].flat(), decode, type.prototype);
   }
-  const { Temporal } = globalThis as Any;
+  const { ImageData, Temporal } = globalThis as Any;
+  if (IS_BROWSER) {
+    addBuiltIn(
+      "ImageData",
+      ({ data, width, height, colorSpace, pixelFormat }) => [data, width, height, { colorSpace, pixelFormat }],
+      (parts) => new ImageData(...parts),
+      ImageData.prototype,
+    );
+  }
   for (const name of Temporal === undefined ? [] : TEMPORAL) {
     const type = Temporal[name];
     const [encode, decode]: [TypeCodec["encode"], TypeCodec["decode"]] = name === "Duration"

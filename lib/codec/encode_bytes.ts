@@ -1,4 +1,5 @@
 /** Writes buffers and their views: into the payload if they are short, else as attachments. */
+import { IS_BROWSER } from "../platform/process.ts";
 import { isSharedBuffer } from "../platform/realms.ts";
 import { trackingView } from "./built_in.ts";
 import { type Encoder, refuseIfTooLarge } from "./encoder.ts";
@@ -11,7 +12,7 @@ const SHORT_BYTES = 16 * 1024;
 
 /** A long buffer that would not go through shared memory is copied once and then moved, instead of three times. */
 function fitsPayload(encoder: Encoder, bytes: number): boolean {
-  return bytes <= SHORT_BYTES || (!encoder.isStored && encoder.length + bytes <= INLINE_LIMIT - 1024);
+  return bytes <= SHORT_BYTES || (!encoder.isStored && !IS_BROWSER && encoder.length + bytes <= INLINE_LIMIT - 1024);
 }
 
 /** Writes an object that the port carries without copying it. */

@@ -47,6 +47,7 @@ function write(encoder: Encoder, error: Error, bases: Array<object>, followsGett
 
   const shown = new Set(encoder.isLenient ? Object.keys(error) : encoder.keysOf(error));
   const keys = new Set(Object.getOwnPropertyNames(error)), own = new Set(keys);
+  keys.add("stack"); // Firefox has a getter for it.
   // The receiver lacks this class, and with it whatever the prototype says about the error.
   for (const base of bases.slice(0, bases.indexOf(listed ?? known))) {
     for (const key of Object.getOwnPropertyNames(base)) if (!isEffectId(key)) keys.add(key);

@@ -1,15 +1,17 @@
 /** Writes the objects that are not plain data, or refuses those that would arrive changed. */
-import { Buffer } from "node:buffer";
 import type { Classes, TypeCodec } from "../definition.ts";
+import { Buffer } from "../platform/bytes.ts";
 import { isUncopyableKey } from "../platform/crypto_key.ts";
 import { effectContent } from "../platform/effect/effect_ids.ts";
+import { IS_BROWSER } from "../platform/process.ts";
 import { inThisRealm, isError, isSharedBuffer } from "../platform/realms.ts";
+import { HAS_SHARED_MEMORY } from "../platform/shared_memory.ts";
 import { SharedValue } from "../shared.ts";
 import { builtInFor, noteUse } from "./built_in.ts";
 import { writeBuffer, writeShared, writeView } from "./encode_bytes.ts";
 import { writeError } from "./encode_error.ts";
 import { writeSharedBuffer, writeSharedValue } from "./encode_shared.ts";
-import type { Encoder } from "./encoder.ts";
+import { type Encoder, notIsolated } from "./encoder.ts";
 import { Tag, VIEW_CLASSES } from "./format.ts";
 import { baseOf, hiddenStateOf, isOfRuntime, lineage, refuseHiddenState } from "./classes.ts";
 import { symbolRefused, Uncloneable, within } from "./refusal.ts";
@@ -19,6 +21,7 @@ import { describeEffect, describeRefusal } from "./remedies.ts";
 type Write = (encoder: Encoder, value: any) => void;
 
 const MOST_FLAT_FIELDS = 8;
+const CLONED = ["Blob", "File", "CryptoKey", "FileSystemFileHandle", "FileSystemDirectoryHandle"];
 
 const globals = globalThis as unknown as Record<string, { readonly prototype: object } | undefined>;
 
@@ -39,10 +42,10 @@ const builtIn = new Map<object | undefined, Write>([
     globals[name]?.prototype,
     name === "DataView" ? withoutFields(viewWriter(name)) : viewWriter(name),
   ]),
-  [Buffer.prototype, viewWriter("Buffer")],
+  [Buffer?.prototype, viewWriter("Buffer")],
   [ArrayBuffer.prototype, withoutFields(writeBuffer)],
   [
-    SharedArrayBuffer.prototype,
+    globals.SharedArrayBuffer?.prototype,
     withoutFields((encoder, buffer) => (encoder.isInput ? writeSharedBuffer : writeShared)(encoder, buffer)),
   ],
   [SharedValue.prototype, writeSharedValue],
@@ -94,6 +97,8 @@ function writerFor(first: object, prototype: object, classes: Classes): Write {
   }
   if (effectContent(first) !== undefined) return writeEffectValue;
   if (prototype === URL.prototype) return withoutFields(writeUrl);
+  if (isSharedBuffer(first) && !HAS_SHARED_MEMORY) throw notIsolated();
+  if (prototype === globals.ImageBitmap?.prototype && IS_BROWSER) return withoutFields(writeBitmap);
   if (isClonedByPort(first)) return withoutFields(writeCloned);
   const codec = builtInFor(first, prototype);
   if (codec !== undefined) return codec.prototype === prototype ? withoutFields(viaCodec(codec)) : viaCodec(codec);
@@ -130,10 +135,16 @@ function isFlat(value: object, prototype: object): boolean {
 /** For a type whose encoding has no room for fields that were added to the value. */
 function withoutFields(write: Write): Write {
   return (encoder, value) => {
-    const key = Object.keys(value)[value instanceof String ? value.length : 0];
+    const key = Object.keys(value)[countGivenKeys(value)];
     if (key === undefined || encoder.isLenient) return write(encoder, value);
     throw new Uncloneable(`has the field ${JSON.stringify(key)} added to it, which would be lost; send that beside it`);
   };
+}
+
+/** A boxed string has a key for each character, and Chromium's `ImageData` one for its pixels. */
+function countGivenKeys(value: object): number {
+  if (value instanceof String) return value.length;
+  return Object.getPrototypeOf(value) === globals.ImageData?.prototype && Object.hasOwn(value, "data") ? 1 : 0;
 }
 
 function viewWriter(name: string): Write {
@@ -161,12 +172,17 @@ function writeCloned(encoder: Encoder, value: object): void {
   writeShared(encoder, value);
 }
 
+/** Its holder may close it, so it is copied now, and that copy is moved. */
+function writeBitmap(encoder: Encoder, bitmap: object): void {
+  encoder.attached(encoder.attach(structuredClone(bitmap), "moved"));
+}
+
 /** Objects that cannot change or are shared, so posting them later is as good as copying them now. */
 function isClonedByPort(value: object): boolean {
   if (value instanceof WebAssembly.Memory) return isSharedBuffer(value.buffer);
   const prototype = Object.getPrototypeOf(value);
   return value instanceof WebAssembly.Module ||
-    ["Blob", "File", "CryptoKey"].some((name) => globals[name]?.prototype === prototype);
+    CLONED.some((name) => globals[name]?.prototype === prototype);
 }
 
 function writeMap(encoder: Encoder, map: Map<unknown, unknown>): void {

@@ -1,5 +1,6 @@
 /** Writes a `SharedArrayBuffer` or a `share`: in a task's input by number, and elsewhere in full. */
 import { type Classes, NO_CLASSES } from "../definition.ts";
+import { newSharedBuffer } from "../platform/shared_memory.ts";
 import type { SharedValue } from "../shared.ts";
 import { cannotLeave, type Encoder, refuseIfTooLarge } from "./encoder.ts";
 import { Tag } from "./format.ts";
@@ -91,7 +92,7 @@ function inputOf({ memory, start, end, attachments }: Payload, classes: Array<st
 }
 
 function inSharedMemory(bytes: Uint8Array): SharedArrayBuffer {
-  const buffer = new SharedArrayBuffer(bytes.length);
+  const buffer = newSharedBuffer(bytes.length);
   new Uint8Array(buffer).set(bytes);
   return buffer;
 }

@@ -1,5 +1,7 @@
 import { callbacks, type Classes, type Movable, NO_CLASSES, transfers, type TypeCodec } from "../definition.ts";
+import { IS_BROWSER } from "../platform/process.ts";
 import { isBuffer, isError, isSharedBuffer } from "../platform/realms.ts";
+import { HAS_SHARED_MEMORY, NEEDS_ISOLATION } from "../platform/shared_memory.ts";
 import { BUILT_IN } from "./built_in.ts";
 import { describe } from "./describe.ts";
 import { ERROR_DEPTH, MAX_RECURSION, Tag, THROWN } from "./format.ts";
@@ -16,6 +18,9 @@ import { WIDE, Writer } from "./writer.ts";
 
 /** The port copies strings into one block. Characters beyond these go into the payload, which has a stated limit. */
 const MOST_ATTACHED_TEXT = 2 ** 26;
+
+/** Text that takes more bytes than this is an attachment. A browser posts a string faster than it can encode one. */
+const MOST_TEXT_BYTES = IS_BROWSER ? 4096 : INLINE_LIMIT;
 
 /** From this length on, an array of strings is written as one. A codec's parts never are, as they must be a list. */
 const MANY_TEXTS = 64;
@@ -79,7 +84,7 @@ export class Encoder extends Writer {
 
   value(value: unknown): void {
     if (typeof value === "number") return this.number(value);
-    if (typeof value === "string") return value.length > INLINE_LIMIT / 2 ? this.#hugeText(value) : this.text(value);
+    if (typeof value === "string") return value.length > MOST_TEXT_BYTES / 2 ? this.#hugeText(value) : this.text(value);
     if (typeof value === "object") {
       return value === null ? this.byte(Tag.Null) : this.isLenient ? this.#leniently(value) : this.#object(value);
     }
@@ -211,6 +216,8 @@ export class Encoder extends Writer {
   /** Makes `value` an attachment, and returns its number. */
   attach(value: unknown, how: "shared" | "moved"): number {
     if (this.leavesProcess && how === "shared") throw cannotLeave(value as object);
+    // WebAssembly can make such memory on any page.
+    if (!HAS_SHARED_MEMORY && isSharedBuffer(Object(value).buffer ?? value)) throw notIsolated();
     const attachments = this.#attachments ??= { values: [], moved: [], marked: [], state: "owned", shared: undefined };
     const attached = this.#attached ??= new Map();
     if (!attached.has(value)) {
@@ -343,7 +350,7 @@ export class Encoder extends Writer {
 
   /** A string that does not fit shared memory takes the port as it is, since it cannot change meanwhile. */
   #hugeText(text: string): void {
-    if (this.isStored || this.keepsText || (text.length < INLINE_LIMIT && !WIDE.test(text))) return this.text(text);
+    if (this.isStored || this.keepsText || (text.length < MOST_TEXT_BYTES && !WIDE.test(text))) return this.text(text);
     if ((this.#attachedText += text.length) > MOST_ATTACHED_TEXT) return this.text(text);
     this.byte(Tag.LongText);
     this.size(this.attach(text, "shared"));
@@ -379,6 +386,10 @@ export class Encoder extends Writer {
 
 export function cannotLeave(value: object): Uncloneable {
   return new Uncloneable(`holds a ${value.constructor.name}, which cannot leave the process; send its content`);
+}
+
+export function notIsolated(): Uncloneable {
+  return new Uncloneable(`cannot be shared, as ${NEEDS_ISOLATION}`);
 }
 
 /** For the bytes of a value that goes through a pipe. */

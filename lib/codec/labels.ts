@@ -4,7 +4,7 @@
  * the host, where a minifier has chosen other names, so to and from its threads the place does.
  */
 import type { Classes } from "../definition.ts";
-import { launch } from "../platform/threads/entry.ts";
+import { launch } from "../platform/threads/launch.ts";
 
 export function labelOf({ labels, places }: Classes, prototype: object): string {
   return (launch === undefined ? labels : places).get(prototype)!;

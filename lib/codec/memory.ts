@@ -1,13 +1,10 @@
-import { Buffer } from "node:buffer";
+import { type TextView, textViewOf, unfilledBytes } from "../platform/bytes.ts";
 import { isSharedBuffer } from "../platform/realms.ts";
 
 /** Below this many bytes a loop beats the call, and the view, that `set` needs. */
 const SHORT_COPY = 384;
 /** From this many bytes on, `Buffer` does the copying. Under Node, it is three times as fast on shared memory. */
 const LONG_COPY = 16 * 1024;
-
-/** `toString` ends in this method, and doubles its time for a short string. */
-type TextView = Buffer & { latin1Slice(start: number, end: number): string };
 
 /** A block of private or shared memory, with the views that the channel reads it through. */
 export class Memory {
@@ -41,7 +38,7 @@ export class Memory {
 
   /** The view that makes strings, which `TextDecoder` does several times more slowly. */
   get text(): TextView {
-    return this.#text ??= Buffer.from(this.bytes.buffer) as TextView;
+    return this.#text ??= textViewOf(this.bytes);
   }
 
   /** Copies whole words: both offsets must be aligned, and the target long enough for the last word. */
@@ -57,7 +54,7 @@ export class Memory {
   /** A copy in a buffer of its own. A long one is not filled with zeros first. */
   slice(start: number, end: number): Uint8Array<ArrayBuffer> {
     if (end - start < LONG_COPY) return this.bytes.slice(start, end);
-    const copy = new Uint8Array(Buffer.allocUnsafeSlow(end - start).buffer);
+    const copy = unfilledBytes(end - start);
     this.text.copy(copy, 0, start, end);
     return copy;
   }

@@ -1,4 +1,4 @@
-import { Buffer } from "node:buffer";
+import { areEqual } from "../platform/bytes.ts";
 import { Uncloneable } from "./refusal.ts";
 
 /**
@@ -41,7 +41,7 @@ export function joinOverlaps(pieces: ReadonlyArray<Piece>, written: Uint8Array):
 /** False if a codec or a getter has used the buffer again since, as scratch space. */
 function isUnchanged({ buffer, offset, length, end, copy }: Piece, written: Uint8Array): boolean {
   const before = copy === undefined ? written.subarray(end - length, end) : new Uint8Array(copy);
-  return offset + length <= buffer.byteLength && Buffer.compare(before, new Uint8Array(buffer, offset, length)) === 0;
+  return offset + length <= buffer.byteLength && areEqual(before, new Uint8Array(buffer, offset, length));
 }
 
 function join(pieces: ReadonlyArray<Piece>, end: number): Array<Piece> {

@@ -1,6 +1,6 @@
 import type { Movable } from "../definition.ts";
 import { countReceived } from "../platform/ballast.ts";
-import { isBuffer, isPortOrStream } from "../platform/realms.ts";
+import { isBuffer, isMovableObject } from "../platform/realms.ts";
 import { copyOfBytes, Memory } from "./memory.ts";
 import { located, Uncloneable } from "./refusal.ts";
 import type { SharedInput } from "./shared_input.ts";
@@ -160,7 +160,7 @@ function move(item: Movable, root: unknown): Movable {
   } catch (cause) {
     const remedy = isBuffer(item)
       ? "such a buffer belongs to an addon or to WebAssembly. Leave it out of 'transfer', and it is copied"
-      : "'transfer' takes buffers, open ports, and streams that are not locked";
+      : "'transfer' takes buffers, open ports, streams that are not locked, and canvases that have no context";
     const refusal = new Uncloneable(`cannot be moved (${cause}); ${remedy}`, { cause });
     throw located(refusal, root, (part) => part === item || (ArrayBuffer.isView(part) && part.buffer === item));
   }
@@ -178,7 +178,7 @@ function isStuck(item: Movable): boolean {
 }
 
 function isMovable(value: unknown): value is Movable {
-  return isBuffer(value) || isPortOrStream(value);
+  return isBuffer(value) || isMovableObject(value);
 }
 
 /** Node 20 has no such method, and Node's small buffers may be a pool that other code still uses. */

@@ -1,7 +1,7 @@
 /** What to tell a user whose value cannot cross. A test follows each of these remedies. */
 import { callbacks, type Classes, NO_CLASSES } from "../definition.ts";
 import { isOfEffect } from "../platform/effect/effect_ids.ts";
-import { isPortOrStream } from "../platform/realms.ts";
+import { isMovableObject } from "../platform/realms.ts";
 import { hiddenStateOf, isOfRuntime } from "./classes.ts";
 
 const STREAM_IT = "collect it into an array, or run its handler with 'stream'";
@@ -31,7 +31,7 @@ export function describeRefusal(value: object, classes: Classes): string {
 }
 
 function remedyFor(value: object, prototype: object, classes: Classes): string {
-  if (isPortOrStream(value)) return "move it with 'transfer'";
+  if (isMovableObject(value)) return "move it with 'transfer'";
   if (value instanceof Promise) return "await it first";
   if (isOfRuntime(prototype)) return "next" in value ? STREAM_IT : "send what you need of it as plain data";
   if (classes === NO_CLASSES) return "send plain data";

@@ -2,6 +2,7 @@
  * A shape is the key list of a plain object. Each payload spells its shapes out, so that any thread
  * can read it, but both sides remember the recent ones and skip turning keys into bytes and back.
  */
+import { IS_BROWSER } from "../platform/process.ts";
 import type { Reader } from "./reader.ts";
 
 /** Objects with more keys than this are dictionaries, whose keys seldom repeat. */
@@ -95,10 +96,11 @@ function learn(keys: ReadonlyArray<string>): Shape | "unfit" {
 
 /**
  * Counts a record that was read by a loop, where V8 looks up the place of each key. A shape that is common gets a
- * function that names its keys, which is three times as fast.
+ * function that names its keys, which is three times as fast. A page's Content-Security-Policy would report even the
+ * attempt.
  */
 export function countUse(shape: ReadShape): void {
-  if (++shape.uses !== OFTEN || shape.hasFarIndex) return;
+  if (++shape.uses !== OFTEN || shape.hasFarIndex || IS_BROWSER) return;
   const keys = shape.keys.map((key) => JSON.stringify(key));
   const start = `const record = source.keep({ ${keys.map((key) => `${key}: undefined`)} });`;
   try {

@@ -1,4 +1,4 @@
-import { Buffer } from "node:buffer";
+import { Buffer } from "../platform/bytes.ts";
 import { rawBytesOf, WRITES_TEXT_FAST } from "../platform/raw_text.ts";
 import { MAX_BYTES, Tag } from "./format.ts";
 import { align, Memory } from "./memory.ts";
@@ -187,8 +187,8 @@ export class Writer {
     if (WRITES_TEXT_FAST) return this.#native(value, WIDE.test(value));
     const mayBeAscii = !WIDE.test(value) && (length < LONG_TEXT || !NOT_ASCII.test(value.slice(0, SAMPLE_LENGTH)));
     if (mayBeAscii && this.#utf8(value, length)) return;
-    if (length < LONG_TEXT) return this.#utf16(value);
-    const bytes = rawBytesOf(value);
+    const bytes = length < LONG_TEXT ? undefined : rawBytesOf(value);
+    if (bytes === undefined) return this.#utf16(value);
     this.byte(bytes.length === length ? Tag.Ascii : Tag.Utf16);
     this.sized(bytes);
   }
@@ -199,7 +199,7 @@ export class Writer {
     this.size(bytes);
     this.#padSize(8);
     this.#reserve(bytes);
-    this.#at += this.#memory.text.write(value, this.#at, bytes, isWide ? "utf16le" : "latin1");
+    this.#at += this.#memory.text.write!(value, this.#at, bytes, isWide ? "utf16le" : "latin1");
   }
 
   /** False, with nothing written, if it takes more than `room` bytes. */

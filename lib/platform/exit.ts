@@ -1,7 +1,8 @@
-import { process } from "./process.ts";
+import { IS_BROWSER, process } from "./process.ts";
 
 /** Calls back as the process exits, perhaps twice: `Deno.exit` fires only `unload`, and Node has only `exit`. */
 export function onExit(callback: () => void): void {
+  if (IS_BROWSER) return addEventListener("pagehide", callback);
   globalThis.addEventListener?.("unload", callback);
   process.on("exit", callback);
 }

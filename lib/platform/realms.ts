@@ -31,6 +31,11 @@ export function isSharedBuffer(value: unknown): value is SharedArrayBuffer {
   return (value as SharedArrayBuffer | undefined)?.[Symbol.toStringTag] === "SharedArrayBuffer";
 }
 
-export function isPortOrStream(value: unknown): boolean {
-  return [MessagePort, ReadableStream, WritableStream, TransformStream].some((type) => value instanceof type);
+/** The last four are a browser's. */
+const MOVABLE =
+  "MessagePort ReadableStream WritableStream TransformStream OffscreenCanvas ImageBitmap VideoFrame AudioData";
+
+/** True for an object, other than a buffer, that `transfer` can move. */
+export function isMovableObject(value: unknown): boolean {
+  return MOVABLE.split(" ").some((name) => name in globalThis && value instanceof Reflect.get(globalThis, name));
 }

@@ -1,11 +1,16 @@
-import { setImmediate } from "node:timers";
-import { process } from "./process.ts";
+import { IS_BROWSER, process } from "./process.ts";
+import { setImmediate } from "./time/runtime_timers.ts";
 
 const EVENT = "unhandledRejection";
 const holds = new Set<{ isHarmless(reason: unknown): boolean }>();
 
 /** Lets the process live through unhandled rejections of one kind, until the function that this returns is called. */
 export function ignoreRejections(isHarmless: (reason: unknown) => boolean): () => void {
+  if (IS_BROWSER) {
+    const hide = (event: PromiseRejectionEvent): unknown => isHarmless(event.reason) && event.preventDefault();
+    addEventListener("unhandledrejection", hide);
+    return () => removeEventListener("unhandledrejection", hide);
+  }
   const hold = { isHarmless };
   if (holds.add(hold).size === 1) update();
   return () => holds.delete(hold) && holds.size === 0 && update();

@@ -29,7 +29,7 @@ export class Backlog {
   /** `sendsAhead` is for threads that may give back what was claimed for them, which must then have room. */
   constructor(queue: WorkQueue, allowWindow: boolean, sendsAhead: boolean) {
     this.#mirrorsWaiters = !sendsAhead;
-    this.common = new Line(allowWindow, queue);
+    this.common = new Line(allowWindow, queue, "queued", sendsAhead);
     this.lanes = new Lanes(this.common.window !== undefined && this.common.isFifo);
   }
 

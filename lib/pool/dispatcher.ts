@@ -241,8 +241,10 @@ function noteProgress(parts: Parts, worker: Worker, report: Report): void {
       return slot.markLoading();
     case Kind.Started:
       return slot.markStarted();
-    case Kind.Returned:
-      return putBack(parts, parts.backlog.common.claimed(report.claimed));
+    case Kind.Returned: {
+      const { common } = parts.backlog;
+      return common.unclaim(report.claimed) ? undefined : putBack(parts, common.claimed(report.claimed));
+    }
     case Kind.NeedsInput:
       return slot.end.supply!(slot.job!);
     default:

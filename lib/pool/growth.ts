@@ -1,6 +1,6 @@
 /** How far a pool grows for each need. Only `Workers` asks. */
-import { availableParallelism } from "node:os";
 import type { Ctl } from "../lifecycle/ctl.ts";
+import { countCores } from "../platform/process.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Settings } from "./settings.ts";
 
@@ -42,7 +42,7 @@ export function sizeFor(need: Need, { settings, ctl, backlog, workers }: Situati
       if (workers.startsFail) return 0;
       // A pool that grows before it queues has a thread per core for this, as values seldom come all at once.
       const isElastic = growth === "threadsFirst" || backlog.capacity === 0;
-      return Math.max(coreSize, 1, isElastic ? Math.min(maxSize, availableParallelism()) : 0);
+      return Math.max(coreSize, 1, isElastic ? Math.min(maxSize, countCores()) : 0);
     }
   }
 }

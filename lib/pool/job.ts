@@ -1,4 +1,4 @@
-import { DEPTH_SHIFT } from "../channel/protocol.ts";
+import { DEPTH_SHIFT, Flag } from "../channel/protocol.ts";
 import { keep, type Kept, recycle, restore } from "../codec/encode.ts";
 import type { Attachments, Payload } from "../codec/payload.ts";
 import type { SpanIds } from "../codec/trailer.ts";
@@ -66,6 +66,8 @@ export interface Owner {
   readonly awaitsStop?: boolean;
   /** True while the job's handler waits for this owner, and so does not run. */
   readonly isPaused?: boolean;
+  /** True if only the job's options and a shutdown can end it early. */
+  readonly neverCancels?: boolean;
   /** True if the job may fail with what its handler threw, since a `TaskThrew` would only be taken off again. */
   readonly unwraps?: boolean;
   /** During the decision: a result that is not small has come, of this many encoded bytes. */
@@ -175,6 +177,13 @@ export class Job implements QueuedTask {
 
   get flags(): number {
     return this.submission.flags;
+  }
+
+  /** As for a `Mirrored`. A bulk call cancels all of its jobs or none, and so does a signal. */
+  get fate(): unknown {
+    const { call, flags, options } = this.submission;
+    if (flags & Flag.Timed || Math.min(options.deadline, options.queueTimeout) < Infinity) return undefined;
+    return call === "bulk" ? this.submission : this.owner.neverCancels ? options.signal ?? NOBODY : undefined;
   }
 
   get wasSubmitted(): boolean {

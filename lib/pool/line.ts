@@ -20,11 +20,17 @@ export class Line extends Holder<Job> {
   readonly #waiters = new Fifo<Job>(Infinity);
   readonly #waitersHolder = new WaitingRoom(this);
 
-  constructor(allowWindow: boolean, queue: WorkQueue = new Fifo<Job>(Infinity), place: Place = "queued") {
+  /** With `sendsAhead`, no thread reads the window itself. */
+  constructor(
+    allowWindow: boolean,
+    queue: WorkQueue = new Fifo<Job>(Infinity),
+    place: Place = "queued",
+    sendsAhead = false,
+  ) {
     super(place);
     this.#queue = queue;
     this.#cursor = queue.windowCursor;
-    if (allowWindow && this.#cursor !== undefined && queue.capacity > 0) this.#window = new Window();
+    if (allowWindow && this.#cursor !== undefined && queue.capacity > 0) this.#window = new Window(!sendsAhead);
   }
 
   /** Accepted jobs. Those that wait for room are not among them. */
@@ -168,8 +174,13 @@ export class Line extends Holder<Job> {
   }
 
   /** Claims the next job in the window on behalf of a thread. It stays here until the thread reports the claim. */
-  claimFor(threadId: number): Job | undefined {
-    return this.#window?.accessFor(threadId) && this.#window.claimFor(threadId);
+  claimFor(threadId: number, accepts: (job: Job) => boolean): Job | undefined {
+    return this.#window?.accessFor(threadId) && this.#window.claimFor(threadId, accepts);
+  }
+
+  /** Leaves such a job in the window for any thread, unless its place is no longer its own. False if so. */
+  unclaim(sequence: number): boolean {
+    return this.isFifo && this.#window!.unclaim(sequence, (job) => job.isQueued && !job.limits?.waitIsOver);
   }
 
   /** Removes the job whose claim a thread has reported. */

@@ -47,12 +47,12 @@ export class Parts implements WorkerSetup {
     this.settings = settings;
     this.threads = threads;
     this.context = context;
-    this.timers = new ClockTimers(context, threads.isElsewhere);
+    this.timers = new ClockTimers(context, threads.sendsAhead);
     this.limits = newLimitQueue(this.timers);
     this.backlog = new Backlog(
       queue,
       threads.isParallel && settings.beforeExecute === undefined,
-      threads.isElsewhere === true,
+      threads.sendsAhead === true,
     );
     this.workers = new Workers(this.ctl, this.backlog, this);
     this.telemetry = new Telemetry(settings.name, context, this.actions);

@@ -63,13 +63,13 @@ export function brokeDown(parts: Parts, worker: Worker, cause: Cause.Cause<never
 export function processWorkerExit(parts: Parts, worker: Worker, exit: ThreadExit): void {
   const { workers, telemetry } = parts, thread = worker.name;
   worker.endStart();
-  worker.detach();
   parts.actions.later(() => parts.services.threadEnded(thread));
   takeJobs(parts, worker, (slot) => {
     const job = slot.job!, mayHaveBegun = exit === "abandoned" ? !slot.end.interrupt("all") : slot.end.begun;
     const message = `Thread ${worker.label} was stopped while it held task ${job.label}, as ${worker.blame}`;
     return mayHaveBegun || job.payload.isSpent ? new ThreadCrashed({ message }) : undefined;
   });
+  worker.detach();
 
   if (exit === "abandoned") {
     workers.abandon(worker);
@@ -112,7 +112,11 @@ function died(parts: Parts, worker: Worker): void {
 function takeJobs(parts: Parts, worker: Worker, errorOf: (slot: Slot) => unknown): void {
   const { backlog, stolen } = parts;
   for (let job; (job = backlog.claimedBy(worker) ?? stolen.lineOf(worker)?.claimedBy(worker.id));) {
-    putBack(parts, job);
+    if (job.isSettled || !worker.thread?.sendAhead?.mayHaveBegun(job)) putBack(parts, job);
+    else {
+      const message = `Thread ${worker.label} was lost with a batch, in which task ${job.label} may have run`;
+      settle(parts, job, Exit.fail(new ThreadCrashed({ message })), "failed");
+    }
   }
   for (const slot of worker.slots.inUse()) {
     const job = slot.job!, error = job.isSettled ? undefined : errorOf(slot);
@@ -140,9 +144,7 @@ function alarmRang(parts: Parts, worker: Worker, { alarm, slot }: Rung): void {
     case "timeout":
       return void abort(parts, slot.job!, timedOut("timeout"), "failed");
     case "silence":
-      return slot.end.isSilent
-        ? parts.workers.retire(worker, "condemned", "its process had stopped answering")
-        : undefined;
+      return slot.end.isSilent ? parts.workers.retire(worker, "condemned", "it had stopped answering") : undefined;
     default:
       return gracePassed(parts, worker, slot, alarm);
   }

@@ -231,7 +231,10 @@ export class Worker {
     this.#beforeExecute = undefined;
     this.#claims = claims &= this.#knownWindows;
     const isAlone = this.slots.limit === 1 && this.slots.jobCount === 1;
-    if (claims & Claim.Common && isAlone) this.#thread!.sendAhead?.take(() => common.claimFor(this.id));
+    const { sendAhead } = this.#thread!;
+    if (claims & Claim.Common && isAlone) {
+      sendAhead?.take(this.slots.reserved!.job!, (it) => common.claimFor(this.id, it));
+    }
     this.slots.reserved!.handOff(common.window?.head ?? 0, claims);
     this.slots.markSent();
   }

@@ -102,7 +102,7 @@ const endThread = Effect.fnUntraced(function* (parts: Parts, worker: Worker, thr
   const hasEnded = (): boolean => thread.ended !== undefined;
   const wait = (millis: number, isDone = hasEnded): Effect.Effect<void> => waitUntil(parts, worker, millis, isDone);
   if (state === "retired") {
-    yield* wait(Infinity, () => !thread.memory?.isServing || hasEnded() || ctl.state !== "RUNNING");
+    yield* wait(Infinity, () => !thread.isServing || hasEnded() || ctl.state !== "RUNNING");
   }
   let exit: ThreadExit = "stopped";
   if (state === "condemned") {
@@ -119,7 +119,7 @@ const endThread = Effect.fnUntraced(function* (parts: Parts, worker: Worker, thr
     else telemetry.log(Effect.logWarning(`Stopping thread ${label}: it did not leave when asked`));
   }
   if (!hasEnded()) thread.stop();
-  yield* wait(LEAVE_MILLIS);
+  yield* wait(LEAVE_MILLIS + thread.stopMillis);
   thread.close();
   return hasEnded() ? exit : "abandoned";
 });

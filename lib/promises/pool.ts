@@ -1,4 +1,3 @@
-import { availableParallelism } from "node:os";
 import * as Cause from "effect/Cause";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
@@ -19,6 +18,7 @@ import { loadEffect } from "../codec/load_effect.ts";
 import { AllTasksFailed, TaskCancelled } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
 import { loaded } from "../platform/effect/fibers.ts";
+import { countCores } from "../platform/process.ts";
 import { POOL_OPTIONS } from "../pool/settings.ts";
 import type { PoolOptions } from "../pool/types.ts";
 import { WorkQueue } from "../queue/work_queue.ts";
@@ -52,7 +52,7 @@ export function createPool(options: PromisePoolOptions = {}): PromisePool {
     check.refuse("tracer", `be one of OpenTelemetry's, such as trace.getTracer("spindle")`, tracer);
   }
   const maxSize = check.limit("maxSize", given.maxSize ?? Infinity, 1), scope = Scope.makeUnsafe();
-  const coreSize = given.coreSize ?? Math.min(availableParallelism(), maxSize);
+  const coreSize = given.coreSize ?? Math.min(countCores(), maxSize);
   const settings = { ...given, ...hooksOf(given), coreSize } as PoolOptions;
   const making = Effect.flatMap(
     Layer.buildWithScope(Layer.provideMerge(queue, factory), scope),

@@ -1,5 +1,4 @@
 /** Values as JSON, in the encoding that they have between threads. */
-import { Buffer } from "node:buffer";
 import { decode } from "../codec/decode.ts";
 import "../codec/config_error.ts";
 import "../codec/effect_values.ts";
@@ -8,8 +7,9 @@ import { cannotLeave, Encoder } from "../codec/encoder.ts";
 import { Payload } from "../codec/payload.ts";
 import { Uncloneable, within } from "../codec/refusal.ts";
 import { type Classes, transfers, type TypeCodec } from "../definition.ts";
+import { Buffer } from "../platform/bytes.ts";
 import { isOfEffect } from "../platform/effect/effect_ids.ts";
-import { isPortOrStream } from "../platform/realms.ts";
+import { isMovableObject } from "../platform/realms.ts";
 import { SharedValue } from "../shared.ts";
 
 /** A value that can be kept outside the process. */
@@ -46,7 +46,7 @@ class StoringEncoder extends Encoder {
   constructor() {
     super((encoder, value) => {
       if (value instanceof SharedValue) this.version ??= 2;
-      if (isPortOrStream(value)) throw cannotLeave(value);
+      if (isMovableObject(value)) throw cannotLeave(value);
       encodeInstance(encoder, value);
     });
   }

@@ -2,11 +2,10 @@
  * The thread beside a child process's main one. It runs the child's `Guard`, and ends the child when it has too much
  * memory or no host, whatever its task is doing. Importing it does nothing.
  */
-import { setInterval } from "node:timers";
 import { FrameReader, FrameWriter, letterIn, Pipe } from "../channel/messages/frames.ts";
 import { Guard } from "../channel/messages/guard.ts";
 import type { ForGuard, ToGuard } from "../channel/messages/letters.ts";
-import { process } from "../platform/process.ts";
+import { builtIn, process } from "../platform/process.ts";
 import { killSelf, openPipe } from "../platform/process/pipes.ts";
 import { stackOfMainThread } from "../platform/threads/inspecting.ts";
 import { receive } from "../platform/threads/thread_port.ts";
@@ -43,6 +42,7 @@ export function main({ port, replies, limit }: GuardStart): void {
   });
   const most = process.memoryUsage.rss() + limit;
   const endForMemory = (): boolean => pipe.write(frames.letter({ isOverLimit: true }), killSelf);
+  const { setInterval } = builtIn("node:timers");
   if (limit < Infinity) setInterval(() => process.memoryUsage.rss() > most && endForMemory(), LOOK_MILLIS);
   port.postMessage("ready");
 }

@@ -5,6 +5,7 @@ import type { Payload } from "../codec/payload.ts";
 import { type Fault, Kind, type Message, type PoolFault } from "../channel/protocol.ts";
 import { Uncloneable } from "../codec/refusal.ts";
 import { callbacks, type Classes, NO_CLASSES } from "../definition.ts";
+import { isKey } from "../platform/crypto_key.ts";
 import { isError } from "../platform/realms.ts";
 import { addFrame } from "../platform/stacks.ts";
 
@@ -118,7 +119,7 @@ export function isPoolFault(kind: Kind): boolean {
 export function refuseKeys({ attachments }: Payload): void {
   if (attachments === undefined) return;
   const inShares = [...attachments.shared?.values() ?? []].flatMap(({ content }) => content.encoded?.values ?? []);
-  if (![...attachments.values, ...inShares].some((value) => value instanceof CryptoKey)) return;
+  if (![...attachments.values, ...inShares].some(isKey)) return;
   throw new Uncloneable("holds a CryptoKey, which cannot go to or from a subtask; export it instead");
 }
 

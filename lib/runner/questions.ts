@@ -47,7 +47,7 @@ export class Questions {
 
   /** With no `classes`, what cannot cross is described. Otherwise this throws `Uncloneable`. */
   ask(run: Run, id: number, topic: number, content: unknown, asker: Asker, classes?: Classes): void {
-    if (this.#words === undefined) this.#end?.note({ replyWords: (this.#words = new ReplyWords()).buffer });
+    if (this.#words === undefined) this.#end?.share({ replyWords: (this.#words = new ReplyWords()).buffer });
     if (this.#weight >= this.#limit && this.#ownsThread) this.#catchUp(run);
     const payload = encodeQuestion(id, topic, content, classes);
     payload.own();

@@ -15,7 +15,7 @@ import {
 } from "../definition.ts";
 import { isOfEffect } from "../platform/effect/effect_ids.ts";
 import { OnDemand } from "../platform/on_demand.ts";
-import { launch } from "../platform/threads/entry.ts";
+import { launch } from "../platform/threads/launch.ts";
 import { remedyFor } from "../platform/threads/importing.ts";
 import { withStacksAbove } from "../platform/stacks.ts";
 import { graceTimer } from "../platform/time/timers.ts";

@@ -144,7 +144,8 @@ export class SlotLoop implements RunChannel {
         if (sleeps) { do await mailbox.sleep(); while (!mailbox.posted); }
         // A spin has only just read the clock.
         flowing = (slot.time = wasPosted ? recently() : now()) - parkedAt < FLOWING_MILLIS;
-        if (sleeps && !flowing) this.#turnStarted = slot.time; // The event loop has had all that time.
+        // The event loop has had all that time, or has itself brought the request.
+        if (sleeps && !(flowing && mailbox.isShared)) this.#turnStarted = slot.time;
         end.take(this.#slot);
         this.#thread.markHandedOff();
       }

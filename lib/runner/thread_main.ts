@@ -30,6 +30,8 @@ export interface ThreadParts {
   readonly giveUp?: () => void;
   /** For a thread whose event loop is the host's. */
   readonly giveWay?: () => Promise<unknown>;
+  /** For a thread that nothing can be stolen from while it computes: settles once no other has come for a while. */
+  readonly awaitThieves?: () => Promise<unknown>;
   /** Is asked between tasks. Once it is true, the thread takes no more, and the pool replaces it. */
   readonly isSpent?: () => boolean;
 }
@@ -44,6 +46,7 @@ export class ThreadMain implements SlotHome {
   readonly #mailbox: ThreadMailbox;
   readonly #exitThread: () => void;
   readonly #isSpent: ThreadParts["isSpent"];
+  readonly #awaitThieves: ThreadParts["awaitThieves"];
   readonly #loops: Array<SlotLoop> = [];
   readonly #startTimeout: number;
   #tasksLeft: number;
@@ -66,6 +69,7 @@ export class ThreadMain implements SlotHome {
     this.#mailbox = parts.end.mailbox;
     this.#exitThread = parts.exit;
     this.#isSpent = parts.isSpent;
+    this.#awaitThieves = parts.awaitThieves;
     this.#tasksLeft = settings.taskLimit;
     this.#startTimeout = settings.startTimeout;
     this.runner.questions.connect(this.end, parts.giveWay === undefined);
@@ -78,7 +82,7 @@ export class ThreadMain implements SlotHome {
 
   get subtasks(): Subtasks {
     const mailbox = this.#mailbox;
-    let turnStarted = now();
+    let turnStarted = this.#awaitThieves ? -Infinity : now();
     return this.runner.subtasks ?? (this.#subtasks ??= new Subtasks(this.runner, {
       waiting: this.#outlet = new Outlet(this.end),
       startTimeout: this.#startTimeout,
@@ -86,7 +90,11 @@ export class ThreadMain implements SlotHome {
         return mailbox.limit;
       },
       giveWay: () => {
-        if (now() - turnStarted > SUBTASK_TURN_MILLIS) return giveWay().then(() => turnStarted = now());
+        const millis = now() - turnStarted;
+        if (millis <= SUBTASK_TURN_MILLIS) return undefined;
+        // After a long subtask, or before a first, the next may be long too.
+        const awaitThieves = millis > 2 * SUBTASK_TURN_MILLIS ? this.#awaitThieves : undefined;
+        return (awaitThieves ? giveWay().then(awaitThieves) : giveWay()).then(() => turnStarted = now());
       },
       setLoading: (loading) => this.setLoading(loading),
       onHungry: () => this.#saidHungry || this.#scheduleRoomCheck(),

@@ -2,23 +2,30 @@
  * Keeps a thread from running its host's program. Importing a task module, an entry or a preloaded file runs its top
  * level in every thread, and a pool that was opened from there would start threads without end.
  */
-import { AsyncLocalStorage } from "node:async_hooks";
 import type { Address } from "../definition.ts";
-import { process } from "../platform/process.ts";
-import { launch } from "../platform/threads/entry.ts";
+import { builtIn, process } from "../platform/process.ts";
+import { launch } from "../platform/threads/launch.ts";
 import { importAnyhow } from "../platform/threads/importing.ts";
 import { isPoolThread } from "../platform/threads/spawn.ts";
 
 /** Set in a pool's thread, and true for code that a task has led to. Every copy of Spindle in the thread shares it. */
 const FOR_TASK = Symbol.for("@spindle/executor/forTask");
 
-function forTask(): AsyncLocalStorage<boolean> | undefined {
+/** What this needs of an `AsyncLocalStorage`. */
+interface Storage {
+  getStore(): boolean | undefined;
+  run<A>(isForTask: boolean, code: () => A): A;
+}
+
+function forTask(): Storage | undefined {
   return Reflect.get(globalThis, FOR_TASK);
 }
 
 /** Says that this is a pool's thread. */
-export function markPoolThread(): void {
-  Reflect.set(globalThis, FOR_TASK, new AsyncLocalStorage());
+export function markPoolThread(
+  storage: Storage = new (builtIn("node:async_hooks").AsyncLocalStorage)<boolean>(),
+): void {
+  Reflect.set(globalThis, FOR_TASK, storage);
 }
 
 /** Runs code that calls handlers. It, and all that it starts, may open pools. */
@@ -34,6 +41,12 @@ export function isTopLevel(): boolean {
   return storage === undefined ? launch !== undefined || isPoolThread() : storage.getStore() !== true;
 }
 
+/** For a browser, where a Worker learns that it is a pool's only from `serveTasks`: asks `isTopLevel` of this moment, later. */
+export function watchTopLevel(): () => boolean {
+  const isForTask = forTask()?.getStore() === true;
+  return () => launch !== undefined && !isForTask;
+}
+
 /** Imports the module that defines a task. */
 export async function importModule({ url, isMain }: Address): Promise<void> {
   // An entry has imported all that there is.
@@ -46,7 +59,7 @@ export async function importModule({ url, isMain }: Address): Promise<void> {
 function refuseUnguardedProgram(file: URL, isMain: boolean | undefined): void {
   // Before version 22.18, Node does not tell a module that it is the program.
   if (!(isMain ?? decodeURIComponent(file.pathname) === process.argv[1])) return;
-  const source = process.getBuiltinModule("node:fs").readFileSync(file, "utf8");
+  const source = builtIn("node:fs").readFileSync(file, "utf8");
   if (/\b(import\.meta|require)\.main\b|\bisMainThread\b/.test(source)) return;
   throw new Error(`It is also the program, which every thread would run again. ${KEEP_APART}`);
 }

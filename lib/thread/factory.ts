@@ -4,12 +4,15 @@ import * as Layer from "effect/Layer";
 import { makers } from "../definition.ts";
 import type { InvalidConfig } from "../errors.ts";
 import { OnDemand } from "../platform/on_demand.ts";
+import { IS_BROWSER } from "../platform/process.ts";
+import { HAS_SHARED_MEMORY } from "../platform/shared_memory.ts";
 import { type Spawn, spawnStoppable, spawnWeb, type ThreadPermissions } from "../platform/threads/spawn.ts";
+import { watchTopLevel } from "../runner/top_level.ts";
 import type { TaskSetOptions } from "../task.ts";
 import { validated, Validator } from "../validate.ts";
 import { checkEntry, LEAST_MEGABYTES, type ThreadOptions } from "./options.ts";
 import { planOf, type ProcessOptions } from "./process/process_plan.ts";
-import { type Factory, reference } from "./service.ts";
+import { BROWSER_RECIPE, type Factory, reference, refuseInBrowser } from "./service.ts";
 import type { Thread, ThreadKind, ThreadSpec } from "./thread.ts";
 import { workerThreads } from "./worker_thread.ts";
 
@@ -26,8 +29,20 @@ export interface ThreadFactories {
   web(options?: ThreadOptions & { readonly permissions?: ThreadPermissions }): Layer.Layer<never>;
   /** Child processes: whatever a task does, the host is unharmed, and a stop never misses. */
   process(options?: ProcessOptions): Layer.Layer<never, InvalidConfig>;
+  /** A browser's Workers, which is the only kind of thread that a page has. */
+  browser(options: BrowserOptions): Layer.Layer<never, InvalidConfig>;
   /** No threads, for users' tests: real admission and copying, handlers on the caller's Clock. */
   inline(options?: InlineOptions): Layer.Layer<never>;
+}
+
+/** The options of `ThreadFactory.browser`. */
+export interface BrowserOptions {
+  /**
+   * Starts a Worker whose script calls `serveTasks`. Bundlers look for exactly this form:
+   * `() => new Worker(new URL("./thread.ts", import.meta.url), { type: "module" })`.
+   */
+  // deno-lint-ignore no-explicit-any
+  readonly worker: () => { postMessage(message: any, moved: any): void; addEventListener: unknown; terminate(): void };
 }
 
 /** The options of `ThreadFactory.inline`. */
@@ -37,10 +52,12 @@ export interface InlineOptions {
 }
 
 const check = new Validator("create thread factory");
+const started = new WeakSet<object>();
 
 export const inlineModule: OnDemand<typeof import("./inline_thread.ts")> = new OnDemand(() =>
   import("./inline_thread.ts")
 );
+const browserModule = new OnDemand(() => import("./browser/browser_thread.ts"));
 const processModule = new OnDemand(() => import("./process/process_thread.ts"));
 
 /** For a kind whose code is imported before its first thread starts. If that fails, so does the start. */
@@ -60,8 +77,29 @@ function onDemand<T>(
 }
 
 function processes(options: ProcessOptions | undefined): Factory {
+  refuseInBrowser();
   const command = planOf(options), starter = onDemand(processModule, (it, spec) => it.startProcess(command(), spec));
-  return { "~kind": { isParallel: true, isElsewhere: true, ...starter } satisfies ThreadKind };
+  return { "~kind": { isParallel: true, isElsewhere: true, sendsAhead: true, ...starter } satisfies ThreadKind };
+}
+
+function browser(options: BrowserOptions): Factory {
+  check.options(options, ["worker"]);
+  const make = options?.worker, rule = `be a function that starts a Worker, as in ${BROWSER_RECIPE}`;
+  if (typeof make !== "function") check.refuse("worker", rule, make);
+  if (!IS_BROWSER) check.refuse("worker", "be left to browsers; here, use ThreadFactory.stoppable()", make);
+  const wasTopLevel = watchTopLevel();
+  const starter = onDemand(browserModule, (it, spec) => {
+    if (wasTopLevel()) {
+      throw new Error("The top level of a Worker's script has made a pool, as each of its threads would");
+    }
+    const worker = make();
+    if (!(worker instanceof Worker) || started.has(worker)) {
+      throw new Error("'worker' must give a new Worker each time");
+    }
+    started.add(worker);
+    return it.startBrowserThread(worker, spec, HAS_SHARED_MEMORY);
+  });
+  return { "~kind": { isParallel: true, sendsAhead: true, ...starter } satisfies ThreadKind };
 }
 
 function inline(options: InlineOptions | undefined): Factory {
@@ -93,6 +131,7 @@ function stoppable(options?: ThreadOptions & { readonly memoryLimit?: number }):
 
 function workers(options: ThreadOptions | undefined, names: ReadonlyArray<string>, spawn: Spawn): Layer.Layer<never> {
   return Layer.sync(reference, () => {
+    refuseInBrowser();
     check.options(options, names);
     return { "~kind": workerThreads(spawn, checkEntry(check, options?.entry)) };
   });
@@ -115,6 +154,7 @@ export const ThreadFactory: Context.Reference<ThreadFactory> & ThreadFactories =
     stoppable: stoppable as ThreadFactories["stoppable"],
     web: (options) => workers(options, ["entry", "permissions"], (spec) => spawnWeb(spec, options?.permissions)),
     process: (options) => Layer.effect(reference, validated(() => processes(options))),
+    browser: (options) => Layer.effect(reference, validated(() => browser(options))),
     inline: (options) => Layer.sync(reference, () => inline(options)),
   } satisfies ThreadFactories,
 );

@@ -5,11 +5,12 @@ import {
   type Frame,
   type FromGuard,
   HANDED_OFF,
+  JOINED,
   SENT_AHEAD,
   type Stolen,
 } from "../channel/messages/letters.ts";
 import { MessageSlot } from "../channel/messages/message_slot.ts";
-import { SentAhead } from "../channel/messages/sent_ahead.ts";
+import { RECALL_MILLIS, SentAhead } from "../channel/messages/sent_ahead.ts";
 import {
   endsRun,
   type ForInbox,
@@ -26,14 +27,14 @@ import { decode } from "../codec/decode.ts";
 import { encodeOwn, nothing } from "../codec/encode.ts";
 import { Payload } from "../codec/payload.ts";
 import { NO_CLASSES } from "../definition.ts";
-import { now } from "../platform/time/clock.ts";
+import { recently } from "../platform/time/clock.ts";
 import { soon } from "../platform/time/turns.ts";
 import { type SendsAhead, Thread } from "./thread.ts";
 
 /** With this many bytes of reports unread, the carrier is left to fill, which holds the thread back. */
 const MOST_UNREAD_BYTES = 512 * 1024, REPORT_BYTES = 128;
 
-/** What a carrier tells the host. It marks the thread ended once all that this has sent has come. */
+/** What a carrier tells the host. It reads the clock as messages come, and marks the thread ended once all that this has sent has come. */
 export type Recipient = Pick<MessageThread, "receive" | "hear" | "markEnded">;
 
 /** It keeps the reports that have come until the pool reads them. */
@@ -44,7 +45,9 @@ export class MessageThread extends Thread implements SendsAhead {
   readonly #ahead = new SentAhead((recall) => this.#carrier.tellGuard({ recall }));
   /** The requests that go with the next hand-off. */
   readonly #unsent: Array<Frame> = [];
-  #unread: Array<Report> = [];
+  /** Claims a batch, while that is yet to be done and still allowed. */
+  #fill: (() => void) | undefined;
+  #unread: Array<Report & { claimed: number }> = [];
   #next = 0;
   #unreadBytes = 0;
   #received = 0;
@@ -56,7 +59,16 @@ export class MessageThread extends Thread implements SendsAhead {
     super(wake);
     this.#carrier = open(this);
     this.stack = this.#carrier.stack;
+    this.stopMillis = this.#carrier.stopMillis ?? 0;
     this.holdsProcess = !this.#carrier.isInstant; // On the host, a task holds the process as any code does.
+  }
+
+  get isServing(): boolean {
+    return this.#carrier.isServing === true;
+  }
+
+  get isIdle(): boolean {
+    return this.#slots.every(({ phase }) => phase === "ended");
   }
 
   get #hasUnread(): boolean {
@@ -67,7 +79,7 @@ export class MessageThread extends Thread implements SendsAhead {
     return !mustWait;
   }
 
-  readonly signal: SendSignal = (signal) => this.#carrier.tell({ signal });
+  readonly signal: SendSignal = (signal, moved) => this.#carrier.tell({ signal }, moved);
 
   post(forInbox: ForInbox): void {
     this.#carrier.tell({ forInbox });
@@ -78,21 +90,42 @@ export class MessageThread extends Thread implements SendsAhead {
   }
 
   /** Only if the thread's tasks are so short that a trip for each would show. */
-  take(claim: () => Mirrored | undefined): void {
-    const ahead = this.#ahead;
-    if (!ahead.startBatch()) return;
-    for (let request; ahead.hasRoom && (request = claim()) !== undefined;) {
-      this.#pack(SENT_AHEAD, request, ahead.add(request.sequence!, request.payload.length));
-    }
+  take(first: Mirrored, claim: Parameters<SendsAhead["take"]>[1]): void {
+    const ahead = this.#ahead, { isDeaf, joins } = this.#carrier;
+    if (!ahead.startBatch(first)) return;
+    // A deaf thread would go on after a long task, before it heard the recall.
+    const until = isDeaf ? Date.now() + RECALL_MILLIS : Infinity;
+    const fill = (): void => {
+      for (let request, fate = first.fate; (request = claim(ahead.hasRoomFor)) !== undefined; fate = request.fate) {
+        const isJoined = joins === true && fate !== undefined && fate === request.fate;
+        this.#pack(isJoined ? JOINED : SENT_AHEAD, request, ahead.add(request, isJoined), until);
+      }
+    };
+    if (!joins) return fill();
+    // The callers that the last batch has answered submit their next tasks in microtasks, one after another.
+    this.#fill = fill;
+    soon(this.#sendBatch);
+  }
+
+  readonly #sendBatch = (): void => {
+    this.#fill?.();
+    this.#fill = undefined;
+    if (this.#unsent.length > 0) this.#carrier.send(this.#unsent.splice(0));
+  };
+
+  /** A thread that has said that it crashed has sent all of its reports. */
+  mayHaveBegun(request: Mirrored): boolean {
+    return this.death === this.ended && this.#ahead.isWithinReach(request);
   }
 
   handOff(request: Request): void {
-    this.#pack(HANDED_OFF, request, 0);
+    this.#pack(HANDED_OFF, request, 0, 0);
     this.#carrier.send(this.#unsent.splice(0));
   }
 
   /** It has only the pool's window, so any change loses that. */
   setClaims(): void {
+    this.#fill = undefined;
     this.#ahead.recall();
   }
 
@@ -127,10 +160,12 @@ export class MessageThread extends Thread implements SendsAhead {
 
   protected read(): Report | undefined {
     if (this.#hasUnread) {
-      const report = this.#unread[this.#next++];
-      this.slot(report.slot).follow(report);
-      if (endsRun(report.kind)) this.#ahead.noteTime(report.took);
-      return hasClaimed(report.next) ? { ...report, claimed: this.#ahead.claim(report.claimed) } : report;
+      const report = this.#unread[this.#next++], slot = this.slot(report.slot);
+      const claimed = hasClaimed(report.next) ? this.#ahead.claim(report.claimed) : undefined;
+      if (endsRun(report.kind)) this.#ahead.noteTime(slot.taskId, report.took);
+      slot.follow(report, claimed);
+      if (claimed !== undefined) report.claimed = claimed.sequence!;
+      return report;
     }
     if (this.#next === 0 || this.#next < this.#unread.length) return undefined;
     if (this.#unreadBytes > MOST_UNREAD_BYTES) this.#carrier.setPaused?.(false);
@@ -138,8 +173,8 @@ export class MessageThread extends Thread implements SendsAhead {
     return undefined;
   }
 
-  protected postReplies(replies: Replies): void {
-    this.#carrier.tellGuard(replies);
+  protected postReplies(replies: Replies, moved: Array<Transferable>): void {
+    this.#carrier.tellGuard(replies, moved);
   }
 
   /** The deque is out of reach. The guard takes one subtask at a time from it, which comes as if it had spilled. */
@@ -147,14 +182,14 @@ export class MessageThread extends Thread implements SendsAhead {
     this.openInlet({ size: 0, want: () => this.#askForSubtask(), steal: () => undefined }).note(note);
   }
 
-  #pack(kind: number, { definition, flags, payload }: Request, number: number): void {
+  #pack(kind: number, { definition, flags, payload }: Request, number: number, time: number): void {
     if (payload.attachments !== undefined) this.sendShared(payload);
-    this.#unsent.push({ kind, first: definition.id, second: flags, third: number, time: 0, payload });
+    this.#unsent.push({ kind, first: definition.id, second: flags, third: number, time, payload });
   }
 
   #add(kind: Kind, slot: number, next: Next, took: number, payload: Payload, claimed = 0): void {
     if (this.#next === this.#unread.length) soon(this.wake);
-    this.#unread.push({ kind, payload, slot, next, claimed, began: now() - took, took });
+    this.#unread.push({ kind, payload, slot, next, claimed, began: recently() - took, took });
     this.#unreadBytes += REPORT_BYTES + payload.weight;
   }
 
@@ -168,7 +203,7 @@ export class MessageThread extends Thread implements SendsAhead {
     if ("slot" in news) this.#slots[news.slot].hear(news);
     else if ("recalledFrom" in news) {
       const returned = { kind: Kind.Returned, payload: nothing(), slot: 0, next: Next.Stays, began: 0, took: 0 };
-      const reports = this.#ahead.takeBack(news.recalledFrom).map((claimed) => ({ ...returned, claimed }));
+      const reports = this.#ahead.takeBack(news.recalledFrom).map((it) => ({ ...returned, claimed: it.sequence! }));
       this.#unread.splice(this.#next, 0, ...reports);
       soon(this.wake);
     } else if (news.stolen !== undefined) {

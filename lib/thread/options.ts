@@ -1,6 +1,8 @@
-import { isAbsolute } from "node:path";
-import { pathToFileURL } from "node:url";
+import { builtIn } from "../platform/process.ts";
 import type { Validator } from "../validate.ts";
+
+const { isAbsolute } = builtIn("node:path");
+const { pathToFileURL } = builtIn("node:url");
 
 /** The options of every kind of thread. */
 export interface ThreadOptions {

@@ -31,6 +31,8 @@ export interface ThreadKind {
   readonly isParallel: boolean;
   /** True if its threads are in other processes, which some values cannot reach. */
   readonly isElsewhere?: boolean;
+  /** True if its threads run in parallel, and are reached by messages that take their time. */
+  readonly sendsAhead?: boolean;
   /** Completes when the host can afford to start one. */
   readonly turnToStart?: Effect.Effect<void>;
   /** It may throw. */
@@ -52,7 +54,14 @@ export const threadsCode = (): unknown => import("../thread.ts");
 
 /** What a Worker or a child process is told at its start. */
 export function settingsFor({ name, threadData, taskLimit, startTimeout }: ThreadSpec): ThreadSettings {
-  return { name, threadData: threadData.toPort(), taskLimit, startTimeout, argv: process.argv, firstId: farId() };
+  return {
+    name,
+    threadData: threadData.toPort(),
+    taskLimit,
+    startTimeout,
+    argv: process?.argv ?? [],
+    firstId: farId(),
+  };
 }
 
 /** A thread, as its pool sees it. Each transport fills in the rest, and has or lacks each of the capabilities. */
@@ -61,6 +70,8 @@ export abstract class Thread {
   readonly sendAhead?: SendsAhead;
   /** Gives its frames now, each after a line break, even while it computes. They are none if it does not answer soon. */
   stack?: () => Promise<string>;
+  /** How long a forced stop is known to take. */
+  stopMillis = 0;
   protected holdsProcess = true;
   protected readonly wake: () => void;
   readonly #hold = new ProcessHold();
@@ -96,6 +107,9 @@ export abstract class Thread {
   protected abstract postReplies(replies: Replies, moved: Array<Transferable>): void;
   /** Asks for one `wake` when there are reports. */
   protected abstract awaitReports(expected: number): void;
+
+  /** True while it serves a stream that a task moved out. */
+  abstract get isServing(): boolean;
 
   /** Set once the thread has really ended. It has what is known of why. */
   get ended(): Partial<Fault> | undefined {
@@ -213,14 +227,14 @@ export abstract class Thread {
 export interface SharesMemory {
   /** True while it loads code, when a stop could panic the process. */
   readonly isLoading: boolean;
-  /** True while it serves a stream that a task moved out. */
-  readonly isServing: boolean;
   /** Spins for a report, if the thread's tasks are so short that this beats sleeping. True if one is there. */
   awaitBriefly(): boolean;
 }
 
 /** For a thread that cannot reach the pool's window. */
 export interface SendsAhead {
-  /** Has the host claim jobs for it, which go with its next hand-off. */
-  take(claim: () => Mirrored | undefined): void;
+  /** Has the host claim jobs for it, which go with the hand-off of `first`. */
+  take(first: Mirrored, claim: (accepts: (request: Mirrored) => boolean) => Mirrored | undefined): void;
+  /** For a thread that has ended, and a job whose claim it has not reported. */
+  mayHaveBegun(request: Mirrored): boolean;
 }

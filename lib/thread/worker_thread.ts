@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers";
 import * as Effect from "effect/Effect";
 import { type HostEnd, HostSlot } from "../channel/memory/host_slot.ts";
 import { HostMailbox } from "../channel/memory/mailbox.ts";
@@ -22,6 +21,7 @@ import { remedyFor } from "../platform/threads/importing.ts";
 import { MovedStreams } from "../platform/threads/moved_streams.ts";
 import type { Spawn, Spawned } from "../platform/threads/spawn.ts";
 import { receive, threadPort } from "../platform/threads/thread_port.ts";
+import { setImmediate } from "../platform/time/runtime_timers.ts";
 import type { ThreadStart } from "../runner/main.ts";
 import { summary } from "../runner/outcome.ts";
 import { settingsFor, type SharesMemory, Thread, type ThreadKind, type ThreadSpec } from "./thread.ts";
@@ -29,7 +29,7 @@ import { settingsFor, type SharesMemory, Thread, type ThreadKind, type ThreadSpe
 /** Making a Worker blocks the host for tens of milliseconds, so all pools together make one per turn of the event loop. */
 let lastTurn: Promise<unknown> = Promise.resolve();
 const turnToStart = Effect.asVoid(
-  Effect.promise(() => lastTurn = lastTurn.then(() => new Promise((done) => setImmediate(done)))),
+  Effect.promise(() => lastTurn = lastTurn.then(() => new Promise<void>((done) => setImmediate(done)))),
 );
 
 /** Real threads: the Workers that `spawn` starts. */

@@ -55,7 +55,7 @@ export class Calls {
     const size = behaviour === "forks"
       ? random.below(3)
       : behaviour === "leavesBlock"
-      ? random.pick([2, 250, this.setup.mayBlockForGood ? Infinity : 600])
+      ? random.pick([2, 250, this.setup.mayBlockForGood && !this.setup.isDeaf ? Infinity : 600])
       : random.next() * (random.chance(0.03) ? 300 : 4);
     return this.#enter(this.ledger.add(behaviour, size), options);
   }

@@ -1,5 +1,6 @@
 // What has become of each task, as its handler and its submitter saw it, and the promises that this must keep.
 import { Cause, Exit } from "effect";
+import type { SimulatedWorker } from "./browser_worker.ts";
 import type { SimulatedThread } from "./thread.ts";
 import { world } from "./world.ts";
 
@@ -57,11 +58,13 @@ const inLine = function* (entry: Entry, link: "startsAfter" | "runsAfter") {
 
 export class Ledger {
   readonly entries: Array<Entry> = [];
-  readonly threads = new Map<string, SimulatedThread>();
+  readonly threads = new Map<string, SimulatedThread | SimulatedWorker>();
   /** The highest that it has been. */
   concurrency = 1;
   /** True once a module has been evaluated again, or the pool has said that it stops a thread. */
   hasReplacedThreads = false;
+  /** True for a browser, where the host cannot see whether a thread has taken up what it was sent. */
+  countsSentAsBegun = false;
   /** How often each thing has happened, in all seeds. */
   static readonly seen = new Map<string, number>();
 
@@ -150,7 +153,8 @@ export class Ledger {
     }
     if (tag === "ThreadCrashed") {
       world.check(
-        this.#isLost(entry) || this.#mayBeCutOff(entry) || (entry.isOfActor && !began && this.mayLoseActors),
+        this.#isLost(entry) || this.#mayBeCutOff(entry) || (this.countsSentAsBegun && /failed to load/.test(failed)) ||
+          (entry.isOfActor && !began && this.mayLoseActors),
         `${failed}, for no cause`,
       );
     } else if (tag === "ActorLost") world.check(this.mayLoseActors, `${failed}, for no cause`);
@@ -172,6 +176,8 @@ export class Ledger {
 
   /** A thread that is given up on may have taken a task up, and be about to call its handler. */
   #mayBeCutOff({ began }: Entry) {
-    return began === undefined && [...this.threads.values()].some((it) => it.wasStopped && !it.actor.isDead);
+    const cutsOff = ({ wasStopped, hasFailed, actor }: SimulatedThread | SimulatedWorker) =>
+      this.countsSentAsBegun ? wasStopped || hasFailed : wasStopped && !actor.isDead;
+    return began === undefined && [...this.threads.values()].some(cutsOff);
   }
 }

@@ -1,5 +1,5 @@
 // deno task simulate [seeds] [first seed] [fault]. With one seed, it prints all that happens.
-const { setImmediate } = globalThis.process.getBuiltinModule("node:timers"), started = Date.now();
+const { setImmediate } = globalThis.process.getBuiltinModule("node:timers"), { now } = Date, started = now();
 await import("./runtime.ts");
 const { simulate } = await import("./simulate.ts"), { Ledger } = await import("./ledger.ts");
 
@@ -27,7 +27,7 @@ function simulateSome() {
     Deno.exit(1);
   }
   if (seed < first + seeds) return setImmediate(simulateSome);
-  const rate = Math.round(seeds / (Date.now() - started) * 1000);
+  const rate = Math.round(seeds / (now() - started) * 1000);
   console.log(`${seeds} seeds from ${first}: ok, at ${rate} a second`);
   for (const [what, count] of [...Ledger.seen].sort()) console.log(`${what}: ${count}`);
 }

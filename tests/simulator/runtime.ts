@@ -11,11 +11,12 @@ const setTimeout = (run: (...args: Array<unknown>) => void, millis = 0, ...args:
 const setImmediate = (run: () => void) => world.actor.post(run), clear = (event: Event) => world.cancel(event);
 const timers = { setTimeout, setImmediate, clearTimeout: clear, clearImmediate: clear };
 
-// The library's only interval is there to hold the process, and never fires.
-replace("node:timers", { ...timers, setInterval: setTimeout, clearInterval: clear });
+replace("node:timers", timers);
 // Effect's scheduler and Clock use the globals.
 Object.assign(globalThis, timers);
 Object.getPrototypeOf(performance).now = () => world.time += 0.0002;
+
+Date.now = () => Math.floor(world.time);
 
 // The simulator knows who is running by the async context, so the library must not leave that.
 globalThis.process.getBuiltinModule("node:async_hooks").AsyncLocalStorage.snapshot = () => (run, ...args) =>

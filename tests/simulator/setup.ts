@@ -33,6 +33,8 @@ const FEATURES = {
   failedStarts: 0.15,
   missedStops: 0.1,
   inline: 0.05,
+  browser: 0.25,
+  isolation: 0.4,
 };
 const VERDICTS: Array<Verdict> = ["wait", "wait", "abort", "discard", "discardOldest", "callerRuns"];
 
@@ -121,6 +123,8 @@ export function pickSetup() {
     isRanked: queueName === "priority",
     /** A custom policy lets later tasks pass while it thinks. */
     keepsOrder: !hasCustomPolicy,
+    /** On a page with no shared memory, a thread that computes hears nothing. */
+    isDeaf: uses.browser && !uses.isolation && !uses.inline,
     /** Beside other tasks or open actors, only `cleanupGrace` ends a thread that is blocked for good. */
     mayBlockForGood: cleanupGrace !== ENDLESS || !(uses.concurrency || uses.subtasks || uses.actors),
   };

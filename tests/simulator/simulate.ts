@@ -1,5 +1,8 @@
 // One seed: a pool, some calls, and its end.
 import { blocked, resetRuntime } from "./runtime.ts";
+import { startBrowserThread } from "../../lib/thread/browser/browser_thread.ts";
+import type { ThreadSpec } from "../../lib/thread/thread.ts";
+import { SimulatedWorker } from "./browser_worker.ts";
 import { Cause, Effect, Exit, Fiber, Logger } from "effect";
 import { WorkQueue } from "@spindle/executor";
 import { open } from "../../lib/calls/open.ts";
@@ -33,8 +36,18 @@ const logger = Logger.make(({ logLevel, message, cause }) => {
 const openChecked = Effect.fnUntraced(function* ({ options, troubles, uses, isRanked }: Setup, ledger: Ledger) {
   const spawn = (options: SpawnOptions) =>
     ledger.threads.getOrInsert(options.name, new SimulatedThread(options, troubles));
-  const threads = uses.inline ? { isParallel: false, start: startInline } : workerThreads(spawn),
-    context = yield* Effect.context<never>();
+  const startInBrowser = (spec: ThreadSpec) =>
+    startBrowserThread(
+      ledger.threads.getOrInsert(spec.name, new SimulatedWorker(spec.name, troubles)),
+      spec,
+      uses.isolation,
+    );
+  const threads = uses.inline
+    ? { isParallel: false, start: startInline }
+    : uses.browser
+    ? { isParallel: true, sendsAhead: true, start: startInBrowser }
+    : workerThreads(spawn);
+  const context = yield* Effect.context<never>();
   const parts = new Parts(new Settings(options), yield* WorkQueue, threads, context);
   const executor = new Executor(parts);
   const pool = yield* Effect.as(open(parts, executor), serviceOf(executor));
@@ -69,6 +82,7 @@ export function simulate(seed: number, trace?: (line: string) => void): Error | 
     JSON.stringify({ ...options, queueName, capacity, uses: Object.keys(uses).filter((it) => uses[it as never]) }),
   );
   current.mayBlock = uses.blocks;
+  ledger.countsSentAsBegun = uses.browser;
   ledger.concurrency = options.concurrency!;
   let exit: Exit.Exit<{ state: string; poolSize: number }, unknown> | undefined;
   const stats = Effect.flatMap(program(setup, ledger), (pool) => pool.stats);

@@ -1,7 +1,7 @@
 // A simulated Worker. It runs the library's own thread, on an event loop of the simulator's.
 import { Spinner } from "../../lib/channel/spinner.ts";
 import { ThreadEnd } from "../../lib/channel/thread_end.ts";
-import { Payload } from "../../lib/codec/payload.ts";
+import { Payload, type PortPayload } from "../../lib/codec/payload.ts";
 import type { SpawnOptions } from "../../lib/platform/threads/spawn.ts";
 import { EffectRunner } from "../../lib/runner/effect_runner.ts";
 import type { ThreadStart } from "../../lib/runner/main.ts";
@@ -17,6 +17,14 @@ Spinner.prototype.spin = (ready) => ready();
 export type Troubles = Record<"failsToStart" | "neverStarts" | "failsToLoad" | "missesStop", number>;
 
 const pause = (most: number) => new Promise<void>((resolve) => world.after(world.random.next() * most, resolve));
+
+export function makeRunner(threadData: PortPayload, { failsToLoad }: Troubles) {
+  const load = async () => {
+    await pause(3);
+    if (world.random.chance(failsToLoad)) throw new Error("no module");
+  };
+  return new Runner(Payload.fromPort(threadData), load, () => pause(3).then(() => ({ EffectRunner })));
+}
 
 export class SimulatedThread {
   readonly actor;
@@ -67,12 +75,7 @@ export class SimulatedThread {
 
   #serve() {
     const { threadData, connection, signals } = this.#start;
-    const load = async () => {
-      await pause(3);
-      if (world.random.chance(this.#troubles.failsToLoad)) throw new Error("no module");
-    };
-    const runner = new Runner(Payload.fromPort(threadData), load, () => pause(3).then(() => ({ EffectRunner })));
-    const end = ThreadEnd.of(connection);
+    const runner = makeRunner(threadData, this.#troubles), end = ThreadEnd.of(connection);
     this.#main = new ThreadMain(this.#start, { end, runner, exit: () => this.die(), giveUp: () => signals.close() });
     signals.onmessage = ({ data }) => this.#main!.hear(data);
     this.#main.start();

@@ -9,7 +9,7 @@ type Noted = { value: unknown; n: number };
 
 /** Gives the thread, the number that it last saw for the value, and the task's place among all the pool's starts. */
 function note({ value, n }: Noted, context: TaskContext) {
-  const last = lastByValue.get(value), start = Board.of(context).takeNumber();
+  const last = lastByValue.get(value), start = Board.of(context).order();
   lastByValue.set(value, n);
   return { value, n, last, start, thread: context.threadName };
 }

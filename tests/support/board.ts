@@ -15,7 +15,8 @@ function inMemory(words: Int32Array<SharedArrayBuffer>) {
       Atomics.notify(words, index);
       return before;
     },
-    block: (index: number) => Atomics.wait(words, index, 0, 2),
+    // A page's main thread may not wait.
+    block: (index: number) => "document" in globalThis || Atomics.wait(words, index, 0, 2),
     nonZero: async (index: number) => void await Atomics.waitAsync(words, index, 0).value,
   };
 }
@@ -46,16 +47,54 @@ function inFolder(folder: string) {
   };
 }
 
+let changes: BroadcastChannel | undefined;
+const waiters = new Map<string, Array<() => void>>();
+const wake = (path: string) => waiters.get(path)?.splice(0).forEach((resolve) => resolve());
+
+/** Counters for a page that has no shared memory. Its server keeps them, and each thread tells the others of a change. */
+function onServer(url: string) {
+  changes ??= Object.assign(new BroadcastChannel("board"), { onmessage: ({ data }: MessageEvent) => wake(data) });
+  const ask = (index: number, change?: string) => {
+    const request = new (Reflect.get(globalThis, "XMLHttpRequest"))(), path = `${url}/${index}`;
+    request.open("GET", `${path}?${change}`, false);
+    request.send();
+    if (change !== undefined) changes!.postMessage(path), wake(path);
+    return Number(request.responseText);
+  };
+  return {
+    load: (index: number) => ask(index),
+    store: (index: number, value: number) => ask(index, `store=${value}`),
+    add: (index: number) => ask(index, "add"),
+    block() {},
+    async nonZero(index: number) {
+      const path = `${url}/${index}`;
+      while (ask(index) === 0) {
+        await new Promise<void>((resolve) => waiters.set(path, [...waiters.get(path) ?? [], resolve]));
+      }
+      // For the messages that were posted before the counter changed.
+      await new Promise((resolve) => setTimeout(resolve, 1));
+    },
+  };
+}
+
+const HAS_SHARED_MEMORY = "SharedArrayBuffer" in globalThis;
+
 /** Latches by which a test holds a task in its thread and sees where it is. `words` is what threads are given. */
 export class Board {
   readonly words;
   readonly #counters;
 
   constructor(
-    words: Int32Array<SharedArrayBuffer> | string = new Int32Array(new SharedArrayBuffer(4 * WORDS * 8192)),
+    words: Int32Array<SharedArrayBuffer> | string = HAS_SHARED_MEMORY
+      ? new Int32Array(new SharedArrayBuffer(4 * WORDS * 8192))
+      : `/board/${crypto.randomUUID()}`,
   ) {
     this.words = words;
-    this.#counters = typeof words === "string" ? inFolder(words) : inMemory(words);
+    this.#counters = typeof words !== "string"
+      ? inMemory(words)
+      : HAS_SHARED_MEMORY
+      ? inFolder(words)
+      : onServer(words);
   }
 
   static of(context: { threadData: unknown }) {
@@ -66,6 +105,8 @@ export class Board {
   exit = (id: number) => void this.#counters.add(id * WORDS + EXITED);
   /** Enters 0, and gives how many have before. */
   takeNumber = () => this.#counters.add(ENTERED);
+  /** A number that is no lower than any before it. Asking a server for each would take too long. */
+  order = () => HAS_SHARED_MEMORY ? this.takeNumber() : Date.now();
   entries = (id: number) => this.#counters.load(id * WORDS + ENTERED);
   exits = (id: number) => this.#counters.load(id * WORDS + EXITED);
   entered = (id: number) => this.#counters.nonZero(id * WORDS + ENTERED);
@@ -81,5 +122,16 @@ export class Board {
     const index = id * WORDS + GATE;
     while (this.#counters.load(index) === 0 && (this.#counters.block(index), !giveUp()));
     return this.#counters.load(index);
+  }
+
+  /** The same, and then gives the verdict to `next`. Where a loop could not see its interruption, it awaits instead. */
+  hold<A>(id: number, giveUp: () => boolean, next: (verdict: number) => A): A {
+    if (HAS_SHARED_MEMORY) return next(this.block(id, giveUp));
+    const verdict = this.block(id, () => true);
+    if (verdict > 0 || giveUp()) return next(verdict);
+    return new Promise<void>((resolve) => {
+      const timer = setInterval(() => giveUp() && end(), 2), end = () => (clearInterval(timer), resolve());
+      this.opened(id).then(end);
+    }).then(() => this.hold(id, giveUp, next)) as A;
   }
 }

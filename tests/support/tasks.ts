@@ -61,10 +61,12 @@ export const tasks = defineTasks(import.meta, {
 
   /** Holds its thread until its gate opens or it is interrupted. It never holds the host. */
   gated: marked((board, id, { threadName, interrupted }) => {
-    const verdict = threadName === "caller" ? 0 : board.block(id, interrupted);
-    board.exit(id);
-    if (verdict === FAIL) throw new Error("failed on request");
-    return threadName;
+    const end = (verdict: number) => {
+      board.exit(id);
+      if (verdict === FAIL) throw new Error("failed on request");
+      return threadName;
+    };
+    return threadName === "caller" ? end(0) : board.hold(id, interrupted, end);
   }),
   /** Holds its thread until its gate opens, whatever happens. */
   stubborn: marked((board, id) => {

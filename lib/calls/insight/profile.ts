@@ -2,6 +2,7 @@ import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { Topic } from "../../channel/protocol.ts";
 import { InvalidConfig } from "../../errors.ts";
+import { IS_BROWSER } from "../../platform/process.ts";
 import { now } from "../../platform/time/clock.ts";
 import { type Cancel, realTimer } from "../../platform/time/timers.ts";
 import type { Question } from "../../pool/context/questions.ts";
@@ -70,9 +71,9 @@ class Recording {
     this.#release();
   }
 
-  /** Inline, the threads are the host, which has its own profiler. */
+  /** Inline, the threads are the host, which has its own profiler. A browser has its developer tools. */
   #start(name: string): void {
-    const thread = this.#pool.parts.threads.isParallel ? this.#pool.threads().get(name) : undefined;
+    const thread = this.#pool.parts.threads.isParallel && !IS_BROWSER ? this.#pool.threads().get(name) : undefined;
     thread?.signal({ type: "startProfile", id: this.#id });
     if (thread !== undefined) this.#asked.add(name);
   }

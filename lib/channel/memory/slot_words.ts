@@ -23,6 +23,7 @@
  * Both sides number the slot's runs, so an interruption cannot land on a later task. Every arrow is a
  * compare-and-swap on STATE, so where both sides try, one wins.
  */
+import { newSharedBuffer } from "../../platform/shared_memory.ts";
 import type { Phase, SendSignal } from "../protocol.ts";
 
 const STATE = 0, BEGUN = 1, ANSWERED = 2, LISTENS = 3, BEGUN_AT = 4, STARVED = 5, ASKED = 6;
@@ -44,7 +45,7 @@ const grantWord = (run: number, elements: number): number => run << 5 | elements
 
 /** The memory of {@linkcode SLOTS_PER_PAGE} slots that have had no run. */
 export function newPage(): SharedArrayBuffer {
-  const page = new SharedArrayBuffer(4 * SLOT_WORDS * SLOTS_PER_PAGE), words = new Int32Array(page).fill(NONE);
+  const page = newSharedBuffer(4 * SLOT_WORDS * SLOTS_PER_PAGE), words = new Int32Array(page).fill(NONE);
   for (let at = STATE; at < words.length; at += SLOT_WORDS) {
     words[at] = FIRST_RUN;
     words[at + STARVED] = words[at + GRANTED] = 0;
@@ -139,8 +140,8 @@ export class HostSlotWords {
     return isInTime;
   }
 
-  revoke(): boolean {
-    return this.#swap(PENDING, REVOKED);
+  revoke(isSpent = false): boolean {
+    return !isSpent && this.#swap(PENDING, REVOKED);
   }
 
   /** Makes sure that the thread never ends the current run. False if that is not in `phase`. */

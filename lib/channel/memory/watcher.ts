@@ -1,6 +1,6 @@
 /** How the host waits for a thread's reports: by spinning, by napping through a batch, or by sleeping. */
-import { clearTimeout, setTimeout } from "node:timers";
 import { now, recently } from "../../platform/time/clock.ts";
+import { clearTimeout, setTimeout } from "../../platform/time/runtime_timers.ts";
 import { nextTurn, soon, turnIsOver } from "../../platform/time/turns.ts";
 import type { ReportReader } from "./reports.ts";
 import { FLOWING_MILLIS, Spinner } from "../spinner.ts";

@@ -12,6 +12,7 @@
  * back. The sequence number in the word keeps a slow thread from claiming a slot's later request.
  */
 import { Memory } from "../../codec/memory.ts";
+import { newSharedBuffer } from "../../platform/shared_memory.ts";
 import { requestBytes, type RequestCopy, writeRequest } from "./request.ts";
 import { isInline, type Request, type WindowAccess } from "../protocol.ts";
 
@@ -34,13 +35,16 @@ const stateWord = (sequence: number, state: number): number => sequence & ~SLOT_
 /** A request that remembers its sequence number while it is in the window. */
 export interface Mirrored extends Request {
   sequence: number | undefined;
+  /** Equal for requests that can be stopped only all together. Absent for one that can be stopped alone. */
+  readonly fate?: unknown;
 }
 
 /** The host's side of the window. */
 export class Window<T extends Mirrored> {
-  readonly #buffer = new SharedArrayBuffer(DATA_END);
-  readonly #memory = new Memory(this.#buffer);
-  readonly #words = this.#memory.words;
+  readonly #hasData: boolean;
+  readonly #buffer: SharedArrayBuffer;
+  readonly #memory: Memory;
+  readonly #words: Int32Array;
   readonly #requests: Array<T | undefined> = new Array(SLOTS).fill(undefined);
   #head = FIRST_SEQUENCE;
   #tail = FIRST_SEQUENCE;
@@ -50,7 +54,12 @@ export class Window<T extends Mirrored> {
   #dataTail = DATA_START;
   #size = 0;
 
-  constructor() {
+  /** It needs no data if only the host claims from it, on behalf of its threads. */
+  constructor(hasData = true) {
+    this.#hasData = hasData;
+    this.#buffer = newSharedBuffer(hasData ? DATA_END : DATA_START);
+    this.#memory = new Memory(this.#buffer);
+    this.#words = this.#memory.words;
     for (let past = FIRST_SEQUENCE - SLOTS; past < FIRST_SEQUENCE; past++) {
       this.#words[past & SLOT_MASK] = stateWord(past, GONE);
     }
@@ -75,10 +84,13 @@ export class Window<T extends Mirrored> {
   add(request: T): boolean {
     const sequence = this.#tail, slot = sequence & SLOT_MASK;
     if ((sequence - this.#head | 0) === SLOTS) return false;
-    const { payload } = request, at = isInline(payload) ? this.#allocate(requestBytes(payload.length)) : undefined;
-    if (at === undefined) return false;
-    writeRequest(this.#memory, at, request, payload);
-    this.#words[OFFSETS + slot] = at;
+    const { payload } = request;
+    if (this.#hasData) {
+      const at = isInline(payload) ? this.#allocate(requestBytes(payload.length)) : undefined;
+      if (at === undefined) return false;
+      writeRequest(this.#memory, at, request, payload);
+      this.#words[OFFSETS + slot] = at;
+    } else if (payload.usesTransfer) return false; // It could not be taken back.
     this.#requests[slot] = request;
     request.sequence = sequence;
     this.#tail = sequence + 1 | 0;
@@ -113,19 +125,28 @@ export class Window<T extends Mirrored> {
     return undefined;
   }
 
-  /** Claims the oldest ready request on behalf of a thread that cannot. */
-  claimFor(threadId: number): T | undefined {
+  /** Claims the oldest ready request on behalf of a thread that cannot, if `accepts` is true of it. */
+  claimFor(threadId: number, accepts: (request: T) => boolean): T | undefined {
     const start = (this.#claimedTo - this.#head) >>> 0 <= (this.#published - this.#head) >>> 0
       ? this.#claimedTo
       : this.#head;
     for (let sequence = start; sequence !== this.#published; sequence = sequence + 1 | 0) {
       const slot = sequence & SLOT_MASK, ready = stateWord(sequence, READY);
       const claimed = stateWord(sequence, CLAIMED + threadId);
+      if (this.#words[slot] === ready && !accepts(this.#requests[slot]!)) return undefined;
       if (Atomics.compareExchange(this.#words, slot, ready, claimed) !== ready) continue;
       this.#claimedTo = sequence + 1 | 0;
       return this.#requests[slot];
     }
     return undefined;
+  }
+
+  /** Undoes `claimFor`, if `mayStay` is true of the request. */
+  unclaim(sequence: number, mayStay: (request: T) => boolean): boolean {
+    if (!mayStay(this.#requests[sequence & SLOT_MASK]!)) return false;
+    Atomics.store(this.#words, sequence & SLOT_MASK, stateWord(sequence, READY));
+    this.#claimedTo = this.#head;
+    return true;
   }
 
   /** Frees a request whose claim has been reported, and returns its request. */

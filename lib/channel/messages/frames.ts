@@ -1,24 +1,23 @@
 /**
- * What goes through the pipes between the host and a child process.
+ * What goes through the pipes between the host and a child process: frames, each followed by its attachments.
  *
  * ```text
- * frame, by byte:  0 size │ 4 kind │ 8 first │ 12 second │ 16 third │ 20 length │ 24 time │ 32 payload │ attachments
- * attachment:      0 type │ 4 length │ 8 bytes
+ * attachment, by byte:  0 type │ 4 length │ 8 bytes
  * ```
  *
  * Each part starts at a multiple of 8.
  */
-import { Buffer } from "node:buffer";
 import { decode } from "../../codec/decode.ts";
 import { encodeOwn, reclaim } from "../../codec/encode.ts";
 import { align, copyOfBytes, Memory } from "../../codec/memory.ts";
-import { attachmentsOf, Payload } from "../../codec/payload.ts";
+import { attachmentsOf } from "../../codec/payload.ts";
 import { NO_CLASSES } from "../../definition.ts";
+import { Buffer } from "../../platform/bytes.ts";
 import { isBuffer, isSharedBuffer } from "../../platform/realms.ts";
+import { bytesFor, readFrame, writeFrame } from "./frame_bytes.ts";
 import type { Frame } from "./letters.ts";
 
-const SIZE = 0, KIND = 1, FIRST = 2, SECOND = 3, THIRD = 4, LENGTH = 5;
-const TIME_BYTE = 24, HEADER_BYTES = 32, ATTACHMENT_HEADER_BYTES = 8;
+const ATTACHMENT_HEADER_BYTES = 8;
 /** Shared memory is copied. It is only ever that of a `share`, which nothing writes to. */
 const BUFFER = 0, TEXT = 1, SHARED = 2, LEFT_OUT = 3;
 /** The kind of a frame whose payload is an object that says what it is. No report has it. */
@@ -65,23 +64,15 @@ class Slabs {
 export class FrameWriter {
   readonly #slabs = new Slabs();
 
-  frame({ kind, first, second, third, time, payload }: Frame): Uint8Array {
-    const parts = payload.attachments?.values.map(partOf) ?? [], { length } = payload;
-    let size = HEADER_BYTES + align(length);
+  frame(frame: Frame): Uint8Array {
+    const parts = frame.payload.attachments?.values.map(partOf) ?? [];
+    let size = bytesFor(frame);
     for (const [, bytes] of parts) size += ATTACHMENT_HEADER_BYTES + align(bytes.length);
     const { memory, start } = this.#slabs.cut(size);
-    const { words } = memory, word = start / 4;
-    words[word + SIZE] = size;
-    words[word + KIND] = kind;
-    words[word + FIRST] = first;
-    words[word + SECOND] = second;
-    words[word + LENGTH] = length;
-    words[word + THIRD] = third;
-    memory.view.setFloat64(start + TIME_BYTE, time, true);
-    payload.memory.copy(payload.start, payload.end, memory, start + HEADER_BYTES);
-    let at = start + HEADER_BYTES + align(length);
+    writeFrame(memory, start, frame, size);
+    let at = start + bytesFor(frame);
     for (const [type, bytes] of parts) {
-      words.set([type, bytes.length], at / 4);
+      memory.words.set([type, bytes.length], at / 4);
       memory.bytes.set(bytes, at += ATTACHMENT_HEADER_BYTES);
       at += align(bytes.length);
     }
@@ -126,7 +117,7 @@ export class FrameReader {
       at += part.length;
       if ((this.#filled += part.length) < size) return;
       [this.#frame, this.#filled] = [undefined, 0];
-      onFrame(frameAt(memory, start));
+      onFrame(withAttachments(readFrame(memory, start), start + size));
     }
   }
 }
@@ -151,22 +142,13 @@ function valueOf(type: number, bytes: Uint8Array): unknown {
   return shared.buffer;
 }
 
-function frameAt(memory: Memory, start: number): Frame {
-  const { words } = memory, word = start / 4;
-  const payload = new Payload(memory, start + HEADER_BYTES, start + HEADER_BYTES + words[word + LENGTH]);
-  for (let at = align(payload.end); at < start + words[word + SIZE];) {
+function withAttachments(frame: Frame, end: number): Frame {
+  const { payload } = frame, { words, bytes } = payload.memory;
+  for (let at = align(payload.end); at < end;) {
     const type = words[at / 4], length = words[at / 4 + 1];
     at += ATTACHMENT_HEADER_BYTES;
-    (payload.attachments ??= attachmentsOf([])).values.push(valueOf(type, memory.bytes.subarray(at, at + length)));
+    (payload.attachments ??= attachmentsOf([])).values.push(valueOf(type, bytes.subarray(at, at + length)));
     at += align(length);
   }
-  const time = memory.view.getFloat64(start + TIME_BYTE, true);
-  return {
-    kind: words[word + KIND],
-    first: words[word + FIRST],
-    second: words[word + SECOND],
-    third: words[word + THIRD],
-    time,
-    payload,
-  };
+  return frame;
 }

@@ -43,6 +43,7 @@ export class Guard {
     if ("recall" in order) return this.#tell({ recalledFrom: Atomics.exchange(this.#taken, 0, order.recall) });
     if ("steal" in order) return this.#tell({ stolen: this.#steal() });
     const { slot, run } = order, words = this.#wordsOf(order);
+    if ("isThere" in order) return this.#tell({ slot, run, revoked: false });
     if ("revoke" in order) return this.#tell({ slot, run, revoked: words.revoke() });
     if ("grant" in order) return words.grant(order.grant);
     this.#tell({ slot, run, neverBegins: words.interrupt(order.interrupt) });

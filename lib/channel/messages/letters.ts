@@ -1,6 +1,6 @@
 /** What the host and a thread say to each other through a carrier. */
 import type { Payload, PortPayload } from "../../codec/payload.ts";
-import type { ForInbox, Note, Replies, Signal } from "../protocol.ts";
+import type { ForInbox, Replies, Signal, ThreadMemory } from "../protocol.ts";
 import type { Label } from "../subtasks/deque.ts";
 
 /** A report, or a request. */
@@ -11,13 +11,13 @@ export interface Frame {
   readonly first: number;
   readonly second: number;
   readonly third: number;
-  /** The milliseconds of a report's run. */
+  /** The milliseconds of a report's run. Or the date after which a request that was sent ahead must not be claimed. */
   readonly time: number;
   readonly payload: Payload;
 }
 
-/** The kinds of frame that hold a request. */
-export const HANDED_OFF = 0, SENT_AHEAD = 1;
+/** The kinds of frame that hold a request. A joined one is sent ahead, and may begin before its claim is reported. */
+export const HANDED_OFF = 0, SENT_AHEAD = 1, JOINED = 2;
 
 /** To the thread's event loop, in order with its requests. */
 export type ToMain = { readonly forInbox: ForInbox } | { readonly limit: number } | { readonly signal: Signal };
@@ -28,11 +28,12 @@ export interface RunNumber {
   readonly run: number;
 }
 
-/** To the thread's guard, which listens while the thread computes. */
+/** To the thread's guard. `isThere` asks only for an answer, which is that the run has not been revoked. */
 export type ToGuard =
   | RunNumber & { readonly interrupt: "current" | "all" }
   | RunNumber & { readonly grant: number }
   | RunNumber & { readonly revoke: true }
+  | RunNumber & { readonly isThere: true }
   | Replies
   | { readonly recall: number }
   | { readonly steal: true };
@@ -54,9 +55,7 @@ export type FromGuard =
   | { readonly recalledFrom: number };
 
 /** The memory that a thread shares with its guard. */
-export type ForGuard =
-  | Record<"taken", SharedArrayBuffer>
-  | Extract<Note, { page: unknown } | { deque: unknown } | { replyWords: unknown }>;
+export type ForGuard = Record<"taken", SharedArrayBuffer> | ThreadMemory;
 
 /** The way to one thread, such as the pipes to a child process. */
 export interface Carrier {
@@ -64,12 +63,20 @@ export interface Carrier {
   readonly isInstant?: boolean;
   /** True while a thread that is not blocked may still be reading what it was sent. */
   readonly mayBeReading?: boolean;
-  /** As for a `Thread`. */
+  /** True if the guard is on the thread's own event loop, and so hears nothing while the thread computes. */
+  readonly isDeaf?: boolean;
+  /** True if a message takes far longer than a short task. Requests are then joined, and sent at the end of a microtask. */
+  readonly joins?: boolean;
+  /** True if what a payload moves is given up as it is sent. */
+  readonly moves?: boolean;
+  /** These are as for a `Thread`. */
   readonly stack?: () => Promise<string>;
-  /** To the thread's event loop, in order: requests, of which the last is the hand-off, and letters. */
+  readonly isServing?: boolean;
+  readonly stopMillis?: number;
+  /** To the thread's event loop, in order: requests and letters. A hand-off comes with those that are sent ahead. */
   send(requests: ReadonlyArray<Frame>): void;
-  tell(letter: ToMain): void;
-  tellGuard(letter: ToGuard): void;
+  tell(letter: ToMain, moved?: Array<Transferable>): void;
+  tellGuard(letter: ToGuard, moved?: Array<Transferable>): void;
   /** Stops reading the thread's reports, which in time holds it back, or goes on. */
   setPaused?(isPaused: boolean): void;
   /** Ends the thread by force. */

@@ -1,11 +1,10 @@
 /** A thread's end of the message transport: what stands in there for the mailbox, the window and the report ring. */
-import { decode } from "../../codec/decode.ts";
-import { NO_CLASSES } from "../../definition.ts";
+import { newSharedBuffer } from "../../platform/shared_memory.ts";
 import { ThreadMailbox } from "../memory/mailbox.ts";
 import type { RequestCopy } from "../memory/request.ts";
-import { Claim, type ForInbox, Kind, type Message, type Next, type Note, type Signal } from "../protocol.ts";
+import { Claim, Flag, type ForInbox, type Message, type Next, type Signal } from "../protocol.ts";
 import { ThreadEnd } from "../thread_end.ts";
-import { type ForGuard, type Frame, SENT_AHEAD, type ToMain } from "./letters.ts";
+import { type ForGuard, type Frame, HANDED_OFF, JOINED, type ToMain } from "./letters.ts";
 
 /** A mailbox that the thread's own event loop fills. */
 export class MessageEnd extends ThreadMailbox {
@@ -35,8 +34,6 @@ export class MessageEnd extends ThreadMailbox {
       written: 0,
       prepare: () => true,
       write(first: number, { kind, payload }: Message, second: Next, third: number, began: number, ended: number) {
-        const note = kind === Kind.Note ? decode(payload, NO_CLASSES) as Note : undefined;
-        if (note !== undefined && ("page" in note || "deque" in note || "replyWords" in note)) return share(note);
         report({ kind, first, second, third, time: ended - began, payload });
         reports.written = reports.written + 1 | 0;
       },
@@ -44,6 +41,7 @@ export class MessageEnd extends ThreadMailbox {
     this.end = new ThreadEnd({
       mailbox: this,
       reports,
+      share,
       window: this.#window,
       receive: () => this.#inbox.shift() ?? fromGuard?.(),
     });
@@ -63,8 +61,13 @@ export class MessageEnd extends ThreadMailbox {
     return this.#request !== undefined;
   }
 
+  /** True if the last claim need not be reported yet. A task that has a time limit says when it begins. */
+  get claimMayWait(): boolean {
+    return this.#window.lastMayWait;
+  }
+
   post(request: Frame): void {
-    if (request.kind === SENT_AHEAD) return this.#window.add(request);
+    if (request.kind !== HANDED_OFF) return this.#window.add(request);
     this.#request = request;
     this.#wake?.();
   }
@@ -90,9 +93,14 @@ export class MessageEnd extends ThreadMailbox {
 /** The requests that were sent ahead. They stand in for the window. */
 class AheadWindow {
   /** One word: the number of the first request that neither this nor the guard has taken. */
-  readonly taken: SharedArrayBuffer = new SharedArrayBuffer(4);
+  readonly taken: SharedArrayBuffer = newSharedBuffer(4);
   readonly #words = new Int32Array(this.taken);
   readonly #requests: Array<Frame> = [];
+  #lastMayWait = false;
+
+  get lastMayWait(): boolean {
+    return this.#lastMayWait;
+  }
 
   add(request: Frame): void {
     this.#requests.push(request);
@@ -103,9 +111,11 @@ class AheadWindow {
   /** Returns the request's number, or undefined if there is none. */
   claim(copy: RequestCopy): number | undefined {
     for (let request; (request = this.#requests.shift()) !== undefined;) {
-      const { first, second, third: number, payload } = request;
+      const { first, second, third: number, time, payload } = request;
+      if (time < Infinity && Date.now() > time) continue;
       if (Atomics.compareExchange(this.#words, 0, number, number + 1) !== number) continue;
       copy.borrow(first, second, payload);
+      this.#lastMayWait = request.kind === JOINED || (second & Flag.Timed) !== 0;
       return number;
     }
     return undefined;

@@ -2,20 +2,16 @@ import { decode } from "../../codec/decode.ts";
 import { NO_CLASSES } from "../../definition.ts";
 import { now } from "../../platform/time/clock.ts";
 import type { Carrier, FromGuard } from "./letters.ts";
-import {
-  Claim,
-  endsRun,
-  hasClaimed,
-  Kind,
-  type Phase,
-  type Report,
-  type Request,
-  type ThreadSlot,
-} from "../protocol.ts";
+import { Claim, endsRun, Flag, Kind, type Phase, type Report, type Request, type ThreadSlot } from "../protocol.ts";
+
+/** A thread that has been silent for this long may have been blocked since, by what a task has left behind. */
+const QUIET_MILLIS = 2;
 
 /** A slot's thread. */
 interface Peer {
   readonly ended: unknown;
+  /** True if no slot has a run. */
+  readonly isIdle: boolean;
   handOff(request: Request): void;
   setClaims(claims: number): void;
 }
@@ -26,6 +22,11 @@ export class MessageSlot implements ThreadSlot {
   readonly #peer: Peer;
   readonly #carrier: Carrier;
   #run = 0;
+  /** The id of the current run's task. */
+  #taskId = 0;
+  #heardAt = 0;
+  /** True if the current run cannot be revoked: the guard would hear of that too late, or the input has been moved. */
+  #isFinal = false;
   /** `asked` is `pending` while the guard tries to revoke the run. */
   #phase: "ended" | "pending" | "asked" | "revoked" | "running" | "loading" = "ended";
   /** True if the handler had been called when the loading began. */
@@ -43,6 +44,10 @@ export class MessageSlot implements ThreadSlot {
 
   get run(): number {
     return this.#run;
+  }
+
+  get taskId(): number {
+    return this.#taskId;
   }
 
   /** A run that the guard has revoked is pending until the pool does so too. Nothing can keep the host from its own. */
@@ -73,11 +78,13 @@ export class MessageSlot implements ThreadSlot {
   }
 
   handOff(request: Request): void {
+    this.#markSent(request, true);
     this.#peer.handOff(request);
-    this.#markSent();
   }
 
-  follow({ kind, next, payload, began }: Report): void {
+  /** `claimed` is the request that the report says the slot has claimed, if any. */
+  follow({ kind, payload, began, took }: Report, claimed: Request | undefined): void {
+    this.#heardAt = began + took;
     if (endsRun(kind)) {
       this.#run++;
       this.#phase = "ended";
@@ -89,14 +96,14 @@ export class MessageSlot implements ThreadSlot {
       this.#phase = "running";
       this.#startedAt = began;
     }
-    if (hasClaimed(next)) this.#markSent();
+    if (claimed !== undefined) this.#markSent(claimed, false);
   }
 
   hear(news: Extract<FromGuard, { readonly slot: number }>): void {
     if (news.run !== this.#run) return;
     if ("answered" in news) [this.#answered, this.#listens] = [news.answered, news.listens];
     else if ("neverBegins" in news) this.#neverBegins ||= news.neverBegins;
-    else if (this.#phase === "asked") this.#phase = news.revoked ? "revoked" : "running";
+    else if (this.#phase === "asked" || this.#phase === "pending") this.#phase = news.revoked ? "revoked" : "running";
   }
 
   interrupt(interrupt: "current" | "all"): boolean {
@@ -113,7 +120,7 @@ export class MessageSlot implements ThreadSlot {
   revoke(): boolean {
     if (this.#phase === "pending" && !this.#carrier.mayBeReading) {
       this.#phase = "asked";
-      this.#carrier.tellGuard({ slot: this.#index, run: this.#run, revoke: true });
+      if (!this.#isFinal) this.#carrier.tellGuard({ slot: this.#index, run: this.#run, revoke: true });
     }
     return this.#phase === "revoked";
   }
@@ -123,8 +130,17 @@ export class MessageSlot implements ThreadSlot {
     return true;
   }
 
-  #markSent(): void {
-    this.#phase = "pending";
+  /**
+   * A run that is final is pending only while the thread owes a sign of life. That is the report which starts a time
+   * limit, or else an answer. Beside other runs it owes none, since those may be computing.
+   */
+  #markSent({ definition, flags, payload }: Request, isHandOff: boolean): void {
+    const carrier = this.#carrier, isTimed = (flags & Flag.Timed) !== 0;
+    const isFinal = this.#isFinal = carrier.isDeaf === true || (carrier.moves === true && payload.moves && isHandOff);
+    const owesSign = isFinal && (isTimed || (isHandOff && now() - this.#heardAt > QUIET_MILLIS)) && this.#peer.isIdle;
+    if (owesSign && !isTimed) carrier.tellGuard({ slot: this.#index, run: this.#run, isThere: true });
+    this.#phase = isFinal && !owesSign ? "running" : "pending";
+    this.#taskId = definition.id;
     this.#startedAt = undefined;
   }
 }

@@ -16,6 +16,7 @@
  */
 import { align, Memory } from "../../codec/memory.ts";
 import type { Payload } from "../../codec/payload.ts";
+import { newSharedBuffer } from "../../platform/shared_memory.ts";
 import type { Request } from "../protocol.ts";
 import { payloadAt, requestBytes, RequestCopy, writeRequest } from "../memory/request.ts";
 
@@ -37,7 +38,7 @@ export interface Label {
 
 /** The thread's side of its deque. */
 export class ThreadDeque {
-  readonly buffer: SharedArrayBuffer = new SharedArrayBuffer(DATA_END);
+  readonly buffer: SharedArrayBuffer = newSharedBuffer(DATA_END);
   readonly #memory = new Memory(this.buffer);
   readonly #words = this.#memory.words;
   #size = 0;

@@ -51,7 +51,7 @@ export class Outlet<T extends Waiting> {
 
   constructor(end: ThreadEnd) {
     this.#end = end;
-    this.#end.note({ deque: this.#deque.buffer });
+    end.share({ deque: this.#deque.buffer });
   }
 
   /** True if a subtask may be waiting, here or elsewhere. */

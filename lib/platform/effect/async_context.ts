@@ -3,14 +3,16 @@
  * On Deno each of those holds on to the one that it was made in: about 460 bytes a suspension, until the
  * fiber ends. A forked fiber inherits its parent's chain.
  */
-import { AsyncLocalStorage, AsyncResource, executionAsyncResource } from "node:async_hooks";
+import { builtIn, IS_BROWSER } from "../process.ts";
+
+const { AsyncLocalStorage, AsyncResource, executionAsyncResource } = builtIn("node:async_hooks");
 
 /** Runs a function outside every fiber's chain. */
-export const inCleanContext: <A>(run: () => A) => A = AsyncLocalStorage.snapshot();
+export const inCleanContext: <A>(run: () => A) => A = currentContext();
 
-/** Gives the way to run a function in the async context of this moment. */
+/** Gives the way to run a function in the async context of this moment. A browser has only one. */
 export function currentContext(): <A>(run: () => A) => A {
-  return AsyncLocalStorage.snapshot();
+  return IS_BROWSER ? (run) => run() : AsyncLocalStorage.snapshot();
 }
 
 /** Deno's own record of the context: an entry for each `AsyncLocalStorage`, and one for the current resource. */

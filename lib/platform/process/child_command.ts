@@ -1,6 +1,7 @@
 /** The arguments that make this runtime run a module's `main`, in a child process. */
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { process } from "../process.ts";
+import { builtIn, process } from "../process.ts";
+
+const { fileURLToPath, pathToFileURL } = builtIn("node:url");
 
 /** A service manager sends these to every process of a service. Only the host decides what follows. */
 export const HOSTS_SIGNALS: ReadonlyArray<string> = ["SIGTERM", "SIGINT", "SIGHUP"];

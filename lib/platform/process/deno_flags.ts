@@ -1,6 +1,8 @@
 /** The flags with which a child Deno resolves imports as this one does. Deno leaves `process.execArgv` empty. */
-import { resolve } from "node:path";
+import { builtIn } from "../process.ts";
 import { FIRST_FOLDER } from "./child_command.ts";
+
+const { resolve } = builtIn("node:path");
 
 const WITH_PATH = ["-c", "--config", "--import-map", "--lock", "--cert"];
 const WITH_WORD = ["--conditions", "--node-modules-linker", "--min-dep-age"];

@@ -1,10 +1,10 @@
 /** A child process's side of its pipes. `node:net` is loaded on demand, since the host imports this too. */
 import type { Socket } from "node:net";
-import { process } from "../process.ts";
+import { builtIn, process } from "../process.ts";
 
 /** Deno lets only the main thread use an inherited descriptor as a file, but any thread use it as a socket. */
 export function openPipe(fd: number): Socket {
-  return new (process.getBuiltinModule("node:net").Socket)({ fd }).on("error", killSelf);
+  return new (builtIn("node:net").Socket)({ fd }).on("error", killSelf);
 }
 
 /** Ends a child and all that its tasks have started. Works from any thread, whatever the others are doing. */

@@ -1,23 +1,8 @@
 /** Starting a thread from a program's own entry. In a bundle, Spindle's modules have no URLs to be imported by. */
 import { IS_BUNDLED, ownUrl } from "../../home.ts";
 import { process } from "../process.ts";
+import { LAUNCH_KEY, type Role } from "./launch.ts";
 import { DEFER_TO_HOST } from "./thread_process.ts";
-
-const KEY = "@spindle/executor/launch";
-
-/** What is to run: a pool's thread, a child process's main thread, or its guard. */
-export type Role = "thread" | "child" | "guard";
-
-/** The module that imports an entry, as the entry's copy of Spindle sees it. */
-export interface Launch {
-  readonly role: Role;
-  readonly entry: string;
-  /** Gives it the role's program, to be called once the entry's top level has ended. */
-  offer(main: (data: never) => unknown): void;
-}
-
-/** Set in a thread that was started from an entry. */
-export const launch: Launch | undefined = Reflect.get(globalThis, Symbol.for(KEY));
 
 /** The module whose export `main` plays a role: Spindle's own, or one that gets it from the entry. */
 export function moduleFor(role: Role, entry: string | undefined): string {
@@ -34,7 +19,7 @@ export function moduleFor(role: Role, entry: string | undefined): string {
   // Node passes on only a plain error, and of a child's stderr only the end is kept, which a `data:` frame would fill.
   const source = `
     import process from "node:process";
-    const [key, role, entry, script] = ${JSON.stringify([KEY, role, entry, process.argv.slice(0, 2)])};
+    const [key, role, entry, script] = ${JSON.stringify([LAUNCH_KEY, role, entry, process.argv.slice(0, 2)])};
     let offered;
     const launch = globalThis[Symbol.for(key)] = { role, entry, offer: (main) => offered = main };
     export async function main(data) {

@@ -1,5 +1,5 @@
 /** A thread imports with the runtime alone, where the host may have had a dev server, a test runner or a bundler. */
-import { process } from "../process.ts";
+import { builtIn } from "../process.ts";
 
 const LEFT_OUT = "If a build has left this file out, keep Spindle out of the bundle, and ship the task module with " +
   `all that it imports. For Next.js, that is serverExternalPackages: ["@spindle/executor"] and ` +
@@ -15,8 +15,8 @@ export async function importAnyhow(url: string): Promise<void> {
     await import(url);
   } catch (error) {
     if (Object(error).code !== "ERR_UNKNOWN_FILE_EXTENSION") throw error;
-    const require = process.getBuiltinModule("node:module").createRequire(url);
-    const path = process.getBuiltinModule("node:url").fileURLToPath(url);
+    const require = builtIn("node:module").createRequire(url);
+    const path = builtIn("node:url").fileURLToPath(url);
     if (!Object.keys(require.extensions).some((extension) => path.endsWith(extension))) throw error;
     require(path);
   }

@@ -1,11 +1,11 @@
 /** Looking inside a thread with the runtime's inspector, which is loaded only then. */
 import type { Session } from "node:inspector";
-import { process } from "../process.ts";
+import { builtIn, IS_BROWSER } from "../process.ts";
 import { usersFrames } from "../stacks.ts";
 import { realTimer } from "../time/timers.ts";
 
 /** Only Node lets one thread inspect another. */
-export const CAN_READ_STACKS: boolean = !("Deno" in globalThis) && !("Bun" in globalThis);
+export const CAN_READ_STACKS: boolean = !("Deno" in globalThis) && !("Bun" in globalThis) && !IS_BROWSER;
 
 /** A thread in a native call does not answer. */
 const ANSWER_MILLIS = 200;
@@ -16,7 +16,7 @@ const READ_STACK = { method: "Runtime.evaluate", params: { expression: "new Erro
 type Evaluated = { readonly result?: { readonly value?: unknown } } | undefined;
 
 function newSession(): Session {
-  return new (process.getBuiltinModule("node:inspector").Session)();
+  return new (builtIn("node:inspector").Session)();
 }
 
 /** The frames that `ask` comes by, each after a line break. They are none if the inspector is not allowed. */

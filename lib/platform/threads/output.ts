@@ -1,5 +1,5 @@
-import { Buffer } from "node:buffer";
-import { process } from "../process.ts";
+import { Buffer } from "../bytes.ts";
+import { builtIn, process } from "../process.ts";
 import { realTimer } from "../time/timers.ts";
 
 let writeSync: ((descriptor: number, bytes: Uint8Array, offset: number) => number) | undefined;
@@ -13,7 +13,7 @@ let writing: Promise<void> = Promise.resolve();
  */
 export function writeOutputDirectly(): void {
   if ("Deno" in globalThis) return;
-  const tty = process.getBuiltinModule("node:tty");
+  const tty = builtIn("node:tty");
   for (const [stream, descriptor] of [[process.stdout, 1], [process.stderr, 2]] as const) {
     if (!stream.isTTY && tty.isatty(descriptor)) {
       // A thread's stream knows nothing of the terminal. Code that sees `isTTY` goes on to use its size and its cursor.
@@ -32,7 +32,7 @@ export function writeOutputDirectly(): void {
 
 /** Blocks until a file or a pipe has taken the bytes. False if it has no reader. */
 export function writeAll(descriptor: number, bytes: Uint8Array): boolean {
-  writeSync ??= process.getBuiltinModule("node:fs").writeSync;
+  writeSync ??= builtIn("node:fs").writeSync;
   for (let at = 0; at < bytes.length;) {
     try {
       at += writeSync(descriptor, bytes, at);
@@ -51,7 +51,7 @@ export function writeStderrLater(bytes: Uint8Array): Promise<void> {
   const write = async (part: Uint8Array): Promise<number> =>
     "Deno" in globalThis
       ? Deno.stderr.write(part)
-      : (await process.getBuiltinModule("node:util").promisify(process.getBuiltinModule("node:fs").write)(2, part))
+      : (await builtIn("node:util").promisify(builtIn("node:fs").write)(2, part))
         .bytesWritten;
   return writing = writing.then(async () => {
     for (let at = 0; at < bytes.length;) {

@@ -1,13 +1,10 @@
 /** Starting Deno's two kinds of Worker. */
-import {
-  SHARE_ENV,
-  Worker as NodeWorker,
-  workerData,
-  type WorkerOptions as NodeWorkerOptions,
-} from "node:worker_threads";
-import { process } from "../process.ts";
+import type { WorkerOptions as NodeWorkerOptions } from "node:worker_threads";
+import { builtIn, IS_BROWSER, process } from "../process.ts";
 import { isError } from "../realms.ts";
 import { CAN_READ_STACKS, stackOfWorker } from "./inspecting.ts";
+
+const threads = builtIn("node:worker_threads");
 
 /** What a thread must be started with. */
 export interface SpawnOptions {
@@ -66,18 +63,18 @@ function launcher(url: string, start: string): URL {
 
 /** True in a pool's thread or child process from its very start, when Node and Bun run the files that they preload. */
 export function isPoolThread(): boolean {
-  return OURS in Object(workerData) || (!("Deno" in globalThis) && OURS in process.env);
+  return OURS in Object(threads.workerData) || (!("Deno" in globalThis) && !IS_BROWSER && OURS in process.env);
 }
 
 /** Starts a `node:worker_threads` Worker. Only Node keeps to `heapLimit`, which is in megabytes. */
 export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOptions, heapLimit = Infinity): Spawned {
-  const worker = new NodeWorker(
+  const worker = new threads.Worker(
     launcher(url, START),
     {
       name,
       workerData: { [OURS]: data },
       transferList: transfer as unknown as NodeWorkerOptions["transferList"],
-      env: SHARE_ENV, // A copy would need permission to read the environment.
+      env: threads.SHARE_ENV, // A copy would need permission to read the environment.
       ...heapLimit < Infinity &&
         { resourceLimits: { maxOldGenerationSizeMb: heapLimit, maxYoungGenerationSizeMb: YOUNG_MEGABYTES } },
     },
@@ -85,7 +82,7 @@ export function spawnStoppable({ name, url, data, transfer, onError }: SpawnOpti
   // Of an error with its own way to be inspected, as Effect's have, Node passes on only that text.
   worker.on(
     "error",
-    (error) => onError(isError(error) ? error : new Error(process.getBuiltinModule("node:util").inspect(error))),
+    (error) => onError(isError(error) ? error : new Error(builtIn("node:util").inspect(error))),
   );
   worker.unref();
   // Node closes the ports of a thread that has run out of memory before it says so.
@@ -120,7 +117,7 @@ export function spawnWeb(
  * argument's position. So the position depends on whether we mention the flag only if it is in force.
  */
 function hasPermissionsFlag(): boolean {
-  const { fork } = process.getBuiltinModule("node:child_process");
+  const { fork } = builtIn("node:child_process");
   const complaintAbout = (argument: string): string | undefined => {
     try {
       fork("-", [argument, { toString: () => "\0" } as string], { execPath: "-", env: {} });

@@ -1,5 +1,5 @@
 /** What a thread must do for `terminate()` to reach it in the middle of synchronous code. */
-import * as threads from "node:worker_threads";
+import { builtIn } from "../process.ts";
 
 const CONSOLE_METHODS = ["log", "info", "debug", "warn", "error", "trace", "dir", "table"];
 
@@ -9,7 +9,7 @@ interface LockManager {
 
 /** Deno interrupts running code only in a thread that holds a Web Lock. The others need none. */
 export function holdWebLock(): Promise<void> {
-  const { locks } = threads as { locks?: LockManager };
+  const { locks } = builtIn("node:worker_threads") as { locks?: LockManager };
   return new Promise((held) => {
     if (locks === undefined || !("Deno" in globalThis)) return held();
     locks.request("@spindle/executor", { mode: "shared" }, () => {

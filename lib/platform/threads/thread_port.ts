@@ -1,4 +1,7 @@
-import { type MessagePort as NodeMessagePort, receiveMessageOnPort } from "node:worker_threads";
+import type { MessagePort as NodeMessagePort } from "node:worker_threads";
+import { builtIn } from "../process.ts";
+
+const { receiveMessageOnPort } = builtIn("node:worker_threads");
 
 /**
  * A port for a thread to hold until it ends, and the host's side of it. Its closing is the one true sign of that end:

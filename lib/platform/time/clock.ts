@@ -1,5 +1,7 @@
 /** Real time. Test libraries replace `performance.now`, and a wait that read the replacement would never end. */
-import { performance } from "node:perf_hooks";
+import { builtIn, IS_BROWSER } from "../process.ts";
+
+const { performance } = IS_BROWSER ? globalThis : builtIn("node:perf_hooks");
 
 /** How long work may go on before the event loop gets a turn. */
 export const TURN_MILLIS = 1;

@@ -1,5 +1,5 @@
 /** Timers in real time, which a test's Clock neither slows nor hurries. */
-import { clearImmediate, clearInterval, clearTimeout, setImmediate, setInterval, setTimeout } from "node:timers";
+import { clearImmediate, clearTimeout, setImmediate, setTimeout, type Timer } from "./runtime_timers.ts";
 
 /** Cancels a timer. */
 export type Cancel = () => void;
@@ -11,10 +11,10 @@ const GRACE_STEPS = 10;
 
 /** Calls back after any number of milliseconds. */
 export function realTimer(millis: number, callback: () => void, holdsProcess = true): Cancel {
-  let timer: ReturnType<typeof setTimeout>;
+  let timer: Timer;
   const arm = (left: number): void => {
     timer = left > LONGEST_TIMEOUT
-      ? setTimeout(arm, LONGEST_TIMEOUT, left - LONGEST_TIMEOUT)
+      ? setTimeout(() => arm(left - LONGEST_TIMEOUT), LONGEST_TIMEOUT)
       : setTimeout(callback, Math.max(0, Math.ceil(left)));
     if (!holdsProcess) timer.unref();
   };
@@ -49,16 +49,22 @@ export function graceTimer(millis: number, callback: () => void): Cancel {
 
 /** Keeps the process alive on request, which neither an unreferenced Worker nor a pending `Atomics.waitAsync` does. */
 export class ProcessHold {
-  #timer: ReturnType<typeof setInterval> | undefined;
+  #timer: Timer | undefined;
   #isHeld = false;
 
   set(isHeld: boolean): void {
     if (isHeld === this.#isHeld) return;
     this.#isHeld = isHeld;
-    (this.#timer ??= setInterval(() => {}, LONGEST_TIMEOUT))[isHeld ? "ref" : "unref"]();
+    (this.#timer ??= setTimeout(this.#renew, LONGEST_TIMEOUT))[isHeld ? "ref" : "unref"]();
   }
 
   close(): void {
-    clearInterval(this.#timer);
+    clearTimeout(this.#timer);
   }
+
+  readonly #renew = (): void => {
+    const isHeld = this.#isHeld;
+    [this.#timer, this.#isHeld] = [undefined, false];
+    this.set(isHeld);
+  };
 }

@@ -2,12 +2,13 @@
  * Sharing the event loop. Results, resumed fibers and new submissions can follow one another in
  * microtasks for good, and timers and I/O would then never run.
  */
-import { setImmediate } from "node:timers";
 import { now, TURN_MILLIS } from "./clock.ts";
+import { setImmediate } from "./runtime_timers.ts";
 
 const resolved = Promise.resolve();
-/** When work was first seen since the event loop last turned. While it is set, `endTurn` is on its way. */
+/** When work was first seen since the event loop is last known to have turned. */
 let workingSince: number | undefined;
+let isEndDue = false;
 let waiting: Array<() => void> = [];
 let served = 0;
 
@@ -18,10 +19,16 @@ export function soon(callback: () => void): void {
 
 /** True if timers and I/O are due for a turn. */
 export function turnIsOver(time: number = now()): boolean {
-  if (workingSince !== undefined) return time - workingSince > TURN_MILLIS;
-  workingSince = now();
-  setImmediate(endTurn);
-  return false;
+  if (workingSince !== undefined && time - workingSince <= TURN_MILLIS) return false;
+  const isOver = workingSince !== undefined;
+  awaitEnd();
+  return isOver;
+}
+
+/** For code that the event loop itself has called. It spares a short turn the immediate, which is slow in a browser. */
+export function beginTurn(): void {
+  const time = now();
+  if (!isEndDue) workingSince = time;
 }
 
 /** True while callbacks wait for `nextTurn`. Whatever went ahead of them could starve them. */
@@ -32,10 +39,17 @@ export function othersWait(): boolean {
 /** Calls back once the event loop has had a turn, after those that asked earlier. */
 export function nextTurn(callback: () => void): void {
   waiting.push(callback);
-  if (workingSince === undefined) turnIsOver();
+  awaitEnd();
+}
+
+function awaitEnd(): void {
+  workingSince ??= now();
+  if (!isEndDue) setImmediate(endTurn);
+  isEndDue = true;
 }
 
 function endTurn(): void {
+  isEndDue = false;
   workingSince = undefined;
   while (othersWait() && !turnIsOver()) waiting[served++]();
   if (served === 0) return;

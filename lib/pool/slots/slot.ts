@@ -179,7 +179,7 @@ export class Slot extends Holder<Job> {
 
   /** Takes the run back, unless the thread has taken it up. The job must then be dropped. */
   revoke(): boolean {
-    this.#isRevoked = !this.#job!.payload.isSpent && this.end.revoke();
+    this.#isRevoked = this.end.revoke(this.#job!.payload.isSpent);
     if (this.end.isSilent && !this.#alarms.has("silence")) {
       // A child that is only short of CPU should be spared, for as long as the job's limits allow.
       const { interruptGrace, cleanupGrace } = this.#settings,

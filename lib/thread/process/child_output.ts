@@ -1,8 +1,10 @@
 import type { Socket } from "node:net";
-import { stripVTControlCharacters } from "node:util";
+import { builtIn } from "../../platform/process.ts";
 import { writeStderrLater } from "../../platform/threads/output.ts";
 import { type Cancel, realTimer } from "../../platform/time/timers.ts";
 import { giveWay } from "../../platform/time/turns.ts";
+
+const { stripVTControlCharacters } = builtIn("node:util");
 
 /** How much of its end is kept, to say why the child died. */
 const KEPT_CHARACTERS = 2000;

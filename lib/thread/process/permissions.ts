@@ -1,10 +1,12 @@
 /** The permissions of a child Deno, which are never more than the host's. */
-import { fileURLToPath } from "node:url";
-import { isAbsolute, relative, resolve } from "node:path";
+import { builtIn } from "../../platform/process.ts";
 import { mainFolder } from "../../platform/process/child_command.ts";
 import { IS_BUNDLED, ownUrl } from "../../home.ts";
 import type { ThreadPermissions } from "../../platform/threads/spawn.ts";
 import type { Validator } from "../../validate.ts";
+
+const { isAbsolute, relative, resolve } = builtIn("node:path");
+const { fileURLToPath } = builtIn("node:url");
 
 /** Each permission, with the key under which Deno asks about one part of it. */
 const PARTS = {

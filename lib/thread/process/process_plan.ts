@@ -1,8 +1,6 @@
 /** The options of `ThreadFactory.process`. */
-import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { InvalidConfig } from "../../errors.ts";
-import { process } from "../../platform/process.ts";
+import { builtIn, process } from "../../platform/process.ts";
 import { childArguments, FIRST_FOLDER, isCompiled } from "../../platform/process/child_command.ts";
 import { importFlags } from "../../platform/process/deno_flags.ts";
 import { moduleFor } from "../../platform/threads/entry.ts";
@@ -10,6 +8,9 @@ import type { ThreadPermissions } from "../../platform/threads/spawn.ts";
 import { optionNames, Validator } from "../../validate.ts";
 import { checkEntry, LEAST_MEGABYTES, type ThreadOptions } from "../options.ts";
 import { holds, permissionFlags } from "./permissions.ts";
+
+const { resolve } = builtIn("node:path");
+const { fileURLToPath } = builtIn("node:url");
 
 /** The options of `ThreadFactory.process`. */
 export interface ProcessOptions extends ThreadOptions {
@@ -134,5 +135,5 @@ function nodeFlags(given: ReadonlyArray<string> | undefined): Array<string> {
 }
 
 function canEnter(folder: string): boolean {
-  return process.permission?.has("fs.read", folder) !== false && process.getBuiltinModule("node:fs").existsSync(folder);
+  return process.permission?.has("fs.read", folder) !== false && builtIn("node:fs").existsSync(folder);
 }

@@ -1,12 +1,12 @@
-import { Buffer } from "node:buffer";
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import { FrameReader, FrameWriter, letterIn, Pipe } from "../../channel/messages/frames.ts";
 import type { Carrier, Frame, FromGuard, ToGuard, ToMain } from "../../channel/messages/letters.ts";
+import { Buffer } from "../../platform/bytes.ts";
 import { fork } from "../../platform/effect/fibers.ts";
-import { process } from "../../platform/process.ts";
+import { builtIn, process } from "../../platform/process.ts";
 import { HOSTS_SIGNALS } from "../../platform/process/child_command.ts";
 import { killGroup } from "../../platform/process/pipes.ts";
 import { CAN_READ_STACKS } from "../../platform/threads/inspecting.ts";
@@ -116,7 +116,7 @@ class Child implements Carrier {
   /** Throws what `spawn` throws. */
   #spawn(): void {
     const { args, cwd } = this.#command;
-    const child = this.#child = process.getBuiltinModule("node:child_process").spawn(process.execPath, args, {
+    const child = this.#child = builtIn("node:child_process").spawn(process.execPath, args, {
       stdio: ["ignore", this.#listener ? "pipe" : "inherit", "pipe", "pipe", "pipe", "pipe"],
       env: { ...process.env, ...!("Deno" in globalThis) && { [OURS]: "1" }, ...this.#command.env },
       cwd,
@@ -129,7 +129,7 @@ class Child implements Carrier {
     const pipes = (child.pid === undefined ? [] : child.stdio) as unknown as Array<Socket | null | undefined>;
     // A child that could not be started has no pipes, and its error is on the way.
     const [stdout, stderr, reports, requests, guard] = [1, 2, Pipe.Reports, Pipe.Requests, Pipe.Guard].map((fd) =>
-      (pipes[fd] ?? new (process.getBuiltinModule("node:net").Socket)()).on("error", () => {})
+      (pipes[fd] ?? new (builtIn("node:net").Socket)()).on("error", () => {})
     );
     this.#sockets = { stdout, stderr, reports, requests, guard };
     for (const socket of Object.values(this.#sockets)) socket.unref();
@@ -140,7 +140,7 @@ class Child implements Carrier {
     reports.on("data", (chunk: Uint8Array) => {
       this.#wasHeard = true;
       this.#unheard = undefined;
-      this.#output.afterWriting(() => reportFrames.read(chunk, (frame) => this.#recipient.receive(frame)));
+      this.#output.afterWriting(() => (now(), reportFrames.read(chunk, (frame) => this.#recipient.receive(frame))));
     });
     guard.on("data", (chunk: Uint8Array) => guardFrames.read(chunk, (frame) => this.#hear(frame)));
     requests.resume();

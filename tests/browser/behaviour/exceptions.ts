@@ -1,0 +1,77 @@
+/** The behavioural tests. Those of processes, entries and reloading are about what a browser lacks. */
+export const FILES =
+  `actor affinity bulk callback classes concurrency context crash cron hooks insight interruption keep_alive layer limits loop
+  monitoring moved_stream pause pool promise_face promises queue reentry rejection scheduler scheduler_pools setup share stream
+  stuck_thread subtask unseen values`.split(/\s+/);
+
+export const EVERYWHERE = [
+  // For time: these repeat a test on a queue with no window. Each test's first task is handed off in any case.
+  "hand-off)",
+  // A browser has neither kind of thread.
+  "(web",
+  "(processes",
+  // These start threads with a `spawn` of their own. `pages/page.js` has Workers that fail to start.
+  "when no thread can start, they fail",
+  "while starts fail, a new value goes to a thread that works",
+  "a thread that never becomes ready",
+  "while a thread never becomes ready",
+  "a thread that dies while starting",
+  "failing starts back off",
+  "when no more threads start",
+  "when no other thread can be started",
+  "threads that cannot be stopped are abandoned",
+  // These write files, to make a module misbehave or to copy Spindle.
+  "a module that fails to load fails its tasks alone",
+  "no task is lost while a module awaits at top level",
+  "a module that never loads",
+  "a module that failed to load gets a fresh try",
+  "a deadline covers starting, loading, hooks and policies",
+  "timeout counts running time alone",
+  "a task from a second copy of Spindle",
+  // A page's main thread may not block.
+  "so is that of a run whose fiber is interrupted before it has gone on",
+  "an interrupted submit cancels its task",
+  "an interrupted execute cancels its task",
+  // A browser has no async context, and no inspector.
+  "AsyncLocalStorage",
+  "a callback runs in its submitter's async context",
+  "a slow task is reported once, and under Node with its stack",
+  "a profile has a timeline, and leaves out a thread that does not answer (threads)",
+  "a profile takes in new threads",
+  // A Worker cannot read the host's answers within a loop.
+  "a slow host holds a loop back",
+  // A Worker cannot reach the window.
+  "while the host is blocked",
+  "discardOldest never drops the most urgent, though a thread claims the least just then",
+  "tasks with a share or a shared buffer stay in the window",
+  "a thread that claims a task gets the shared inputs that it lacks",
+  // These are about Deno's errors and stops.
+  "Deno's own errors keep their class",
+  "a loop around a call that throws is stopped",
+  "so is one around a node: module's",
+  // What a task moves is sent along with it, and cannot be sent to another thread.
+  "a task moves from a blocked thread to another, with all that it moves",
+  // It gives `ThreadFactory.web` a wrong option.
+  "an option that is unknown or misplaced is refused",
+  // A task counts as begun once it has been sent.
+  "shutdownNow amid a full window loses no task and starts none afterwards",
+  "a thread that crashes while idle fails no task",
+  "a task that never began goes to the replacement",
+  // These look for a file's name in a stack.
+  "what a handler throws always arrives as thrown",
+  "a crash fails that task alone, with the original error",
+  // The Worker of these tests has not been told to use a browser's kind of thread.
+  "a task can open a pool of its own",
+];
+
+export const WITHOUT_ISOLATION = [
+  // These use their latches hundreds of times or more, and here each use is a request to the server.
+  "a cancellation that races with the task's end spares the next task",
+  "a thread holds more tasks than a page of slots has",
+  "map fills every slot",
+  // A task that a thread has been sent cannot be taken back while that computes.
+  "no task waits behind a thread that has begun to compute",
+  "a task that only a computing thread could take is still queued",
+  "a thread that was only busy with another task goes back to work",
+  "a task whose beforeExecute has run leaves a thread that computes for long",
+];
