@@ -22,7 +22,7 @@ import * as guard from "./runner/guard.ts";
 import * as thread from "./runner/main.ts";
 import type { ImportEffects } from "./runner/runner.ts";
 
-if (launch?.role === "guard") {
+if (!IS_BROWSER && launch?.role === "guard") {
   launch.offer(guard.main);
   throw launch; // It runs no task, so this spares it the rest of the entry.
 }
@@ -42,6 +42,7 @@ export function serveTasks(...sets: ReadonlyArray<object>): void {
   serve(sets, (rule) => {
     throw new TypeError(`Cannot serve tasks as the arguments of 'serveTasks' must ${rule}`);
   });
+  if (IS_BROWSER) return;
   if (launch.role === "child") launch.offer(() => child.main(importEffects));
   else launch.offer((start) => thread.main(start, importEffects));
 }

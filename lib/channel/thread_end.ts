@@ -2,16 +2,13 @@ import { encodeOwn, nothing } from "../codec/encode.ts";
 import { attachmentsOf, type Payload } from "../codec/payload.ts";
 import type { Address } from "../definition.ts";
 import { now } from "../platform/time/clock.ts";
-import { receive } from "../platform/threads/thread_port.ts";
 import { Inbox } from "./inbox.ts";
-import { ThreadMailbox } from "./memory/mailbox.ts";
-import { ReportWriter } from "./memory/reports.ts";
+import type { ThreadMailbox } from "./memory/mailbox.ts";
 import { RequestCopy } from "./memory/request.ts";
 import { newPage, SLOTS_PER_PAGE, ThreadSlotWords } from "./memory/slot_words.ts";
-import { ThreadWindow } from "./memory/window.ts";
+import type { ThreadWindow } from "./memory/window.ts";
 import {
   Claim,
-  type Connection,
   DEPTH_SHIFT,
   Kind,
   type Message,
@@ -50,16 +47,6 @@ export class ThreadEnd {
   #slotsInUse = 0;
   /** A thread has one parked slot at most, since its mailbox holds one request. */
   #hasParked = false;
-
-  /** The end of a channel in shared memory. */
-  static of({ mailbox, reports, window, port }: Connection): ThreadEnd {
-    return new ThreadEnd({
-      mailbox: new ThreadMailbox(mailbox),
-      reports: new ReportWriter(reports, port),
-      window: window && new ThreadWindow(window),
-      receive: () => receive(port),
-    });
-  }
 
   constructor({ mailbox, reports, window, receive, share }: EndParts) {
     this.share = share ?? ((memory) => this.note(memory));

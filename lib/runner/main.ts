@@ -1,6 +1,6 @@
 /** The program that each thread runs. Importing it does nothing; a thread calls {@linkcode main}. */
+import { memoryEnd } from "../channel/memory/memory_end.ts";
 import type { Connection, Signal, ThreadSettings } from "../channel/protocol.ts";
-import { ThreadEnd } from "../channel/thread_end.ts";
 import { watchUses } from "../codec/built_in.ts";
 import { Payload } from "../codec/payload.ts";
 import { countIdsFrom } from "../codec/shared_input.ts";
@@ -27,7 +27,7 @@ export async function main(start: ThreadStart, importEffects?: ImportEffects): P
   // A thread that obeyed an order to leave while it waited for the lock would never give its descriptors back.
   await holdWebLock();
   const { connection, signals } = start;
-  const thread = prepareThread(start, { end: ThreadEnd.of(connection), giveUp: () => signals.close() }, importEffects);
+  const thread = prepareThread(start, { end: memoryEnd(connection), giveUp: () => signals.close() }, importEffects);
   // The listener also keeps this thread alive, which a pending `Atomics.waitAsync` does not.
   listen<Signal>(signals, (signal) => thread.hear(signal));
   thread.start();

@@ -5,6 +5,7 @@ import type { ThreadEnd } from "../channel/thread_end.ts";
 import { nothing } from "../codec/encode.ts";
 import { Payload } from "../codec/payload.ts";
 import { inCleanContext } from "../platform/effect/async_context.ts";
+import { IS_BROWSER } from "../platform/process.ts";
 import { now } from "../platform/time/clock.ts";
 import { giveWay } from "../platform/time/turns.ts";
 import { fault, summary } from "./outcome.ts";
@@ -183,7 +184,7 @@ export class ThreadMain implements SlotHome {
         this.end.say(0, Kind.Leaving);
         return void Promise.all([this.runner.close(), this.#profiles?.stop()]).finally(() => this.#exit());
       case "startProfile":
-        return (this.#profiles ??= new Profiles(this)).start(signal.id);
+        return IS_BROWSER ? undefined : (this.#profiles ??= new Profiles(this)).start(signal.id);
       case "stopProfile":
         return void this.#profiles?.stop(signal.id);
       case "readInbox":

@@ -58,7 +58,6 @@ export const inlineModule: OnDemand<typeof import("./inline_thread.ts")> = new O
   import("./inline_thread.ts")
 );
 const browserModule = new OnDemand(() => import("./browser/browser_thread.ts"));
-const processModule = new OnDemand(() => import("./process/process_thread.ts"));
 
 /** For a kind whose code is imported before its first thread starts. If that fails, so does the start. */
 function onDemand<T>(
@@ -77,7 +76,7 @@ function onDemand<T>(
 }
 
 function processes(options: ProcessOptions | undefined): Factory {
-  refuseInBrowser();
+  const processModule = new OnDemand(() => import("./process/process_thread.ts"));
   const command = planOf(options), starter = onDemand(processModule, (it, spec) => it.startProcess(command(), spec));
   return { "~kind": { isParallel: true, isElsewhere: true, sendsAhead: true, ...starter } satisfies ThreadKind };
 }
@@ -129,9 +128,12 @@ function stoppable(options?: ThreadOptions & { readonly memoryLimit?: number }):
   return Layer.unwrap(Effect.map(validated(() => checkHeapLimit(given)), limited));
 }
 
+function lacking(): Layer.Layer<never> {
+  return Layer.sync(reference, refuseInBrowser);
+}
+
 function workers(options: ThreadOptions | undefined, names: ReadonlyArray<string>, spawn: Spawn): Layer.Layer<never> {
   return Layer.sync(reference, () => {
-    refuseInBrowser();
     check.options(options, names);
     return { "~kind": workerThreads(spawn, checkEntry(check, options?.entry)) };
   });
@@ -151,9 +153,11 @@ function workers(options: ThreadOptions | undefined, names: ReadonlyArray<string
 export const ThreadFactory: Context.Reference<ThreadFactory> & ThreadFactories = Object.assign(
   reference,
   {
-    stoppable: stoppable as ThreadFactories["stoppable"],
-    web: (options) => workers(options, ["entry", "permissions"], (spec) => spawnWeb(spec, options?.permissions)),
-    process: (options) => Layer.effect(reference, validated(() => processes(options))),
+    ...IS_BROWSER ? { stoppable: lacking, web: lacking, process: lacking } : {
+      stoppable: stoppable as ThreadFactories["stoppable"],
+      web: (options) => workers(options, ["entry", "permissions"], (spec) => spawnWeb(spec, options?.permissions)),
+      process: (options) => Layer.effect(reference, validated(() => processes(options))),
+    },
     browser: (options) => Layer.effect(reference, validated(() => browser(options))),
     inline: (options) => Layer.sync(reference, () => inline(options)),
   } satisfies ThreadFactories,

@@ -18,8 +18,7 @@ export const BROWSER_RECIPE =
   `ThreadFactory.browser({ worker: () => new Worker(new URL("./thread.ts", import.meta.url), { type: "module" }) })`;
 
 /** For the kinds of thread that a browser lacks. Throws `InvalidConfig`. */
-export function refuseInBrowser(): void {
-  if (!IS_BROWSER) return;
+export function refuseInBrowser(): never {
   const message = `Cannot create pool as in a browser its 'factory' must be ${BROWSER_RECIPE}. ` +
     `The file thread.ts must call serveTasks(tasks), from "@spindle/executor/thread"`;
   throw new InvalidConfig({ message });
@@ -28,10 +27,9 @@ export function refuseInBrowser(): void {
 /** The kind of thread that a factory stands for, which the rest of the library asks what it can do. Throws `InvalidConfig`. */
 export function kindOf(factory: Factory): ThreadKind {
   if (factory["~kind"] !== undefined) return factory["~kind"] as ThreadKind;
-  refuseInBrowser();
-  return workerThreads(factory.spawn ?? spawnStoppable);
+  return IS_BROWSER ? refuseInBrowser() : workerThreads(factory.spawn ?? spawnStoppable);
 }
 
 export const reference: Context.Reference<Factory> = Context.Reference<Factory>("@spindle/executor/ThreadFactory", {
-  defaultValue: () => ({ spawn: spawnStoppable }),
+  defaultValue: () => IS_BROWSER ? {} : { spawn: spawnStoppable },
 });

@@ -8,6 +8,8 @@ export const ISOLATED = { "cross-origin-opener-policy": "same-origin", "cross-or
 
 const TYPES: Record<string, string> = { html: "text/html", js: "text/javascript", css: "text/css" };
 
+const CACHED = { "cache-control": "max-age=3600" };
+
 /** Neither browser may look up any host. */
 const CHROMIUM = `--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
   --disable-component-update --disable-sync --js-flags=--expose-gc`.split(/\s+/)
@@ -45,7 +47,8 @@ export async function visit(browser: Browser, folder: string, page: string, opti
     if (pathname === "/log") log(await request.text());
     if (request.method === "POST") return new Response();
     return Deno.readFile(join(folder, pathname)).then(
-      (bytes) => new Response(bytes, { headers: { "content-type": TYPES[pathname.split(".").at(-1)!] ?? "" } }),
+      (bytes) =>
+        new Response(bytes, { headers: { "content-type": TYPES[pathname.split(".").at(-1)!] ?? "", ...CACHED } }),
       () => new Response(null, { status: 404 }),
     );
   };

@@ -1,6 +1,6 @@
 // A simulated Worker. It runs the library's own thread, on an event loop of the simulator's.
+import { memoryEnd } from "../../lib/channel/memory/memory_end.ts";
 import { Spinner } from "../../lib/channel/spinner.ts";
-import { ThreadEnd } from "../../lib/channel/thread_end.ts";
 import { Payload, type PortPayload } from "../../lib/codec/payload.ts";
 import type { SpawnOptions } from "../../lib/platform/threads/spawn.ts";
 import { EffectRunner } from "../../lib/runner/effect_runner.ts";
@@ -75,7 +75,7 @@ export class SimulatedThread {
 
   #serve() {
     const { threadData, connection, signals } = this.#start;
-    const runner = makeRunner(threadData, this.#troubles), end = ThreadEnd.of(connection);
+    const runner = makeRunner(threadData, this.#troubles), end = memoryEnd(connection);
     this.#main = new ThreadMain(this.#start, { end, runner, exit: () => this.die(), giveUp: () => signals.close() });
     signals.onmessage = ({ data }) => this.#main!.hear(data);
     this.#main.start();

@@ -1,5 +1,5 @@
 /** A thread imports with the runtime alone, where the host may have had a dev server, a test runner or a bundler. */
-import { builtIn } from "../process.ts";
+import { builtIn, IS_BROWSER } from "../process.ts";
 
 const LEFT_OUT = "If a build has left this file out, keep Spindle out of the bundle, and ship the task module with " +
   `all that it imports. For Next.js, that is serverExternalPackages: ["@spindle/executor"] and ` +
@@ -24,6 +24,7 @@ export async function importAnyhow(url: string): Promise<void> {
 
 /** What to do about an error from importing `url`, as sentences to follow its message. It may be empty. */
 export function remedyFor(error: unknown, url: string): string {
+  if (IS_BROWSER) return "";
   const { code, url: missing } = Object(error);
   if ("Deno" in globalThis || !OF_LOADING.test(code)) return "";
   return `. ${code === "ERR_MODULE_NOT_FOUND" && missing === url ? LEFT_OUT : NEEDS_LOADER}`;

@@ -5,8 +5,12 @@ export const FILES =
   stuck_thread subtask unseen values`.split(/\s+/);
 
 export const EVERYWHERE = [
-  // For time: these repeat a test on a queue with no window. Each test's first task is handed off in any case.
+  // For time: those on a queue with no window, and those that start or stop many threads.
   "hand-off)",
+  "cancelling a call stops no thread, and a time limit does",
+  "order holds while",
+  "streams nest, and their consumers",
+  "order holds across recycled",
   // A browser has neither kind of thread.
   "(web",
   "(processes",
@@ -65,6 +69,10 @@ export const EVERYWHERE = [
 ];
 
 export const WITHOUT_ISOLATION = [
+  // These need shared memory, or a task that sees its interruption within a loop.
+  "at a deadline, no task that ran is told that it was queued",
+  "a future stays whole when a waiter's own call overtakes the news of it",
+  "running shows an endless loop that was claimed from the window",
   // These use their latches hundreds of times or more, and here each use is a request to the server.
   "a cancellation that races with the task's end spares the next task",
   "a thread holds more tasks than a page of slots has",
