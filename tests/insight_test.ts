@@ -82,11 +82,11 @@ onDeno("percentiles are within 6%, or a microsecond", () => {
 });
 
 testThreads("a slow task is reported once, and under Node with its stack", function* ({ makePool, board, logs }) {
-  const pool = yield* makePool({ name: "p", slowTask: 300, interruptGrace: 100 });
+  const pool = yield* makePool({ name: "p", coreSize: 2, slowTask: 300, interruptGrace: 100 });
   const isStuck = (event) => event._tag === "SlowTask" && event.name === "backtrack";
   const events = yield* start(Stream.runCollect(Stream.filter(pool.events, isStuck)));
   const stuck = yield* pool.submit(observed.backtrack(0));
-  yield* wait(board.entered(0));
+  yield* Effect.andThen(pool.prestartAllCoreThreads, wait(board.entered(0)));
   yield* until(Effect.sync(() => logsWith(logs, '"backtrack" has run for')), (lines) => lines.length > 0);
   yield* Effect.all([Effect.sleep(400), stuck.cancel(), stuck.stopped!(), pool.shutdown]);
   assertEquals((yield* Fiber.join(events)).map(({ thread }) => thread), ["p-thread-1"]);

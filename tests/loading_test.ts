@@ -8,7 +8,10 @@ function loadedBy(entry: string): Array<string> {
   const found = new Set([entry]), statement = /^(?:import|export)(?! type\b)(?: [^;]*? from)? "([^"]+)";/gm;
   for (const file of found) {
     if (!file.endsWith(".ts")) continue;
-    for (const [, path] of Deno.readTextFileSync(pathOf(file)).matchAll(statement)) {
+    const text = Deno.readTextFileSync(pathOf(file));
+    for (
+      const [, path] of [...text.matchAll(statement), ...text.matchAll(/^(?:export )?const .*\bbuiltIn\("(.*?)"\)/gm)]
+    ) {
       found.add(path.startsWith(".") ? join(dirname(file), path) : path);
     }
   }
@@ -25,7 +28,7 @@ const OF_THREADS =
   "channel channel/memory channel/subtasks codec platform platform/effect platform/threads platform/time";
 
 const ENTRIES = {
-  "lib/task.ts": { effect: "", node: "", folders: "task" },
+  "lib/task.ts": { effect: "", node: "", folders: "platform task" },
   "lib/runner/main.ts": { effect: "", node: IN_EVERY_THREAD, folders: `${OF_THREADS} runner` },
   "lib/thread.ts": {
     effect: "",
@@ -38,7 +41,7 @@ const ENTRIES = {
   },
   "lib/promises.ts": {
     effect: `${CORE} Pipeable`,
-    node: `${IN_EVERY_THREAD} os path url`,
+    node: `${IN_EVERY_THREAD} path url`,
     folders:
       `${OF_THREADS} calls calls/actors calls/callbacks calls/insight calls/loops calls/map calls/stream lifecycle pool pool/affinity pool/context pool/share pool/slots
       pool/subtasks platform/process promises queue runner task thread thread/process`,

@@ -111,6 +111,7 @@ Deno.test("the scheduler knows a pool only by its service, and bullmq/ the libra
 
 const CONFINED: Array<[what: string, pattern: RegExp, places: Array<string>]> = [
   ["Atomics", /Atomics\./, ["lib/channel/", "lib/platform/threads/output.ts"]],
+  ["imports that a bundler for browsers refuses", /^import (?!type)[^;]*"node:/m, ["bullmq/"]],
   ["Effect's private ids", /~effect/, ["lib/platform/"]],
   ["the clock that tests replace", /performance\.now/, ["bullmq/", "lib/platform/time/clock.ts"]],
   ["the class of a queue or a thread", /instanceof (Fifo|PriorityQueue|\w*Thread\b(?!Crashed))/, []],

@@ -22,15 +22,19 @@ const SLICE_TASKS = 1024, SLICE_BYTES = 1024 * 1024;
 /** Jobs that a fiber waits for together: until all have settled, or one `decides`, which is asked of every exit. */
 export class Batch implements Owner {
   readonly #pool: Executor;
-  readonly #decides: (exit: TaskExit) => boolean;
+  readonly #decides: ((exit: TaskExit) => boolean) | undefined;
   readonly #jobs: Array<Job> = [];
   readonly #wakeup = new Wakeup();
   #settled = 0;
   #decisive: TaskExit | undefined;
 
-  constructor(pool: Executor, decides: (exit: TaskExit) => boolean) {
+  constructor(pool: Executor, decides?: (exit: TaskExit) => boolean) {
     this.#pool = pool;
     this.#decides = decides;
+  }
+
+  get cancelsTogether(): boolean {
+    return this.#decides === undefined;
   }
 
   get exits(): Array<TaskExit> {
@@ -43,7 +47,7 @@ export class Batch implements Owner {
   }
 
   settled({ exit }: Job): void {
-    if (this.#decides(exit!)) this.#decisive ??= exit;
+    if (this.#decides?.(exit!)) this.#decisive ??= exit;
     if (++this.#settled === this.#jobs.length || this.#decisive === exit) this.#wakeup.signal();
   }
 
@@ -94,7 +98,7 @@ export function invokeAll(
   options?: SubmitOptions,
 ): Effect.Effect<Array<TaskExit>> {
   return Effect.suspend(() => {
-    const batch = new Batch(pool, () => false);
+    const batch = new Batch(pool);
     return Effect.map(batch.run(batch.submit(tasks, options)), () => batch.exits);
   });
 }

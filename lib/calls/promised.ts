@@ -72,7 +72,7 @@ class WaitingPromise implements Owner {
     this.#resolve = resolve;
   }
 
-  get neverCancels(): boolean {
+  get cancelsTogether(): boolean {
     return true;
   }
 

@@ -7,6 +7,9 @@
  *
  * BullMQ jobs are stored in this format. Never renumber a tag or change its meaning: add a new one.
  */
+import { IS_BROWSER } from "../platform/process.ts";
+
+/** The first byte of each value. */
 export const Tag = {
   Undefined: 0,
   Null: 1,
@@ -101,8 +104,11 @@ export const YIELDABLE = "Effect.Yieldable";
 /** How deep a value may nest. An error counts as four levels, as it takes that much more of the stack. */
 export const MAX_DEPTH = 100_000, ERROR_DEPTH = 4;
 
-/** Both directions recurse, but no further than this. Below it, they go on `Later`, from the top of the stack. */
-export const MAX_RECURSION = 1000;
+/**
+ * Both directions recurse, but no further than this. Below it, they go on `Later`, from the top of the stack. A browser's
+ * Worker has a small stack.
+ */
+export const MAX_RECURSION: number = IS_BROWSER ? 200 : 1000;
 
 /** The hidden field that lists the methods of an error whose class the reader does not have. */
 export const METHODS = "@spindle/methods";

@@ -66,8 +66,8 @@ export interface Owner {
   readonly awaitsStop?: boolean;
   /** True while the job's handler waits for this owner, and so does not run. */
   readonly isPaused?: boolean;
-  /** True if only the job's options and a shutdown can end it early. */
-  readonly neverCancels?: boolean;
+  /** True if it cancels a job only along with all the others of its call, and never for another's success. */
+  readonly cancelsTogether?: boolean;
   /** True if the job may fail with what its handler threw, since a `TaskThrew` would only be taken off again. */
   readonly unwraps?: boolean;
   /** During the decision: a result that is not small has come, of this many encoded bytes. */
@@ -179,11 +179,12 @@ export class Job implements QueuedTask {
     return this.submission.flags;
   }
 
-  /** As for a `Mirrored`. A bulk call cancels all of its jobs or none, and so does a signal. */
+  /** As for a `Mirrored`. A time limit ends one job alone, and a signal all that have it. */
   get fate(): unknown {
     const { call, flags, options } = this.submission;
-    if (flags & Flag.Timed || Math.min(options.deadline, options.queueTimeout) < Infinity) return undefined;
-    return call === "bulk" ? this.submission : this.owner.neverCancels ? options.signal ?? NOBODY : undefined;
+    if (!this.owner.cancelsTogether || flags & Flag.Timed) return undefined;
+    if (Math.min(options.deadline, options.queueTimeout) < Infinity) return undefined;
+    return call === "bulk" ? this.submission : options.signal ?? NOBODY;
   }
 
   get wasSubmitted(): boolean {

@@ -58,6 +58,7 @@ export class BrowserWorker {
   #isHolding = false;
   /** It runs ahead of the clock by a millisecond for each parcel of chatter. */
   #chatterTime = 0;
+  #isCutShort = false;
   #lastSoughtAt = -Infinity;
 
   constructor(scope: WorkerScope, makeRunner: (start: ThreadSettings) => Runner) {
@@ -109,6 +110,8 @@ export class BrowserWorker {
       exit: () => this.#exit(),
       // What a task has left behind could block the thread in that turn.
       giveWay: () => (this.#parcels.send(), giveWay()),
+      // The host can interrupt only the run that it knows of.
+      onListen: this.#parcels.send,
       awaitThieves: isShared ? undefined : () => this.#awaitThieves(),
     });
     this.#thread.start();
@@ -119,7 +122,10 @@ export class BrowserWorker {
     parcels.frame(frame);
     recycle(frame.payload);
     if (kind === Kind.Forked) this.#lastSoughtAt = recently();
-    if (endsRun(kind) && hasClaimed(frame.second as Next) && this.#end.claimMayWait) return this.#hold();
+    // A failure may have the host cancel other tasks. After an early outcome, it waits for that run's end.
+    const isRoutine = kind === Kind.Value && !this.#isCutShort;
+    if (kind >= Kind.Early || kind === Kind.TooDeep || endsRun(kind)) this.#isCutShort = !endsRun(kind);
+    if (isRoutine && hasClaimed(frame.second as Next) && this.#end.claimMayWait) return this.#hold();
     if (!CHATTER.has(kind)) return parcels.send();
     const time = recently();
     if (this.#chatterTime > time + BURST) return parcels.sendSoon();
@@ -150,7 +156,7 @@ export class BrowserWorker {
   }
 
   #exit(error?: unknown): void {
-    this.#parcels.letter({ state: "ended", message: error === undefined ? undefined : summary(error) });
+    this.#parcels.letter(error === undefined ? { state: "ended" } : { failure: summary(error) });
     this.#parcels.send();
     this.#close();
   }

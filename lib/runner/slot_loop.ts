@@ -30,6 +30,7 @@ export interface SlotHome {
   offerRoom(): void;
   /** For a condemned thread that has nothing left to do. */
   readonly giveUp: (() => void) | undefined;
+  readonly onListen: (() => void) | undefined;
   /** Settles once the event loop has had a turn. */
   giveWay(): Promise<unknown>;
 }
@@ -90,6 +91,7 @@ export class SlotLoop implements RunChannel {
 
   listen(): void {
     this.#slot.words.listen();
+    this.#thread.onListen?.();
   }
 
   family(run: Run): Family {

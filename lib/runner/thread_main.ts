@@ -33,6 +33,8 @@ export interface ThreadParts {
   readonly giveWay?: () => Promise<unknown>;
   /** For a thread that nothing can be stolen from while it computes: settles once no other has come for a while. */
   readonly awaitThieves?: () => Promise<unknown>;
+  /** Is called when a handler shows that it can learn of an interruption. */
+  readonly onListen?: () => void;
   /** Is asked between tasks. Once it is true, the thread takes no more, and the pool replaces it. */
   readonly isSpent?: () => boolean;
 }
@@ -44,6 +46,7 @@ export class ThreadMain implements SlotHome {
   readonly runner: ThreadParts["runner"];
   readonly giveUp: ThreadParts["giveUp"];
   readonly giveWay: () => Promise<unknown>;
+  readonly onListen: ThreadParts["onListen"];
   readonly #mailbox: ThreadMailbox;
   readonly #exitThread: () => void;
   readonly #isSpent: ThreadParts["isSpent"];
@@ -67,6 +70,7 @@ export class ThreadMain implements SlotHome {
     this.runner = parts.runner;
     this.giveUp = parts.giveUp;
     this.giveWay = parts.giveWay ?? giveWay;
+    this.onListen = parts.onListen;
     this.#mailbox = parts.end.mailbox;
     this.#exitThread = parts.exit;
     this.#isSpent = parts.isSpent;

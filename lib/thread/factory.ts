@@ -129,7 +129,7 @@ function stoppable(options?: ThreadOptions & { readonly memoryLimit?: number }):
 }
 
 function lacking(): Layer.Layer<never> {
-  return Layer.sync(reference, refuseInBrowser);
+  return Layer.effect(reference, validated(refuseInBrowser)) as Layer.Layer<never>;
 }
 
 function workers(options: ThreadOptions | undefined, names: ReadonlyArray<string>, spawn: Spawn): Layer.Layer<never> {

@@ -96,8 +96,9 @@ export class MessageThread extends Thread implements SendsAhead {
     // A deaf thread would go on after a long task, before it heard the recall.
     const until = isDeaf ? Date.now() + RECALL_MILLIS : Infinity;
     const fill = (): void => {
-      for (let request, fate = first.fate; (request = claim(ahead.hasRoomFor)) !== undefined; fate = request.fate) {
-        const isJoined = joins === true && fate !== undefined && fate === request.fate;
+      for (let request, last = first; (request = claim(ahead.hasRoomFor)) !== undefined; last = request) {
+        const fate = joins && request.definition === last.definition ? request.fate : undefined;
+        const isJoined = fate !== undefined && fate === last.fate;
         this.#pack(isJoined ? JOINED : SENT_AHEAD, request, ahead.add(request, isJoined), until);
       }
     };
@@ -115,6 +116,7 @@ export class MessageThread extends Thread implements SendsAhead {
 
   /** A thread that has said that it crashed has sent all of its reports. */
   mayHaveBegun(request: Mirrored): boolean {
+    if (this.#carrier.hasLostReports) return true;
     return this.death === this.ended && this.#ahead.isWithinReach(request);
   }
 

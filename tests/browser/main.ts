@@ -57,7 +57,7 @@ for (const [title, [ofPage, ofWorker]] of Object.entries(RECIPES)) {
   });
 }
 
-const PAGE_TESTS = 19;
+const PAGE_TESTS = 20;
 
 async function tryPages(browser: Browser, headers: object) {
   const result = await visit(browser, dist, "index.html", { headers: { ...POLICY, ...headers }, seconds: 240 });

@@ -83,6 +83,10 @@ class Item<In, T extends MapTask> implements Owner, PendingItem {
     this.input = input;
   }
 
+  get cancelsTogether(): boolean {
+    return true;
+  }
+
   settled(): void {
     this.exit = this.task.exit;
     this.mapper.settled(this);

@@ -69,6 +69,8 @@ export interface Carrier {
   readonly joins?: boolean;
   /** True if what a payload moves is given up as it is sent. */
   readonly moves?: boolean;
+  /** True once the thread has been ended because a message could not be delivered. */
+  readonly hasLostReports?: boolean;
   /** These are as for a `Thread`. */
   readonly stack?: () => Promise<string>;
   readonly isServing?: boolean;

@@ -17,7 +17,8 @@ export type ToWorker = ToMain | { readonly order: ToGuard } | { readonly start: 
 
 /** The letters from a Worker. */
 export type FromWorker =
-  | { readonly state: "listening" | "ended"; readonly message?: string }
+  | { readonly state: "listening" | "ended" }
+  | { readonly failure: string }
   | { readonly news: FromGuard }
   | { readonly memory: ForGuard };
 

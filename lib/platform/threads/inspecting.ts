@@ -35,7 +35,8 @@ export function stackOfWorker(threadId: number): Promise<string> {
   return framesBy((session, answer) => {
     session.connect();
     session.on("NodeWorker.attachedToWorker", ({ params: { sessionId, workerInfo } }) => {
-      if (workerInfo.workerId !== String(threadId)) return;
+      // Its `workerId` is only this session's count.
+      if (!workerInfo.title.startsWith(`[worker ${threadId}]`)) return;
       session.post("NodeWorker.sendMessageToWorker", { sessionId, message: JSON.stringify({ id: 1, ...READ_STACK }) });
     });
     session.on("NodeWorker.receivedMessageFromWorker", ({ params }) => answer(JSON.parse(params.message).result));

@@ -41,6 +41,7 @@ class WorkerPost implements Carrier {
   readonly #guard: Guard | undefined;
   /** A message is lost if it comes while the entry's imports await. So these wait until the Worker says that it listens. */
   #early: Array<Parameters<Post["postMessage"]>> | undefined = [];
+  #hasLostReports = false;
 
   constructor(worker: BrowserWorker, spec: ThreadSpec, recipient: Recipient, isShared: boolean) {
     this.isDeaf = !isShared;
@@ -61,6 +62,10 @@ class WorkerPost implements Carrier {
       this.#end(event.message || NOT_LOADED);
     });
     this.#parcels.letter({ start: settingsFor(spec), isShared });
+  }
+
+  get hasLostReports(): boolean {
+    return this.#hasLostReports;
   }
 
   get isServing(): boolean {
@@ -104,7 +109,8 @@ class WorkerPost implements Carrier {
   readonly #onLetter = (letter: FromWorker): void => {
     if ("news" in letter) this.#recipient.hear(letter.news);
     else if ("memory" in letter) this.#guard!.add(letter.memory);
-    else if (letter.state === "ended") this.#end(letter.message);
+    else if ("failure" in letter) this.#breakOff(new Error(letter.failure));
+    else if (letter.state === "ended") this.#end();
     else {
       for (const [message, moved] of this.#early ?? []) this.#worker.postMessage(message, moved);
       this.#early = undefined;
@@ -112,7 +118,10 @@ class WorkerPost implements Carrier {
   };
 
   /** For a message that is lost, after which the two ends no longer agree. */
-  readonly #breakOff = (cause: unknown): void => this.#end(summary(cause), cause);
+  readonly #breakOff = (cause: unknown): void => {
+    this.#hasLostReports = true;
+    this.#end(summary(cause), cause);
+  };
 
   #end(message?: string, cause: unknown = message && new Error(message)): void {
     this.#worker.terminate();

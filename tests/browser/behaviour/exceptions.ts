@@ -5,10 +5,12 @@ export const FILES =
   stuck_thread subtask unseen values`.split(/\s+/);
 
 export const EVERYWHERE = [
-  // For time: those on a queue with no window, and those that start or stop many threads.
+  // For time: those on a queue with no window, and those with a great many threads or subtasks.
   "hand-off)",
   "cancelling a call stops no thread, and a time limit does",
   "order holds while",
+  "a depth of 100,000",
+  "a deep chain that the host knows of",
   "streams nest, and their consumers",
   "order holds across recycled",
   // A browser has neither kind of thread.
@@ -36,7 +38,10 @@ export const EVERYWHERE = [
   "so is that of a run whose fiber is interrupted before it has gone on",
   "an interrupted submit cancels its task",
   "an interrupted execute cancels its task",
-  // A browser has no async context, and no inspector.
+  // Chromium does not show that a buffer cannot be moved until that is tried, so one that is listed before it is lost.
+  "a buffer that cannot be moved is refused with its path",
+  // A browser has no async context, no inspector and no `vm`.
+  "values of another realm",
   "AsyncLocalStorage",
   "a callback runs in its submitter's async context",
   "a slow task is reported once, and under Node with its stack",
@@ -63,6 +68,7 @@ export const EVERYWHERE = [
   "a task that never began goes to the replacement",
   // These look for a file's name in a stack.
   "what a handler throws always arrives as thrown",
+  "the stack of what a handler throws has its frames",
   "a crash fails that task alone, with the original error",
   // The Worker of these tests has not been told to use a browser's kind of thread.
   "a task can open a pool of its own",
@@ -70,6 +76,10 @@ export const EVERYWHERE = [
 
 export const WITHOUT_ISOLATION = [
   // These need shared memory, or a task that sees its interruption within a loop.
+  "an input is read at once, and can be moved or shared",
+  "threads write a shared array in place",
+  "names its threads, and copies threadData but for shared memory",
+  "a share holds all that an input can",
   "at a deadline, no task that ran is told that it was queued",
   "a future stays whole when a waiter's own call overtakes the news of it",
   "running shows an endless loop that was claimed from the window",
@@ -77,7 +87,23 @@ export const WITHOUT_ISOLATION = [
   "a cancellation that races with the task's end spares the next task",
   "a thread holds more tasks than a page of slots has",
   "map fills every slot",
+  "a thread runs its newest first",
+  "a share is read at its first submission, and copied once to each thread",
+  // Nothing can be stolen from a thread while it computes. `pages/page.js` has a subtask that is stolen before that.
+  "while the owner computes",
+  "a thief gets through more subtasks than the deque holds",
+  "a thread that waits for a stolen subtask steals from the thief",
+  "subtasks pass capacity and hooks, and are stolen during shutdown",
+  "(stolen)",
+  "cancelling reaches a stolen subtask while the parent computes",
+  "the death of a thief",
+  "the death of a parent cancels what was stolen",
+  "siblings that wait for one another are not stranded",
   // A task that a thread has been sent cannot be taken back while that computes.
+  "a loop that a task left behind is noticed beside a paused stream",
+  "a task on a blocked thread counts as waiting",
+  "a thread that stays blocked is replaced, and a broadcast follows it",
+  "a blocked thread is noticed whichever call reads its report",
   "no task waits behind a thread that has begun to compute",
   "a task that only a computing thread could take is still queued",
   "a thread that was only busy with another task goes back to work",

@@ -133,6 +133,18 @@ test("a runaway in a map is stopped with that map, and the tasks behind it run o
   equal([(await mapped).name, pool.stats().stoppedThreads, await pool.run(tasks.runs())], ["TimeoutError", 1, 5]);
 });
 
+test("a batch hides from the host nothing that it must act on", async (pool) => {
+  const run = (inputs, options) => Promise.allSettled(inputs.map((it) => pool.run(tasks.mostlyDeaf(it), options)));
+  await run(["leavesSubtask", ...range(500)]);
+  equal((await run([1, "leavesSubtask", "computes"])).map((it) => it.value), [1, "leavesSubtask", "computes"]);
+  if (!crossOriginIsolated) return;
+  await run(range(500));
+  equal(await pool.invokeAny([1, "loops"].map(tasks.mostlyDeaf)), 1);
+  await run(range(500));
+  await run([1, 2, "loops"], { signal: AbortSignal.timeout(200) });
+  equal([await pool.run(tasks.echo(1)), pool.stats().stoppedThreads], [1, 0]);
+}, { interruptGrace: 300 });
+
 test("slow tasks are not sent in the batches of tiny ones", async (pool) => {
   await pool.prestartAllCoreThreads();
   await proveTiny(pool);

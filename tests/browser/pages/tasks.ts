@@ -17,14 +17,22 @@ export const tasks = defineTasks(import.meta, {
   whoAmI: (_, { threadName }) => threadName,
   /** It is tiny, unless it is told to spin. */
   mostlyTiny: ({ id, millis = 0 }) => (millis > 0 && spin(millis), runs++, id),
+  /** It is tiny too, but for three of its inputs. */
+  mostlyDeaf(how, context) {
+    if (how === "loops") { while (!context.interrupted()); }
+    if (how === "computes") spin(600);
+    if (how !== "leavesSubtask") return how;
+    context.subtask(tasks.cleanUp(undefined));
+    return context.subtask(tasks.echo(how)).then(() => context.subtask(tasks.echo(how)));
+  },
   runs: () => runs,
   compute: (millis, { threadName }) => (spin(millis), threadName),
   untilInterrupted(started, { interrupted }) {
     for (started(); !interrupted(););
   },
   async cleanUp(started, { signal }) {
-    await new Promise((resolve) => (signal.onabort = resolve, started()));
-    await new Promise((resolve) => setTimeout(resolve, 300));
+    await new Promise((resolve) => (signal.onabort = resolve, started?.()));
+    if (started) await new Promise((resolve) => setTimeout(resolve, 300));
   },
   throws: function thrower() {
     throw new RangeError("no");
