@@ -2,7 +2,7 @@
 import { aim, figure, type Figures, printTable, probe } from "./probe.ts";
 
 /** It takes one thread some tens of milliseconds. */
-const LOOP_LENGTH = 32_000;
+const LOOP_LENGTH = 40_000;
 
 /** Absent where there is no Java. */
 async function javasGains(): Promise<Figures | undefined> {

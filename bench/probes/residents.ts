@@ -75,13 +75,14 @@ const PROBES: Record<string, () => Promise<Record<string, number>>> = {
     const folder = fileURLToPath(new URL("./", import.meta.resolve("effect")));
     const files = readdirSync(folder).sort().map((name) => folder + name)
       .filter((path) => path.endsWith(".js") && statSync(path).size <= 100_000);
-    const alone = (): number => files.map(openTree).flatMap((tree) => QUESTIONS.map(tree.count)).reduce(add);
-    const together = async (): Promise<number> => {
-      const calls = files.flatMap((path) => QUESTIONS.map((type) => pool.run(Trees(path).count(type))));
-      const closings = files.map((path) => pool.run(Trees.close(path)));
-      return (await Promise.all([...calls, ...closings])).slice(0, calls.length).reduce((a, b) => a! + b!) as number;
+    const alone = (): number => files.flatMap((path) => QUESTIONS.map(openTree(path).count)).reduce(add);
+    const askOf = async (path: string): Promise<number> => {
+      const counts = Promise.all(QUESTIONS.map((type) => pool.run(Trees(path).count(type))));
+      await pool.run(Trees.close(path));
+      return (await counts).reduce(add);
     };
-    return { gain: await warmed(12, () => gainOf(alone, together)) };
+    const together = async (): Promise<number> => (await Promise.all(files.map(askOf))).reduce(add);
+    return { gain: await warmed(30, () => gainOf(alone, together)) };
   },
 
   async loops() {

@@ -264,9 +264,10 @@ export const Topic = {
   Profile: -3,
 } as const;
 
-/** Answers to questions: each one's number, negated if it is a failure, and then its value. A small one is Latin-1. */
+/** Answers to questions, as `reply_bytes.ts` lays them out. */
 export interface Replies {
-  readonly replies: Array<number | string | PortPayload>;
+  readonly replies: ArrayBuffer;
+  readonly large: Array<PortPayload> | undefined;
 }
 
 /** What the host sends to a thread's event loop. */

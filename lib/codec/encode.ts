@@ -7,7 +7,7 @@ import { latin1 } from "./reader.ts";
 import { within } from "./refusal.ts";
 
 /** Up to this many bytes a string is the smaller home, since a block of memory with its views takes 400. */
-export const KEPT_AS_TEXT = 1024;
+const KEPT_AS_TEXT = 1024;
 
 /** Absent while in use: a getter may submit a task of its own, which then needs another encoder. */
 let spare: Encoder | undefined = new Encoder(encodeInstance);

@@ -163,6 +163,11 @@ export class Job implements QueuedTask {
     return typeof this.#input === "string" ? undefined : this.#input.attachments?.shared;
   }
 
+  /** For an input that has callbacks. */
+  get asSubmitter(): Attachments["asSubmitter"] {
+    return typeof this.#input === "string" ? undefined : this.#input.attachments?.asSubmitter;
+  }
+
   get task(): Task {
     return this.#task ?? taskOf(this.definition, this.payload);
   }

@@ -1,9 +1,10 @@
 /** A runner's questions to the host that have no answer yet. `Config` and callbacks both ask in this way. */
 import { Kind, type Topic } from "../channel/protocol.ts";
 import { ReplyWords } from "../channel/replies.ts";
+import { readReplies } from "../channel/reply_bytes.ts";
 import type { ThreadEnd } from "../channel/thread_end.ts";
-import { encodeQuestion, restore } from "../codec/encode.ts";
-import { Payload, type PortPayload } from "../codec/payload.ts";
+import { encodeQuestion } from "../codec/encode.ts";
+import type { Payload } from "../codec/payload.ts";
 import type { Classes } from "../definition.ts";
 import { now, TURN_MILLIS } from "../platform/time/clock.ts";
 import { giveWay, soon } from "../platform/time/turns.ts";
@@ -72,9 +73,7 @@ export class Questions {
   }
 
   /** The number is negated for a failure. */
-  reply(id: number, payload: Payload): void {
-    this.forget(Math.abs(id))?.receive(payload, id < 0);
-  }
+  readonly reply = (id: number, payload: Payload): void => this.forget(Math.abs(id))?.receive(payload, id < 0);
 
   /** For a turn of the event loop in which answers may have come. */
   readonly wake = (): void => {
@@ -101,12 +100,7 @@ export class Questions {
 
   #take(): boolean {
     if (!this.#words!.take()) return false;
-    for (const { replies } of this.#end!.inbox.takeReplies()) {
-      for (let i = 0; i < replies.length; i += 2) {
-        const id = replies[i] as number, value = replies[i + 1];
-        this.reply(id, typeof value === "string" ? restore(value) : Payload.fromPort(value as PortPayload));
-      }
-    }
+    for (const replies of this.#end!.inbox.takeReplies()) readReplies(replies, this.reply);
     return true;
   }
 

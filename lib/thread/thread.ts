@@ -13,10 +13,11 @@ import {
   type ThreadSlot,
   type WindowAccess,
 } from "../channel/protocol.ts";
+import { ReplyWriter } from "../channel/reply_bytes.ts";
 import { type Deque, Inlet } from "../channel/subtasks/inlet.ts";
 import { type EffectPart, isLoaded } from "../codec/built_in.ts";
 import { decode } from "../codec/decode.ts";
-import { keep, KEPT_AS_TEXT, reclaim } from "../codec/encode.ts";
+import { reclaim } from "../codec/encode.ts";
 import { loadEffect } from "../codec/load_effect.ts";
 import type { Payload } from "../codec/payload.ts";
 import { farId } from "../codec/shared_input.ts";
@@ -77,8 +78,7 @@ export abstract class Thread {
   readonly #hold = new ProcessHold();
   /** The shared inputs that it has been sent. */
   readonly #supplied = new Set<number>();
-  #replies: Replies["replies"] = [];
-  #moved: Array<Transferable> = [];
+  #replies: ReplyWriter | undefined;
   #subtasks: Inlet | undefined;
   #isLeaving = false;
   #isOnHold = false;
@@ -178,19 +178,15 @@ export abstract class Thread {
 
   /** Answers a handler's question. The answers of one moment go together. */
   reply(id: number, payload: Payload): void {
-    if (this.#replies.length === 0) soon(this.#flushReplies);
-    const kept = payload.attachments === undefined && payload.length <= KEPT_AS_TEXT
-      ? keep(payload) as string
-      : undefined;
-    this.#replies.push(id, kept ?? payload.toPort());
-    if (kept === undefined) this.#moved.push(...payload.attachments?.moved as Array<Transferable> ?? []);
+    const replies = this.#replies ??= new ReplyWriter();
+    if (replies.isEmpty) soon(this.#flushReplies);
+    replies.add(id, payload);
     reclaim(payload);
   }
 
   readonly #flushReplies = (): void => {
-    const replies = this.#replies, moved = this.#moved;
-    [this.#replies, this.#moved] = [[], []];
-    if (this.#ended === undefined) this.postReplies({ replies }, moved);
+    const [replies, moved] = this.#replies!.take();
+    if (this.#ended === undefined) this.postReplies(replies, moved);
   };
 
   markEnded(ended: Partial<Fault>): void {

@@ -72,7 +72,7 @@ export class HostCalls implements Answerer {
       return this.#fail(question, new NotCloneable({ message, cause }));
     }
     try {
-      attachments!.asSubmitter!(() => this.#follow(question, callbacks.get(callback)!.run(...args)));
+      this.#follow(question, callbacks.get(callback)!.run(...args));
     } catch (error) {
       this.#fail(question, error);
     }

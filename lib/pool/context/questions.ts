@@ -11,6 +11,9 @@ import { mustGiveWay } from "../../platform/effect/fibers.ts";
 import { nextTurn } from "../../platform/time/turns.ts";
 import type { Job } from "../job.ts";
 
+/** The event loop may have a turn after so many. */
+const AT_A_TIME = 16;
+
 /** The thread that a message is from. */
 export interface Sender {
   readonly name: string;
@@ -31,7 +34,7 @@ export interface Question {
   readonly decoder: Decoder;
 }
 
-/** Answers questions, outside any decision. It must not throw. */
+/** Answers questions, outside any decision. It must not throw. For a job with callbacks, it has the submitter's context. */
 export interface Answerer {
   /** False if the question is about something else. */
   hear(question: Question): boolean;
@@ -94,10 +97,24 @@ export class Questions {
         [this.#pending, this.#next] = [this.#pending.slice(this.#next), 0];
         return nextTurn(() => (this.#isAnswering = false, this.#answerAll()));
       }
-      const step = this.#pending[this.#next++];
-      if (typeof step === "function") step();
-      else this.#answerers.some((answerer) => answerer.hear(step));
+      const step = this.#pending[this.#next];
+      if (typeof step === "function") (this.#next++, step());
+      else {
+        const asSubmitter = step.isInTime ? step.job!.asSubmitter : undefined;
+        if (asSubmitter === undefined) this.#answerSome(step.job);
+        else asSubmitter(() => this.#answerSome(step.job));
+      }
     }
     [this.#pending, this.#next, this.#isAnswering] = [[], 0, false];
   };
+
+  /** Answers those of one job that are next. To enter its submitter's context for each would take as long again. */
+  #answerSome(job: Job | undefined): void {
+    for (let left = AT_A_TIME; left > 0; left--) {
+      const question = this.#pending[this.#next];
+      if (typeof question !== "object" || question.job !== job) return;
+      this.#next++;
+      this.#answerers.some((answerer) => answerer.hear(question));
+    }
+  }
 }
