@@ -47,12 +47,13 @@ interface Plan {
   exceptions: Array<string>;
   query?: string;
   seconds?: number;
+  onLog?(line: string): void;
 }
 
 export async function runBehaviour(
   folder: string,
   browser: Browser,
-  { isIsolated, query = "", seconds = 900, ...plan }: Plan,
+  { isIsolated, query = "", seconds = 900, onLog, ...plan }: Plan,
 ) {
   // The counters of `Board`.
   const counters = new Map<string, number>();
@@ -63,8 +64,13 @@ export async function runBehaviour(
     counters.set(pathname, Number(searchParams.get("store") ?? before + Number(searchParams.has("add"))));
     return Response.json(before, { headers: { "cache-control": "no-store" } });
   };
-  const options = { headers: isIsolated ? ISOLATED : {}, handle, seconds };
-  return await visit(browser, `${folder}/behaviour`, `index.html?${query}`, options) as {
+  // The page says which test it starts, in case it then hangs.
+  let last = "";
+  const log = (line: string) => void (last = line);
+  const options = { log: onLog ?? log, headers: isIsolated ? ISOLATED : {}, handle, seconds };
+  return await visit(browser, `${folder}/behaviour`, `index.html?${query}`, options).catch((error) =>
+    Promise.reject(new Error(`${error.message}, in "${last}"`))
+  ) as {
     ran: number;
     leftOut: number;
     failures: Array<string>;
