@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertInstanceOf, assertStringIncludes } from "@std/assert";
 import { Cause, ConfigProvider, Effect, Stream } from "effect";
-import { NotCloneable, share, TaskThrew, transfer } from "@spindle/executor";
+import { callback, defineActor, NotCloneable, share, TaskThrew, transfer } from "@spindle/executor";
 import { scenario, waitFor } from "./support/harness.ts";
 import { rich } from "./support/rich.ts";
 import { notes, OutOfStock, Point, tasks } from "./support/tasks.ts";
@@ -40,6 +40,7 @@ scenario("what cannot leave the process, or is too large, is NotCloneable in bot
       [tasks.echo({ b: transfer(moved, [moved.buffer]) }), "input.b uses 'transfer'"],
       [tasks.echo(share([new SharedArrayBuffer(4)])), "input.value[0] holds a SharedArrayBuffer"],
       [tasks.echo({ f() {} }), "input.f is a function"],
+      [tasks.echo({ f: callback(() => {}) }), "input.f is a callback"],
       [tasks.echo(new Uint8Array(2 ** 20)), "'maxBytes' is 1048576"],
       [tasks.shared(), "result.counts holds a SharedArrayBuffer"],
       [tasks.bytes(2 ** 20), "result takes"],
@@ -50,6 +51,12 @@ scenario("what cannot leave the process, or is too large, is NotCloneable in bot
     assertStringIncludes(error.message, message);
   }
   assertEquals(moved.length, 4);
+});
+
+scenario("a call of an actor is refused", function* (world) {
+  const client = yield* world.client(), Near = defineActor(import.meta, "Near", () => ({ ask: () => 1 }));
+  const defect = yield* Effect.catchDefect(client.run(Near("key").ask()), Effect.succeed);
+  assertStringIncludes(defect.message, "an actor stays in its thread");
 });
 
 scenario("an input is read when it is submitted", function* (world) {

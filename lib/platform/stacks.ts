@@ -12,22 +12,28 @@ export function withStacksAbove<A>(url: string, read: () => A): A {
   if (!("Deno" in globalThis) || IS_BUNDLED || errors.prepareStackTrace !== undefined || Object.isFrozen(Error)) {
     return read();
   }
-  errors.prepareStackTrace = (error, frames) => {
-    let stack = headingOf(error);
-    for (const frame of frames) {
-      const script = frame.getScriptNameOrSourceURL() ?? "";
-      if (script === url) break;
-      const text = String(frame);
-      // A frame gives a path where a stack has a URL.
-      stack += `\n    at ${script.startsWith("file:") ? text.replace(decodeURI(script.slice(7)), () => script) : text}`;
-    }
-    return stack;
-  };
+  lowestUrl = url;
+  errors.prepareStackTrace = stackAbove;
   try {
     return read();
   } finally {
     errors.prepareStackTrace = undefined;
   }
+}
+
+let lowestUrl = "", lastScript = { url: "", path: "" };
+
+function stackAbove(error: Error, frames: Array<NodeJS.CallSite>): string {
+  let stack = headingOf(error);
+  for (const frame of frames) {
+    const url = frame.getScriptNameOrSourceURL() ?? "";
+    if (url === lowestUrl) break;
+    if (url !== lastScript.url) lastScript = { url, path: url.startsWith("file:") ? decodeURI(url.slice(7)) : "" };
+    // A frame gives a path where a stack has a URL.
+    const text = frame.toString(), { path } = lastScript, at = path === "" ? -1 : text.indexOf(path);
+    stack += `\n    at ${at < 0 ? text : text.slice(0, at) + url + text.slice(at + path.length)}`;
+  }
+  return stack;
 }
 
 /** A longer stack gets no more frames, or an error that rises through 100,000 subtasks would take quadratic time. */
@@ -55,10 +61,10 @@ export function addFrame(error: unknown, where: string): void {
   Reflect.set(error as Error, "stack", `${kept}\n    at ${where}`);
 }
 
-/** Gives what `make` does, while errors collect no frames. */
-export function withoutFrames<A>(make: () => A): A {
+/** Gives what `make` does, while errors collect no frames. Without `hasHeading`, V8 skips their stacks altogether. */
+export function withoutFrames<A>(make: () => A, hasHeading = true): A {
   const limit = Error.stackTraceLimit;
-  Reflect.set(Error, "stackTraceLimit", 0);
+  Reflect.set(Error, "stackTraceLimit", hasHeading ? 0 : undefined);
   try {
     return make();
   } finally {
@@ -68,7 +74,7 @@ export function withoutFrames<A>(make: () => A): A {
 
 /** A real error with no `stack`. Collecting one takes Node a fifth of the time of a failed task. */
 export function stacklessError(): Error {
-  const error = withoutFrames(() => new Error());
+  const error = withoutFrames(() => new Error(), false);
   delete error.stack;
   return error;
 }

@@ -3,7 +3,7 @@ import { assert, assertEquals } from "@std/assert";
 import { cpSync, rmSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { installTarball, scratch } from "../install/scratch.ts";
-import { pathOf } from "../support/process.ts";
+import { follow, pathOf } from "../support/process.ts";
 import { buildBehaviour, runBehaviour } from "./behaviour/build.ts";
 import { EVERYWHERE, FILES, WITHOUT_ISOLATION } from "./behaviour/exceptions.ts";
 import { type Browser, ISOLATED, visit } from "./site.ts";
@@ -56,6 +56,22 @@ for (const [title, [ofPage, ofWorker]] of Object.entries(RECIPES)) {
     assert(kilobytes.page <= ofPage && kilobytes.worker <= ofWorker && kilobytes.worker > 0, JSON.stringify(kilobytes));
   });
 }
+
+Deno.test("Vite's dev server serves the same files", async () => {
+  writeGuide();
+  const vite = await app.start("vite", "--host", "127.0.0.1"), log = follow(vite.stdout);
+  try {
+    const [origin] = await log.until(/http:\/\/127\.0\.0\.1:\d+(?=\/)/);
+    const handle = ({ url, method, headers }: Request) =>
+      method === "GET"
+        ? fetch(url.replace(/^http:..[^/]*/, origin), { headers: { accept: headers.get("accept")! } })
+        : undefined;
+    assertEquals(await visit("chromium", dist, "index.html", { handle }), "12² is 144");
+  } finally {
+    vite.kill();
+    await Promise.all([log.rest(), vite.stderr.cancel(), vite.status]);
+  }
+});
 
 const PAGE_TESTS = 20;
 

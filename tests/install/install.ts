@@ -40,7 +40,9 @@ Deno.test("its tarball holds only the library, and runs under Deno with the lowe
   await installTarball(app);
   const files = (await app.run("tar", "-tzf", "../spindle.tgz")).split("\n");
   assertEquals(
-    files.filter((file) => !/^package\/(lib\/|mod\.|package\.json|README\.md|CHANGELOG\.md|LICENSE)/.test(file)),
+    files.filter((file) =>
+      !/^package\/((browser\/)?(lib\/|mod\.)|package\.json|README\.md|CHANGELOG\.md|LICENSE)/.test(file)
+    ),
     [],
   );
 

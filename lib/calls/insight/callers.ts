@@ -16,6 +16,8 @@ import { addFrame, usersFrames, withoutFrames } from "../../platform/stacks.ts";
 
 const POOL_ERRORS = [ActorLost, NotCloneable, StartFailed, TaskCancelled, TaskRejected, TaskTimedOut, ThreadCrashed];
 
+const ADDED_FRAME = /\n {4}at (?:(?:sub)?task "|input \d)/y;
+
 function isPoolError(error: unknown): error is InstanceType<typeof POOL_ERRORS[number]> {
   return POOL_ERRORS.some((type) => Object(error).constructor === type);
 }
@@ -28,8 +30,10 @@ function ownCopy(error: Error): Error {
 
 /** True for an error that a frame has been added to, as opposed to one that the host's own code threw. */
 function hasCrossed(error: unknown): error is Error {
-  return isError(error) && typeof error.stack === "string" &&
-    /\n {4}at (?:(?:sub)?task "|input \d)[^\n]*$/.test(error.stack);
+  const stack = isError(error) ? error.stack : undefined;
+  if (typeof stack !== "string") return false;
+  ADDED_FRAME.lastIndex = stack.lastIndexOf("\n");
+  return ADDED_FRAME.test(stack);
 }
 
 /** The failure of a `map`'s task, with the index of its input. Copying the pool's errors is worth it only for the last. */
@@ -59,7 +63,7 @@ export function withCallers(reason: unknown, task?: string): unknown {
     reason = ownCopy(reason);
     if (task !== undefined) addFrame(reason, `task ${JSON.stringify(task)}`);
   }
-  const error = reason as Error, here = { stack: "" }, { stack } = error;
+  const error = reason as Error, here = {} as { stack: string }, { stack } = error;
   Error.captureStackTrace(here, withCallers);
   const set = (value: unknown): void => void Reflect.defineProperty(error, "stack", { value, writable: true });
   Reflect.defineProperty(error, "stack", { get: () => stack + usersFrames(here.stack), set, configurable: true });
