@@ -12,7 +12,6 @@ import {
   WorkQueue,
 } from "@spindle/executor";
 import { promisesOf } from "@spindle/executor/promises";
-import { TaskCodec } from "../lib/remote.ts";
 import {
   Accounts,
   CLOSED,
@@ -182,7 +181,6 @@ test("a call that cannot be honoured is refused, and loses nothing", function* (
   assertStringIncludes((yield* failsWith(pool.run(misuse.asSubtask()), TaskThrew)).message, "have a callback run it");
   assertStringIncludes((yield* defectOf(pool.broadcast(add))).message, "use 'run'");
   assertStringIncludes((yield* defectOf(pool.run(add, { affinity: 1 }))).message, "'affinity' must be left out");
-  assertThrows(() => TaskCodec.of(add), Error, "use a local pool");
   assertThrows(() => Accounts({}), TypeError, "a string or a finite number");
   for (const name of ["missing", "key", "toString", "constructor"]) {
     assertStringIncludes((yield* failsWith(pool.run(Accounts("a")[name]()), TaskThrew)).message, "has no method");

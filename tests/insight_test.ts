@@ -127,7 +127,9 @@ test("a profile takes in new threads, ends with its pool, and has limits", funct
   const pool = yield* makePool({ name: "p", queue: WorkQueue.bounded(1) });
   assertStringIncludes((yield* failsWith(pool.profile("1 hour"), InvalidConfig)).message, "at most 5 minutes");
   assertEquals((yield* pool.profile(0)).threads, {});
-  const [whole, left] = [yield* start(pool.profile("20 seconds")), yield* start(pool.profile("20 seconds"))];
+  // Bun has one profiler for each thread.
+  const whole = yield* start(pool.profile("20 seconds")),
+    left = yield* start(IS_BUN ? Effect.void : pool.profile("20 seconds"));
   yield* Effect.all([pool.run(observed.computeFor(5)), Fiber.interrupt(left), pool.shutdown]);
   assertEquals(Object.keys((yield* Fiber.join(whole)).threads), ["p-thread-1"]);
 });

@@ -13,7 +13,7 @@ const TASK = { name: "task", test: /lib.task\.js$/ }, POOL = { name: "pool", tes
 const THREAD = { name: "thread", test: /(runner.main|threads.entry)\.js$/ };
 /** A page needs the codec, and little else of what a Worker does. */
 const IN_BOTH =
-  "outcome top_level run decode trailer protocol window timers turns async_context on_demand parcels messages.guard"
+  "outcome top_level run decode trailer protocol window timers turns async_context on_demand reply_bytes parcels messages.guard"
     .split(" ");
 const CODEC = { name: "codec", test: new RegExp(`\\b(${IN_BOTH.join("|")})\\.js$`) };
 const WORKER = { name: "worker", test: /runner.browser\.js$/ };

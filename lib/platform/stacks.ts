@@ -38,7 +38,8 @@ function stackAbove(error: Error, frames: Array<NodeJS.CallSite>): string {
 
 /** A longer stack gets no more frames, or an error that rises through 100,000 subtasks would take quadratic time. */
 const LONGEST_STACK = 10_000;
-const OWN_FOLDER = ownUrl("lib/"),
+/** Bun's frames have paths, and the others' have URLs. */
+const OWN_FOLDER = "Bun" in globalThis ? decodeURI(ownUrl("lib/").replace("file://", "")) : ownUrl("lib/"),
   OF_RUNTIME =
     /^ +at (?:<anonymous>:1:1|(?:.* \()?(?:node:internal|ext:|data:)|.*\/effect\/(?:[\d.]+\/)?(?:src|dist)\/)/;
 

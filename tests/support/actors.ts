@@ -9,7 +9,11 @@ export const OPENED = 100, CLOSED = 101, SLOW_CLOSE = 102;
 class Account {
   #total = 0;
   #isInCall = false;
-  constructor(readonly key: string | number, readonly board: Board) {
+  key;
+  board;
+  constructor(key: string | number, board: Board) {
+    this.key = key;
+    this.board = board;
     board.enter(OPENED);
   }
   add(n = 1) {

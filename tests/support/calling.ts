@@ -3,7 +3,10 @@ import { Effect, Option } from "effect";
 import { callback, defineTasks } from "@spindle/executor/task";
 
 export class Point {
-  constructor(readonly x: number) {}
+  x;
+  constructor(x: number) {
+    this.x = x;
+  }
 }
 
 let left;

@@ -8,7 +8,8 @@ export const request = new AsyncLocalStorage(), user = new AsyncLocalStorage();
 export const observed = defineTasks(import.meta, {
   backtrack(id: number, context) {
     Board.of(context).enter(id);
-    return /^(a+)+$/.test(`${"a".repeat(60)}b`);
+    // Bun gives up on such a pattern after a while.
+    while (!/^(a+)+$/.test(`${"a".repeat(60)}b`));
   },
   computeFor(millis: number) {
     for (const end = performance.now() + millis; performance.now() < end;);
