@@ -13,6 +13,7 @@ import {
 } from "../../errors.ts";
 import { isError } from "../../platform/realms.ts";
 import { addFrame, usersFrames, withoutFrames } from "../../platform/stacks.ts";
+import { summary } from "../../runner/outcome.ts";
 
 const POOL_ERRORS = [ActorLost, NotCloneable, StartFailed, TaskCancelled, TaskRejected, TaskTimedOut, ThreadCrashed];
 
@@ -25,7 +26,12 @@ function isPoolError(error: unknown): error is InstanceType<typeof POOL_ERRORS[n
 /** The pool gives one error to many calls, and its frames are only the pool's. This is one for a single call. */
 function ownCopy(error: Error): Error {
   const fields = { ...error, message: error.message, ..."cause" in error && { cause: error.cause } };
-  return withoutFrames(() => new (error.constructor as new (fields: object) => Error)(fields));
+  const copy = withoutFrames(() => new (error.constructor as new (fields: object) => Error)(fields));
+  // Without frames, Bun gives it no stack at all.
+  if (copy.stack === undefined) {
+    Object.defineProperty(copy, "stack", { value: summary(copy), writable: true, configurable: true });
+  }
+  return copy;
 }
 
 /** True for an error that a frame has been added to, as opposed to one that the host's own code threw. */
