@@ -52,7 +52,11 @@ const openChecked = Effect.fnUntraced(function* ({ options, troubles, uses, isRa
   const executor = new Executor(parts);
   const pool = yield* Effect.as(open(parts, executor), serviceOf(executor));
   executor.afterEachDecision(() => checkInvariants(parts, isRanked));
-  parts.telemetry.subscribe((event) => (world.note(JSON.stringify(event)), Ledger.count(event._tag)));
+  parts.telemetry.subscribe((event) => {
+    world.note(JSON.stringify(event));
+    Ledger.count(event._tag);
+    if (event._tag === "ThreadStopped") ledger.hasReplacedThreads = true;
+  });
   current.isUsersCode = (what) => world.check(!parts.actions.isDeciding, `${what} runs within a decision`);
   blocked.runHost = () => executor.refresh();
   return pool;
