@@ -54,7 +54,7 @@ if (Deno.args.length === 0) {
   const { number, object, short } = rowsFor(roundsPerMicro), { objects, inTurn } = PROMISE_ROWS;
   const api = (key: string) => key in PROMISE_ROWS ? "promises" : "spindle";
   await compare({ title: "Headline rows", api, rows: { number, object, short, objects, inTurn } }, roundsPerMicro);
-  console.log("\n`deno task bench all` prints every table, in about 35 minutes.");
+  console.log("\n`deno task bench all` prints every table, in about 40 minutes.");
 }
 const comparisons: Record<string, Comparison> = {
   throughput: { title: "Throughput", api: "spindle", rows: rowsFor(roundsPerMicro) },

@@ -91,8 +91,8 @@ export class MessageThread extends Thread implements SendsAhead {
 
   /** Only if the thread's tasks are so short that a trip for each would show. */
   take(first: Mirrored, claim: Parameters<SendsAhead["take"]>[1]): void {
-    const ahead = this.#ahead, { isDeaf, joins } = this.#carrier;
-    if (!ahead.startBatch(first)) return;
+    const ahead = this.#ahead, { isDeaf, joins, batchBytes = 0 } = this.#carrier;
+    if (!ahead.startBatch(first, batchBytes)) return;
     // A deaf thread would go on after a long task, before it heard the recall.
     const until = isDeaf ? Date.now() + RECALL_MILLIS : Infinity;
     const fill = (): void => {

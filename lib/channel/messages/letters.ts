@@ -63,6 +63,8 @@ export interface Carrier {
   readonly isInstant?: boolean;
   /** True while a thread that is not blocked may still be reading what it was sent. */
   readonly mayBeReading?: boolean;
+  /** The most bytes to send ahead at a time. */
+  readonly batchBytes?: number;
   /** True if the guard is on the thread's own event loop, and so hears nothing while the thread computes. */
   readonly isDeaf?: boolean;
   /** True if a message takes far longer than a short task. Requests are then joined, and sent at the end of a microtask. */

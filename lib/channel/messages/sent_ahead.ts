@@ -2,8 +2,8 @@ import { now } from "../../platform/time/clock.ts";
 import { type Cancel, realTimer } from "../../platform/time/timers.ts";
 import type { Mirrored } from "../memory/window.ts";
 
-/** A thread is sent about this much work ahead, in at most so many requests and bytes. */
-const BATCH_MILLIS = 1, MOST_REQUESTS = 256, MOST_BYTES = 2 * 1024 * 1024;
+/** A thread is sent about this much work ahead, in at most so many requests. */
+const BATCH_MILLIS = 1, MOST_REQUESTS = 256;
 /** Shorter runs are averaged, since a browser's clock may be coarser than they are. */
 const SHORT_MILLIS = 0.25, AVERAGED_RUNS = 16;
 /** What it has not begun by then is asked back, since it may be waiting behind a long task. */
@@ -27,7 +27,7 @@ export class SentAhead {
   /** One timer serves many batches. */
   #cancelTimer: Cancel | undefined;
   #millis = 0;
-  #bytes = 0;
+  #bytesLeft = 0;
 
   constructor(askGuard: (end: number) => void) {
     this.#askGuard = askGuard;
@@ -39,7 +39,7 @@ export class SentAhead {
   }
 
   readonly hasRoomFor = (request: Mirrored): boolean =>
-    this.#left < MOST_REQUESTS && this.#bytes + request.payload.weight <= MOST_BYTES &&
+    this.#left < MOST_REQUESTS && request.payload.weight <= this.#bytesLeft &&
     this.#millis + this.#millisOf(request) < BATCH_MILLIS;
 
   noteTime(taskId: number, millis: number): void {
@@ -48,9 +48,9 @@ export class SentAhead {
   }
 
   /** `first` is the hand-off. False if the last batch is not over. */
-  startBatch(first: Mirrored): boolean {
+  startBatch(first: Mirrored, mostBytes: number): boolean {
     if (this.#left > 0 || this.#recall === "asked") return false;
-    [this.#batch, this.#bytes, this.#millis, this.#recall] = [[], 0, this.#millisOf(first), "notAsked"];
+    [this.#batch, this.#bytesLeft, this.#millis, this.#recall] = [[], mostBytes, this.#millisOf(first), "notAsked"];
     return true;
   }
 
@@ -61,7 +61,7 @@ export class SentAhead {
       this.#cancelTimer ??= realTimer(RECALL_MILLIS, this.#onTimer, false);
     }
     this.#batch.push({ request, isJoined });
-    this.#bytes += request.payload.weight;
+    this.#bytesLeft -= request.payload.weight;
     this.#millis += this.#millisOf(request);
     return (this.#end = this.#end + 1 | 0) - 1 | 0;
   }

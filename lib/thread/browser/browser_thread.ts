@@ -28,6 +28,7 @@ export function startBrowserThread(worker: BrowserWorker, spec: ThreadSpec, isSh
 
 /** `postMessage` to one Worker. */
 class WorkerPost implements Carrier {
+  readonly batchBytes = 2 * 1024 * 1024;
   readonly joins = true;
   readonly moves = true;
   readonly stopMillis = STOP_MILLIS;

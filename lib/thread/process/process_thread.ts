@@ -35,6 +35,7 @@ export function startProcess(command: Command, spec: ThreadSpec): Thread {
 
 /** A child process, and the pipes to it. */
 class Child implements Carrier {
+  readonly batchBytes = 128 * 1024;
   readonly stack = CAN_READ_STACKS ? (): Promise<string> => this.#askForStack() : undefined;
   readonly #command: Command;
   readonly #recipient: Recipient;
