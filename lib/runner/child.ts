@@ -68,7 +68,7 @@ export function main(importEffects?: ImportEffects): void {
     const url = moduleFor("guard", IS_BUNDLED ? launch?.entry : undefined);
     spawnStoppable({ name: "guard", url, data, transfer: [guard.port2, replies.port2], onError: fail });
   };
-  openPipe(Pipe.Requests).on("close", killSelf).on("data", (chunk: Uint8Array) =>
+  openPipe(Pipe.Requests, (chunk) =>
     requests.read(chunk, (frame) => {
       const letter = letterIn(frame) as ToMain | { start: ChildStart } | undefined;
       if (letter === undefined) end.post(frame);

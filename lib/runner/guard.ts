@@ -2,6 +2,7 @@
  * The thread beside a child process's main one. It runs the child's `Guard`, and ends the child when it has too much
  * memory or no host, whatever its task is doing. Importing it does nothing.
  */
+import type { Socket } from "node:net";
 import { FrameReader, FrameWriter, letterIn, Pipe } from "../channel/messages/frames.ts";
 import { Guard } from "../channel/messages/guard.ts";
 import type { ForGuard, ToGuard } from "../channel/messages/letters.ts";
@@ -25,13 +26,13 @@ export interface GuardStart {
 }
 
 export function main({ port, replies, limit }: GuardStart): void {
-  const pipe = openPipe(Pipe.Guard).on("close", killSelf), orders = new FrameReader(), frames = new FrameWriter();
+  const orders = new FrameReader(), frames = new FrameWriter();
   const guard = new Guard(
     (news) => pipe.write(frames.letter(news)),
     (signal) => port.postMessage(signal),
     (it) => replies.postMessage(it),
   );
-  pipe.on("data", (chunk: Uint8Array) => {
+  const pipe: Socket = openPipe(Pipe.Guard, (chunk) => {
     // The host has heard of a slot or a subtask only after its memory was posted here.
     for (let memory; (memory = receive(port) as ForGuard | undefined);) guard.add(memory);
     orders.read(chunk, (frame) => {

@@ -110,7 +110,9 @@ export class FrameReader {
     if (this.#rest !== undefined) chunk = Buffer.concat([this.#rest, chunk]);
     this.#rest = undefined;
     for (let at = 0; at < chunk.length;) {
-      if (this.#frame === undefined && chunk.length - at < 4) return void (this.#rest = chunk.subarray(at));
+      if (this.#frame === undefined && chunk.length - at < 4) {
+        return void (this.#rest = copyOfBytes(chunk.subarray(at)));
+      }
       const { memory, start, size } = this.#frame ??= this.#slabs.cut(sizeAt(chunk, at));
       const part = chunk.subarray(at, at + size - this.#filled);
       memory.bytes.set(part, start + this.#filled);

@@ -2,9 +2,16 @@
 import type { Socket } from "node:net";
 import { builtIn, process } from "../process.ts";
 
-/** Deno lets only the main thread use an inherited descriptor as a file, but any thread use it as a socket. */
-export function openPipe(fd: number): Socket {
-  return new (builtIn("node:net").Socket)({ fd }).on("error", killSelf);
+const CHUNK_BYTES = 256 * 1024;
+
+/**
+ * Deno lets only the main thread use an inherited descriptor as a file, but any thread use it as a socket.
+ * Each chunk is overwritten by the next. The child ends when the pipe closes, since its host has then gone.
+ */
+export function openPipe(fd: number, read: (chunk: Uint8Array) => void): Socket {
+  const buffer = new Uint8Array(CHUNK_BYTES);
+  const onread = { buffer, callback: (length: number): true => (read(buffer.subarray(0, length)), true) };
+  return new (builtIn("node:net").Socket)({ fd, onread }).on("error", killSelf).on("close", killSelf);
 }
 
 /** Ends a child and all that its tasks have started. Works from any thread, whatever the others are doing. */
