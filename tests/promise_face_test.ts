@@ -114,9 +114,11 @@ for (
 test("a logger gets failed hooks, unread failures and handlers' logs", async () => {
   const { logger, entries } = recordingLogger(), error = new Error("in a hook");
   const pool = createPool({ name: "%s", coreSize: 1, logger, terminated: () => Promise.reject(error) });
-  await (await pool.submit(tasks.throwValue("unread"))).stopped();
+  const unread = await pool.submit(tasks.throwValue("unread"));
+  await unread.stopped();
   await pool.run(effects.say("hello"));
   await pool.close();
+  await unread.stopped(); // Had it been collected, its failure would have been logged then.
   assertEquals(entries.map(({ level, text, pool, err }) => [level, text, pool, err]), [
     ["debug", 'hello {"to":1}', "%s", undefined],
     ["error", "The terminated hook failed", "%s", error],
