@@ -1,4 +1,5 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { delay } from "@std/async";
 import { inspect } from "node:util";
 import { Effect, Fiber, Stream } from "effect";
 import { InvalidConfig, NotCloneable, TaskTimedOut, WorkQueue } from "@spindle/executor";
@@ -132,6 +133,19 @@ test("a profile takes in new threads, ends with its pool, and has limits", funct
     left = yield* start(IS_BUN ? Effect.void : pool.profile("20 seconds"));
   yield* Effect.all([pool.run(observed.computeFor(5)), Fiber.interrupt(left), pool.shutdown]);
   assertEquals(Object.keys((yield* Fiber.join(whole)).threads), ["p-thread-1"]);
+});
+
+test("a long profile that ends early has the queue of its first moments", function* ({ makePool, board }) {
+  const pool = yield* makePool({ coreSize: 1 });
+  yield* pool.profile(0); // Loads its module.
+  yield* occupy(pool, board, 0);
+  const profiling = yield* start(pool.profile("5 minutes"));
+  yield* pool.execute(observed.computeFor(1));
+  yield* Effect.promise(() => delay(50)); // The profile's timer is due before this one.
+  board.open(0);
+  yield* pool.shutdown;
+  const { traceEvents } = (yield* Fiber.join(profiling)).timeline;
+  assert(traceEvents.some(({ ph, args }) => ph === "C" && args.tasks === 1));
 });
 
 onDeno("a long timeline keeps its longest tasks, and says how many it leaves out", () => {

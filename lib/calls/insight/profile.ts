@@ -15,7 +15,8 @@ import type { PoolView, Profile } from "./view.ts";
 const LONGEST_MILLIS = 300_000;
 /** A thread answers between tasks. One that has not by then is left out. */
 const ANSWER_MILLIS = 1000;
-const QUEUE_SAMPLES = 1000, SHORTEST_SAMPLE_MILLIS = 5;
+/** The gap between samples of the queue grows with the time so far, since a profile may end early with its pool. */
+const GAP_SHARE = 0.01, SHORTEST_GAP_MILLIS = 5;
 
 let profiles = 0;
 
@@ -63,7 +64,7 @@ class Recording {
     this.#stopRecording = telemetry.onRunEnd(this.#timeline.add);
     this.#stopListening = [telemetry.subscribe(this.#onEvent), pool.answerWith({ hear: this.#hear })];
     for (const name of pool.threads().keys()) this.#start(name);
-    this.#sample(now() + millis, Math.max(SHORTEST_SAMPLE_MILLIS, millis / QUEUE_SAMPLES));
+    this.#sample(now(), now() + millis);
   }
 
   abandon(): void {
@@ -78,12 +79,13 @@ class Recording {
     if (thread !== undefined) this.#asked.add(name);
   }
 
-  #sample(end: number, step: number): void {
+  #sample(start: number, end: number): void {
     const { queueSize, state } = this.#pool.stats(), time = now();
     if (this.#events !== undefined) return;
     this.#timeline.noteQueue(time, queueSize);
     if (time < end && state !== "TERMINATED") {
-      this.#cancelTimer = realTimer(Math.min(step, end - time), () => this.#sample(end, step));
+      const gap = Math.max(SHORTEST_GAP_MILLIS, (time - start) * GAP_SHARE);
+      this.#cancelTimer = realTimer(Math.min(gap, end - time), () => this.#sample(start, end));
     } else {
       this.#stop();
       this.#cancelTimer = realTimer(ANSWER_MILLIS, () => this.#finish());
