@@ -30,7 +30,7 @@ import {
   untilStats,
   wait,
 } from "./support/harness.ts";
-import { tasks as stuck } from "./support/never_loads.ts";
+import { Stuck, tasks as stuck } from "./support/never_loads.ts";
 import { tasks } from "./support/tasks.ts";
 import { trouble } from "./support/trouble.ts";
 
@@ -232,6 +232,11 @@ test("a module that never loads fails its task, and spares the thread's others",
   yield* failsWith(pool.run(stuck.double(1)), StartFailed);
   yield* release(board, [0], bystanders);
   assertEquals(yield* pool.run(tasks.double(1)), 2);
+});
+
+test("a module that never loads fails each call of its actor", function* ({ makePool }) {
+  const pool = yield* makePool({ concurrency: 2, startTimeout: 1500, interruptGrace: 100 });
+  yield* Effect.all([1, 2].map((n) => failsWith(pool.run(Stuck("a").double(n)), StartFailed)), { concurrency: 2 });
 });
 
 testPaths("shutdown lets them all end, and shutdownNow interrupts them all", function* ({ board, makePool }) {

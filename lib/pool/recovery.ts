@@ -165,7 +165,7 @@ function loadingTimedOut(parts: Parts, worker: Worker, slot: Slot): void {
 function gracePassed(parts: Parts, worker: Worker, slot: Slot, grace: Grace): void {
   const { ctl, backlog, settings, workers } = parts;
   if (ctl.state !== "STOP") {
-    if (slot.job && rootOf(slot.job).isSpared) return slot.checkLater(grace);
+    if (slot.job && rootOf(slot.job).isSpared && !slot.hasLoadedTooLong) return slot.checkLater(grace);
     // What blocks it between tasks may be the release of a resident.
     if (!slot.job && worker.isKept && grace === "interruptGrace") return slot.allowCleanup();
   }

@@ -152,6 +152,10 @@ export class Slot extends Holder<Job> {
     return this.#loading === "tooLong";
   }
 
+  get hasLoadedTooLong(): boolean {
+    return this.#loading === "tooLong";
+  }
+
   markStarted(): void {
     if (this.#loading === "no") return;
     this.#loading = "no";
