@@ -8,6 +8,7 @@ import { WorkQueue } from "@spindle/executor";
 import { open } from "../../lib/calls/open.ts";
 import { serviceOf } from "../../lib/calls/thread_pool.ts";
 import { now } from "../../lib/platform/time/clock.ts";
+import { nextTurn } from "../../lib/platform/time/turns.ts";
 import type { SpawnOptions } from "../../lib/platform/threads/spawn.ts";
 import { Executor } from "../../lib/pool/executor.ts";
 import { Parts } from "../../lib/pool/parts.ts";
@@ -106,5 +107,8 @@ export function simulate(seed: number, trace?: (line: string) => void): Error | 
   for (const [name, { actor, wasStopped }] of ledger.threads) {
     world.check(actor.isDead || wasStopped, `${name} lives on`);
   }
+  // A turn that was left open would make the next seed depend on this one.
+  world.host.post(() => nextTurn(() => {}));
+  world.run(1000, () => false);
   return world.violation;
 }
