@@ -1,6 +1,6 @@
 /** The program that a browser's Worker runs: a thread's, fed by `postMessage`. Importing it does nothing. */
 import { Guard } from "../channel/messages/guard.ts";
-import type { ForGuard, Frame, FromGuard } from "../channel/messages/letters.ts";
+import { type ForGuard, type Frame, type FromGuard, HANDED_OFF } from "../channel/messages/letters.ts";
 import { MessageEnd } from "../channel/messages/message_end.ts";
 import { type FromWorker, openParcel, ParcelWriter, type Post, type ToWorker } from "../channel/messages/parcels.ts";
 import { endsRun, hasClaimed, Kind, type Next, type ThreadSettings } from "../channel/protocol.ts";
@@ -22,6 +22,8 @@ import { isCancellation } from "./watched_promise.ts";
 const CHATTER = new Set<number>([Kind.Ask, Kind.Element, Kind.TaskLog, Kind.ThreadLog, Kind.Observed]), BURST = 8;
 /** How long the host takes to ask for a subtask, or for one more. */
 const STEAL_MILLIS = 3;
+/** Unlike a pipe, `postMessage` never holds a thread back. So a batch ends if its reports outweigh it by this much. */
+const MOST_GROWTH_BYTES = 1024 * 1024;
 
 /** What Spindle needs of a Worker's global scope. */
 export interface WorkerScope extends Post {
@@ -59,6 +61,8 @@ export class BrowserWorker {
   /** It runs ahead of the clock by a millisecond for each parcel of chatter. */
   #chatterTime = 0;
   #isCutShort = false;
+  /** The weight of the reports since the last hand-off, less that of the requests. */
+  #growth = 0;
   #lastSoughtAt = -Infinity;
 
   constructor(scope: WorkerScope, makeRunner: (start: ThreadSettings) => Runner) {
@@ -91,6 +95,7 @@ export class BrowserWorker {
 
   readonly #onFrame = (request: Frame): void => {
     this.#hasHadTask = true;
+    this.#growth = (request.kind === HANDED_OFF ? 0 : this.#growth) - request.payload.weight;
     this.#end.post(request);
   };
 
@@ -119,6 +124,7 @@ export class BrowserWorker {
 
   readonly #report = (frame: Frame): void => {
     const parcels = this.#parcels, kind = frame.kind as Kind;
+    if ((this.#growth += frame.payload.weight) > MOST_GROWTH_BYTES) this.#end.dropAhead();
     parcels.frame(frame);
     recycle(frame.payload);
     if (kind === Kind.Forked) this.#lastSoughtAt = recently();

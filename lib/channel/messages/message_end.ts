@@ -72,6 +72,11 @@ export class MessageEnd extends ThreadMailbox {
     this.#wake?.();
   }
 
+  /** Begins none of the requests that were sent ahead. The host takes them back once the thread has parked. */
+  dropAhead(): void {
+    this.#window.clear();
+  }
+
   hear(letter: ToMain): void {
     if ("signal" in letter) this.#signal(letter.signal);
     else if ("limit" in letter) this.#limit = letter.limit;
@@ -104,6 +109,10 @@ class AheadWindow {
 
   add(request: Frame): void {
     this.#requests.push(request);
+  }
+
+  clear(): void {
+    this.#requests.length = 0;
   }
 
   seek(): void {}
