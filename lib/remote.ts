@@ -20,7 +20,7 @@ export { type StoredExit, type StoredReason, TaskCodec } from "./remote/task_cod
 export type { FindBytes, KeepBytes, StoredValue, StoreOptions } from "./remote/stored_value.ts";
 export { mapRemotely, type StartRemotely } from "./remote/map.ts";
 export { onAbort } from "./lifecycle/abort.ts";
-export { CANCELLED, Completion, type TaskExit } from "./lifecycle/future.ts";
+export { cancelled, Completion, type TaskExit } from "./lifecycle/future.ts";
 export { type CheckedOptions, checkSubmitOptions } from "./lifecycle/submission.ts";
 export { type FailureLog, logUnseen, UnseenFailures } from "./lifecycle/unseen.ts";
 export { cronFields } from "./platform/effect/cron_fields.ts";

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { type PoolError, TaskCancelled } from "../errors.ts";
 import { suspend } from "../platform/effect/fibers.ts";
+import { withoutFrames } from "../platform/stacks.ts";
 import { optionNames, Validator } from "../validate.ts";
 import type { FailureLog, UnseenFailures } from "./unseen.ts";
 
@@ -38,8 +39,15 @@ const check = new Validator("cancel");
 /** How a task ended. */
 export type TaskExit = Exit.Exit<unknown, unknown>;
 
-/** The exit of every cancelled future. An error with a stack of its own would cost more than the rest of a cancellation. */
-export const CANCELLED: TaskExit = Exit.fail(new TaskCancelled({ message: "The task was cancelled" }));
+let cancellation: TaskExit | undefined;
+
+/**
+ * The one exit of every cancelled future, as an error of its own would cost more than the rest of a cancellation. If it
+ * were made at the top level, Deno would parse the whole module again, which for the npm package takes 5 ms.
+ */
+export function cancelled(): TaskExit {
+  return cancellation ??= Exit.fail(withoutFrames(() => new TaskCancelled({ message: "The task was cancelled" })));
+}
 
 /** True for the exit of a task that was cancelled, which is no failure to report. */
 export function isCancellation(exit: TaskExit): boolean {

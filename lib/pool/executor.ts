@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type { Definition } from "../definition.ts";
 import { type StartFailed, TaskCancelled } from "../errors.ts";
-import { CANCELLED, type CancelOptions, type TaskExit } from "../lifecycle/future.ts";
+import { cancelled, type CancelOptions, type TaskExit } from "../lifecycle/future.ts";
 import type { ReadTask } from "../lifecycle/input.ts";
 import { now } from "../platform/time/clock.ts";
 import type { Task } from "../task.ts";
@@ -14,7 +14,7 @@ import { fillWindows, getTask, readAllReports, readReports, updateClaims } from 
 import { execute, queueAfter } from "./intake.ts";
 import type { Job } from "./job.ts";
 import type { Line } from "./line.ts";
-import { abort, abortAll, abortWaiting, cancelled, reject, settle } from "./outcomes.ts";
+import { abort, abortAll, abortWaiting, reject, settle } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
 import { Slot } from "./slots/slot.ts";
 import type { RunRecord, Tally } from "./telemetry.ts";
@@ -117,7 +117,7 @@ export class Executor {
   }
 
   /** Ends those of the jobs that have not ended, with interruption. */
-  abortAll(jobs: ReadonlyArray<Job>, exit: TaskExit = CANCELLED, tally: Tally = "cancelled"): void {
+  abortAll(jobs: ReadonlyArray<Job>, exit: TaskExit = cancelled(), tally: Tally = "cancelled"): void {
     afterReports(this.#parts, () => abortAll(this.#parts, jobs, () => exit, tally));
   }
 

@@ -4,7 +4,7 @@ import * as Exit from "effect/Exit";
 import type * as Fiber from "effect/Fiber";
 import { endsRun, Kind, type Message } from "../channel/protocol.ts";
 import { onAbort } from "../lifecycle/abort.ts";
-import { CANCELLED } from "../lifecycle/future.ts";
+import { cancelled } from "../lifecycle/future.ts";
 import { now } from "../platform/time/clock.ts";
 import { fork } from "../platform/effect/fibers.ts";
 import { Timeout } from "../platform/time/timeout.ts";
@@ -15,18 +15,7 @@ import { handOff, hear } from "./dispatcher.ts";
 import { Holder } from "./holder.ts";
 import { type Job, NOBODY } from "./job.ts";
 import { Limits } from "./limits.ts";
-import {
-  abort,
-  abortAll,
-  cancelled,
-  conclude,
-  endWait,
-  refuse,
-  reject,
-  release,
-  settle,
-  timedOut,
-} from "./outcomes.ts";
+import { abort, abortAll, conclude, endWait, refuse, reject, release, settle, timedOut } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
 import { VERDICTS } from "./settings.ts";
 import type { RejectionPolicy, Verdict } from "./types.ts";
@@ -60,7 +49,7 @@ export function execute(
     job.submit(firstOrder + i, time);
     if (refusal !== undefined) refuse(parts, job, Exit.fail(refusal), "failed");
     else if (isShutDown) reject(parts, job, "shutdown");
-    else if (isCancelled) settle(parts, job, CANCELLED, "cancelled");
+    else if (isCancelled) settle(parts, job, cancelled(), "cancelled");
     else if (missed !== undefined) settle(parts, job, missed(job, false), "failed");
     else {
       parts.workers.introduce(job.definition);

@@ -5,7 +5,7 @@ import { decode, mayRunCode } from "../codec/decode.ts";
 import { retain } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { NotCloneable, TaskRejected, TaskTimedOut } from "../errors.ts";
-import { CANCELLED, type TaskExit } from "../lifecycle/future.ts";
+import { cancelled, type TaskExit } from "../lifecycle/future.ts";
 import { now } from "../platform/time/clock.ts";
 import { exitOf } from "../runner/exit.ts";
 import { addTaskFrame, summary } from "../runner/outcome.ts";
@@ -17,8 +17,6 @@ import type { Tally } from "./telemetry.ts";
 
 /** The exit of a job that ends early. It depends on whether the job's handler may have been called. */
 export type EarlyExit = ((job: Job, mayHaveBegun: boolean) => Ending) & { readonly isLimit?: true };
-
-export const cancelled: EarlyExit = () => CANCELLED;
 
 /** Not even a full window of these is worth weighing. */
 const SMALL_RESULT_BYTES = 128;

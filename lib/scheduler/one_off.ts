@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import type { Kept } from "../codec/encode.ts";
 import type { Definition } from "../definition.ts";
-import { CANCELLED, type CancelOptions, type TaskExit } from "../lifecycle/future.ts";
+import { cancelled, type CancelOptions, type TaskExit } from "../lifecycle/future.ts";
 import { ReadTask } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
 import type { FailureLog } from "../lifecycle/unseen.ts";
@@ -34,7 +34,7 @@ export class OneOff extends Entry {
   end(exit: TaskExit): void {
     if (!this.isDelayed) return;
     this.#input = undefined;
-    this.leave(exit, exit === CANCELLED ? undefined : this.#log());
+    this.leave(exit, exit === cancelled() ? undefined : this.#log());
   }
 
   protected remaining(): number {
@@ -59,7 +59,7 @@ export class OneOff extends Entry {
   protected withdraw(options: CancelOptions): Effect.Effect<boolean> {
     if (!this.isDelayed) return this.cancelRun(options);
     this.#input = undefined;
-    this.leave(CANCELLED);
+    this.leave(cancelled());
     return Effect.succeed(true);
   }
 

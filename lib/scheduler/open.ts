@@ -7,7 +7,7 @@ import type { Operations } from "../calls/operations.ts";
 import type { PoolEvent } from "../pool/types.ts";
 import { TaskRejected } from "../errors.ts";
 import { close } from "../lifecycle/closing.ts";
-import { CANCELLED } from "../lifecycle/future.ts";
+import { cancelled } from "../lifecycle/future.ts";
 import { fork } from "../platform/effect/fibers.ts";
 import { optionNames, Validator } from "../validate.ts";
 import { cron, fixedDelay, fixedRate } from "./due_times.ts";
@@ -48,7 +48,7 @@ export const openScheduler: (
   const closable = {
     context,
     closeTimeout: pool.config?.closeTimeout,
-    shutdown: Effect.sync(() => scheduler.shutdown(CANCELLED, { series: true, oneOffs: "notDue" })).pipe(
+    shutdown: Effect.sync(() => scheduler.shutdown(cancelled(), { series: true, oneOffs: "notDue" })).pipe(
       Effect.flatMap(logDropped("tasks that were not yet due")),
     ),
     force: Effect.flatMap(
@@ -74,7 +74,7 @@ export const openScheduler: (
     scheduleCron: (task, options) => scheduler.scheduleSeries(task, options, CRON) as never,
     size: Effect.sync(() => scheduler.size),
     state: Effect.sync(() => scheduler.state),
-    shutdown: Effect.sync(() => void scheduler.shutdown(CANCELLED, drops)),
+    shutdown: Effect.sync(() => void scheduler.shutdown(cancelled(), drops)),
     shutdownNow: scheduler.shutdownNow(),
     awaitTermination: scheduler.awaitTermination,
   } satisfies SchedulerOperations;

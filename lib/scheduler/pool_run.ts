@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { PreventSchedulerYield } from "effect/Scheduler";
 import type { PoolOperations } from "../calls/service.ts";
-import { CANCELLED, type CancelOptions, type Future, type FutureStatus, type TaskExit } from "../lifecycle/future.ts";
+import { cancelled, type CancelOptions, type Future, type FutureStatus, type TaskExit } from "../lifecycle/future.ts";
 import type { ReadTask } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
 import { fork, microtask } from "../platform/effect/fibers.ts";
@@ -46,7 +46,7 @@ export class PoolRun {
       const wasWithdrawn = this.#state === "withdrawn";
       this.#state = future ?? "withdrawn";
       if (wasWithdrawn && future) yield* future.cancel();
-      const ended = future ? yield* Effect.exit(future.await) : submitted, exit = wasWithdrawn ? CANCELLED : ended;
+      const ended = future ? yield* Effect.exit(future.await) : submitted, exit = wasWithdrawn ? cancelled() : ended;
       onSettled(exit);
       if (future?.stopped) yield* future.stopped({ hurry: this.#isHurried });
       onStopped(exit);

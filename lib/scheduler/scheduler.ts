@@ -7,7 +7,7 @@ import type { PoolOperations } from "../calls/service.ts";
 import { InvalidConfig, NotCloneable, TaskRejected } from "../errors.ts";
 import { onAbort } from "../lifecycle/abort.ts";
 import type { RunState } from "../lifecycle/ctl.ts";
-import { CANCELLED, type TaskExit } from "../lifecycle/future.ts";
+import { cancelled, type TaskExit } from "../lifecycle/future.ts";
 import { definitionOf, keepInput, ReadTask } from "../lifecycle/input.ts";
 import { checkSubmitOptions, type Submission, SUBMIT_OPTIONS, type SubmitOptions } from "../lifecycle/submission.ts";
 import { UnseenFailures } from "../lifecycle/unseen.ts";
@@ -95,7 +95,7 @@ export class Scheduler {
         task: typeof task === "function" ? task : new ReadTask(definitionOf(task), keepInput(task, "many")),
       });
       if (name === undefined) return series;
-      this.#named.get(name)?.end(CANCELLED);
+      this.#named.get(name)?.end(cancelled());
       this.#named.set(name, series);
       series.onExit(() => this.#named.get(name) === series && this.#named.delete(name));
       return series;

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type * as Fiber from "effect/Fiber";
 import { NotCloneable, TaskRejected } from "../errors.ts";
-import { CANCELLED, type CancelOptions, isCancellation, type TaskExit } from "../lifecycle/future.ts";
+import { cancelled, type CancelOptions, isCancellation, type TaskExit } from "../lifecycle/future.ts";
 import { guardHook, limitHook } from "../lifecycle/hook.ts";
 import { definitionOf, keepInput, ReadTask } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
@@ -93,11 +93,11 @@ export class Series extends Entry {
   }
 
   protected withdraw(options: CancelOptions): Effect.Effect<boolean> {
-    if (this.isDelayed) return Effect.as(Effect.sync(() => this.end(CANCELLED)), true);
+    if (this.isDelayed) return Effect.as(Effect.sync(() => this.end(cancelled())), true);
     const cancelSeries = Effect.sync(() => {
       const wasGoing = this.exit === undefined;
-      this.end(CANCELLED);
-      this.settle(CANCELLED);
+      this.end(cancelled());
+      this.settle(cancelled());
       return wasGoing;
     });
     if (!options.ifQueued) return Effect.tap(cancelSeries, Effect.suspend(() => this.cancelRun(options)));
@@ -125,11 +125,11 @@ export class Series extends Entry {
     const { context } = this.submission;
     dueTimes.advance();
     if (Exit.isFailure(exit)) {
-      const error = Cause.squash(exit.cause), cancelled = isCancellation(exit);
+      const error = Cause.squash(exit.cause), wasCancelled = isCancellation(exit);
       const poolIsGone = error instanceof TaskRejected && error.reason === "shutdown";
-      if (onFailure === "stop" || poolIsGone) this.#last = cancelled ? this.#last ?? exit : exit;
+      if (onFailure === "stop" || poolIsGone) this.#last = wasCancelled ? this.#last ?? exit : exit;
       const text = `A run of periodic task${label} failed; the series ${this.#last === undefined ? "goes on" : "ends"}`;
-      if (!cancelled) fork(context, Effect.annotateLogs(Effect.logError(text, exit.cause), annotations));
+      if (!wasCancelled) fork(context, Effect.annotateLogs(Effect.logError(text, exit.cause), annotations));
     }
     if (afterRun === undefined) return this.#goOn();
     this.#hook = fork(context, guardHook("afterRun", () => afterRun(exit), annotations));

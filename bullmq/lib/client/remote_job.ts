@@ -1,5 +1,5 @@
 import { type CancelOptions, type FutureStatus, TaskTimedOut } from "@spindle/executor";
-import { CANCELLED, type FailureLog, onAbort, type TaskCodec, type TaskExit } from "@spindle/executor/remote";
+import { cancelled, type FailureLog, onAbort, type TaskCodec, type TaskExit } from "@spindle/executor/remote";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { isApart, keyApart, readApart } from "../apart.ts";
@@ -40,7 +40,7 @@ export class RemoteJob extends RemoteFuture {
     this.label = JSON.stringify(draft.codec.name);
     this.#codec = draft.codec;
     this.#due = Date.now() + delay;
-    if (signal?.aborted) this.#end(CANCELLED);
+    if (signal?.aborted) this.#end(cancelled());
     else if (deadline <= 0) this.#end(this.#timedOut("queued", `missed its deadline of ${deadline} ms`));
     else this.#add(draft, delay);
     this.#keepLimits(delay, queueTimeout, deadline, signal);
@@ -99,11 +99,11 @@ export class RemoteJob extends RemoteFuture {
     if (this.#cancellations > 0 || added !== this.#added) return;
     if (isGone) this.#replace();
     else if (state === Finished.Failed) {
-      this.settle(text === WAS_CANCELLED ? CANCELLED : Exit.fail(readFailure(this.#codec.name, text)));
+      this.settle(text === WAS_CANCELLED ? cancelled() : Exit.fail(readFailure(this.#codec.name, text)));
     } else if (this.#sent !== undefined && Date.now() - this.#sent.at > UNSAFE_MILLIS) this.#sent = undefined;
   }
 
-  async stop(options: CancelOptions, ifRemoved = CANCELLED, ifStarted = CANCELLED): Promise<boolean> {
+  async stop(options: CancelOptions, ifRemoved = cancelled(), ifStarted = cancelled()): Promise<boolean> {
     if (this.#wasLost && options.ifQueued) return false;
     this.#cancellations++;
     try {
@@ -175,7 +175,7 @@ export class RemoteJob extends RemoteFuture {
   }
 
   #keepLimits(delay: number, queueTimeout: number, deadline: number, signal: AbortSignal | undefined): void {
-    if (signal !== undefined) this.onExit(onAbort(signal, () => this.#giveUp(CANCELLED, CANCELLED)));
+    if (signal !== undefined) this.onExit(onAbort(signal, () => this.#giveUp(cancelled(), cancelled())));
     this.#after(delay + deadline, () => {
       const what = `missed its deadline of ${deadline} ms`;
       this.#giveUp(this.#timedOut("queued", what), this.#timedOut("running", what));
@@ -195,7 +195,7 @@ export class RemoteJob extends RemoteFuture {
   /** Settles by the client's own decision. False if it had settled. */
   #end(exit: TaskExit): boolean {
     if (this.exit !== undefined) return false;
-    this.#hasExpired = exit !== CANCELLED;
+    this.#hasExpired = exit !== cancelled();
     this.settle(exit);
     return true;
   }

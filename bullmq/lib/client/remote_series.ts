@@ -1,6 +1,6 @@
 /** Fixed-rate and cron series, as BullMQ's job schedulers. */
 import type { CancelOptions, FutureStatus } from "@spindle/executor";
-import { CANCELLED } from "@spindle/executor/remote";
+import { cancelled } from "@spindle/executor/remote";
 import type { JobSchedulerJson } from "bullmq";
 import { nextTick } from "../cron.ts";
 import { cancelJob } from "./cancel.ts";
@@ -59,7 +59,7 @@ export class RemoteSeries extends RemoteFuture {
       if (!interrupt || ifQueued) return;
       await Promise.all((await link.activeTicks(this.#key)).map((id) => cancelJob(link, id, {})));
     });
-    this.settle(CANCELLED);
+    this.settle(cancelled());
     return removed;
   }
 
@@ -71,7 +71,7 @@ export class RemoteSeries extends RemoteFuture {
 
   protected async due(): Promise<number> {
     const stored = await this.#read();
-    if (stored === undefined) this.settle(CANCELLED);
+    if (stored === undefined) this.settle(cancelled());
     return stored?.next ?? 0;
   }
 

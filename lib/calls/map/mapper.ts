@@ -5,7 +5,7 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { onAbort } from "../../lifecycle/abort.ts";
-import { CANCELLED, isFailure, type TaskExit } from "../../lifecycle/future.ts";
+import { cancelled, isFailure, type TaskExit } from "../../lifecycle/future.ts";
 import { checkKey, SUBMIT_OPTIONS, type SubmitOptions } from "../../lifecycle/submission.ts";
 import { now, recently } from "../../platform/time/clock.ts";
 import { giveWay, mustGiveWay, Wakeup } from "../../platform/effect/fibers.ts";
@@ -180,8 +180,8 @@ class Mapper<In, T extends MapTask> {
   /** The signal ends a `map` even while it has no task to cancel. */
   open(): void {
     const signal = this.#request.emit === "values" ? this.#request.options?.signal : undefined;
-    if (signal?.aborted) this.#fail(CANCELLED);
-    else if (signal) this.#stopListening = onAbort(signal, () => this.#fail(CANCELLED));
+    if (signal?.aborted) this.#fail(cancelled());
+    else if (signal) this.#stopListening = onAbort(signal, () => this.#fail(cancelled()));
   }
 
   /** Gives the consumer a chunk or the end. Undefined means: wait for the wake-up, and ask again. */

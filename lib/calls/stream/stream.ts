@@ -2,7 +2,7 @@ import type { NonEmptyArray } from "effect/Array";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import { decode } from "../../codec/decode.ts";
-import { CANCELLED, isFailure, type TaskExit } from "../../lifecycle/future.ts";
+import { cancelled, isFailure, type TaskExit } from "../../lifecycle/future.ts";
 import type { AnyTask } from "../../lifecycle/input.ts";
 import type { SubmitOptions } from "../../lifecycle/submission.ts";
 import { giveWay, Wakeup } from "../../platform/effect/fibers.ts";
@@ -47,7 +47,7 @@ export function stream(
     const take: Effect.Effect<NonEmptyArray<unknown>, unknown> = Effect.suspend(() => {
       const chunk: Array<unknown> = [];
       // The task may have run ahead to its end, and no longer hears the signal.
-      if (options?.signal?.aborted && buffer.size > 0) cutShort ??= isFailure(job.exit) ? job.exit : CANCELLED;
+      if (options?.signal?.aborted && buffer.size > 0) cutShort ??= isFailure(job.exit) ? job.exit : cancelled();
       try {
         for (const element of cutShort ? [] : pacer.take(job, buffer)) {
           chunk.push(decode(element, job.definition.set.classes));

@@ -2,10 +2,10 @@
 import { Kind, MAX_SUBTASK_DEPTH, type Message, type Subtask } from "../../channel/protocol.ts";
 import { decode } from "../../codec/decode.ts";
 import { NO_CLASSES } from "../../definition.ts";
-import { CANCELLED } from "../../lifecycle/future.ts";
+import { cancelled } from "../../lifecycle/future.ts";
 import { exitOf } from "../../runner/exit.ts";
 import type { Job } from "../job.ts";
-import { abort, cancelled, type EarlyExit, settle } from "../outcomes.ts";
+import { abort, type EarlyExit, settle } from "../outcomes.ts";
 import type { Parts } from "../parts.ts";
 import type { Worker } from "../worker.ts";
 import { originOf, rootOf } from "./subtasks.ts";
@@ -40,7 +40,7 @@ export function hearOfStealing(parts: Parts, worker: Worker, report: Message): v
     parts.subtasks.addSource(worker);
   } else if (report.kind === Kind.Spilled) {
     const job = adopt(parts, worker, inlet.spilled(report));
-    if (originOf(job).parent.isInterrupted) settle(parts, job, CANCELLED, "cancelled");
+    if (originOf(job).parent.isInterrupted) settle(parts, job, cancelled(), "cancelled");
     else parts.subtasks.offer(job);
   }
 }
