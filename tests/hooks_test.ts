@@ -119,3 +119,17 @@ testFactories("a timeout does not count the wait for beforeExecute, or an earlie
   const pool = yield* makePool({ beforeExecute: () => Effect.sleep(400) });
   for (const n of [1, 2]) assertEquals(yield* pool.run(tasks.double(n), { timeout: 300 }), 2 * n);
 });
+
+test("the event loop has turns between hooks that compute", function* ({ makePool }) {
+  const perTurn = [0], never = new Int32Array(new SharedArrayBuffer(4));
+  const compute = () => {
+    if (perTurn[perTurn.length - 1]++ === 0) setImmediate(() => perTurn.push(0));
+    Atomics.wait(never, 0, 0, 3);
+  };
+  const pool = yield* makePool({ afterExecute: () => Effect.sync(compute) });
+  yield* pool.invokeAll(range(40).map((n) => tasks.double(n)));
+  yield* pool.shutdown;
+  yield* pool.awaitTermination;
+  assertEquals(perTurn.reduce((sum, hooks) => sum + hooks), 40);
+  assertEquals(perTurn.filter((hooks) => hooks > 4), []);
+});

@@ -5,13 +5,16 @@ import type * as Fiber from "effect/Fiber";
 import { callHook, type Hook, limitHook, logFailure } from "../lifecycle/hook.ts";
 import { inCleanContext } from "../platform/effect/async_context.ts";
 import { mustGiveWay, type Wakeup } from "../platform/effect/fibers.ts";
+import { recently } from "../platform/time/clock.ts";
 import { nextTurn } from "../platform/time/turns.ts";
 import { Fifo, type Positioned } from "../queue/fifo.ts";
 
 /** With this many hooks behind, a thread's reports are left unread, which in time holds the thread back. */
 const MAX_PENDING = 1024;
 /** With many more, Effect would make the fiber yield. */
-const HOOKS_PER_FIBER = 32;
+const HOOKS_PER_FIBER = 128;
+/** Reading the clock costs as much as a small hook, so while hooks are this quick, it is read after every fourth. */
+const QUICK_MILLIS = 0.02, QUICK_HOOKS_PER_READING = 4;
 
 /** V8 would come to make an object literal in the old generation, where it keeps its job alive. */
 class WaitingHook implements Hook, Positioned {
@@ -85,11 +88,16 @@ export class Hooks {
   /** Hooks that do not suspend share a fiber, since making one costs more than a small hook does. */
   readonly #runSome = (): void => {
     const start = Effect.runForkWith(this.#context), clock = Context.get(this.#context, Clock.Clock);
-    let left = 0, isTurnOver = false;
+    let left = 0, isTurnOver = false, untilReading = 1;
+    const readClock = (): void => {
+      const before = recently();
+      isTurnOver = this.#pending.size > 0 && mustGiveWay(clock);
+      untilReading = recently() - before < QUICK_MILLIS ? QUICK_HOOKS_PER_READING : 1;
+    };
     const some = Effect.whileLoop({
       while: () => left-- > 0 && !isTurnOver && this.#pending.size > 0,
       body: () => callHook(this.#current = this.#pending.poll()!),
-      step: () => isTurnOver = this.#pending.size > 0 && mustGiveWay(clock),
+      step: () => --untilReading > 0 || readClock(),
     });
     // A hook may cancel its own task before `start` returns, and its fiber must be known by then.
     const known = Effect.withFiber((fiber) => {

@@ -38,6 +38,7 @@ export const EVERYWHERE = [
   "so is that of a run whose fiber is interrupted before it has gone on",
   "an interrupted submit cancels its task",
   "an interrupted execute cancels its task",
+  "the event loop has turns between hooks that compute",
   // Chromium does not show that a buffer cannot be moved until that is tried, so one that is listed before it is lost.
   "a buffer that cannot be moved is refused with its path",
   // A browser has no async context, no inspector and no `vm`.
