@@ -10,6 +10,7 @@ const BLOCK_SECONDS = 2;
 const RETRY_PULL_MILLIS = 1000;
 /** How often a tick that is due looks whether the run before it has ended. */
 const RETRY_TICK_MILLIS = 200;
+const MOST_LOST_STARTS = 1000;
 
 /** The jobs that a worker has locked, each with its count of starts and its lock. */
 const LOCKED: Script = {
@@ -100,6 +101,8 @@ export class Puller extends Worker {
    */
   protected override async nextJobFromJobData(json?: JobJson, id?: string, lock?: string): Promise<Job> {
     if (json) this.#received.add(startOf(id!, json.attemptsStarted));
+    // A start whose lock was lost has no ending, and only a recovery forgets it.
+    if (this.#received.size > 2 * this.concurrency + MOST_LOST_STARTS && this.#recovery === "none") this.#recover();
     if (!json?.repeatJobKey) return super.nextJobFromJobData(json, id, lock);
     try {
       const oldest = (await this.#link.activeTicks(json.repeatJobKey)).at(-1);
