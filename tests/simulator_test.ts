@@ -31,6 +31,21 @@ Deno.test("no mix of features and troubles breaks a promise", async () => {
   ]);
 });
 
+Deno.test("a seed does the same whichever seeds ran before it", async () => {
+  const countsOf = async (...runs: Array<[string, string]>) => {
+    const counts: Record<string, number> = {};
+    for (const run of runs) {
+      for (const [, what, count] of (await simulate(...run)).stdout.matchAll(/^(.+): (\d+)$/gm)) {
+        counts[what] = (counts[what] ?? 0) + Number(count);
+      }
+    }
+    return counts;
+  };
+  const together = await countsOf(["60", "1"]);
+  assert(together["a value"] > 0);
+  assertEquals(await countsOf(["20", "1"], ["20", "21"], ["20", "41"]), together);
+});
+
 const FOUND_AS = {
   keyedDeadlock: "has hung",
   streamDeadlock: "has hung",

@@ -114,8 +114,8 @@ export class World {
   /** Runs events until `isDone()`, a promise is broken, or `millis` have passed. */
   run(millis: number, isDone: () => boolean) {
     const end = this.time + millis;
-    while (this.violation === undefined && !isDone() && this.time <= end) {
-      const actor = this.#nextActor();
+    while (this.violation === undefined && !isDone() && this.time < end) {
+      const actor = this.#nextActor(end);
       if (actor === undefined) continue;
       const event = actor.ready.shift()!;
       if (event.isCancelled) continue;
@@ -127,14 +127,14 @@ export class World {
     }
   }
 
-  /** One that has an event to run. With none, time moves on instead. */
-  #nextActor() {
+  /** One that has an event to run. With none, time moves on instead, at most to `end`. */
+  #nextActor(end: number) {
     const timers = this.#timers;
     for (let timer; (timer = timers.peek()) !== undefined && timer.at <= this.time;) {
       timers.remove(timer);
       timer.actor.ready.push(timer);
     }
-    let chosen: Actor | undefined, count = 0, next = timers.peek()?.at ?? Infinity;
+    let chosen: Actor | undefined, count = 0, next = Math.min(timers.peek()?.at ?? end, end);
     for (const actor of this.#actors) {
       if (actor.isDead || actor.ready.length === 0) continue;
       if (actor.busyUntil > this.time) next = Math.min(next, actor.busyUntil);
