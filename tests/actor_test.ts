@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
 import { delay } from "@std/async";
-import { Effect, Exit, Stream } from "effect";
+import { Effect, Exit, Fiber, Stream } from "effect";
 import {
   ActorLost,
   callback,
@@ -21,6 +21,7 @@ import {
   NoSuchTenant,
   OPENED,
   Reopening,
+  Saving,
   Scoped,
   SLOW_CLOSE,
 } from "./support/actors.ts";
@@ -115,6 +116,35 @@ testKinds("an idle actor is closed, and its thread may then expire", function* (
   assertEquals(yield* pool.run(Idling("a").addSlowly(callback(() => delay(100)))), 1);
   yield* untilStats(pool, { poolSize: 0 });
   assertEquals([board.exits(CLOSED), yield* pool.run(Idling("a").add(1))], [1, 1]);
+});
+
+testKinds("an actor is not idle while a call waits for it", function* ({ makePool, board }) {
+  const pool = yield* makePool(), { pause, open } = gate(), add = Idling("a").add(1);
+  const calls = [add, Saving("left alone").ping(), Accounts("busy").addSlowly(pause), add];
+  const all = yield* Effect.forkChild(pool.invokeAll(calls));
+  yield* wait(board.entered(SLOW_CLOSE));
+  board.open(SLOW_CLOSE);
+  open();
+  assertEquals(yield* (yield* Fiber.join(all))[3], 2);
+});
+
+testKinds("a call that times out behind an idle actor's disposal costs no thread", function* ({ makePool, board }) {
+  const pool = yield* makePool({ interruptGrace: 100, cleanupGrace: 5000 });
+  yield* pool.invokeAll([Accounts("other").add(1), Saving("a").ping()]);
+  yield* wait(board.entered(SLOW_CLOSE));
+  yield* failsWith(pool.run(Saving("a").ping(), { timeout: 20 }), TaskTimedOut);
+  assertEquals(yield* pool.run(Accounts("other").add(1)), 2);
+  board.open(SLOW_CLOSE);
+  assertEquals(yield* pool.run(Saving("a").ping()), "pong");
+});
+
+testThreads("a stream that is left does not use up the news of a loss", function* ({ makePool }) {
+  const pool = yield* makePool();
+  yield* failsWith(pool.run(Accounts("a").crash()), ThreadCrashed);
+  const elements = promisesOf(pool).stream(Accounts("a").count(3))[Symbol.asyncIterator](), first = elements.next();
+  yield* wait(elements.return());
+  assert((yield* wait(first)).done);
+  yield* failsWith(pool.run(Accounts("a").add(1)), ActorLost);
 });
 
 testKinds("a disposal that throws fails the close, or is logged", function* ({ makePool, logs }) {

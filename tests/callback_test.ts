@@ -2,7 +2,7 @@ import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Context, Deferred, Effect, Option, Stream } from "effect";
 import { callback, NotCloneable, share, TaskCancelled, TaskThrew, WorkQueue } from "@spindle/executor";
-import { promisesOf } from "@spindle/executor/promises";
+import { createScheduler, promisesOf } from "@spindle/executor/promises";
 import { calling, Point } from "./support/calling.ts";
 import {
   assertStats,
@@ -41,6 +41,13 @@ testKinds("a callback runs in its submitter's async context, and with its servic
   assertEquals(yield* wait(Promise.all(both)), ["a", "b"]);
   const tenant = pool.run(calling.call({ ask: callback(() => Tenant) }));
   assertEquals(yield* Effect.provideService(tenant, Tenant, "acme"), "acme");
+});
+
+testKinds("a scheduled task's callback runs in its submitter's async context", function* ({ makePool }) {
+  const storage = new AsyncLocalStorage(), task = calling.call({ ask: callback(() => storage.getStore()) });
+  const scheduler = createScheduler(promisesOf(yield* makePool()));
+  const both = ["a", "b"].map((name) => storage.run(name, async () => (await scheduler.schedule(task, 1)).result));
+  assertEquals(yield* wait(Promise.all(both).finally(scheduler.close)), ["a", "b"]);
 });
 
 testKinds("calls that nothing awaits arrive in order, and before the result", function* ({ makePool }) {

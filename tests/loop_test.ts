@@ -39,9 +39,17 @@ test("a loop whose ranges would each get a copy of one array is refused before a
     const { message } = yield* failsWith(pool.forRange(length, (from) => loops.bounds(input(from))), NotCloneable);
     assert(/'sharedArray'.*'share'/.test(message), message);
   }
-  yield* failsWith(pool.reduceRange(100, (from) => loops.sum({ xs: xs.subarray(from) }), add, 0), NotCloneable);
+  yield* failsWith(pool.reduceRange(100, () => loops.sum({ xs }), add, 0), NotCloneable);
   yield* assertStats(pool, { poolSize: 0 });
   assertEquals(yield* pool.reduceRange(100, (from, to) => loops.sum({ xs: xs.subarray(from, to) }), add, 0), 4950);
+});
+
+test("reduceRange takes slices, also of one range, and those that overlap", function* ({ makePool }) {
+  const pool = yield* makePool(), xs = Float64Array.from(range(100));
+  const sumOf = (chunk, more) =>
+    pool.reduceRange(100, (from, to) => loops.sum({ xs: xs.subarray(from, to + more) }), add, 0, { chunk });
+  assertEquals([yield* sumOf(1000, 0), yield* sumOf(50, 1)], [4950, 5000]);
+  yield* failsWith(pool.reduceRange(1, () => loops.sum({ xs }), add, 0), NotCloneable);
 });
 
 test("the first failure ends a loop, and bad arguments are named", function* ({ makePool }) {

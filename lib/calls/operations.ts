@@ -8,6 +8,7 @@ import type { Executor } from "../pool/executor.ts";
 import type { PoolEvent } from "../pool/types.ts";
 import type { StreamTask, Task } from "../task.ts";
 import { validated } from "../validate.ts";
+import { idleChecks } from "./actors/actor_calls.ts";
 import { broadcast, invokeAll, invokeAny } from "./bulk.ts";
 import { HostCalls } from "./callbacks/host_calls.ts";
 import { events } from "./events.ts";
@@ -35,6 +36,7 @@ export function operationsOf(pool: Executor): Operations {
   const { settings: { name, closeTimeout, interruptGrace }, telemetry, ctl, terminated } = pool.parts;
   const pacer = new Pacer(pool);
   pool.answerWith(new HostCalls(pool));
+  pool.answerWith(idleChecks(pool));
   return {
     run: (task, options) => run(pool, task, options) as never,
     submit: (task, options) => submit(pool, task, options, false) as never,

@@ -262,6 +262,8 @@ export const Topic = {
   Seen: -2,
   /** The CPU profile of this number, as JSON, or else `{ error }`. It gets no answer. */
   Profile: -3,
+  /** Which of this thread's residents a job waits for. The answer lists their numbers. */
+  Wanted: -4,
 } as const;
 
 /** Answers to questions, as `reply_bytes.ts` lays them out. */

@@ -2,7 +2,7 @@
 import * as Context from "effect/Context";
 import { decode } from "../codec/decode.ts";
 import { encodeInput, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
-import { INLINE_LIMIT, Payload, SPENT } from "../codec/payload.ts";
+import { type Attachments, INLINE_LIMIT, Payload, SPENT } from "../codec/payload.ts";
 import { Uncloneable, within } from "../codec/refusal.ts";
 import { type SpanIds, trailerOf } from "../codec/trailer.ts";
 import { Call, type Definition } from "../definition.ts";
@@ -32,7 +32,9 @@ export function copyInput(
         : undefined;
     if (task instanceof ReadTask && (!leavesProcess || task.fitsPipe)) return task.payload(trailer);
     const input = encodeInput(task.input, set.classes, trailer, leavesProcess), { attachments } = input;
-    if (attachments?.callbacks !== undefined) attachments.asSubmitter = currentContext();
+    if (attachments?.callbacks !== undefined) {
+      attachments.asSubmitter = task instanceof ReadTask ? task.asSubmitter : currentContext();
+    }
     return input;
   } catch (refusal) {
     return inputRefused(task.name, within("", refusal));
@@ -119,6 +121,11 @@ export class ReadTask implements Task {
 
   get input(): unknown {
     return rebuild(this.#definition, restore(this.#input));
+  }
+
+  /** For an input that has callbacks: the async context in which it was read. */
+  get asSubmitter(): Attachments["asSubmitter"] {
+    return typeof this.#input === "string" ? undefined : this.#input.attachments?.asSubmitter;
   }
 
   /** True if a process can be sent the input as it was read. */

@@ -7,7 +7,7 @@ import type { ReadTask } from "../lifecycle/input.ts";
 import { now } from "../platform/time/clock.ts";
 import type { Task } from "../task.ts";
 import type { Thread } from "../thread/thread.ts";
-import { failIfLost, spread } from "./affinity/affinity.ts";
+import { failIfLost, spread, wantedResidents } from "./affinity/affinity.ts";
 import type { Answerer } from "./context/questions.ts";
 import { advance, afterReports, decide } from "./decisions.ts";
 import { fillWindows, getTask, readAllReports, readReports, updateClaims } from "./dispatcher.ts";
@@ -197,6 +197,11 @@ export class Executor {
       const time = now();
       return this.#parts.workers.all.flatMap(({ slots }) => slots.inUse()).map((slot) => slot.runOf(slot.job!, time));
     });
+  }
+
+  /** The numbers of a thread's residents that a job waits for, or runs on. */
+  wantedResidents(thread: string): Array<number> {
+    return afterReports(this.#parts, () => wantedResidents(this.#parts, thread));
   }
 
   /** The threads that are ready for tasks, by name. */

@@ -1,11 +1,15 @@
 /** The actors that are open in one thread. The host sees to it that each has one call at a time: see `calls/actors`. */
-import { Kind, type Message } from "../channel/protocol.ts";
+import { Kind, type Message, Topic } from "../channel/protocol.ts";
+import { decode } from "../codec/decode.ts";
 import { encode } from "../codec/encode.ts";
+import type { Payload } from "../codec/payload.ts";
 import { type Definition, type Member, NO_CLASSES } from "../definition.ts";
 import { isOfEffect } from "../platform/effect/effect_ids.ts";
 import { type Cancel, realTimer } from "../platform/time/timers.ts";
+import { soon } from "../platform/time/turns.ts";
 import type { EffectRunner } from "./effect_runner.ts";
 import { InSteps, interrupted, type TakeStep } from "./outcome.ts";
+import type { Questions } from "./questions.ts";
 import type { Run } from "./run.ts";
 import { logFailure } from "./setups.ts";
 
@@ -13,6 +17,7 @@ import { logFailure } from "./setups.ts";
 const LOOKS = 4;
 
 interface Home {
+  readonly questions: Questions;
   loadEffects(): Promise<EffectRunner>;
   setLoading(loading: boolean): boolean;
 }
@@ -115,7 +120,12 @@ class ActorType {
 
   async #openAndCall(take: TakeStep, method: string, called: Called, run: Run): Promise<Message> {
     const { key } = called, closing = this.#open.get(key)?.closing;
-    if (closing !== undefined) await closing;
+    if (closing !== undefined) {
+      // A call that is interrupted here has no work to stop, and must not cost the thread.
+      const left = new Promise<void>((resolve) => run.isInterrupted ? resolve() : run.onLeave(resolve));
+      await Promise.race([closing, left]);
+      if (run.isInterrupted) return interrupted();
+    }
     const keep = (methods: unknown, closeScope?: () => Promise<void>): void =>
       this.#keep(key, run, methods, closeScope);
     let opened: unknown,
@@ -145,16 +155,35 @@ class ActorType {
 
   #lookLater(): void {
     if (this.#idleMillis === Infinity || this.#open.size === 0) return;
-    this.#cancelLook ??= realTimer(this.#idleMillis / LOOKS, () => this.#closeIdle(), false);
+    this.#cancelLook ??= realTimer(this.#idleMillis / LOOKS, () => this.#look(), false);
   }
 
-  #closeIdle(): void {
-    this.#cancelLook = undefined;
-    for (const [key, actor] of this.#open) {
-      if (actor.run.hasEnded && actor.closing === undefined && actor.quietLooks++ === LOOKS) {
-        this.#closeUnasked(key, actor);
-      }
+  /** Only the host knows whether a call is waiting for an actor that seems idle. */
+  #look(): void {
+    let idle: Actor | undefined;
+    for (const actor of this.#open.values()) {
+      if (actor.run.hasEnded && actor.closing === undefined && actor.quietLooks++ >= LOOKS) idle = actor;
     }
+    if (idle === undefined) return this.#lookAgain();
+    const { questions } = this.#home, id = questions.nextId();
+    const receive = (payload: Payload): void => {
+      const wanted = new Set(decode(payload, NO_CLASSES) as Array<number>);
+      soon(() => this.#closeIdle(wanted));
+    };
+    this.#cancelLook = () => questions.forget(id);
+    questions.ask(idle.run, id, Topic.Wanted, undefined, { weight: 0, receive });
+  }
+
+  #closeIdle(wanted: ReadonlySet<number>): void {
+    for (const [key, actor] of this.#open) {
+      const isIdle = actor.quietLooks > LOOKS && actor.closing === undefined && !wanted.has(actor.number);
+      if (isIdle) this.#closeUnasked(key, actor);
+    }
+    this.#lookAgain();
+  }
+
+  #lookAgain(): void {
+    this.#cancelLook = undefined;
     this.#lookLater();
   }
 }

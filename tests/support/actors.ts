@@ -56,6 +56,10 @@ let attempts = 0;
 export const Accounts = defineActor(import.meta, "Accounts", open);
 export const Reopening = defineActor(import.meta, "Reopening", open, { onLost: "reopen" });
 export const Idling = defineActor(import.meta, "Idling", open, { idle: "40 millis" });
+export const Saving = defineActor(import.meta, "Saving", (_: string, context) => ({
+  ping: () => "pong",
+  [Symbol.asyncDispose]: () => (Board.of(context).enter(SLOW_CLOSE), Board.of(context).opened(SLOW_CLOSE)),
+}), { idle: "40 millis" });
 export const Flaky = defineActor(import.meta, "Flaky", async (key: string, context) => {
   await Promise.resolve();
   if (attempts++ % 2 === 0) throw new Error("not yet");

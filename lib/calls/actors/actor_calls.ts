@@ -1,8 +1,12 @@
 /** Makes an actor's call an ordinary job: one with an affinity, and with a resident that its thread keeps. */
 import type * as Duration from "effect/Duration";
-import type { Definition } from "../../definition.ts";
+import { Topic } from "../../channel/protocol.ts";
+import { encode } from "../../codec/encode.ts";
+import { type Definition, NO_CLASSES } from "../../definition.ts";
 import { ActorLost } from "../../errors.ts";
 import type { AnyTask } from "../../lifecycle/input.ts";
+import type { Answerer } from "../../pool/context/questions.ts";
+import type { Executor } from "../../pool/executor.ts";
 import type { JobSubmission, Resident } from "../../pool/job.ts";
 import { Validator } from "../../validate.ts";
 import { bucketOf } from "../buckets.ts";
@@ -36,6 +40,18 @@ class Actor implements Resident {
   get #label(): string {
     return `${this.#definition.member!.of}(${JSON.stringify(this.#key)})`;
   }
+}
+
+/** Answers a thread that is about to close its idle actors, and cannot see the calls that wait for them. */
+export function idleChecks(pool: Executor): Answerer {
+  return {
+    hear({ topic, sender, id }): boolean {
+      if (topic !== Topic.Wanted) return false;
+      const wanted = pool.wantedResidents(sender.name);
+      sender.thread?.reply(id, encode(wanted, NO_CLASSES));
+      return true;
+    },
+  };
 }
 
 /** The submission for a call of an actor. Throws `InvalidConfig`. */

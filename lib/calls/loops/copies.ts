@@ -18,20 +18,16 @@ export function copiedIn(input: unknown): Array<Bytes> {
   return found;
 }
 
-/** One of the first that has a byte in common with one of the second, or with `writes` even a buffer. */
-export function overlapIn(
+/** One of the first that is among the second, or with `writes` is even a part of the same buffer as one of those. */
+export function commonTo(
   first: ReadonlyArray<Bytes>,
   second: ReadonlyArray<Bytes>,
   writes: boolean,
 ): Bytes | undefined {
-  const byBuffer = new Map<unknown, Array<Bytes>>();
-  for (const it of second) (byBuffer.get(bufferOf(it)) ?? byBuffer.set(bufferOf(it), []).get(bufferOf(it))!).push(it);
-  const overlap = (a: Bytes, b: Bytes): boolean => Math.max(startOf(a), startOf(b)) < Math.min(endOf(a), endOf(b));
   // Node cuts small Buffers that have nothing to do with one another from one block.
-  const isPart = (a: Bytes): boolean => writes && a.constructor.name !== "Buffer";
-  return first.find((a) => byBuffer.get(bufferOf(a))?.some((b) => isPart(a) || overlap(a, b)));
+  const wholeOf = (it: Bytes): unknown => writes && it.constructor.name !== "Buffer" ? bufferOf(it) : it;
+  const others = new Set(second.map(wholeOf));
+  return first.find((it) => others.has(wholeOf(it)));
 }
 
 const bufferOf = (bytes: Bytes): ArrayBufferLike => ArrayBuffer.isView(bytes) ? bytes.buffer : bytes;
-const startOf = (bytes: Bytes): number => ArrayBuffer.isView(bytes) ? bytes.byteOffset : 0;
-const endOf = (bytes: Bytes): number => startOf(bytes) + bytes.byteLength;

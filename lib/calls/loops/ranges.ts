@@ -7,7 +7,7 @@ import type { Executor } from "../../pool/executor.ts";
 import type { Task } from "../../task.ts";
 import { Validator } from "../../validate.ts";
 import { map } from "../map/pool_map.ts";
-import { copiedIn, overlapIn } from "./copies.ts";
+import { commonTo, copiedIn } from "./copies.ts";
 
 /** The options of `forRange` and `reduceRange`. Those of {@linkcode SubmitOptions} apply to each range's task. */
 export interface RangeOptions extends SubmitOptions {
@@ -83,7 +83,7 @@ function* startsOf(length: number, chunk: number): Iterable<number> {
 /** A loop of one range is judged by making its task again, so that a small input fails as a large one would. */
 function refusalOf([first, second]: ReadonlyArray<Task>, again: () => Task, writes: boolean): NotCloneable | undefined {
   const copied = first === undefined ? [] : copiedIn(first.input);
-  const view = copied.length === 0 ? undefined : overlapIn(copied, copiedIn((second ?? again()).input), writes);
+  const view = copied.length === 0 ? undefined : commonTo(copied, copiedIn((second ?? again()).input), writes);
   if (view === undefined) return undefined;
   const message =
     `Cannot run a loop of task ${JSON.stringify(first.name)} as each range would get its own copy of one ` +

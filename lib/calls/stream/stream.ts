@@ -42,7 +42,12 @@ export function stream(
     pacer.open(buffer);
     yield* Effect.acquireRelease(
       Effect.sync(() => pool.submit([job])),
-      () => Effect.sync(() => (pool.cancel(job, {}), pacer.close(buffer))),
+      () =>
+        Effect.sync(() => {
+          pool.cancel(job, {});
+          if (!hasEnded) pool.markUnseen([job]);
+          pacer.close(buffer);
+        }),
     );
     const take: Effect.Effect<NonEmptyArray<unknown>, unknown> = Effect.suspend(() => {
       const chunk: Array<unknown> = [];

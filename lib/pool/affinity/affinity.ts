@@ -63,6 +63,15 @@ export function failIfLost(parts: Parts, job: Job): boolean {
   return error !== undefined && abortWaiting(parts, job, () => Exit.fail(error), "failed");
 }
 
+/** The numbers of a thread's residents that a job waits for, or runs on. */
+export function wantedResidents({ backlog, residents }: Parts, thread: string): Array<number> {
+  const worker = residents.workers().find(({ name }) => name === thread);
+  if (worker === undefined) return [];
+  const line = backlog.lanes.ofWorker(worker)?.line;
+  const jobs = [...worker.slots.jobs(), ...worker.pinned.jobs(), ...line?.jobs() ?? [], ...line?.waiters() ?? []];
+  return residents.wantedBy(worker, jobs);
+}
+
 /** For the threads that have gone. Jobs that have not been accepted meet the loss when they are. */
 function loseResidents(parts: Parts): void {
   const { residents, workers, backlog, ctl } = parts;

@@ -23,6 +23,12 @@ export class Residents {
     return Array.from(this.#byWorker.get(worker)?.values() ?? [], ({ bucket }) => bucket);
   }
 
+  /** The numbers of a worker's residents that one of these jobs is for. */
+  wantedBy(worker: Worker, jobs: ReadonlyArray<Job>): Array<number> {
+    const names = new Set(jobs.map((job) => job.submission.resident?.name));
+    return [...this.#byWorker.get(worker) ?? []].flatMap(([number, it]) => names.has(it.resident.name) ? number : []);
+  }
+
   /** Records that a job's run has left state in its thread. */
   add(worker: Worker, number: number, { submission: { resident, bucket } }: Job): void {
     const own = this.#byWorker.get(worker) ?? this.#byWorker.set(worker, new Map()).get(worker)!;

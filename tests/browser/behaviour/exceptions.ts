@@ -44,7 +44,7 @@ export const EVERYWHERE = [
   // A browser has no async context, no inspector and no `vm`.
   "values of another realm",
   "AsyncLocalStorage",
-  "a callback runs in its submitter's async context",
+  "callback runs in its submitter's async context",
   "a slow task is reported once, and under Node with its stack",
   "a profile has a timeline, and leaves out a thread that does not answer (threads)",
   "a profile takes in new threads",
