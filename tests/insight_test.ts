@@ -3,7 +3,7 @@ import { delay } from "@std/async";
 import { inspect } from "node:util";
 import { Effect, Fiber, Stream } from "effect";
 import { InvalidConfig, NotCloneable, TaskTimedOut, WorkQueue } from "@spindle/executor";
-import { prometheusText, promisesOf } from "@spindle/executor/promises";
+import { createScheduler, prometheusText, promisesOf } from "@spindle/executor/promises";
 import { Timeline } from "../lib/calls/insight/timeline.ts";
 import { TimeHistogram } from "../lib/pool/task_record.ts";
 import {
@@ -109,7 +109,10 @@ testThreads("a profile has a timeline, and leaves out a thread that does not ans
   const stuck = yield* pool.submit(observed.backtrack(0));
   yield* Effect.andThen(wait(board.entered(0)), pool.run(observed.computeFor(1)));
   const load = yield* start(Effect.forever(pool.invokeAll(range(5).map(() => observed.computeFor(5)))));
-  const { timeline: { traceEvents }, threads } = JSON.parse(JSON.stringify(yield* wait(promisesOf(pool).profile(500))));
+  // On a busy machine, the thread that works can miss its second for answering too.
+  const profile = Effect.promise(() => promisesOf(pool).profile(500));
+  const answered = yield* until(profile, ({ threads }) => Object.keys(threads).length > 0);
+  const { timeline: { traceEvents }, threads } = JSON.parse(JSON.stringify(answered));
   yield* Effect.all([Fiber.interrupt(load), stuck.cancel()]);
   const tracks = Object.fromEntries(
     traceEvents.filter(({ name }) => name === "thread_name").map((it) => [it.tid, it.args.name]),
@@ -207,6 +210,20 @@ testKinds("a failure's stack has the handler, the task and those who await it", 
   if (!IS_BUN) {
     assert(/^TaskTimedOut: Task "leaf" missed.*\n +at task "leaf"/.test(inspect(timedOut)), inspect(timedOut));
   }
+});
+
+testKinds("an AsyncLocalStorage follows a scheduled task, and the runs of a series", function* ({ makePool }) {
+  const scheduler = createScheduler(promisesOf(yield* makePool()));
+  const firstRunOf = (task) =>
+    new Promise((resolve) => scheduler.scheduleAtFixedRate(task, { period: 1e6, afterRun: (it) => resolve(it.value) }));
+  const ofRequest = (id) =>
+    request.run(id, async () => {
+      const once = scheduler.schedule(inheriting.now(), 1).then(({ result }) => result);
+      const seen = await Promise.all([once, firstRunOf(inheriting.now()), firstRunOf(() => inheriting.now())]);
+      assertEquals(seen.map(([it]) => it), [id, id, id]);
+    });
+  // The first two come before the scheduler has loaded.
+  yield* wait(Promise.all(["a", "b"].map(ofRequest)).then(() => ofRequest("c")).finally(scheduler.close));
 });
 
 testKinds("an AsyncLocalStorage follows a task into every kind of handler, and its subtasks", function* ({ makePool }) {

@@ -15,6 +15,7 @@ import {
   ThreadFactory,
   WorkQueue,
 } from "@spindle/executor/promises";
+import { transfer } from "@spindle/executor/task";
 import { effects } from "./support/effect_tasks.ts";
 import { range, test as effectTest } from "./support/harness.ts";
 import { reasonOf, test } from "./support/promised.ts";
@@ -128,6 +129,26 @@ test("a logger gets failed hooks, unread failures and handlers' logs", async () 
   assertThrows(() => createPool({ afterExecute: 1 }), InvalidConfig, "afterExecute");
 });
 
+test("an async logger that rejects is reported, and harms nothing", async () => {
+  const fail = () => Promise.reject("down"), reported = Promise.withResolvers(), { error } = console;
+  await using pool = createPool({ coreSize: 1, logger: { debug: fail, info: fail, warn: fail, error: fail } });
+  console.error = (_, reason) => reported.resolve(reason);
+  const [, reason] = await Promise.all([pool.run(effects.say("hello")), reported.promise]).finally(() =>
+    console.error = error
+  );
+  assertEquals(reason, "down");
+});
+
+test("one of the pool's errors may be a hook's value, or a signal's reason", async () => {
+  const { logger, entries } = recordingLogger(), reason = new TaskCancelled({ message: "mine" });
+  const pool = createPool({ coreSize: 1, logger, afterExecute: () => reason }), signal = AbortSignal.abort(reason);
+  assertStrictEquals(await reasonOf(pool.run(tasks.double(1), { signal })), reason);
+  assertStrictEquals(await reasonOf(pool.broadcast(tasks.double(1), { signal })), reason);
+  await pool.run(tasks.double(1));
+  await pool.close();
+  assertEquals(entries, []);
+});
+
 test("its metrics are those that Effect's own formatter gives", async (pool) => {
   await pool.run(tasks.double(1));
   const others = [
@@ -144,13 +165,19 @@ test("its metrics are those that Effect's own formatter gives", async (pool) => 
 test("a scheduled task has its input as it was, though the scheduler has yet to load", async (pool) => {
   const scheduler = createScheduler(pool), input = { n: 0 };
   const all = range(3).map((n) => scheduler.schedule(tasks.echo(Object.assign(input, { n })), 1));
-  assertEquals(await Promise.all(all.map(async (it) => (await it).result)), [{ n: 0 }, { n: 1 }, { n: 2 }]);
+  const moved = { bytes: Uint8Array.of(7), n: 0 };
+  all.push(scheduler.schedule(tasks.echo(transfer(moved, [moved.bytes.buffer])), 1));
+  moved.n++;
+  const results = await Promise.all(all.map(async (it) => (await it).result));
+  assertEquals(results, [{ n: 0 }, { n: 1 }, { n: 2 }, { bytes: Uint8Array.of(7), n: 0 }]);
+  assertEquals(moved.bytes.length, 0);
   const other = createScheduler(pool), options = { cron: "@yearly" };
   await Promise.all(["a", "b"].map((name) => other.scheduleCron(tasks.echo(1), Object.assign(options, { name }))));
   assertEquals(await other.size(), 2);
   await other.close();
   await assertRejects(() => scheduler.scheduleCron(tasks.echo(1), { cron: "never" }), InvalidConfig);
   assertThrows(() => createScheduler({}), InvalidConfig, "createPool");
+  assertThrows(() => createScheduler(pool, { runDelayedAfterShutdown: "no" }), InvalidConfig, "runDelayed");
   await scheduler.close();
   assertEquals(await scheduler.state(), "TERMINATED");
   await assertRejects(() => scheduler.schedule(tasks.echo(1), 0), TaskRejected);

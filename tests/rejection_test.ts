@@ -137,6 +137,13 @@ testFactories("a custom policy sees the task and the figures, and may take its t
   assertEquals(seen, range(5).map(() => ["echo", 1]));
 });
 
+test("a shutdown rejects a task whose policy has yet to decide", function* (kit) {
+  const { pool } = yield* fullPool(kit, { rejection: () => Effect.never });
+  const undecided = yield* start(reasonOf(pool.run(tasks.echo(1))));
+  yield* pool.shutdown;
+  assertEquals(yield* Fiber.join(undecided), "shutdown");
+});
+
 testFactories("a user's queue decides the order", function* ({ board, makePool }) {
   const stack: Array<QueuedTask> = [];
   const queue = Layer.succeed(WorkQueue, {

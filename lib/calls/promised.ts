@@ -84,7 +84,8 @@ class WaitingPromise implements Owner {
 
   settle(job: Job): void {
     const exit = job.exit!;
-    if (exit._tag === "Success") this.#resolve(exit.value);
-    else this.#resolve(rejecting(reasonOf(exit.cause, job.submission.options.signal), job.definition.name));
+    if (exit._tag === "Success") return this.#resolve(exit.value);
+    const { signal } = job.submission.options;
+    this.#resolve(rejecting(reasonOf(exit.cause, signal), signal, job.definition.name));
   }
 }

@@ -26,7 +26,7 @@ export interface Attachments {
   shared?: ReadonlyMap<number, SharedInput>;
   /** By number, the callbacks in an input. They stay on the host. */
   callbacks?: ReadonlyMap<number, object>;
-  /** For an input that has callbacks: runs a function in the async context of its submitter. */
+  /** For an input that has callbacks, or was read ahead: runs a function in the async context of its submitter. */
   asSubmitter?: <A>(run: () => A) => A;
 }
 

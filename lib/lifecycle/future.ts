@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { type PoolError, TaskCancelled } from "../errors.ts";
 import { suspend } from "../platform/effect/fibers.ts";
-import { withoutFrames } from "../platform/stacks.ts";
+import { framelessError } from "../platform/stacks.ts";
 import { optionNames, Validator } from "../validate.ts";
 import type { FailureLog, UnseenFailures } from "./unseen.ts";
 
@@ -46,7 +46,7 @@ let cancellation: TaskExit | undefined;
  * were made at the top level, Deno would parse the whole module again, which for the npm package takes 5 ms.
  */
 export function cancelled(): TaskExit {
-  return cancellation ??= Exit.fail(withoutFrames(() => new TaskCancelled({ message: "The task was cancelled" })));
+  return cancellation ??= Exit.fail(framelessError(() => new TaskCancelled({ message: "The task was cancelled" })));
 }
 
 /** True for the exit of a task that was cancelled, which is no failure to report. */

@@ -2,16 +2,21 @@
 import * as Context from "effect/Context";
 import { decode } from "../codec/decode.ts";
 import { encodeInput, keep, type Kept, reclaim, restore } from "../codec/encode.ts";
-import { type Attachments, INLINE_LIMIT, Payload, SPENT } from "../codec/payload.ts";
+import { type Attachments, attachmentsOf, INLINE_LIMIT, Payload, SPENT } from "../codec/payload.ts";
 import { Uncloneable, within } from "../codec/refusal.ts";
-import { type SpanIds, trailerOf } from "../codec/trailer.ts";
-import { Call, type Definition } from "../definition.ts";
+import { type SpanIds, type Trailer, trailerOf } from "../codec/trailer.ts";
+import { Call, type Definition, type TaskSet } from "../definition.ts";
 import { NotCloneable } from "../errors.ts";
 import { currentContext } from "../platform/effect/async_context.ts";
 import { type Task, transfer } from "../task.ts";
 
 /** A task of either kind. */
 export type AnyTask = Pick<Task, "name" | "input">;
+
+interface Submitter {
+  readonly span: SpanIds | undefined;
+  readonly context: Context.Context<never>;
+}
 
 /** Throws a `TypeError` unless `task` came from `defineTasks`. */
 export function definitionOf(task: AnyTask): Definition {
@@ -22,13 +27,13 @@ export function definitionOf(task: AnyTask): Definition {
 export function copyInput(
   task: AnyTask,
   { set }: Definition,
-  submitter?: { readonly span: SpanIds | undefined; readonly context: Context.Context<never> },
+  submitter?: Submitter,
   leavesProcess = false,
 ): Payload | NotCloneable {
   try {
     const trailer =
       submitter !== undefined && (submitter.span !== undefined || set.inherit.length + set.storages.length > 0)
-        ? trailerOf(set, submitter.span, getFrom(submitter.context))
+        ? trailerFor(task, set, submitter)
         : undefined;
     if (task instanceof ReadTask && (!leavesProcess || task.fitsPipe)) return task.payload(trailer);
     const input = encodeInput(task.input, set.classes, trailer, leavesProcess), { attachments } = input;
@@ -41,8 +46,11 @@ export function copyInput(
   }
 }
 
-function getFrom(context: Context.Context<never>): (reference: Context.Reference<unknown>) => unknown {
-  return (reference) => Context.get(context, reference);
+/** A task that was read earlier has the storages' values from the async context of that time. */
+function trailerFor(task: AnyTask, set: TaskSet, { span, context }: Submitter): Trailer | undefined {
+  const make = (): Trailer | undefined =>
+    trailerOf(set, span, (reference: Context.Reference<unknown>) => Context.get(context, reference));
+  return task instanceof ReadTask && task.asSubmitter !== undefined ? task.asSubmitter(make) : make();
 }
 
 /** Takes what the submitter marked with `transfer` away from them. Returns the error, if that fails. */
@@ -78,9 +86,18 @@ function rebuild({ set }: Definition, input: Payload): unknown {
   return copy.usesTransfer ? transfer(value as object, copy.attachments!.marked) : value;
 }
 
-/** Reads an input now, for a task to be submitted later. Throws `NotCloneable`. */
+/** Reads an input for a task that is to be submitted later, from another async context. */
+export function readAhead(task: AnyTask): Payload | NotCloneable {
+  const definition = definitionOf(task), input = copyInput(task, definition);
+  if (input instanceof Payload && definition.set.storages.length > 0) {
+    (input.attachments ??= attachmentsOf()).asSubmitter ??= currentContext();
+  }
+  return input;
+}
+
+/** The same, and takes what was marked with `transfer`. Throws `NotCloneable`. */
 export function keepInput(task: AnyTask, uses: "once" | "many"): Kept {
-  const input = copyInput(task, definitionOf(task));
+  const input = readAhead(task);
   if (!(input instanceof Payload)) throw input;
   if (uses === "many" && input.usesTransfer) {
     const message = `Cannot repeat task ${JSON.stringify(task.name)} as its input uses 'transfer', and so can be ` +
@@ -123,7 +140,7 @@ export class ReadTask implements Task {
     return rebuild(this.#definition, restore(this.#input));
   }
 
-  /** For an input that has callbacks: the async context in which it was read. */
+  /** The async context in which it was read, if its callbacks or its set's storages need that. */
   get asSubmitter(): Attachments["asSubmitter"] {
     return typeof this.#input === "string" ? undefined : this.#input.attachments?.asSubmitter;
   }

@@ -1,7 +1,7 @@
 /** What a submitter asks for, of a pool or of a scheduler. */
 import type * as Context from "effect/Context";
 import type * as Duration from "effect/Duration";
-import { optionNames, type Validator } from "../validate.ts";
+import { optionNames, Validator } from "../validate.ts";
 
 /** The options of one submission. */
 export interface SubmitOptions {
@@ -78,6 +78,13 @@ export function checkSubmitOptions(
     last.deadline === deadline && last.signal === signal && last.waitForRoom === waitForRoom &&
     last.affinity === affinity;
   return isLast ? last : { priority, timeout, queueTimeout, deadline, signal, waitForRoom, affinity };
+}
+
+/** The promise face checks these before it has loaded the scheduler. Throws `InvalidConfig`. */
+export function checkSchedulerOptions(options: object | undefined): void {
+  const check = new Validator("create scheduler"), names = ["runDelayedAfterShutdown", "continuePeriodicAfterShutdown"];
+  check.options(options, names);
+  for (const name of names) check.boolean(name, Object(options)[name] ?? false);
 }
 
 /** For a value that says which tasks belong together. Objects would be compared by identity. Throws `InvalidConfig`. */

@@ -63,7 +63,7 @@ export function addFrame(error: unknown, where: string): void {
 }
 
 /** Gives what `make` does, while errors collect no frames. Without `hasHeading`, V8 skips their stacks altogether. */
-export function withoutFrames<A>(make: () => A, hasHeading = true): A {
+function withoutFrames<A>(make: () => A, hasHeading = true): A {
   const limit = Error.stackTraceLimit;
   Reflect.set(Error, "stackTraceLimit", hasHeading ? 0 : undefined);
   try {
@@ -71,6 +71,13 @@ export function withoutFrames<A>(make: () => A, hasHeading = true): A {
   } finally {
     Reflect.set(Error, "stackTraceLimit", limit);
   }
+}
+
+/** The error that `make` gives, with only its heading for a stack. Bun would give it none at all. */
+export function framelessError<E extends Error>(make: () => E): E {
+  const error = withoutFrames(make);
+  if (error.stack !== undefined) return error;
+  return Object.defineProperty(error, "stack", { value: headingOf(error), writable: true, configurable: true });
 }
 
 /** A real error with no `stack`. Collecting one takes Node a fifth of the time of a failed task. */

@@ -109,7 +109,12 @@ function consult(parts: Parts, job: Job, policy: Exclude<RejectionPolicy, Verdic
       (it) => check.oneOf("verdict", it, VERDICTS),
     );
   });
+  // The job was never accepted, so a shutdown does not wait for the verdict.
+  const stopListening = parts.telemetry.subscribe(() => {
+    if (ctl.state !== "RUNNING" && !job.isSettled) decide(parts, () => reject(parts, job, "shutdown"));
+  });
   const apply = (exit: Exit.Exit<Verdict>): void => {
+    stopListening();
     job.moveTo(NOBODY);
     if (job.isSettled) return;
     if (Exit.isFailure(exit)) return refuse(parts, job, exit, "failed");

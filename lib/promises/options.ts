@@ -57,11 +57,8 @@ export function loggingTo(logger: PlainLogger | undefined): Context.Context<neve
     const text = [message].flat().map((part) => typeof part === "string" ? part : format(part)).join(" ");
     const failure = Cause.hasFails(cause) || Cause.hasDies(cause) ? { err: reasonOf(cause, undefined) } : {};
     const fields = { ...fiber.getRef(CurrentLogAnnotations), ...failure };
-    try {
-      logger[METHODS[logLevel as "Info"]](fields, text);
-    } catch (error) {
-      console.error("A pool's logger threw", error, "when it was given", fields, text);
-    }
+    const write = async (): Promise<unknown> => await logger[METHODS[logLevel as "Info"]](fields, text);
+    write().catch((error) => console.error("A pool's logger threw", error, "when it was given", fields, text));
   });
   // The logger has a level of its own.
   return Context.add(Context.make(CurrentLoggers, new Set([forwarder])), MinimumLogLevel, "Debug");

@@ -6,6 +6,7 @@ import * as Exit from "effect/Exit";
 import { withCallers } from "../calls/insight/callers.ts";
 import { reasonOf } from "../calls/promised.ts";
 import type { CancelOptions, Future, FutureStatus, TaskExit } from "../lifecycle/future.ts";
+import { isError } from "../platform/realms.ts";
 import type { Handle } from "./types.ts";
 
 /** A call's options, of which only the signal matters here. */
@@ -24,7 +25,7 @@ export async function toPromise<A>(
 ): Promise<A> {
   const exit = await Effect.runPromiseExitWith(context)(effect);
   if (Exit.isSuccess(exit)) return exit.value;
-  throw withCallers(reasonOf(exit.cause, options?.signal), task);
+  throw withCallers(reasonOf(exit.cause, options?.signal), options?.signal, task);
 }
 
 /** For an operation that never waits. */
@@ -36,7 +37,8 @@ export function toValue<A>(effect: Effect.Effect<A, unknown>): A {
 
 /** What a user's function has returned: a value, a promise or an Effect. */
 export function toEffect<A>(returned: unknown): Effect.Effect<A> {
-  if (Effect.isEffect(returned)) return returned as Effect.Effect<A>;
+  // The pool's errors are Effects too, which fail.
+  if (Effect.isEffect(returned) && !isError(returned)) return returned as Effect.Effect<A>;
   const isPromise = typeof (returned as PromiseLike<A> | undefined)?.then === "function";
   return isPromise ? Effect.promise(() => returned as PromiseLike<A>) : Effect.succeed(returned as A);
 }

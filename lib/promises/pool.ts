@@ -103,7 +103,11 @@ export function promisesOf(pool: ThreadPool): PromiseCalls {
 function callsOf(pool: Operations, { context, run }: PromisedRun): PromiseCalls {
   const toIterable = (pulled: Pulled, options?: Signalled): AsyncIterable<never> => ({
     [Symbol.asyncIterator]: () =>
-      new PullIterator(pulled as Pulled<never>, context, (cause) => withCallers(reasonOf(cause, options?.signal))),
+      new PullIterator(
+        pulled as Pulled<never>,
+        context,
+        (cause) => withCallers(reasonOf(cause, options?.signal), options?.signal),
+      ),
   });
   const calls: PromiseCalls = {
     run: run as PromiseCalls["run"],

@@ -5,19 +5,19 @@ import * as Scope from "effect/Scope";
 import { keep } from "../codec/encode.ts";
 import { Payload } from "../codec/payload.ts";
 import { Call } from "../definition.ts";
-import { copyInput, definitionOf, ReadTask } from "../lifecycle/input.ts";
+import { definitionOf, readAhead, ReadTask } from "../lifecycle/input.ts";
+import { checkSchedulerOptions } from "../lifecycle/submission.ts";
 import type { Repeated, Scheduled as Scheduling, SchedulerOperations, SchedulerOptions } from "../scheduler/service.ts";
-import { optionNames, Validator } from "../validate.ts";
+import { Validator } from "../validate.ts";
 import { FutureHandle, type Signalled, toEffect, toPromise, toSettled, toValue } from "./outcomes.ts";
 import { pools } from "./pool.ts";
 import type { PromiseCalls, PromiseRepeatOptions, PromiseScheduler, Scheduled } from "./types.ts";
 
 const check = new Validator("create scheduler");
-const OPTIONS = optionNames<SchedulerOptions>({ runDelayedAfterShutdown: true, continuePeriodicAfterShutdown: true });
 
 /** Makes a scheduler that runs its tasks on a pool. Closing it leaves the pool open. Throws `InvalidConfig`. */
 export function createScheduler(pool: PromiseCalls, options?: SchedulerOptions): PromiseScheduler {
-  check.options(options, OPTIONS);
+  checkSchedulerOptions(options);
   const { pool: operations, context } = pools.get(pool?.submit) ??
     check.refuse("pool", "come from 'createPool' or 'promisesOf'", pool);
   const scope = Scope.makeUnsafe();
@@ -68,8 +68,8 @@ export function createScheduler(pool: PromiseCalls, options?: SchedulerOptions):
 /** A task that is wrong is left for the scheduler to refuse. */
 function readNow<T>(task: T): T {
   if (!(task instanceof Call)) return task;
-  const definition = definitionOf(task), input = copyInput(task, definition);
-  return input instanceof Payload && !input.usesTransfer ? new ReadTask(definition, keep(input)) as T : task;
+  const input = readAhead(task);
+  return input instanceof Payload ? new ReadTask(definitionOf(task), keep(input)) as T : task;
 }
 
 function withHook<T extends Signalled & { readonly afterRun?: unknown }>(options: T): Omit<T, "afterRun"> {

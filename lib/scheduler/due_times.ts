@@ -82,7 +82,10 @@ export class DueTimes {
     if (this.#missed === "restart") return isRunning || count === 0 ? [] : [this.#dateOf(this.tick, now)];
     let tick = isRunning ? this.#unpaused(this.#ticks.after(this.tick)) : this.tick;
     if (isRunning && this.#missed !== "catchUp" && tick < now) tick = this.#ticks.after(now - 1);
-    for (; dates.length < count; tick = this.#ticks.after(tick)) dates.push(this.#dateOf(tick, now));
+    // Centuries ahead, microseconds are no longer exact, and a tick may lead to itself.
+    for (let last; dates.length < count && tick !== last; tick = this.#ticks.after(last = tick)) {
+      dates.push(this.#dateOf(tick, now));
+    }
     return dates;
   }
 

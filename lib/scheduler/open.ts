@@ -8,13 +8,11 @@ import type { PoolEvent } from "../pool/types.ts";
 import { TaskRejected } from "../errors.ts";
 import { close } from "../lifecycle/closing.ts";
 import { cancelled } from "../lifecycle/future.ts";
+import { checkSchedulerOptions } from "../lifecycle/submission.ts";
 import { fork } from "../platform/effect/fibers.ts";
-import { optionNames, Validator } from "../validate.ts";
 import { cron, fixedDelay, fixedRate } from "./due_times.ts";
 import { Scheduler } from "./scheduler.ts";
 import type { SchedulerOperations, SchedulerOptions } from "./service.ts";
-
-const NAMES = optionNames<SchedulerOptions>({ runDelayedAfterShutdown: true, continuePeriodicAfterShutdown: true });
 
 const FIXED_RATE = { names: ["period", "initialDelay", "missed"], onFailure: "stop", dueTimes: fixedRate } as const;
 const FIXED_DELAY = { names: ["delay", "initialDelay"], onFailure: "stop", dueTimes: fixedDelay } as const;
@@ -25,7 +23,7 @@ export const openScheduler: (
   pool: Pick<Operations, "submit" | "config" | "events">,
   options?: SchedulerOptions,
 ) => Effect.Effect<SchedulerOperations, never, Scope.Scope> = Effect.fnUntraced(function* (pool, options = {}) {
-  new Validator("create scheduler").options(options, NAMES);
+  checkSchedulerOptions(options);
   const { runDelayedAfterShutdown = true, continuePeriodicAfterShutdown = false } = options;
   const context = yield* Effect.context<never>(), scheduler = new Scheduler(pool, context);
 
@@ -58,7 +56,7 @@ export const openScheduler: (
     terminated: scheduler.awaitTermination,
   };
   yield* Effect.acquireRelease(
-    Effect.sync(() => fork(context, Effect.scoped(followPool))),
+    Effect.sync(() => fork(context, Effect.raceFirst(Effect.scoped(followPool), scheduler.awaitTermination))),
     (fiber, exit) => Effect.ensuring(close(closable, exit), Fiber.interrupt(fiber)),
   );
 

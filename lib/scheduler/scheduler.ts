@@ -11,6 +11,7 @@ import { cancelled, type TaskExit } from "../lifecycle/future.ts";
 import { definitionOf, keepInput, ReadTask } from "../lifecycle/input.ts";
 import { checkSubmitOptions, type Submission, SUBMIT_OPTIONS, type SubmitOptions } from "../lifecycle/submission.ts";
 import { UnseenFailures } from "../lifecycle/unseen.ts";
+import { currentContext } from "../platform/effect/async_context.ts";
 import { fork } from "../platform/effect/fibers.ts";
 import { ClockTimers } from "../platform/time/clock_timers.ts";
 import type { Task } from "../task.ts";
@@ -93,6 +94,7 @@ export class Scheduler {
         onFailure: check.oneOf("onFailure", options.onFailure ?? kind.onFailure, ["stop", "continue"]),
         afterRun: check.optionalFunction("afterRun", options.afterRun) as SeriesPlan["afterRun"],
         task: typeof task === "function" ? task : new ReadTask(definitionOf(task), keepInput(task, "many")),
+        asSubmitter: typeof task === "function" ? currentContext() : undefined,
       });
       if (name === undefined) return series;
       this.#named.get(name)?.end(cancelled());

@@ -17,6 +17,8 @@ export interface SeriesPlan {
   readonly dueTimes: DueTimes;
   /** The function is the user's, and may throw. */
   readonly task: ReadTask | ((due: Date) => Task);
+  /** Runs that function in the async context in which the series was scheduled. */
+  readonly asSubmitter: (<A>(run: () => A) => A) | undefined;
   readonly onFailure: "stop" | "continue";
   readonly afterRun: ((exit: TaskExit) => Effect.Effect<void>) | undefined;
 }
@@ -39,11 +41,11 @@ export class Series extends Entry {
   }
 
   fire(): void {
-    const { dueTimes, task } = this.#plan!;
+    const { dueTimes, task, asSubmitter } = this.#plan!;
     if (!dueTimes.isDue()) return this.#goOn();
     let next: ReadTask;
     try {
-      next = typeof task === "function" ? read(task(dueTimes.dueDate)) : task;
+      next = typeof task === "function" ? asSubmitter!(() => read(task(dueTimes.dueDate))) : task;
     } catch (error) {
       return this.#afterRun(error instanceof NotCloneable ? Exit.fail(error) : Exit.die(error), "");
     }

@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause";
 import * as Exit from "effect/Exit";
 import {
   ActorLost,
+  AllTasksFailed,
   NotCloneable,
   StartFailed,
   TaskCancelled,
@@ -12,10 +13,18 @@ import {
   ThreadCrashed,
 } from "../../errors.ts";
 import { isError } from "../../platform/realms.ts";
-import { addFrame, usersFrames, withoutFrames } from "../../platform/stacks.ts";
-import { summary } from "../../runner/outcome.ts";
+import { addFrame, framelessError, usersFrames } from "../../platform/stacks.ts";
 
-const POOL_ERRORS = [ActorLost, NotCloneable, StartFailed, TaskCancelled, TaskRejected, TaskTimedOut, ThreadCrashed];
+const POOL_ERRORS = [
+  ActorLost,
+  AllTasksFailed,
+  NotCloneable,
+  StartFailed,
+  TaskCancelled,
+  TaskRejected,
+  TaskTimedOut,
+  ThreadCrashed,
+];
 
 const ADDED_FRAME = /\n {4}at (?:(?:sub)?task "|input \d)/y;
 
@@ -26,12 +35,7 @@ function isPoolError(error: unknown): error is InstanceType<typeof POOL_ERRORS[n
 /** The pool gives one error to many calls, and its frames are only the pool's. This is one for a single call. */
 function ownCopy(error: Error): Error {
   const fields = { ...error, message: error.message, ..."cause" in error && { cause: error.cause } };
-  const copy = withoutFrames(() => new (error.constructor as new (fields: object) => Error)(fields));
-  // Without frames, Bun gives it no stack at all.
-  if (copy.stack === undefined) {
-    Object.defineProperty(copy, "stack", { value: summary(copy), writable: true, configurable: true });
-  }
-  return copy;
+  return framelessError(() => new (error.constructor as new (fields: object) => Error)(fields));
 }
 
 /** True for an error that a frame has been added to, as opposed to one that the host's own code threw. */
@@ -63,7 +67,8 @@ export function withIndex(
  * What a promise is to reject with, with the frames of the async functions that await it. Call it from an async function
  * that has awaited. The frames are written out only if the stack is read, which on Deno takes 5 µs for each.
  */
-export function withCallers(reason: unknown, task?: string): unknown {
+export function withCallers(reason: unknown, signal: AbortSignal | undefined, task?: string): unknown {
+  if (reason === signal?.reason) return reason;
   if (!hasCrossed(reason)) {
     if (!isPoolError(reason)) return reason;
     reason = ownCopy(reason);
@@ -77,7 +82,7 @@ export function withCallers(reason: unknown, task?: string): unknown {
 }
 
 /** Rejects a promise that is resolved with this. After three steps, V8 can follow the chain to those who await that. */
-export async function rejecting(reason: unknown, task: string): Promise<never> {
+export async function rejecting(reason: unknown, signal: AbortSignal | undefined, task: string): Promise<never> {
   for (let steps = 0; steps < 3; steps++) await undefined;
-  throw withCallers(reason, task);
+  throw withCallers(reason, signal, task);
 }
