@@ -60,6 +60,15 @@ testKinds("calls that nothing awaits arrive in order, and before the result", fu
   assertEquals(yield* pool.run(calling.all({ ask, count: 10_000 })), range(10_000).map((i) => 2 * i));
 });
 
+testKinds("they also arrive before the failure of a task whose subtask runs on", function* ({ makePool }) {
+  const pool = yield* makePool({ concurrency: 3 }), seen = [];
+  yield* failsWith(
+    pool.run(calling.failsBesideSubtask({ tell: callback((i) => seen.push(i)), count: 3000 })),
+    TaskThrew,
+  );
+  assertEquals(seen.length, 3000);
+});
+
 testKinds("a failure is logged once if nothing awaits it, and harms nothing", function* ({ makePool, logs }) {
   const pool = yield* makePool(), pause = callback(() => new Promise((resolve) => setTimeout(resolve)));
   assertEquals((yield* pool.run(calling.awaitsLater({ fail: failing, pause }))).error.code, 7);

@@ -16,7 +16,11 @@ import { Slot } from "./slots/slot.ts";
 import type { Tally } from "./telemetry.ts";
 
 /** The exit of a job that ends early. It depends on whether the job's handler may have been called. */
-export type EarlyExit = ((job: Job, mayHaveBegun: boolean) => Ending) & { readonly isLimit?: true };
+export interface EarlyExit {
+  (job: Job, mayHaveBegun: boolean): Ending;
+  /** Absent for a cancellation. `own` is the handler's outcome. */
+  readonly cause?: "limit" | "own";
+}
 
 /** Not even a full window of these is worth weighing. */
 const SMALL_RESULT_BYTES = 128;
@@ -36,7 +40,7 @@ export function settle(parts: Parts, job: Job, exit: Ending, tally: Tally): void
     job.settleEarly(exit, "asked");
     cancelSubtasks(parts, job);
   } else finish(parts, job, exit);
-  announce(parts, job, tally, holder);
+  announce(parts, job, tally, holder, true);
 }
 
 /** Fails a job with an error that is its submitter's, rather than its future's. */
@@ -68,7 +72,7 @@ export function conclude(parts: Parts, job: Job, { kind, payload }: Message): vo
 /** The same for a run that has its outcome, and goes on for now. */
 export function concludeEarly(parts: Parts, job: Job, { kind, payload }: Message): void {
   const exit = job.ending ?? endingOf(parts, job, kind, payload);
-  abort(parts, job, () => exit, tallyOf(exit, kind));
+  abort(parts, job, Object.assign(() => exit, { cause: "own" } as const), tallyOf(exit, kind));
 }
 
 /** Notes that a job that has settled is not running. */
@@ -103,10 +107,10 @@ function abortAlone(parts: Parts, job: Job, earlyExit: EarlyExit, tally: Tally, 
   const neverBegins = job.holder!.disown(job, interrupt);
   job.settleEarly(
     job.ending ?? earlyExit(job, !neverBegins),
-    !interrupt ? "none" : earlyExit.isLimit ? "forced" : "asked",
+    !interrupt ? "none" : earlyExit.cause === "limit" ? "forced" : "asked",
   );
   if (state === "stopping") return false;
-  announce(parts, job, tally, job.holder);
+  announce(parts, job, tally, job.holder, !interrupt || earlyExit.cause === "own");
   return true;
 }
 
@@ -165,10 +169,10 @@ function finish({ sharedInputs, subtasks, actions }: Parts, job: Job, exit: Endi
 }
 
 /** `holder` is where the job was when it settled. */
-function announce(parts: Parts, job: Job, tally: Tally, holder: Job["holder"]): void {
+function announce(parts: Parts, job: Job, tally: Tally, holder: Job["holder"], endedItself: boolean): void {
   if (!job.isSubtask && typeof job.ending !== "function") parts.telemetry.tally(job.definition, tally);
   if (job.submission.onSettled !== undefined) tellWatcher(parts, job, tally, holder);
-  if (parts.questions.announce(job, !job.isInterrupted || tally === "succeeded")) return;
+  if (parts.questions.announce(job, endedItself)) return;
   if (tally !== "succeeded" || job.mayBeRunning || !job.owner.succeeded?.()) parts.actions.later(job);
 }
 
@@ -200,7 +204,7 @@ export function timedOut(limit: "timeout" | "queueTimeout" | "deadline"): EarlyE
     }
     return exits.get(key)!;
   };
-  return Object.assign(earlyExit, { isLimit: true } as const);
+  return Object.assign(earlyExit, { cause: "limit" } as const);
 }
 
 function decodeExit(job: Job, kind: Kind, payload: Payload): TaskExit {

@@ -125,7 +125,8 @@ export function pickSetup() {
     keepsOrder: !hasCustomPolicy,
     /** On a page with no shared memory, a thread that computes hears nothing. */
     isDeaf: uses.browser && !uses.isolation && !uses.inline,
-    /** Beside other tasks or open actors, only `cleanupGrace` ends a thread that is blocked for good. */
-    mayBlockForGood: cleanupGrace !== ENDLESS || !(uses.concurrency || uses.subtasks || uses.actors),
+    /** Beside other tasks, open actors or a page's transfer, only `cleanupGrace` ends a thread that is blocked for good. */
+    mayBlockForGood: cleanupGrace !== ENDLESS ||
+      !(uses.concurrency || uses.subtasks || uses.actors || (uses.browser && uses.largeInputs)),
   };
 }

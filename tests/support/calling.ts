@@ -43,6 +43,14 @@ export const calling = defineTasks(import.meta, {
     const halves = await Promise.all([0, 1].map(() => subtask(calling.tree({ visit, depth: depth - 1 }))));
     return halves[0] + halves[1];
   },
+  wait: (millis) => new Promise((resolve) => setTimeout(resolve, millis)),
+  async failsBesideSubtask({ tell, count }, { subtask }) {
+    subtask(calling.wait(100)).catch(() => {});
+    await subtask(calling.wait(1));
+    await new Promise((resolve) => setTimeout(resolve, 5));
+    for (let i = 0; i < count; i++) tell(i);
+    throw new Error("after the calls");
+  },
   passesOwn: (_, { subtask }) => subtask(calling.call({ ask: callback(() => 1) })),
   returns: (ask) => ({ ask }),
   async *rows(next) {

@@ -4,7 +4,7 @@ import { now } from "../../platform/time/clock.ts";
 import type { Carrier, FromGuard } from "./letters.ts";
 import { Claim, endsRun, Flag, Kind, type Phase, type Report, type Request, type ThreadSlot } from "../protocol.ts";
 
-/** A thread that has been silent for this long may have been blocked since, by what a task has left behind. */
+/** To ask a deaf thread for a sign of life would double each trip, so it is asked only after so long a silence. */
 const QUIET_MILLIS = 2;
 
 /** A slot's thread. */
@@ -137,7 +137,8 @@ export class MessageSlot implements ThreadSlot {
   #markSent({ definition, flags, payload }: Request, isHandOff: boolean): void {
     const carrier = this.#carrier, isTimed = (flags & Flag.Timed) !== 0;
     const isFinal = this.#isFinal = carrier.isDeaf === true || (carrier.moves === true && payload.moves && isHandOff);
-    const owesSign = isFinal && (isTimed || (isHandOff && now() - this.#heardAt > QUIET_MILLIS)) && this.#peer.isIdle;
+    const mayBeBlocked = isFinal && isHandOff && (!carrier.isDeaf || now() - this.#heardAt > QUIET_MILLIS);
+    const owesSign = (mayBeBlocked || (isFinal && isTimed)) && this.#peer.isIdle;
     if (owesSign && !isTimed) carrier.tellGuard({ slot: this.#index, run: this.#run, isThere: true });
     this.#phase = isFinal && !owesSign ? "running" : "pending";
     this.#taskId = definition.id;
