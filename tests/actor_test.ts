@@ -141,10 +141,10 @@ testKinds("a call that times out behind an idle actor's disposal costs no thread
 testThreads("a stream that is left does not use up the news of a loss", function* ({ makePool }) {
   const pool = yield* makePool();
   yield* failsWith(pool.run(Accounts("a").crash()), ThreadCrashed);
-  const elements = promisesOf(pool).stream(Accounts("a").count(3))[Symbol.asyncIterator](), first = elements.next();
-  yield* wait(elements.return());
-  assert((yield* wait(first)).done);
-  yield* failsWith(pool.run(Accounts("a").add(1)), ActorLost);
+  const plain = promisesOf(pool), elements = plain.stream(Accounts("a").count(3))[Symbol.asyncIterator]();
+  const calls = [elements.next(), elements.return().then(() => plain.run(Accounts("a").add(1)))];
+  const outcomes = yield* wait(Promise.allSettled(calls));
+  assertEquals(outcomes.filter(({ reason }) => reason instanceof ActorLost).length, 1);
 });
 
 testKinds("a disposal that throws fails the close, or is logged", function* ({ makePool, logs }) {

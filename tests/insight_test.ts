@@ -109,9 +109,13 @@ testThreads("a profile has a timeline, and leaves out a thread that does not ans
   const stuck = yield* pool.submit(observed.backtrack(0));
   yield* Effect.andThen(wait(board.entered(0)), pool.run(observed.computeFor(1)));
   const load = yield* start(Effect.forever(pool.invokeAll(range(5).map(() => observed.computeFor(5)))));
-  // On a busy machine, the thread that works can miss its second for answering too.
+  // On a busy machine, the thread that works can spend a whole profile on starting it, or miss its second to answer.
   const profile = Effect.promise(() => promisesOf(pool).profile(500));
-  const answered = yield* until(profile, ({ threads }) => Object.keys(threads).length > 0);
+  const answered = yield* until(
+    profile,
+    ({ threads, timeline }) =>
+      Object.keys(threads).length > 0 && timeline.traceEvents.filter(({ name }) => name === "computeFor").length > 10,
+  );
   const { timeline: { traceEvents }, threads } = JSON.parse(JSON.stringify(answered));
   yield* Effect.all([Fiber.interrupt(load), stuck.cancel()]);
   const tracks = Object.fromEntries(

@@ -62,7 +62,8 @@ export class PullIterator<A> implements AsyncIterator<A> {
     const fiber = this.#fiber = Effect.runForkWith(this.#context)(this.#pull);
     const exit = await new Promise<Exit.Exit<ReadonlyArray<A>, unknown>>((resolve) => fiber.addObserver(resolve));
     this.#fiber = this.#pulling = undefined;
-    if (this.#closed !== undefined) return this.#closed;
+    // A failure that the pull has given counts as seen, so it is shown even if the iterator has been left since.
+    if (this.#closed !== undefined && (Exit.isSuccess(exit) || Cause.hasInterrupts(exit.cause))) return this.#closed;
     if (Exit.isSuccess(exit)) {
       this.#taken = 1;
       return { done: false, value: (this.#chunk = exit.value)[0] };
