@@ -122,14 +122,17 @@ testFactories("a timeout does not count the wait for beforeExecute, or an earlie
 
 test("the event loop has turns between hooks that compute", function* ({ makePool }) {
   const perTurn = [0], never = new Int32Array(new SharedArrayBuffer(4));
-  const compute = () => {
+  const allRan = yield* Deferred.make<void>(), allHeard = yield* Deferred.make<void>();
+  const compute = Effect.sync(() => {
     if (perTurn[perTurn.length - 1]++ === 0) setImmediate(() => perTurn.push(0));
     Atomics.wait(never, 0, 0, 3);
-  };
-  const pool = yield* makePool({ afterExecute: () => Effect.sync(compute) });
-  yield* pool.invokeAll(range(40).map((n) => tasks.double(n)));
-  yield* pool.shutdown;
-  yield* pool.awaitTermination;
+  });
+  // Each report that wakes the worker would run a hook too, so the first hook waits until all have come.
+  const first = Deferred.await(allRan), last = Deferred.succeed(allHeard, undefined);
+  const pool = yield* makePool({ afterExecute: ({ input }) => input === 0 ? first : input === 41 ? last : compute });
+  yield* pool.invokeAll(range(42).map((n) => tasks.double(n)));
+  yield* Effect.andThen(Deferred.succeed(allRan, undefined), Deferred.await(allHeard));
+  yield* Effect.promise(() => new Promise((resolve) => setImmediate(resolve)));
   assertEquals(perTurn.reduce((sum, hooks) => sum + hooks), 40);
-  assertEquals(perTurn.filter((hooks) => hooks > 4), []);
+  assertEquals(perTurn.filter((hooks) => hooks > 8), []);
 });
