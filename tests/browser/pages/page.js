@@ -126,11 +126,14 @@ test("a runaway amid tiny tasks fails alone, and no task runs twice", async (poo
 
 test("a runaway in a map is stopped with that map, and the tasks behind it run once", async (pool) => {
   await proveTiny(pool);
-  const toTask = (id) => tasks.mostlyTiny({ id, millis: id === 10 ? Infinity : 0 });
-  const mapped = errorOf(Array.fromAsync(pool.map(range(16), toTask, { signal: AbortSignal.timeout(300) })));
+  const controller = new AbortController(), reached = Promise.withResolvers();
+  const toTask = (id) => (id === 10 && reached.resolve(), tasks.mostlyTiny({ id, millis: id === 10 ? Infinity : 0 }));
+  const mapped = errorOf(Array.fromAsync(pool.map(range(16), toTask, { signal: controller.signal })));
+  await reached.promise;
   await new Promise((resolve) => setTimeout(resolve));
+  setTimeout(() => controller.abort(), 300);
   equal(await Promise.all(range(5).map((id) => pool.run(tasks.mostlyTiny({ id })))), range(5));
-  equal([(await mapped).name, pool.stats().stoppedThreads, await pool.run(tasks.runs())], ["TimeoutError", 1, 5]);
+  equal([(await mapped).name, pool.stats().stoppedThreads, await pool.run(tasks.runs())], ["AbortError", 1, 5]);
 });
 
 test("a batch hides from the host nothing that it must act on", async (pool) => {
