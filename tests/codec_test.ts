@@ -7,7 +7,7 @@ import {
   assertThrows,
 } from "@std/assert";
 import { decode } from "../lib/codec/decode.ts";
-import { encode } from "../lib/codec/encode.ts";
+import { encode, recycle } from "../lib/codec/encode.ts";
 import { Memory } from "../lib/codec/memory.ts";
 import { Payload } from "../lib/codec/payload.ts";
 import { Uncloneable } from "../lib/codec/refusal.ts";
@@ -178,4 +178,23 @@ Deno.test("many strings of every alphabet and length arrive whole, side by side"
     const [first, again] = copy([texts, texts]);
     assertEquals([first, first === again], [texts, true], `round ${round}`);
   }
+});
+
+Deno.test("memory is used again once all its payloads are recycled, and never while one may be read", () => {
+  const random = new Random(1), blocks = new Set<Memory>(), rounds = 5000;
+  const inFlight: Array<{ value: Uint8Array; payload: Payload }> = [], held: typeof inFlight = [];
+  for (let i = 0; i < rounds; i++) {
+    const value = new Uint8Array(random.pick([10, 3000, 9000, 50_000])).fill(i), payload = encode(value, NO_CLASSES);
+    blocks.add(payload.memory);
+    if (i % 200 === 0) held.push({ value, payload });
+    else inFlight.push({ value, payload });
+    if (inFlight.length < 12) continue;
+    const [done] = inFlight.splice(random.below(inFlight.length), 1);
+    assertEquals(decode(done.payload, NO_CLASSES), done.value);
+    if (i % 200 === 100) held.push({ value: done.value, payload: done.payload.fork() });
+    recycle(done.payload);
+    recycle(done.payload);
+  }
+  for (const { value, payload } of [...held, ...inFlight]) assertEquals(decode(payload, NO_CLASSES), value);
+  assert(blocks.size < rounds / 20, `${blocks.size} blocks`);
 });

@@ -99,7 +99,7 @@ export function reclaim(payload: Payload): void {
   spare?.reclaim(payload);
 }
 
-/** The same for one that was encoded only to be sent, so that nothing else can have its memory. */
+/** Offers it to any later `encode`. The payload must have been encoded only to be sent, and is left empty. */
 export function recycle(payload: Payload): void {
   spare?.recycle(payload);
 }

@@ -4,6 +4,7 @@ import { MAX_BYTES, Tag } from "./format.ts";
 import { align, Memory } from "./memory.ts";
 import { type Attachments, INLINE_LIMIT, Payload } from "./payload.ts";
 import { Uncloneable } from "./refusal.ts";
+import { Spares } from "./spares.ts";
 
 /**
  * Payloads are cut from slabs, since a buffer each would cost more than the task. A payload keeps its
@@ -19,7 +20,6 @@ const LONG_TEXT = 3000;
 const NOT_ASCII = /[^\0-\x7f]/, SAMPLE_LENGTH = 256;
 /** The engine answers this at once for a string that it holds in a byte per character. */
 export const WIDE = /[^\0-\xff]/;
-const MOST_SPARES = 32;
 /** The characters of a list of strings that is written as one: in all, and for each on average. */
 const MOST_JOINED = 2 ** 24, LONGEST_JOINED = 150;
 /** Runs of bytes from this length on start at a multiple of 8, where shared memory is read five times as fast. */
@@ -27,6 +27,8 @@ const ALIGNED_BYTES = 256;
 
 const { charCodeAt } = String.prototype;
 const utf8 = new TextEncoder();
+/** Slabs, and blocks that have held one large payload. */
+const slabs = new Spares(), blocks = new Spares();
 
 /** Appends the format's primitives to the payload being built. */
 export class Writer {
@@ -35,10 +37,6 @@ export class Writer {
   #memory = Memory.allocate(SLAB_BYTES);
   /** The slab, and how much of it is taken, while a payload that has outgrown it is written. */
   #slab: { readonly memory: Memory; readonly used: number } | undefined;
-  /** The memory of large payloads that are done with, for later ones. It goes at the next full collection. */
-  #spares: WeakRef<Array<Memory>> | undefined;
-  /** The memory that this made for one large payload each, and has not had back. */
-  readonly #lent = new WeakSet<Memory>();
   #bytes = this.#memory.bytes;
   #start = 0;
   #at = 0;
@@ -51,18 +49,20 @@ export class Writer {
     return payload;
   }
 
-  /** Reuses the memory of the latest payload, which nothing may read afterwards. */
-  reclaim({ memory, start, end }: Payload): void {
-    if (memory === this.#memory && align(end) === this.#at) this.#start = this.#at = start;
+  /** Reuses the memory of the latest payload, which nothing may read afterwards. False for any other. */
+  reclaim({ memory, start, end }: Payload): boolean {
+    const isLatest = memory === this.#memory && align(end) === this.#at;
+    if (isLatest) this.#start = this.#at = start;
+    return isLatest;
   }
 
-  /** The same, for a payload that this thread has encoded and sent. The memory of a large one is kept for another. */
+  /** The same for any payload that is done with. It is left empty, so that its memory cannot be given back twice. */
   recycle(payload: Payload): void {
-    if (payload.memory.bytes.length <= SLAB_BYTES) return this.reclaim(payload);
-    if (!this.#lent.delete(payload.memory) || payload.memory.isForked || payload.length > INLINE_LIMIT) return;
-    const spares = this.#spares?.deref();
-    if (spares === undefined) this.#spares = new WeakRef([payload.memory]);
-    else if (spares.length < MOST_SPARES) spares.push(payload.memory);
+    const { memory } = payload;
+    if (memory.isForked) return;
+    const spares = memory.bytes.length > SLAB_BYTES ? blocks : slabs;
+    if (!this.reclaim(payload)) spares.giveBack(memory, align(payload.length));
+    payload.end = payload.start;
   }
 
   /** The bytes of the payload so far. */
@@ -239,11 +239,14 @@ export class Writer {
     const used = this.#at - this.#start;
     if (used + size > MAX_BYTES) throw new Uncloneable("passes the limit of 2 GiB for one value; send it in parts");
     const needed = Math.min(used * 2 + size + 64, MAX_BYTES);
-    if (needed <= SLAB_BYTES) return this.#moveTo(Memory.allocate(SLAB_BYTES));
-    this.#slab ??= { memory: this.#memory, used: this.#start };
-    const spare = needed <= 2 * INLINE_LIMIT ? this.#spares?.deref()?.pop() : undefined;
+    const slab = { memory: this.#memory, used: this.#start };
+    if (needed <= SLAB_BYTES) {
+      this.#moveTo(slabs.take() ?? Memory.allocate(SLAB_BYTES));
+      return slabs.lend(slab.memory, slab.used);
+    }
+    this.#slab ??= slab;
+    const spare = needed <= 2 * INLINE_LIMIT ? blocks.take() : undefined;
     this.#moveTo(spare !== undefined && spare.bytes.length >= used + size ? spare : Memory.allocate(needed));
-    this.#lent.add(this.#memory);
   }
 
   #moveTo(memory: Memory): void {
@@ -256,6 +259,7 @@ export class Writer {
 
   #returnToSlab(): void {
     const { memory, used } = this.#slab!;
+    if (this.#at <= INLINE_LIMIT) blocks.lend(this.#memory, this.#at);
     this.#slab = undefined;
     this.#memory = memory;
     this.#bytes = memory.bytes;

@@ -2,7 +2,6 @@ import { DEPTH_SHIFT, Flag } from "../channel/protocol.ts";
 import { keep, type Kept, recycle, restore } from "../codec/encode.ts";
 import type { Attachments, Payload } from "../codec/payload.ts";
 import type { SpanIds } from "../codec/trailer.ts";
-import { SLAB_BYTES } from "../codec/writer.ts";
 import type { Definition } from "../definition.ts";
 import type { NotCloneable } from "../errors.ts";
 import type { TaskExit } from "../lifecycle/future.ts";
@@ -13,6 +12,9 @@ import type { Task } from "../task.ts";
 import { Holder, type Place } from "./holder.ts";
 import type { Limits } from "./limits.ts";
 import type { RunRecord, Tally } from "./telemetry.ts";
+
+/** For a smaller input, new memory costs less than keeping count of the old. */
+const WORTH_REUSING_BYTES = 512;
 
 /** The holder of the jobs that are in nobody's hands. */
 export const NOBODY: Holder<Job> = new Holder("new");
@@ -219,10 +221,10 @@ export class Job implements QueuedTask {
     this.#input = keep(this.payload);
   }
 
-  /** For a job whose handler has returned: a large input's memory can serve another. */
+  /** For a job whose handler has returned: its input's memory can serve another, unless that is small. */
   dropInput(): void {
     const input = this.#input;
-    if (typeof input === "string" || input.memory.bytes.length <= SLAB_BYTES || input.attachments !== undefined) return;
+    if (typeof input === "string" || input.length < WORTH_REUSING_BYTES || input.attachments !== undefined) return;
     this.#input = "";
     recycle(input);
   }
