@@ -1,5 +1,6 @@
 /** Timers in real time, which a test's Clock neither slows nor hurries. */
 import { clearImmediate, clearTimeout, setImmediate, setTimeout, type Timer } from "./runtime_timers.ts";
+import { soon } from "./turns.ts";
 
 /** Cancels a timer. */
 export type Cancel = () => void;
@@ -50,21 +51,31 @@ export function graceTimer(millis: number, callback: () => void): Cancel {
 /** Keeps the process alive on request, which neither an unreferenced Worker nor a pending `Atomics.waitAsync` does. */
 export class ProcessHold {
   #timer: Timer | undefined;
+  #isWanted = false;
   #isHeld = false;
+  #isReleasing = false;
 
-  set(isHeld: boolean): void {
-    if (isHeld === this.#isHeld) return;
-    this.#isHeld = isHeld;
-    (this.#timer ??= setTimeout(this.#renew, LONGEST_TIMEOUT))[isHeld ? "ref" : "unref"]();
+  /** It lets go only in a microtask, since a loop of tiny tasks would otherwise pay for both changes each time. */
+  set(isWanted: boolean): void {
+    this.#isWanted = isWanted;
+    if (isWanted === this.#isHeld || this.#isReleasing) return;
+    if (isWanted) return this.#apply();
+    this.#isReleasing = true;
+    soon(this.#apply);
   }
 
   close(): void {
     clearTimeout(this.#timer);
   }
 
+  readonly #apply = (): void => {
+    this.#isReleasing = false;
+    this.#isHeld = this.#isWanted;
+    (this.#timer ??= setTimeout(this.#renew, LONGEST_TIMEOUT))[this.#isHeld ? "ref" : "unref"]();
+  };
+
   readonly #renew = (): void => {
-    const isHeld = this.#isHeld;
-    [this.#timer, this.#isHeld] = [undefined, false];
-    this.set(isHeld);
+    this.#timer = undefined;
+    this.#apply();
   };
 }
