@@ -36,7 +36,7 @@ export function loneNumber({ memory, start, end }: Payload): number | undefined 
 
 /** True if reading a payload, or describing its value, could run the code of a user's class or codec. */
 export function mayRunCode({ memory, start }: Payload, classes: Classes): boolean {
-  return classes.names.size > 0 && memory.bytes[start] > Tag.Utf16;
+  return memory.bytes[start] > Tag.Utf16 && classes.names.size > 0;
 }
 
 /** Reads the values of one payload, in order. */

@@ -170,7 +170,7 @@ function runEnded(parts: Parts, worker: Worker, report: Report): void {
     if (report.kind !== Kind.Value && triesNewThread(parts, worker, slot, report)) return;
     if (job.isSubtask) noteSubtaskEnd(parts, worker, job, report.took);
     else worker.countTask();
-    noteRun(parts, slot, report.began, report.took);
+    noteRun(parts, slot, report);
     conclude(parts, job, report);
     vacate(parts, worker, slot);
   }
@@ -178,7 +178,7 @@ function runEnded(parts: Parts, worker: Worker, report: Report): void {
 }
 
 /** Records the times of a slot's run, which is over. */
-export function noteRun({ telemetry }: Parts, slot: Slot, began: number, took: number): void {
+export function noteRun({ telemetry }: Parts, slot: Slot, { began, took }: Pick<Report, "began" | "took">): void {
   const job = slot.job!, { runListeners } = telemetry;
   if (!job.isSubtask) {
     const record = telemetry.recordOf(job.definition);

@@ -76,11 +76,12 @@ export function execute(
  */
 export function queueAfter({ backlog }: Parts, last: Job, job: Job, time: number): boolean {
   const isLike = job.definition === last.definition && job.submission === last.submission;
-  if (!isLike || job.state !== "new" || job.wasSubmitted || job.payload.attachments !== undefined) return false;
+  if (!isLike || !job.isFresh || job.payload.attachments !== undefined) return false;
   if (job.submission.bucket !== undefined || backlog.common.hasAhead) return false;
-  if (!last.isQueued && last.state !== "waiting") return false;
+  const isQueued = last.holder === backlog.common && !last.isSettled;
+  if (!isQueued && last.state !== "waiting") return false;
   job.submit(last.order + 1, time);
-  if (last.isQueued) return backlog.offer(job);
+  if (isQueued) return backlog.offer(job);
   backlog.common.waitForRoom(job);
   return true;
 }

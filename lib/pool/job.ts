@@ -194,6 +194,10 @@ export class Job implements QueuedTask {
     return call === "bulk" ? this.submission : options.signal ?? NOBODY;
   }
 
+  get isFresh(): boolean {
+    return this.#holder === NOBODY && this.#submittedAt === undefined;
+  }
+
   get wasSubmitted(): boolean {
     return this.#submittedAt !== undefined;
   }

@@ -217,7 +217,7 @@ export class Line extends Holder<Job> {
   }
 
   #remove(job: Job): void {
-    if (job.state === "waiting") this.#waiters.remove(job);
+    if (job.holder === this.#waitersHolder) this.#waiters.remove(job);
     else this.#queue.remove(job);
   }
 

@@ -124,7 +124,7 @@ function takeJobs(parts: Parts, worker: Worker, errorOf: (slot: Slot) => unknown
     if (!job.isSettled) worker.pinned.putBack(worker.slots.drop(slot));
     else {
       const { began, runningMillis } = slot.runOf(job, now());
-      if (slot.end.begun) noteRun(parts, slot, began, runningMillis);
+      if (slot.end.begun) noteRun(parts, slot, { began, took: runningMillis });
       vacate(parts, worker, slot);
     }
   }

@@ -300,10 +300,10 @@ class Mapper<In, T extends MapTask> {
     const pending = this.#pending, started = recently();
     this.#resubmit();
     while (!this.#stopped && (this.#defect ?? source.end) === undefined) {
-      const tasks: Array<T> = [], parallelism = this.#target.parallelism();
+      const tasks: Array<T> = [], most = Math.min(BATCH, pending.room(this.#target.parallelism()));
       let pulled = 0, bytes = 0;
       try {
-        for (let input; pulled < BATCH && bytes < BATCH_BYTES && pending.hasRoom(parallelism); pulled++) {
+        for (let input; pulled < most && bytes < BATCH_BYTES; pulled++) {
           if ((input = source.next()) === NONE) break;
           bytes += this.#add(input, tasks);
         }

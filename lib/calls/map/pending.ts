@@ -62,8 +62,9 @@ export class Pending<Item extends PendingItem> {
     return Math.max(2 * parallelism, Math.floor(Math.min(this.#mostByCount, byWeight)));
   }
 
-  hasRoom(parallelism: number): boolean {
-    return this.#heldBack.size === 0 && this.size < this.limit(parallelism);
+  /** How many more items there may be. */
+  room(parallelism: number): number {
+    return this.#heldBack.size === 0 ? this.limit(parallelism) - this.size : 0;
   }
 
   all(): Array<Item> {
