@@ -19,7 +19,7 @@
  *
  * @module
  */
-import * as Effect from "effect/Effect";
+import type * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { Kind } from "./channel/protocol.ts";
 import { idsOf, trailerOf } from "./codec/trailer.ts";
@@ -55,6 +55,6 @@ export function subtask<A, E>(task: Task<A, E>): Effect.Effect<A, E | PoolError,
         else resume(isPoolFault(kind) ? Exit.fail(content) : exitOf(task.name, kind, content));
       },
     });
-    return Effect.sync(() => child.cancel());
+    return () => child.cancel();
   }) as Effect.Effect<A, E | PoolError>;
 }

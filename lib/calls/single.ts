@@ -19,7 +19,7 @@ export function run(pool: Executor, task: AnyTask, options?: SubmitOptions): Eff
     const job = makeJob(pool, task, submissionOf(context, options, "single"), new WaitingFiber(resume));
     pool.submit([job]);
     pool.awaitBriefly(job);
-    return Effect.sync(() => leave(pool, [job]));
+    return () => leave(pool, [job]);
   });
 }
 
@@ -35,7 +35,7 @@ export function submit(
     const job = makeJob(pool, task, submissionOf(context, options, "single"), future);
     pool.submit([job]);
     // Even once it has been answered, the fiber may wait for the event loop's turn, and be interrupted meanwhile.
-    return Effect.sync(() => pool.cancel(job, {}));
+    return () => pool.cancel(job, {});
   });
 }
 
@@ -79,7 +79,7 @@ class JobFuture extends Completion implements Owner {
       if (this.exit !== undefined && this.#job === undefined) return resume(Effect.void);
       const waiters = this.#stopWaiters ??= new Map();
       waiters.set(resume, options?.hurry ?? false);
-      return Effect.sync(() => waiters.delete(resume));
+      return () => waiters.delete(resume);
     });
   }
 

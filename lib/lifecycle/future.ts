@@ -89,7 +89,7 @@ export abstract class Completion implements Future<unknown, unknown> {
         resume(exit);
       });
       // A waiter can be interrupted after the exit has come, while the event loop has its turn.
-      return Effect.sync(() => this.#exit === undefined ? stopListening() : this.#markSeen(false));
+      return () => this.#exit === undefined ? stopListening() : this.#markSeen(false);
     });
   }
 

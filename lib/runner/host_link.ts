@@ -1,7 +1,7 @@
 /** The services through which Effect handlers reach their submitter's: its `Config`, its tracer and its metrics. */
 import type { ConfigProvider, Path } from "effect/ConfigProvider";
 import * as Context from "effect/Context";
-import * as Effect from "effect/Effect";
+import type * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type { Metric } from "effect/Metric";
 import * as Option from "effect/Option";
@@ -97,7 +97,7 @@ export class HostLink {
         soon(() => resume(exit));
       };
       questions.ask(run, id, Topic.Config, request, { weight: 0, receive });
-      return Effect.sync(() => questions.forget(id) && questions.tell(run, id, Topic.Withdrawn));
+      return () => questions.forget(id) && questions.tell(run, id, Topic.Withdrawn);
     });
   }
 }

@@ -1,6 +1,7 @@
 import { DEPTH_SHIFT, Flag, hasClaimed, Kind, type Message, Next } from "../channel/protocol.ts";
 import { FLOWING_MILLIS, Spinner } from "../channel/spinner.ts";
 import type { SlotEnd, ThreadEnd } from "../channel/thread_end.ts";
+import { loneNumber } from "../codec/decode.ts";
 import { nothing } from "../codec/encode.ts";
 import { now, recently, TURN_MILLIS } from "../platform/time/clock.ts";
 import { relayable } from "./outcome.ts";
@@ -82,10 +83,11 @@ export class SlotLoop implements RunChannel {
   }
 
   begin(): void {
-    if (!(this.#slot.flags & Flag.Timed)) this.#slot.words.begin();
-    else if (this.#end.mailbox.isShared) this.#slot.words.beginAt(now());
-    else this.send({ kind: Kind.Started, payload: nothing() });
-    const { onPort, id } = this.#slot.request;
+    const { words, flags, request: { onPort, id, payload } } = this.#slot;
+    if (!(flags & Flag.Timed)) words.begin();
+    else if (!this.#end.mailbox.isShared) this.send({ kind: Kind.Started, payload: nothing() });
+    // The clock was read just before the input was decoded, which takes no time for a number.
+    else words.beginAt(onPort || loneNumber(payload) === undefined ? now() : recently());
     this.#largeTask = onPort ? id : undefined;
   }
 

@@ -78,7 +78,7 @@ function send(
       isAnswered = true;
       resume(outcome);
     });
-    return Effect.sync(() => isAnswered || client.abandon(future));
+    return () => isAnswered || client.abandon(future);
   });
 }
 

@@ -52,7 +52,7 @@ function mayGiveWay(fiber: AnyFiber): boolean {
  * is due. `register` returns what to do if the fiber is interrupted before it has gone on.
  */
 export function suspend<A, E>(
-  register: (resume: Resume<A, E>, fiber: AnyFiber) => Effect.Effect<void> | void,
+  register: (resume: Resume<A, E>, fiber: AnyFiber) => (() => unknown) | void,
 ): Effect.Effect<A, E> {
   return Effect.callback<A, E>((resume) => {
     const fiber = Fiber.getCurrent()!;
@@ -64,8 +64,9 @@ export function suspend<A, E>(
       resume(effect);
     }, fiber);
     isSuspended = true;
-    if (!hasGoneOn) cutChain();
-    return onInterrupt;
+    if (hasGoneOn) return;
+    cutChain();
+    return onInterrupt && Effect.sync(onInterrupt);
   });
 }
 
