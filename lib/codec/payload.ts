@@ -1,5 +1,5 @@
 import type { Movable } from "../definition.ts";
-import { countReceived } from "../platform/ballast.ts";
+import { countMovedOn, countReceived } from "../platform/ballast.ts";
 import { isBuffer, isMovableObject } from "../platform/realms.ts";
 import { copyOfBytes, Memory } from "./memory.ts";
 import { located, Uncloneable } from "./refusal.ts";
@@ -141,6 +141,7 @@ export class Payload {
   /** Sends this payload as a {@linkcode PortPayload} with the fields of `label` added, giving up its attachments. */
   post(port: { postMessage(message: never, transfer: Array<Transferable>): void }, label?: object): void {
     const message = Object.assign(this.toPort(), label), moved = this.attachments?.moved ?? [];
+    countMovedOn(bytesIn(moved));
     port.postMessage(message as never, [message.bytes, ...moved] as Array<Transferable>);
     if (moved.length > 0) this.attachments!.state = "spent";
   }

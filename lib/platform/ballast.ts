@@ -15,3 +15,8 @@ export function countReceived(bytes: number): void {
   received = 0;
   ballastFor(LEAST_BYTES);
 }
+
+/** A buffer that is moved on leaves nothing to collect. */
+export function countMovedOn(bytes: number): void {
+  received = Math.max(0, received - bytes);
+}

@@ -3,13 +3,15 @@ import { builtIn, IS_BROWSER } from "./process.ts";
 /** True where `Buffer` writes Latin-1 and UTF-16 at the speed of a copy. */
 export const WRITES_TEXT_FAST: boolean = !("Deno" in globalThis) && !IS_BROWSER;
 
+let serialize: ((value: unknown) => Uint8Array) | undefined;
+
 /**
  * A long text as UTF-16, or as Latin-1 if it has a byte per character. Deno's `Buffer` takes thirty times as long as
  * V8's serializer, whose output ends with the string as the engine holds it. A browser has no way to these bytes.
  */
 export function rawBytesOf(text: string): Uint8Array | undefined {
   if (IS_BROWSER) return undefined;
-  const bytes = builtIn("node:v8").serialize(text);
+  const bytes = (serialize ??= builtIn("node:v8").serialize)(text);
   const length = bytes.length > 2 * text.length ? 2 * text.length : text.length;
   return new Uint8Array(bytes.buffer, bytes.byteOffset + bytes.length - length, length);
 }
