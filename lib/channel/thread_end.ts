@@ -10,6 +10,7 @@ import type { ThreadWindow } from "./memory/window.ts";
 import {
   Claim,
   DEPTH_SHIFT,
+  Flag,
   Kind,
   type Message,
   Next,
@@ -18,8 +19,11 @@ import {
   type Request,
   type ThreadMemory,
 } from "./protocol.ts";
+import { Stopwatch } from "./stopwatch.ts";
 
 const TASKS = Claim.Common | Claim.Own;
+/** A run with any of these flags, or a subtask, is never given an estimated time. */
+const EXACTLY_TIMED = Flag.Stream | Flag.Timed | Flag.Traced | -1 << DEPTH_SHIFT;
 
 /** What a transport gives a thread. */
 interface EndParts {
@@ -86,7 +90,7 @@ export class ThreadEnd {
     const slot = this.#free.pop() ?? this.#makeSlot(), message = { kind, payload: nothing() };
     this.#slotsInUse++;
     this.#reports.prepare(message.payload);
-    slot.time = now();
+    slot.watch.restart();
     return [slot, this.#goOn(slot, message, mayClaim ? TASKS : Claim.None, true)];
   }
 
@@ -107,7 +111,7 @@ export class ThreadEnd {
     if (!slot.request.onPort) return slot.request.payload;
     this.#awaitInput(slot);
     const input = this.inbox.input(slot.index);
-    slot.time = now(); // Were this counted as running, the host would not expect the next such task to be short.
+    slot.watch.restart(); // Were this counted as running, the host would not expect the next such task to be short.
     return input;
   }
 
@@ -137,7 +141,7 @@ export class ThreadEnd {
   }
 
   #goOn(slot: SlotEnd, message: Message, allowed: number, parks: boolean): Next {
-    const claims = this.mailbox.claims & allowed, { request } = slot;
+    const claims = this.mailbox.claims & allowed, { request, watch } = slot, { id, flags } = request;
     let next: Next = Next.ClaimedStolen, claimed: number | undefined;
     if (claims & Claim.Stolen) claimed = this.inbox.window(Claim.Stolen).claim(request);
     // Tasks of the lane start in order, so none may overtake one that is being handed off or is loading.
@@ -149,7 +153,10 @@ export class ThreadEnd {
       if (claims & Claim.Common) claimed = this.#window?.claim(request);
       next = claimed !== undefined ? Next.ClaimedCommon : parks ? this.#park() : this.#release(slot);
     }
-    this.#reports.write(slot.index, message, next, claimed ?? 0, slot.time, slot.time = now());
+    const repeats = claimed !== undefined && request.id === id && request.flags === flags && !request.onPort;
+    // Beside other runs, and where reports are batched, the time decides what the thread does next.
+    const mayEstimate = repeats && (flags & EXACTLY_TIMED) === 0 && this.usesOneSlot && this.mailbox.isShared;
+    this.#reports.write(slot.index, message, next, claimed ?? 0, watch.time, watch.lap(mayEstimate));
     return next;
   }
 
@@ -181,8 +188,7 @@ export class SlotEnd implements Request {
   readonly index: number;
   readonly words: ThreadSlotWords;
   readonly request: RequestCopy = new RequestCopy();
-  /** When the current run began. One reading of the clock serves as a run's end and as the next one's start. */
-  time = 0;
+  readonly watch: Stopwatch = new Stopwatch();
   readonly #end: ThreadEnd;
 
   constructor(index: number, words: ThreadSlotWords, end: ThreadEnd) {
