@@ -14,7 +14,7 @@ import { afterReports, decide } from "./decisions.ts";
 import { handOff, hear } from "./dispatcher.ts";
 import { Holder } from "./holder.ts";
 import { type Job, NOBODY } from "./job.ts";
-import { Limits } from "./limits.ts";
+import { Limits, TimeLimit } from "./limits.ts";
 import { abort, abortAll, conclude, endWait, refuse, reject, release, settle, timedOut } from "./outcomes.ts";
 import { type Parts, statsOf } from "./parts.ts";
 import { VERDICTS } from "./settings.ts";
@@ -157,8 +157,7 @@ function limit(parts: Parts, submitted: ReadonlyArray<Job>, elapsed: number): vo
   const after = (millis: number, act: (jobs: Array<Job>) => void): void => {
     // On a test's Clock, a tie between timers goes to the one that was set first.
     if (!parts.timers.isReal) return limits.add(parts.timers.after(millis - elapsed, withJobs(act)));
-    const due = Math.round((parts.timers.recently() + millis - elapsed) * 1000);
-    const limit = { due, roughDue: 0, order: order++, position: -1, callback: withJobs(act) };
+    const limit = new TimeLimit(parts.timers.recently() + millis - elapsed, order++, withJobs(act));
     parts.limits.add(limit);
     limits.add(() => parts.limits.remove(limit));
   };

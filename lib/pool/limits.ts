@@ -3,8 +3,26 @@ import type { ClockTimers } from "../platform/time/clock_timers.ts";
 import type { Cancel } from "../platform/time/timers.ts";
 import { type Delayed, DelayQueue } from "../queue/delay_queue.ts";
 
+/**
+ * One time limit. Neither this nor `Limits` is made of literals: once the engine has seen a literal's objects live
+ * long, it makes them all in the old heap, where each keeps its jobs until a full collection.
+ */
+export class TimeLimit implements Delayed {
+  readonly due: number;
+  readonly order: number;
+  readonly callback: () => void;
+  roughDue = 0;
+  position = -1;
+
+  constructor(dueMillis: number, order: number, callback: () => void) {
+    this.due = Math.round(dueMillis * 1000);
+    this.order = order;
+    this.callback = callback;
+  }
+}
+
 /** The time limits of all of a pool's jobs. */
-export type LimitQueue = DelayQueue<Delayed & { callback(): void }>;
+export type LimitQueue = DelayQueue<TimeLimit>;
 
 export function newLimitQueue(timers: ClockTimers): LimitQueue {
   const now = (): number => Math.round(timers.now() * 1000);
@@ -14,7 +32,7 @@ export function newLimitQueue(timers: ClockTimers): LimitQueue {
 
 /** The timers and the signal that the jobs of one submission share, until the last of them is done. */
 export class Limits {
-  readonly #cancels: Array<Cancel> = [];
+  #cancel: Cancel | undefined;
   #jobs = 0;
   #waitIsOver = false;
 
@@ -28,7 +46,8 @@ export class Limits {
   }
 
   add(cancel: Cancel): void {
-    this.#cancels.push(cancel);
+    const earlier = this.#cancel;
+    this.#cancel = earlier === undefined ? cancel : () => (earlier(), cancel());
   }
 
   join(): void {
@@ -36,6 +55,6 @@ export class Limits {
   }
 
   leave(): void {
-    if (--this.#jobs === 0) this.#cancels.forEach((cancel) => cancel());
+    if (--this.#jobs === 0) this.#cancel?.();
   }
 }
