@@ -17,7 +17,7 @@
 import { recycle } from "../../codec/encode.ts";
 import { align, Memory } from "../../codec/memory.ts";
 import { Payload } from "../../codec/payload.ts";
-import { now } from "../../platform/time/clock.ts";
+import { now, recently } from "../../platform/time/clock.ts";
 import { endsRun, hasClaimed, isInline, Kind, type Message, Next, type Report, type ReportSink } from "../protocol.ts";
 
 const WRITTEN = 0, IS_FULL = 1, READ = 16, WANTED = 32, BELL = 33;
@@ -140,6 +140,8 @@ export class ReportReader implements Report {
   took = 0;
   /** When reports were last read. */
   readAt = 0;
+  /** Set by a host that has polled for the next batch, and so has only just read the clock. */
+  wasPolled = false;
 
   /** `receive` takes the next payload from the port. */
   constructor(receive: () => Payload) {
@@ -169,7 +171,7 @@ export class ReportReader implements Report {
       if (this.#isInBatch) return this.#endBatch();
       if ((this.#batchEnd = Atomics.load(words, WRITTEN)) === this.#read) return undefined;
       this.#isInBatch = true;
-      this.readAt = now();
+      this.readAt = this.wasPolled ? recently() : now();
     }
     if (words[(RING_START + offsetOf(this.#read) >> 2) + KIND] === SKIP) {
       this.#read = this.#read + RING_BYTES - offsetOf(this.#read) | 0;
@@ -194,7 +196,7 @@ export class ReportReader implements Report {
   }
 
   #endBatch(): undefined {
-    this.#isInBatch = false;
+    this.#isInBatch = this.wasPolled = false;
     this.payload = this.#inline;
     Atomics.store(this.#words, READ, this.#read);
     if (Atomics.load(this.#words, IS_FULL) === 1) Atomics.notify(this.#words, READ);
@@ -204,7 +206,8 @@ export class ReportReader implements Report {
     const words = this.#words, word = at >> 2, length = words[word + LENGTH];
     const began = this.#memory.view.getFloat64(at + BEGAN_BYTE, true);
     const ended = this.#memory.view.getFloat64(at + ENDED_BYTE, true);
-    this.#skew = Math.min(this.#skew, this.readAt - ended);
+    // A reading from the poll may be older than the report.
+    if (!this.wasPolled) this.#skew = Math.min(this.#skew, this.readAt - ended);
     this.kind = words[word + KIND] as Kind;
     this.slot = words[word + SLOT_AND_NEXT] >> 3;
     this.next = (words[word + SLOT_AND_NEXT] & 7) as Next;

@@ -51,7 +51,7 @@ export class Watcher {
   awaitBriefly(): boolean {
     if (!this.#spins || this.#reports.took > INSTANT_MILLIS || turnIsOver(this.#reports.readAt)) return false;
     this.#rouse();
-    return Watcher.#spinner.spin(this.#isPending);
+    return this.#reports.wasPolled = Watcher.#spinner.spin(this.#isPending);
   }
 
   /** For a thread that has just been answered, and may be about to ask again. */
