@@ -8,6 +8,7 @@ import { cancelled } from "../lifecycle/future.ts";
 import { now } from "../platform/time/clock.ts";
 import { fork } from "../platform/effect/fibers.ts";
 import { Timeout } from "../platform/time/timeout.ts";
+import type { Cancel } from "../platform/time/timers.ts";
 import { Validator } from "../validate.ts";
 import { admitByEvicting, takeInput, tryAdmit } from "./admission.ts";
 import { afterReports, decide } from "./decisions.ts";
@@ -148,20 +149,26 @@ function runOnCaller(parts: Parts, job: Job): void {
 function limit(parts: Parts, submitted: ReadonlyArray<Job>, elapsed: number): void {
   const { queueTimeout, deadline, signal } = submitted[0].submission.options;
   if (queueTimeout === Infinity && deadline === Infinity && signal === undefined) return;
-  const limits = new Limits(), jobs = submitted.filter((job) => job.state !== "done" && job.state !== "new");
-  if (jobs.length === 0) return;
-  for (const job of jobs) job.limit(limits);
-  const withJobs = (act: (jobs: Array<Job>) => void) => () =>
-    afterReports(parts, () => act(jobs.filter((job) => job.limits === limits)));
-  let order = 2 * jobs[0].order;
-  const after = (millis: number, act: (jobs: Array<Job>) => void): void => {
-    // On a test's Clock, a tie between timers goes to the one that was set first.
-    if (!parts.timers.isReal) return limits.add(parts.timers.after(millis - elapsed, withJobs(act)));
-    const limit = new TimeLimit(parts.timers.recently() + millis - elapsed, order++, withJobs(act));
-    parts.limits.add(limit);
-    limits.add(() => parts.limits.remove(limit));
-  };
-  if (queueTimeout < Infinity) after(queueTimeout, (jobs) => endWait(parts, limits, jobs));
-  if (deadline < Infinity) after(deadline, (jobs) => abortAll(parts, jobs, timedOut("deadline"), "failed"));
-  if (signal) limits.add(onAbort(signal, withJobs((jobs) => abortAll(parts, jobs, cancelled, "cancelled"))));
+  const limits = new Limits(), jobs = submitted.slice(), order = 2 * jobs[0].order;
+  for (const job of jobs) if (job.state !== "done" && job.state !== "new") job.limit(limits);
+  if (limits.areOver) return;
+  const end = (limit: "queueTimeout" | "deadline" | "signal"): void =>
+    afterReports(parts, () => {
+      const left = jobs.filter((job) => job.limits === limits);
+      if (limit === "queueTimeout") endWait(parts, limits, left);
+      else if (limit === "deadline") abortAll(parts, left, timedOut(limit), "failed");
+      else abortAll(parts, left, cancelled, "cancelled");
+    });
+  if (queueTimeout < Infinity) limits.add(after(parts, queueTimeout - elapsed, order, () => end("queueTimeout")));
+  if (deadline < Infinity) limits.add(after(parts, deadline - elapsed, order + 1, () => end("deadline")));
+  if (signal) limits.add(onAbort(signal, () => end("signal")));
+}
+
+/** Starts one time limit. Of two that are due together, the one with the lower `order` comes first. */
+function after({ timers, limits }: Parts, millis: number, order: number, callback: () => void): Cancel {
+  // On a test's Clock, a tie between timers goes to the one that was set first.
+  if (!timers.isReal) return timers.after(millis, callback);
+  const limit = new TimeLimit(timers.recently() + millis, order, callback);
+  limits.add(limit);
+  return () => limits.remove(limit);
 }

@@ -36,6 +36,11 @@ export class Limits {
   #jobs = 0;
   #waitIsOver = false;
 
+  /** True while no job is under them. */
+  get areOver(): boolean {
+    return this.#jobs === 0;
+  }
+
   /** True once `queueTimeout` has passed. */
   get waitIsOver(): boolean {
     return this.#waitIsOver;
