@@ -70,6 +70,17 @@ testKinds("taskStats and the metrics count by name", function* ({ makePool }) {
   assertStringIncludes(prometheusText(), `spindle_task_run_seconds_count{pool="by name",task="leaf"} 4`);
 });
 
+testKinds("a slow task among many tiny ones is charged its own time", function* ({ makePool }) {
+  const pool = yield* makePool(), isSlow = (n: number) => n % 2001 === 2000;
+  yield* Stream.runDrain(pool.map(range(40_020), (n) => isSlow(n) ? observed.computeFor(5) : tasks.double(n)));
+  const { p50, total } = (yield* pool.taskStats).computeFor.runMillis;
+  assert(p50 >= 5 * 0.94, `Under its own name: ${p50}`);
+
+  yield* Stream.runDrain(pool.map(range(41_000), (n) => observed.computeFor(isSlow(n) ? 50 : 0)));
+  const added = (yield* pool.taskStats).computeFor.runMillis.total - total;
+  assert(added >= 20 * 49, `Under the same name as the tiny ones: ${added}`);
+});
+
 onDeno("percentiles are within 6%, or a microsecond", () => {
   const random = new Random(1);
   for (const scale of [0.01, 1, 1e3, 1e6]) {
