@@ -73,8 +73,8 @@ testKinds("taskStats and the metrics count by name", function* ({ makePool }) {
 testKinds("a slow task among many tiny ones is charged its own time", function* ({ makePool }) {
   const pool = yield* makePool(), isSlow = (n: number) => n % 2001 === 2000;
   yield* Stream.runDrain(pool.map(range(40_020), (n) => isSlow(n) ? observed.computeFor(5) : tasks.double(n)));
-  const { p50, total } = (yield* pool.taskStats).computeFor.runMillis;
-  assert(p50 >= 5 * 0.94, `Under its own name: ${p50}`);
+  const { max, total } = (yield* pool.taskStats).computeFor.runMillis;
+  assert(total - max >= 19 * 5, `Under its own name, less the run that loaded its module: ${total - max}`);
 
   yield* Stream.runDrain(pool.map(range(41_000), (n) => observed.computeFor(isSlow(n) ? 50 : 0)));
   const added = (yield* pool.taskStats).computeFor.runMillis.total - total;
