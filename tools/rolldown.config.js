@@ -18,7 +18,7 @@ const IN_BOTH =
 const CODEC = { name: "codec", test: new RegExp(`\\b(${IN_BOTH.join("|")})\\.js$`) };
 const WORKER = { name: "worker", test: /runner.browser\.js$/ };
 
-function build(files, folder, parts, footer) {
+function build(files, folder, parts, output) {
   return {
     input: Object.fromEntries(files.map((file) => [folder + file.slice("./".length, -".js".length), file])),
     platform: "node",
@@ -30,7 +30,7 @@ function build(files, folder, parts, footer) {
       // `lib/home.ts` knows a part by this name.
       chunkFileNames: `${folder}lib/spindle.part.[name].js`,
       comments: false,
-      footer,
+      ...output,
       codeSplitting: { groups: parts.map((part, index) => ({ ...part, priority: parts.length - index })) },
     },
   };
@@ -52,7 +52,23 @@ const forBrowsers = {
   }),
 };
 
+/** Bun does not transpile a file with this first line, and reads it as Latin-1. */
+const FOR_BUN = "// @bun";
+
+/** V8 gains too, since one wide character has it keep a whole file in two bytes per character. */
+const inAscii = {
+  name: "in ASCII",
+  generateBundle(_, chunks) {
+    const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+    for (const chunk of Object.values(chunks)) chunk.code = chunk.code.replace(/[\u0080-\uffff]/g, escape);
+  },
+};
+
 export default [
-  build([...EXPORTED, ...BY_URL], "", [TASK, THREAD, POOL], ({ name }) => name === "pool" ? NAMES_THREADS_CODE : ""),
+  build([...EXPORTED, ...BY_URL], "", [TASK, THREAD, POOL], {
+    postBanner: FOR_BUN,
+    footer: ({ name }) => name === "pool" ? NAMES_THREADS_CODE : "",
+    plugins: [inAscii],
+  }),
   { ...build(EXPORTED, "browser/", [TASK, CODEC, WORKER, POOL]), plugins: [forBrowsers] },
 ];

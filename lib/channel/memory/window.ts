@@ -60,9 +60,9 @@ export class Window<T extends Mirrored> {
     this.#buffer = newSharedBuffer(hasData ? DATA_END : DATA_START);
     this.#memory = new Memory(this.#buffer);
     this.#words = this.#memory.words;
-    for (let past = FIRST_SEQUENCE - SLOTS; past < FIRST_SEQUENCE; past++) {
-      this.#words[past & SLOT_MASK] = stateWord(past, GONE);
-    }
+    // Each slot starts as if it had held one of the requests before the first.
+    this.#words.fill(stateWord(FIRST_SEQUENCE - SLOTS, GONE), 0, SLOTS);
+    this.#words.fill(stateWord(FIRST_SEQUENCE, GONE), 0, FIRST_SEQUENCE & SLOT_MASK);
   }
 
   /** The oldest sequence number in use: where a thread that was parked starts to look. */
