@@ -137,7 +137,8 @@ export class ReportReader implements Report {
   next: Next = Next.Stays;
   claimed = 0;
   began = 0;
-  took = 0;
+  /** Until a run has ended, none is expected to be short. */
+  took = Infinity;
   /** When reports were last read. */
   readAt = 0;
   /** Set by a host that has polled for the next batch, and so has only just read the clock. */
