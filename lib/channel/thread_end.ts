@@ -90,7 +90,7 @@ export class ThreadEnd {
     const slot = this.#free.pop() ?? this.#makeSlot(), message = { kind, payload: nothing() };
     this.#slotsInUse++;
     this.#reports.prepare(message.payload);
-    slot.watch.restart();
+    slot.stopwatch.restart();
     return [slot, this.#goOn(slot, message, mayClaim ? TASKS : Claim.None, true)];
   }
 
@@ -111,7 +111,7 @@ export class ThreadEnd {
     if (!slot.request.onPort) return slot.request.payload;
     this.#awaitInput(slot);
     const input = this.inbox.input(slot.index);
-    slot.watch.restart(); // Were this counted as running, the host would not expect the next such task to be short.
+    slot.stopwatch.restart(); // Were this counted as running, the host would not expect the next such task to be short.
     return input;
   }
 
@@ -141,7 +141,7 @@ export class ThreadEnd {
   }
 
   #goOn(slot: SlotEnd, message: Message, allowed: number, parks: boolean): Next {
-    const claims = this.mailbox.claims & allowed, { request, watch } = slot, { id, flags } = request;
+    const claims = this.mailbox.claims & allowed, { request, stopwatch } = slot, { id, flags } = request;
     let next: Next = Next.ClaimedStolen, claimed: number | undefined;
     if (claims & Claim.Stolen) claimed = this.inbox.window(Claim.Stolen).claim(request);
     // Tasks of the lane start in order, so none may overtake one that is being handed off or is loading.
@@ -156,7 +156,7 @@ export class ThreadEnd {
     const repeats = claimed !== undefined && request.id === id && request.flags === flags && !request.onPort;
     // Beside other runs, and where reports are batched, the time decides what the thread does next.
     const mayEstimate = repeats && (flags & EXACTLY_TIMED) === 0 && this.usesOneSlot && this.mailbox.isShared;
-    this.#reports.write(slot.index, message, next, claimed ?? 0, watch.time, watch.lap(mayEstimate));
+    this.#reports.write(slot.index, message, next, claimed ?? 0, stopwatch.time, stopwatch.lap(mayEstimate));
     return next;
   }
 
@@ -188,7 +188,7 @@ export class SlotEnd implements Request {
   readonly index: number;
   readonly words: ThreadSlotWords;
   readonly request: RequestCopy = new RequestCopy();
-  readonly watch: Stopwatch = new Stopwatch();
+  readonly stopwatch: Stopwatch = new Stopwatch();
   readonly #end: ThreadEnd;
 
   constructor(index: number, words: ThreadSlotWords, end: ThreadEnd) {

@@ -194,8 +194,9 @@ export class Job implements QueuedTask {
     return call === "bulk" ? this.submission : options.signal ?? NOBODY;
   }
 
+  /** True for a job that is `new` and has never been submitted, unlike one that was held back. */
   get isFresh(): boolean {
-    return this.#holder === NOBODY && this.#submittedAt === undefined;
+    return this.#holder === NOBODY && !this.wasSubmitted;
   }
 
   get wasSubmitted(): boolean {

@@ -126,13 +126,15 @@ export class SlotLoop implements RunChannel {
     const end = this.#end, { mailbox } = end, slot = this.#slot;
     const isPosted = (): boolean => mailbox.posted, nap = (): boolean => mailbox.nap();
     let next: Step = first, flowing = false;
-    this.#turnStarted = slot.watch.time;
+    this.#turnStarted = slot.stopwatch.time;
     while (next !== undefined && next !== Next.Freed) {
       let isCommitted = false;
       if (next !== Next.Parked) flowing = false;
       else {
         // Beside other runs, a slot must leave the event loop free while it waits.
-        const parkedAt = slot.watch.time, isAlone = end.usesOneSlot, largeTask = isAlone ? this.#largeTask : undefined;
+        const parkedAt = slot.stopwatch.time,
+          isAlone = end.usesOneSlot,
+          largeTask = isAlone ? this.#largeTask : undefined;
         // Large inputs tend to come in runs, and the host can send the next without waiting to be asked.
         if (largeTask !== undefined) {
           if (parkedAt - this.#turnStarted > TURN_MILLIS) this.#turnStarted = await this.#thread.giveWay().then(now);
@@ -147,9 +149,9 @@ export class SlotLoop implements RunChannel {
         const sleeps = !wasPosted && !mailbox.posted;
         if (sleeps) { do await mailbox.sleep(); while (!mailbox.posted); }
         // A spin has only just read the clock.
-        flowing = slot.watch.restart(wasPosted ? recently() : now()) - parkedAt < FLOWING_MILLIS;
+        flowing = slot.stopwatch.restart(wasPosted ? recently() : now()) - parkedAt < FLOWING_MILLIS;
         // The event loop has had all that time, or has itself brought the request.
-        if (sleeps && !(flowing && mailbox.isShared)) this.#turnStarted = slot.watch.time;
+        if (sleeps && !(flowing && mailbox.isShared)) this.#turnStarted = slot.stopwatch.time;
         end.take(this.#slot);
         this.#thread.markHandedOff();
       }
@@ -157,7 +159,7 @@ export class SlotLoop implements RunChannel {
         this.#isStarting = true;
         await this.#thread.giveWay();
         this.#isStarting = false;
-        this.#turnStarted = slot.watch.restart();
+        this.#turnStarted = slot.stopwatch.restart();
       }
       next = this.#runTasks();
       while (typeof next === "object") {
@@ -173,7 +175,7 @@ export class SlotLoop implements RunChannel {
   readonly #hasGrant = (): boolean => this.#slot.words.grant > 0;
 
   get #turnIsOver(): boolean {
-    return this.#slot.watch.readAt - this.#turnStarted > TURN_MILLIS;
+    return this.#slot.stopwatch.readAt - this.#turnStarted > TURN_MILLIS;
   }
 
   /** Runs tasks for as long as each ends at once and claims another, or until the event loop is due for a turn. */

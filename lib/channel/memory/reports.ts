@@ -127,6 +127,7 @@ export class ReportReader implements Report {
   #read = FIRST_POSITION;
   #batchEnd = FIRST_POSITION;
   #isInBatch = false;
+  #wasPolled = false;
   /** The host's clock less the thread's. No report is read before it is written, so the least gap is the best. */
   #skew = Infinity;
   #elementAt = 0;
@@ -141,8 +142,6 @@ export class ReportReader implements Report {
   took = Infinity;
   /** When reports were last read. */
   readAt = 0;
-  /** Set by a host that has polled for the next batch, and so has only just read the clock. */
-  wasPolled = false;
 
   /** `receive` takes the next payload from the port. */
   constructor(receive: () => Payload) {
@@ -165,6 +164,11 @@ export class ReportReader implements Report {
     return ahead <= 0 || ahead > unread;
   }
 
+  /** For a host that has found the next batch by polling, and so has only just read the clock. */
+  markPolled(): void {
+    this.#wasPolled = true;
+  }
+
   /** The next of the reports that were written when the first of them was asked for, and then undefined. */
   read(): Report | undefined {
     const words = this.#words;
@@ -172,7 +176,7 @@ export class ReportReader implements Report {
       if (this.#isInBatch) return this.#endBatch();
       if ((this.#batchEnd = Atomics.load(words, WRITTEN)) === this.#read) return undefined;
       this.#isInBatch = true;
-      this.readAt = this.wasPolled ? recently() : now();
+      this.readAt = this.#wasPolled ? recently() : now();
     }
     if (words[(RING_START + offsetOf(this.#read) >> 2) + KIND] === SKIP) {
       this.#read = this.#read + RING_BYTES - offsetOf(this.#read) | 0;
@@ -197,7 +201,7 @@ export class ReportReader implements Report {
   }
 
   #endBatch(): undefined {
-    this.#isInBatch = this.wasPolled = false;
+    this.#isInBatch = this.#wasPolled = false;
     this.payload = this.#inline;
     Atomics.store(this.#words, READ, this.#read);
     if (Atomics.load(this.#words, IS_FULL) === 1) Atomics.notify(this.#words, READ);
@@ -208,7 +212,7 @@ export class ReportReader implements Report {
     const began = this.#memory.view.getFloat64(at + BEGAN_BYTE, true);
     const ended = this.#memory.view.getFloat64(at + ENDED_BYTE, true);
     // A reading from the poll may be older than the report.
-    if (!this.wasPolled) this.#skew = Math.min(this.#skew, this.readAt - ended);
+    if (!this.#wasPolled) this.#skew = Math.min(this.#skew, this.readAt - ended);
     this.kind = words[word + KIND] as Kind;
     this.slot = words[word + SLOT_AND_NEXT] >> 3;
     this.next = (words[word + SLOT_AND_NEXT] & 7) as Next;

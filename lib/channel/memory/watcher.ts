@@ -51,7 +51,9 @@ export class Watcher {
   awaitBriefly(): boolean {
     if (!this.#spins || this.#reports.took > INSTANT_MILLIS || turnIsOver(this.#reports.readAt)) return false;
     this.#rouse();
-    return this.#reports.wasPolled = Watcher.#spinner.spin(this.#isPending);
+    const hasCome = Watcher.#spinner.spin(this.#isPending);
+    if (hasCome) this.#reports.markPolled();
+    return hasCome;
   }
 
   /** For a thread that has just been answered, and may be about to ask again. */
