@@ -1,7 +1,7 @@
 /** How the host waits for a thread's reports: by spinning, by napping through a batch, or by sleeping. */
 import { now, recently } from "../../platform/time/clock.ts";
 import { clearTimeout, setTimeout } from "../../platform/time/runtime_timers.ts";
-import { nextTurn, soon, turnIsOver } from "../../platform/time/turns.ts";
+import { afterTurn, nextTurn, soon, turnIsOver } from "../../platform/time/turns.ts";
 import type { ReportReader } from "./reports.ts";
 import { FLOWING_MILLIS, Spinner } from "../spinner.ts";
 
@@ -17,6 +17,7 @@ export class Watcher {
   /** The watchers that the next poll looks at. One poll serves them all, so that no spin hides another's report. */
   static #polled: Array<Watcher> = [];
   static #pollIsDue = false;
+  static #lastPollIsDue = false;
   static readonly #spinner = new Spinner();
 
   readonly #reports: ReportReader;
@@ -24,6 +25,7 @@ export class Watcher {
   readonly #rouse: () => void;
   #state: "off" | "polled" | "asleep" = "off";
   #spins = false;
+  #isIdle = false;
   #batch = 1;
   #bellIsAwaited = false;
   #nap: ReturnType<typeof setTimeout> | undefined;
@@ -41,10 +43,11 @@ export class Watcher {
    */
   watch(expected: number): void {
     const took = this.#reports.took;
+    this.#isIdle = expected === 0;
     this.#batch = Math.max(1, Math.floor(Math.min(expected, NAP_MILLIS / (took + 1e-6))));
     this.#spins = expected > 0 && took * this.#batch < SOON_MILLIS && (this.#state === "polled" || this.#isWarm());
-    if (this.#spins || this.#reports.pending) this.#poll();
-    else if (this.#state !== "polled") this.#sleep();
+    if (this.#spins || this.#state === "polled" || this.#reports.pending) this.#poll();
+    else this.#sleep();
   }
 
   /** Waits on the spot for the report of a task that should end sooner than a fiber could sleep and wake. */
@@ -60,6 +63,7 @@ export class Watcher {
   expectMore(): void {
     if (this.#state === "off" || !this.#isWarm()) return;
     this.#spins = true;
+    this.#isIdle = false;
     this.#poll();
   }
 
@@ -83,9 +87,10 @@ export class Watcher {
   }
 
   #poll(): void {
-    if (this.#state === "polled") return;
-    this.#rise("polled");
-    Watcher.#polled.push(this);
+    if (this.#state !== "polled") {
+      this.#rise("polled");
+      Watcher.#polled.push(this);
+    }
     Watcher.#schedulePoll();
   }
 
@@ -116,18 +121,30 @@ export class Watcher {
   static #schedulePoll(): void {
     if (Watcher.#pollIsDue) return;
     Watcher.#pollIsDue = true;
-    if (turnIsOver(recently())) nextTurn(Watcher.#pollAll);
-    else soon(Watcher.#pollAll);
+    if (turnIsOver(recently())) nextTurn(Watcher.#pollUnlessIdle);
+    else soon(Watcher.#pollUnlessIdle);
   }
+
+  /** A thread that has just ended a task often gets the next at once, so its watcher sleeps only after the turn. */
+  static readonly #pollUnlessIdle = (): void => {
+    Watcher.#pollIsDue = false;
+    if (Watcher.#polled.some((watcher) => !watcher.#isIdle || watcher.#reports.pending)) return Watcher.#pollAll();
+    if (!Watcher.#lastPollIsDue) afterTurn(Watcher.#pollLast);
+    Watcher.#lastPollIsDue = true;
+  };
+
+  static readonly #pollLast = (): void => {
+    Watcher.#lastPollIsDue = false;
+    if (!Watcher.#pollIsDue) Watcher.#pollAll();
+  };
 
   static readonly #anyIsPending = (): boolean => Watcher.#polled.some((watcher) => watcher.#reports.pending);
 
-  static readonly #pollAll = (): void => {
+  static #pollAll(): void {
     const polled = Watcher.#polled;
     if (!Watcher.#anyIsPending()) { for (const watcher of polled) watcher.#rouse(); }
     const found = polled.some((watcher) => watcher.#spins) && Watcher.#spinner.spin(Watcher.#anyIsPending);
     Watcher.#polled = [];
-    Watcher.#pollIsDue = false;
     for (const watcher of polled) {
       if (watcher.#state !== "polled") continue;
       watcher.#state = "off";
@@ -138,5 +155,5 @@ export class Watcher {
         watcher.#poll();
       }
     }
-  };
+  }
 }

@@ -1,6 +1,6 @@
 /** Timers in real time, which a test's Clock neither slows nor hurries. */
 import { clearImmediate, clearTimeout, setImmediate, setTimeout, type Timer } from "./runtime_timers.ts";
-import { soon } from "./turns.ts";
+import { afterTurn } from "./turns.ts";
 
 /** Cancels a timer. */
 export type Cancel = () => void;
@@ -55,13 +55,13 @@ export class ProcessHold {
   #isHeld = false;
   #isReleasing = false;
 
-  /** It lets go only in a microtask, since a loop of tiny tasks would otherwise pay for both changes each time. */
+  /** It lets go only after the turn, since a loop of tiny tasks would otherwise pay for both changes each time. */
   set(isWanted: boolean): void {
     this.#isWanted = isWanted;
     if (isWanted === this.#isHeld || this.#isReleasing) return;
     if (isWanted) return this.#apply();
     this.#isReleasing = true;
-    soon(this.#apply);
+    afterTurn(this.#apply);
   }
 
   close(): void {

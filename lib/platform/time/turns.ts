@@ -11,6 +11,7 @@ let workingSince: number | undefined;
 let isEndDue = false;
 let waiting: Array<() => void> = [];
 let served = 0;
+const chores: Array<() => void> = [];
 
 /** Calls back in a microtask. Test libraries replace `queueMicrotask` too. */
 export function soon(callback: () => void): void {
@@ -42,6 +43,12 @@ export function nextTurn(callback: () => void): void {
   awaitEnd();
 }
 
+/** Calls back once the event loop has had a turn. Unlike `nextTurn`, it makes nothing else wait. */
+export function afterTurn(chore: () => void): void {
+  chores.push(chore);
+  awaitEnd();
+}
+
 function awaitEnd(): void {
   workingSince ??= now();
   if (!isEndDue) setImmediate(endTurn);
@@ -51,6 +58,7 @@ function awaitEnd(): void {
 function endTurn(): void {
   isEndDue = false;
   workingSince = undefined;
+  for (const chore of chores.splice(0)) chore();
   while (othersWait() && !turnIsOver()) waiting[served++]();
   if (served === 0) return;
   waiting = waiting.slice(served);
