@@ -83,7 +83,7 @@ class WaitingPromise implements Owner {
   }
 
   settle(job: Job): void {
-    const exit = job.exit!;
+    const exit = job.plainExit!;
     if (exit._tag === "Success") return this.#resolve(exit.value);
     const { signal } = job.submission.options;
     this.#resolve(rejecting(reasonOf(exit.cause, signal), signal, job.definition.name));

@@ -39,6 +39,26 @@ const check = new Validator("cancel");
 /** How a task ended. */
 export type TaskExit = Exit.Exit<unknown, unknown>;
 
+/** A success that is not yet an `Exit`. Making and reading one of those is a tenth of what a tiny task costs the host. */
+export class Success {
+  readonly value: unknown;
+
+  constructor(value: unknown) {
+    this.value = value;
+  }
+
+  get _tag(): "Success" {
+    return "Success";
+  }
+}
+
+/** How a task ended, for code that gives users only its value. */
+export type PlainExit = TaskExit | Success;
+
+export function toExit(exit: PlainExit): TaskExit {
+  return exit instanceof Success ? Exit.succeed(exit.value) : exit;
+}
+
 let cancellation: TaskExit | undefined;
 
 /**
@@ -56,7 +76,7 @@ export function isCancellation(exit: TaskExit): boolean {
 }
 
 /** True for an exit that must be seen, or else logged. */
-export function isFailure(exit: TaskExit | undefined): exit is Exit.Failure<unknown, unknown> {
+export function isFailure(exit: PlainExit | undefined): exit is Exit.Failure<unknown, unknown> {
   return exit?._tag === "Failure" && !isCancellation(exit);
 }
 

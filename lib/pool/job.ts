@@ -4,7 +4,7 @@ import type { Attachments, Payload } from "../codec/payload.ts";
 import type { SpanIds } from "../codec/trailer.ts";
 import type { Definition } from "../definition.ts";
 import type { NotCloneable } from "../errors.ts";
-import type { TaskExit } from "../lifecycle/future.ts";
+import { type PlainExit, Success, type TaskExit, toExit } from "../lifecycle/future.ts";
 import { ReadTask, taskOf } from "../lifecycle/input.ts";
 import type { Submission } from "../lifecycle/submission.ts";
 import type { QueuedTask } from "../queue/work_queue.ts";
@@ -20,7 +20,7 @@ const WORTH_REUSING_BYTES = 512;
 export const NOBODY: Holder<Job> = new Holder("new");
 
 /** An exit, or a function that gives the same one each time. That runs users' code, so no decision may call it. */
-export type Ending = TaskExit | (() => TaskExit) & { readonly _tag?: undefined };
+export type Ending = PlainExit | (() => TaskExit) & { readonly _tag?: undefined };
 
 /** State that a thread keeps for one key. Its jobs have one bucket, and run one at a time. */
 export interface Resident {
@@ -120,10 +120,15 @@ export class Job implements QueuedTask {
     return this.#ending;
   }
 
-  /** Not for use within a decision. */
-  get exit(): TaskExit | undefined {
-    const { ending } = this;
+  /** These two are not for use within a decision. */
+  get plainExit(): PlainExit | undefined {
+    const ending = this.#ending;
     return typeof ending === "function" ? ending() : ending;
+  }
+
+  get exit(): TaskExit | undefined {
+    const exit = this.plainExit;
+    return exit instanceof Success ? this.#ending = toExit(exit) : exit;
   }
 
   get isSubtask(): boolean {

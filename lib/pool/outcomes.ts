@@ -5,7 +5,7 @@ import { decode, mayRunCode } from "../codec/decode.ts";
 import { retain } from "../codec/encode.ts";
 import type { Payload } from "../codec/payload.ts";
 import { NotCloneable, TaskRejected, TaskTimedOut } from "../errors.ts";
-import { cancelled, type TaskExit } from "../lifecycle/future.ts";
+import { cancelled, type PlainExit, Success, type TaskExit, toExit } from "../lifecycle/future.ts";
 import { now } from "../platform/time/clock.ts";
 import { exitOf } from "../runner/exit.ts";
 import { addTaskFrame, summary } from "../runner/outcome.ts";
@@ -148,7 +148,7 @@ function endingOf(parts: Parts, job: Job, kind: Kind, payload: Payload): Ending 
 function decodeLater(parts: Parts, job: Job, kind: Kind, payload: Payload): Ending {
   let exit: TaskExit | undefined;
   const read = (): TaskExit => {
-    const decoded = exit ?? decodeExit(job, kind, payload);
+    const decoded = exit ?? toExit(decodeExit(job, kind, payload));
     if (exit === undefined) parts.telemetry.tally(job.definition, tallyOf(decoded, kind));
     return exit ??= decoded;
   };
@@ -207,7 +207,7 @@ export function timedOut(limit: "timeout" | "queueTimeout" | "deadline"): EarlyE
   return Object.assign(earlyExit, { cause: "limit" } as const);
 }
 
-function decodeExit(job: Job, kind: Kind, payload: Payload): TaskExit {
+function decodeExit(job: Job, kind: Kind, payload: Payload): PlainExit {
   const { definition } = job;
   let content: unknown;
   try {
@@ -215,8 +215,12 @@ function decodeExit(job: Job, kind: Kind, payload: Payload): TaskExit {
   } catch (cause) {
     return undecodable(job, cause);
   }
-  addTaskFrame(kind, content, "task", definition.name);
-  return kind === Kind.Threw && job.owner.unwraps ? Exit.fail(content) : exitOf(definition.name, kind, content);
+  return kind === Kind.Value ? new Success(content) : failureOf(job, kind, content);
+}
+
+function failureOf({ definition: { name }, owner }: Job, kind: Kind, content: unknown): TaskExit {
+  addTaskFrame(kind, content, "task", name);
+  return kind === Kind.Threw && owner.unwraps ? Exit.fail(content) : exitOf(name, kind, content);
 }
 
 function tallyOf(exit: Ending, kind: Kind): Tally {

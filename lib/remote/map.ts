@@ -19,7 +19,7 @@ interface RemoteTask {
   readonly owner: { settled(): void };
   /** Whether it does is beyond this machine to know. */
   readonly mayBeRunning: false;
-  exit: Exit.Exit<unknown, unknown> | undefined;
+  plainExit: Exit.Exit<unknown, unknown> | undefined;
   cancel?: () => void;
 }
 
@@ -38,10 +38,10 @@ export function mapRemotely<In, E, R>(
     // These size the default window, which a remote map does not use.
     parallelism: () => 0,
     weigh: () => 0,
-    prepare: (input, owner) => ({ send: start(input), owner, mayBeRunning: false, exit: undefined }),
+    prepare: (input, owner) => ({ send: start(input), owner, mayBeRunning: false, plainExit: undefined }),
     submit: (tasks) => tasks.forEach(send),
     holdBack: () => [],
-    cancel: (tasks) => tasks.forEach((task) => task.exit ?? task.cancel?.()),
+    cancel: (tasks) => tasks.forEach((task) => task.plainExit ?? task.cancel?.()),
   };
   const window = options?.window ?? DEFAULT_WINDOW;
   return toStream(mapWith(target, { inputs: inputsOf(inputs), emit, options: { ...options, window } }));
@@ -49,7 +49,7 @@ export function mapRemotely<In, E, R>(
 
 function send(task: RemoteTask): void {
   task.cancel = task.send((exit) => {
-    task.exit = exit;
+    task.plainExit = exit;
     task.owner.settled();
   });
 }

@@ -5,7 +5,7 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { onAbort } from "../../lifecycle/abort.ts";
-import { cancelled, isFailure, type TaskExit } from "../../lifecycle/future.ts";
+import { cancelled, isFailure, type PlainExit, type TaskExit, toExit } from "../../lifecycle/future.ts";
 import { checkKey, SUBMIT_OPTIONS, type SubmitOptions } from "../../lifecycle/submission.ts";
 import { now, recently } from "../../platform/time/clock.ts";
 import { giveWay, mustGiveWay, Wakeup } from "../../platform/effect/fibers.ts";
@@ -73,7 +73,7 @@ class Item<In, T extends MapTask> implements Owner, PendingItem {
   readonly input: In;
   index = 0;
   task!: T;
-  exit: TaskExit | undefined = undefined;
+  exit: PlainExit | undefined = undefined;
   resultBytes = 0;
   position = 0;
   protected readonly mapper: Mapper<In, T>;
@@ -88,7 +88,7 @@ class Item<In, T extends MapTask> implements Owner, PendingItem {
   }
 
   settled(): void {
-    this.exit = this.task.exit;
+    this.exit = this.task.plainExit;
     this.mapper.settled(this);
   }
 
@@ -204,7 +204,7 @@ class Mapper<In, T extends MapTask> {
   close(source: Source<In>): Effect.Effect<void> {
     this.#stop();
     this.#target.markUnseen?.(this.#pending.all().filter(({ exit }) => exit !== this.#end).map(({ task }) => task));
-    const exits = this.#failure ? [this.#failure] : this.#tasks().map(({ exit }) => exit);
+    const exits = this.#failure ? [this.#failure] : this.#tasks().map(({ plainExit }) => plainExit);
     // A source that hears the same signal fails for the same reason.
     const ofSource = this.#request.options?.signal?.aborted ? undefined : source.end;
     const unseen = [...exits, this.#defect, ofSource].filter(isFailure).filter((exit) => exit !== this.#end);
@@ -341,7 +341,7 @@ class Mapper<In, T extends MapTask> {
       const exit = item.exit!;
       // A consumer may drop the rest of a chunk, so a failure counts as seen only at the start of one.
       if (exit._tag === "Failure" && chunk.length > 0) break;
-      if (emitsExits) chunk.push([item.input, exit]);
+      if (emitsExits) chunk.push([item.input, toExit(exit)]);
       else if (exit._tag === "Success") chunk.push(exit.value);
       else break;
       pending.emit();

@@ -2,7 +2,7 @@ import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import { checkKey } from "../../lifecycle/submission.ts";
 import type { Executor } from "../../pool/executor.ts";
-import type { Job, JobSubmission } from "../../pool/job.ts";
+import type { Job, JobSubmission, Owner } from "../../pool/job.ts";
 import type { Task } from "../../task.ts";
 import { Validator } from "../../validate.ts";
 import { bucketOf } from "../buckets.ts";
@@ -20,20 +20,52 @@ export function map<In, R>(
   toTask: (input: In) => Task,
   request: MapRequest<In, R>,
 ): Pulled<unknown, R> {
-  return Effect.withFiber(({ context }) => {
-    const submissionFor = submissionsOf(context, request.options);
-    const target: MapTarget<In, Job> = {
-      gatherMillis: pool.parts.threads.isParallel ? GATHER_MILLIS : 0,
-      parallelism: () => pool.parallelism,
-      prepare: (input, owner) => makeJob(pool, toTask(input), submissionFor(input), owner),
-      weigh: (job) => job.payload.weight,
-      submit: (jobs) => pool.submit(jobs),
-      holdBack: (jobs) => pool.holdBack(jobs),
-      cancel: (jobs) => pool.abortAll(jobs),
-      markUnseen: (jobs) => pool.markUnseen(jobs),
-    };
-    return mapWith(target, request);
-  });
+  return Effect.withFiber(({ context }) =>
+    mapWith(new PoolTarget(pool, toTask, submissionsOf(context, request.options)), request)
+  );
+}
+
+class PoolTarget<In> implements MapTarget<In, Job> {
+  readonly gatherMillis: number;
+  readonly #pool: Executor;
+  readonly #toTask: (input: In) => Task;
+  readonly #submissionFor: (input: In) => JobSubmission;
+
+  constructor(pool: Executor, toTask: (input: In) => Task, submissionFor: (input: In) => JobSubmission) {
+    this.gatherMillis = pool.parts.threads.isParallel ? GATHER_MILLIS : 0;
+    this.#pool = pool;
+    this.#toTask = toTask;
+    this.#submissionFor = submissionFor;
+  }
+
+  parallelism(): number {
+    return this.#pool.parallelism;
+  }
+
+  prepare(input: In, owner: Owner): Job {
+    const toTask = this.#toTask;
+    return makeJob(this.#pool, toTask(input), this.#submissionFor(input), owner);
+  }
+
+  weigh(job: Job): number {
+    return job.payload.weight;
+  }
+
+  submit(jobs: ReadonlyArray<Job>): void {
+    this.#pool.submit(jobs);
+  }
+
+  holdBack(jobs: ReadonlyArray<Job>): Array<Job> {
+    return this.#pool.holdBack(jobs);
+  }
+
+  cancel(jobs: ReadonlyArray<Job>): void {
+    this.#pool.abortAll(jobs);
+  }
+
+  markUnseen(jobs: ReadonlyArray<Job>): void {
+    this.#pool.markUnseen(jobs);
+  }
 }
 
 /** The submission for each input. Those whose `affinity` has the same hash share one. */

@@ -40,14 +40,17 @@ export function openSource<In, R>(
 class IteratorSource<In> implements Source<In> {
   end: Source<In>["end"];
   readonly #iterator: Iterator<In>;
+  /** Looked up once, as a loop does, since each generator function has a prototype of its own. */
+  readonly #next: Iterator<In>["next"];
 
   constructor(iterator: Iterator<In>) {
     this.#iterator = iterator;
+    this.#next = iterator.next;
   }
 
   next(): In | typeof NONE {
     try {
-      const step = this.#iterator.next();
+      const step = this.#next.call(this.#iterator);
       if (!step.done) return step.value;
       this.end = Exit.void;
     } catch (error) {

@@ -1,10 +1,10 @@
-import type { TaskExit } from "../../lifecycle/future.ts";
+import type { PlainExit } from "../../lifecycle/future.ts";
 import type { Owner } from "../../pool/job.ts";
 
 /** One input's task, as a `map` sees it. */
 export interface MapTask {
   /** Set by the time that its owner is told. */
-  readonly exit: TaskExit | undefined;
+  readonly plainExit: PlainExit | undefined;
   /** True for one that has settled and has not stopped. */
   readonly mayBeRunning: boolean;
 }
