@@ -140,6 +140,8 @@ export class ReportReader implements Report {
   began = 0;
   /** Until a run has ended, none is expected to be short. */
   took = Infinity;
+  /** The shorter of the last two runs. One alone may be long by chance, as when it met the collector. */
+  tookAtBest = Infinity;
   /** When reports were last read. */
   readAt = 0;
 
@@ -218,10 +220,12 @@ export class ReportReader implements Report {
     this.next = (words[word + SLOT_AND_NEXT] & 7) as Next;
     this.claimed = words[word + CLAIM];
     this.began = began + this.#skew;
-    if (endsRun(this.kind)) this.took = ended - began;
-    else if (this.kind === Kind.Ask) this.took = Infinity; // Nothing may follow until the host has answered.
+    if (endsRun(this.kind)) {
+      this.tookAtBest = Math.min(this.took, ended - began);
+      this.took = ended - began;
+    } else if (this.kind === Kind.Ask) this.took = this.tookAtBest = Infinity; // Nothing may follow until the host has answered.
     else if (this.kind === Kind.Element) {
-      this.took = ended - this.#elementAt;
+      this.took = this.tookAtBest = ended - this.#elementAt;
       this.#elementAt = ended;
     }
     this.#inline.start = at + HEADER_BYTES;

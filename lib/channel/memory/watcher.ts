@@ -45,14 +45,15 @@ export class Watcher {
     const took = this.#reports.took;
     this.#isIdle = expected === 0;
     this.#batch = Math.max(1, Math.floor(Math.min(expected, NAP_MILLIS / (took + 1e-6))));
-    this.#spins = expected > 0 && took * this.#batch < SOON_MILLIS && (this.#state === "polled" || this.#isWarm());
+    this.#spins = expected > 0 && this.#reports.tookAtBest * this.#batch < SOON_MILLIS &&
+      (this.#state === "polled" || this.#isWarm());
     if (this.#spins || this.#state === "polled" || this.#reports.pending) this.#poll();
     else this.#sleep();
   }
 
   /** Waits on the spot for the report of a task that should end sooner than a fiber could sleep and wake. */
   awaitBriefly(): boolean {
-    if (!this.#spins || this.#reports.took > INSTANT_MILLIS || turnIsOver(this.#reports.readAt)) return false;
+    if (!this.#spins || this.#reports.tookAtBest > INSTANT_MILLIS || turnIsOver(this.#reports.readAt)) return false;
     this.#rouse();
     const hasCome = Watcher.#spinner.spin(this.#isPending);
     if (hasCome) this.#reports.markPolled();
