@@ -223,8 +223,9 @@ export class ReportReader implements Report {
     if (endsRun(this.kind)) {
       this.tookAtBest = Math.min(this.took, ended - began);
       this.took = ended - began;
-    } else if (this.kind === Kind.Ask) this.took = this.tookAtBest = Infinity; // Nothing may follow until the host has answered.
-    else if (this.kind === Kind.Element) {
+    } else if (this.kind === Kind.Ask) {
+      this.took = this.tookAtBest = Infinity; // Nothing may follow until the host has answered.
+    } else if (this.kind === Kind.Element) {
       this.took = this.tookAtBest = ended - this.#elementAt;
       this.#elementAt = ended;
     }
