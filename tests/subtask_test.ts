@@ -368,3 +368,8 @@ for (
 test("nor do those of Effect handlers", function* ({ makePool }) {
   yield* (yield* makePool()).run(forking.pollers(), { timeout: "20 seconds" });
 });
+
+test("a parent that forks in a few steps does not have the tree walked breadth first", function* ({ makePool }) {
+  const overtaking = yield* (yield* makePool()).run(combining.inStepsAfter(20));
+  assert(overtaking <= 2, `${overtaking} older subtasks went first`);
+});

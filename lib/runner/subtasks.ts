@@ -9,6 +9,7 @@ import { Call, type Definition, NO_CLASSES } from "../definition.ts";
 import { inCleanContext } from "../platform/effect/async_context.ts";
 import { recently } from "../platform/time/clock.ts";
 import { realTimer } from "../platform/time/timers.ts";
+import { Children } from "./children.ts";
 import { addTaskFrame, isPoolFault, poolError, refuseKeys, refuseOwnCallbacks, relayable, summary } from "./outcome.ts";
 import { type Family, type Receiver, Run, type RunChannel } from "./run.ts";
 import type { Runner } from "./runner.ts";
@@ -19,8 +20,8 @@ const STANDSTILL_MILLIS = 1;
 
 /** A parent that is still forking after one or two of these spells may be in a loop, and lets the oldest go first. */
 export const SPELL_MILLIS = 50;
-/** How many go first then. All of them would walk a large tree breadth first. */
-const OLDEST_TURNS = 64;
+/** As many go first as it has forked, up to this number. More would walk a large tree breadth first. */
+const MOST_OLDEST_TURNS = 64;
 
 /** Where subtasks run: in a thread, or on the host. */
 export interface SubtaskHome {
@@ -66,11 +67,15 @@ export class Branch implements Waiting, RunChannel, Family {
   isActive = false;
   /** The spell in which it first forked, or last let the oldest go first. */
   spell = -1;
+  /** How often it has forked since then. */
+  forks = 0;
   run: Run | undefined = undefined;
   receiver: Receiver | undefined = undefined;
   /** While the parent may still hear from it. */
   parent: Branch | undefined = undefined;
-  children: Set<Branch> | undefined = undefined;
+  children: Children<Branch> | undefined = undefined;
+  older: Branch | undefined = undefined;
+  younger: Branch | undefined = undefined;
 
   constructor(owner: Subtasks, tree: Tree, definition: Definition, flags: number, payload: Payload) {
     this.owner = owner;
@@ -127,7 +132,7 @@ export class Branch implements Waiting, RunChannel, Family {
   }
 
   cancelChildren(): void {
-    if (this.children?.size) { for (const child of [...this.children].reverse()) child.cancel(); }
+    if (this.children?.hasAny) this.children.youngestFirst().forEach((child) => child.cancel());
   }
 
   conclude(outcome: Message): Message | Promise<Message> {
@@ -195,7 +200,7 @@ export class Subtasks {
     child.receiver = receiver;
     child.state = "ending";
     child.parent = parent;
-    (parent.children ??= new Set()).add(child);
+    (parent.children ??= new Children()).add(child);
     this.#recount(parent);
     this.#noteFork(parent);
     if (depth > MAX_SUBTASK_DEPTH) {
@@ -353,9 +358,13 @@ export class Subtasks {
   /** Newest first, a parent that loops over subtasks would keep all older ones waiting for good. */
   #noteFork(parent: Branch): void {
     const spell = recently() / SPELL_MILLIS | 0;
-    if (parent.spell >= spell - 1 && parent.spell >= 0) return;
-    if (parent.spell >= 0) this.#oldestTurns = OLDEST_TURNS;
-    parent.spell = spell;
+    if (parent.spell < 0) parent.spell = spell;
+    else if (parent.spell < spell - 1) {
+      this.#oldestTurns = Math.min(parent.forks, MOST_OLDEST_TURNS);
+      parent.spell = spell;
+      parent.forks = 0;
+    }
+    parent.forks++;
   }
 
   #unlink(child: Branch): void {
@@ -366,7 +375,7 @@ export class Subtasks {
   }
 
   #recount(branch: Branch): void {
-    const isActive = branch.state === "running" && !branch.children?.size;
+    const isActive = branch.state === "running" && !branch.children?.hasAny;
     if (isActive !== branch.isActive) this.#active += isActive ? 1 : -1;
     branch.isActive = isActive;
   }

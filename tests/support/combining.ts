@@ -3,7 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { codec, defineTasks } from "@spindle/executor/task";
 import { Board } from "./board.ts";
 
-let isOpen = false, inside = 0, hasRun = false;
+let isOpen = false, inside = 0, hasRun = false, counted = 0;
 
 export const combining = defineTasks(import.meta, {
   *inTransaction(rows: number) {
@@ -53,6 +53,19 @@ export const combining = defineTasks(import.meta, {
     const ballast = bytes > 0 ? new Uint8Array(bytes) : undefined;
     hasRun = false;
     await Promise.all([combining.flag(ballast), combining.poll(ballast), combining.poll(ballast)].map(subtask));
+  },
+
+  count: () => counted++,
+  /** Forks three times, with a long pause, and gives the number of others that have run meanwhile. */
+  async inSteps(_: void, { subtask }): Promise<number> {
+    const before = counted;
+    await subtask(combining.busy(150));
+    await subtask(combining.busy(0));
+    return await subtask(combining.count()) - before;
+  },
+  async inStepsAfter(older: number, { subtask }): Promise<number> {
+    const tasks = [...Array.from({ length: older }, () => combining.count()), combining.inSteps()];
+    return (await Promise.all(tasks.map(subtask))).at(-1);
   },
 });
 
