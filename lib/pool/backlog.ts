@@ -21,9 +21,10 @@ export class Backlog {
   /** Accepted jobs that their submitter has taken back for now. */
   readonly #held = new Set<Job>();
   readonly #heldHolder = new Holder<Job>("new", (job) => this.unhold(job));
-  /** The slab that the latest jobs came from, the bytes that they fill of it, and those of the one before. */
+  /** The slab that the latest jobs came from, and the bytes that they fill of it. Then the same for the one before. */
   #slab: Memory | undefined;
   #slabBytes = 0;
+  #lastSlab: Memory | undefined;
   #lastSlabBytes = SLAB_BYTES;
 
   /** `sendsAhead` is for threads that may give back what was claimed for them, which must then have room. */
@@ -147,9 +148,11 @@ export class Backlog {
   /** For a job that has come to wait. A slab is worth keeping only for jobs that fill it, and leave in order. */
   saveMemory(job: Job): void {
     const { memory, length } = job.payload;
-    if (length > SPARSE_BYTES) return;
+    // A job that its owner has kept back comes from an older slab, which says nothing of how full the slabs are.
+    if (length > SPARSE_BYTES || memory === this.#lastSlab) return;
     if (memory !== this.#slab) {
       this.#lastSlabBytes = this.#slab === undefined ? SLAB_BYTES : this.#slabBytes;
+      this.#lastSlab = this.#slab;
       this.#slab = memory;
       this.#slabBytes = 0;
     }
