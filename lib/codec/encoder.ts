@@ -22,8 +22,8 @@ const MOST_ATTACHED_TEXT = 2 ** 26;
 /** Text that takes more bytes than this is an attachment. A browser posts a string faster than it can encode one. */
 const MOST_TEXT_BYTES = IS_BROWSER ? 4096 : INLINE_LIMIT;
 
-/** From this length on, an array of strings is written as one. A codec's parts never are, as they must be a list. */
-const MANY_TEXTS = 64;
+/** From this length on, an array of numbers or of strings has a faster way. */
+const MANY = 64;
 const MAX_PIPED_MEBIBYTES = 256;
 
 let payloads = 0;
@@ -171,7 +171,8 @@ export class Encoder extends Writer {
       this.size(length);
       return this.fields(value, Object.keys(value));
     }
-    if (length >= MANY_TEXTS && !this.isStored && this.#unbuilt.length === 0 && this.texts(value)) return;
+    // A codec's parts must stay a list.
+    if (length >= MANY && !this.isStored && this.#unbuilt.length === 0 && this.texts(value)) return;
     this.byte(Tag.Array);
     this.size(length);
     if (this.#nesting.isOn) this.#elementsLater(value, length);
@@ -183,7 +184,7 @@ export class Encoder extends Writer {
   }
 
   #elements(value: ReadonlyArray<unknown>, length: number): void {
-    let i = 0;
+    let i = length >= MANY && typeof value[0] === "number" ? this.numbers(value, length) : 0;
     try {
       for (; i < length; i++) this.value(value[i]);
     } catch (error) {

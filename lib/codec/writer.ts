@@ -146,6 +146,17 @@ export class Writer {
     }
   }
 
+  /** Writes the start of an array for as long as numbers come, and returns how many did. This loop boxes none of them. */
+  numbers(array: ReadonlyArray<unknown>, length: number): number {
+    let i = 0;
+    for (; i < length; i++) {
+      const value = array[i];
+      if (typeof value !== "number") break;
+      this.number(value);
+    }
+    return i;
+  }
+
   text(value: string): void {
     // V8 has many kinds of string, and looks up a property of one each time unless it knows that it has a string.
     const length = `${value}`.length;
