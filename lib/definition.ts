@@ -256,7 +256,7 @@ export const makers: WeakMap<object, Definition> = once("makers", new WeakMap())
 
 /** The function from an input to a task of this definition. */
 export function makerOf(definition: Definition): (input: unknown) => Call {
-  const Made = Call, maker = (input: unknown): Call => new Made(definition, input);
+  const maker = (input: unknown): Call => new Call(definition, input);
   makers.set(maker, definition);
   return Object.defineProperty(maker, COPY, { value: import.meta.url });
 }
