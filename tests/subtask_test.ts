@@ -370,6 +370,11 @@ test("nor do those of Effect handlers", function* ({ makePool }) {
 });
 
 test("a parent that forks in a few steps does not have the tree walked breadth first", function* ({ makePool }) {
-  const overtaking = yield* (yield* makePool()).run(combining.inStepsAfter(20));
-  assert(overtaking <= 2, `${overtaking} older subtasks went first`);
+  const overtaking = yield* (yield* makePool()).run(combining.afterOlder(["inSteps", 20]));
+  assert(overtaking <= 3, `${overtaking} older subtasks went first`);
+});
+
+test("a slow loop lets ever more of the older subtasks go first", function* ({ makePool }) {
+  const rounds = yield* (yield* makePool()).run(combining.afterOlder(["slowLoop", 60]));
+  assert(rounds <= 10, `they took ${rounds} rounds`);
 });

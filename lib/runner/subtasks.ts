@@ -20,7 +20,10 @@ const STANDSTILL_MILLIS = 1;
 
 /** A parent that is still forking after one or two of these spells may be in a loop, and lets the oldest go first. */
 export const SPELL_MILLIS = 50;
-/** As many go first as it has forked, up to this number. More would walk a large tree breadth first. */
+/**
+ * One goes first then, and twice as many each time after, up to this number. Most parents only fork in a few steps,
+ * and many turns for each of those would walk a large tree breadth first.
+ */
 const MOST_OLDEST_TURNS = 64;
 
 /** Where subtasks run: in a thread, or on the host. */
@@ -67,8 +70,8 @@ export class Branch implements Waiting, RunChannel, Family {
   isActive = false;
   /** The spell in which it first forked, or last let the oldest go first. */
   spell = -1;
-  /** How often it has forked since then. */
-  forks = 0;
+  /** How many it lets go first next time. */
+  oldestTurns = 1;
   run: Run | undefined = undefined;
   receiver: Receiver | undefined = undefined;
   /** While the parent may still hear from it. */
@@ -359,12 +362,10 @@ export class Subtasks {
   #noteFork(parent: Branch): void {
     const spell = recently() / SPELL_MILLIS | 0;
     if (parent.spell < 0) parent.spell = spell;
-    else if (parent.spell < spell - 1) {
-      this.#oldestTurns = Math.min(parent.forks, MOST_OLDEST_TURNS);
-      parent.spell = spell;
-      parent.forks = 0;
-    }
-    parent.forks++;
+    if (parent.spell >= spell - 1) return;
+    parent.spell = spell;
+    this.#oldestTurns = Math.max(this.#oldestTurns, parent.oldestTurns);
+    parent.oldestTurns = Math.min(2 * parent.oldestTurns, MOST_OLDEST_TURNS);
   }
 
   #unlink(child: Branch): void {

@@ -57,14 +57,20 @@ export const combining = defineTasks(import.meta, {
 
   count: () => counted++,
   /** Forks three times, with a long pause, and gives the number of others that have run meanwhile. */
-  async inSteps(_: void, { subtask }): Promise<number> {
+  async inSteps(_: number, { subtask }): Promise<number> {
     const before = counted;
     await subtask(combining.busy(150));
     await subtask(combining.busy(0));
     return await subtask(combining.count()) - before;
   },
-  async inStepsAfter(older: number, { subtask }): Promise<number> {
-    const tasks = [...Array.from({ length: older }, () => combining.count()), combining.inSteps()];
+  /** Gives the number of slow rounds that pass until so many others have run. */
+  async slowLoop(others: number, { subtask }): Promise<number> {
+    let rounds = 0;
+    for (; counted < others; rounds++) await subtask(combining.busy(110));
+    return rounds;
+  },
+  async afterOlder([name, older]: ["inSteps" | "slowLoop", number], { subtask }): Promise<number> {
+    const tasks = [...Array.from({ length: older }, () => combining.count()), combining[name](older)];
     return (await Promise.all(tasks.map(subtask))).at(-1);
   },
 });
