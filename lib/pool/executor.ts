@@ -71,11 +71,12 @@ export class Executor {
   #queueAtOnce(job: Job): boolean {
     const last = this.#justQueued, { backlog } = this.#parts;
     if (last === undefined || this.#submissions - this.#submissionsAtRead >= SUBMISSIONS_PER_READ) return false;
-    if (job.owner.accepted || !queueAfter(this.#parts, last, job, now())) return false;
+    if (!queueAfter(this.#parts, last, job, now())) return false;
     this.#submissions++;
     this.#justQueued = job;
     backlog.saveMemory(job);
     backlog.mirror();
+    job.owner.accepted?.(job);
     return true;
   }
 
