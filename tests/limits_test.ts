@@ -29,6 +29,7 @@ import {
 import { misbehaving } from "./support/misbehaving.ts";
 import { register } from "./support/register.ts";
 import { makeScheduler, onTestClock, recorder } from "./support/scheduling.ts";
+import { SlowInput, slowInput } from "./support/slow_input.ts";
 import { tasks } from "./support/tasks.ts";
 import { trouble } from "./support/trouble.ts";
 
@@ -251,6 +252,21 @@ test(
     yield* wait(board.entered(5));
     yield* TestClock.adjust("10 seconds");
     assertEquals((yield* failsWith(future.await, TaskTimedOut)).phase, "running");
+  },
+  {},
+  withTestClock,
+);
+
+test(
+  "a timeout does not start when the module has loaded, but when the handler is called",
+  function* ({ board, makePool }) {
+    const pool = yield* makePool({ interruptGrace: "1 minute" });
+    const future = yield* pool.submit(slowInput.take(new SlowInput(board.words)), { timeout: "10 seconds" });
+    yield* wait(board.entered(0));
+    yield* assertStats(pool, { activeCount: 1 });
+    yield* TestClock.adjust("1 minute");
+    board.open(0);
+    assertEquals(yield* future.await, "taken");
   },
   {},
   withTestClock,

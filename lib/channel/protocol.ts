@@ -58,11 +58,11 @@ export const Kind = {
   Revoked: 8,
   /** The thread has started, and its first slot is parked. */
   Ready: 9,
-  /** The thread is loading code for its task. `Started` or the run's end follows. True if the handler has been called. */
+  /** The thread is loading code for its task. True if the handler has been called. */
   Loading: 10,
   /** The thread waits for an input that the host has kept, or for the shared inputs of its task. */
   NeedsInput: 11,
-  /** The loading is over, or a child process is calling a handler that has a time limit. */
+  /** The handler's time runs from now: it is being called with a time limit, or it goes on after some loading. */
   Started: 12,
   /** One element of a streaming task. */
   Element: 13,
@@ -100,6 +100,8 @@ export const Kind = {
   Observed: 29,
   /** The thread now keeps state for the key of the slot's task, under this number. Negated: it no longer does. */
   Resident: 30,
+  /** The loading is over, and the handler has yet to be called. */
+  Loaded: 31,
   /** Added to a kind that ends a run: the run has that outcome, and goes on until its cancelled subtasks have ended. */
   Early: 32,
 } as const;

@@ -82,10 +82,10 @@ export function handOff(parts: Parts): boolean {
   return true;
 }
 
-/** Tells each thread what it may claim now. */
+/** Tells each thread what it may claim now. One that idles is told with its next job. */
 export function updateClaims(parts: Parts): void {
   const { all } = parts.workers;
-  for (let i = 0; i < all.length; i++) all[i].setClaims(claimsOf(all[i], parts));
+  for (let i = 0; i < all.length; i++) if (all[i].state !== "idle") all[i].setClaims(claimsOf(all[i], parts));
 }
 
 /** The claims come first, or a thread could claim a job that has only just become the wrong one. */
@@ -239,8 +239,9 @@ function noteProgress(parts: Parts, worker: Worker, report: Report): void {
       return goOn(parts, worker, slot, report);
     case Kind.Loading:
       return slot.markLoading();
+    case Kind.Loaded:
     case Kind.Started:
-      return slot.markStarted();
+      return slot.markLoaded();
     case Kind.Returned: {
       const { common } = parts.backlog;
       return common.unclaim(report.claimed) ? undefined : putBack(parts, common.claimed(report.claimed));

@@ -11,7 +11,7 @@ const LONGEST_BACK_OFF_MILLIS = 2000;
 /** Each new try at a module costs a thread, with the state that other modules had in it. */
 const LONGEST_LOAD_BACK_OFF_MILLIS = 30_000;
 
-const hasSlotParked = (worker: Worker): boolean => worker.isParked && worker.slots.jobCount > 0;
+const hasSlotParked = (worker: Worker): boolean => worker.slots.jobCount > 0 && worker.isParked;
 
 /** A pool's workers: which there are, which idle, and which count. Nothing else changes the ctl's count of threads. */
 export class Workers {

@@ -248,7 +248,7 @@ export class Runner {
     run.send(Kind.Loading, encode(run.hasBegun, NO_CLASSES));
     const next = await load();
     if (!run.setLoading(false) || run.isInterrupted) return interrupted();
-    run.send(Kind.Started, nothing());
+    run.send(run.hasBegun ? Kind.Started : Kind.Loaded, nothing());
     return next();
   }
 

@@ -102,7 +102,8 @@ export class Branch implements Waiting, RunChannel, Family {
 
   /** The times that the pool keeps are those of the top. */
   send(message: Message): void {
-    if (message.kind !== Kind.Loading && message.kind !== Kind.Started) this.tree.channel.send(message);
+    const { kind } = message;
+    if (kind !== Kind.Loading && kind !== Kind.Loaded && kind !== Kind.Started) this.tree.channel.send(message);
   }
 
   setLoading(loading: boolean): boolean {
@@ -402,7 +403,8 @@ export class Subtasks {
     this.#isWatching = true;
     realTimer(STANDSTILL_MILLIS, () => {
       this.#isWatching = false;
-      if (this.#progress === before) this.#allowance++;
+      // With room, a run has forked since, and the thread has only been giving way.
+      if (this.#progress === before && !this.#hasRoom) this.#allowance++;
       this.#wakeUp();
     });
   }

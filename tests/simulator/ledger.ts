@@ -65,7 +65,6 @@ export class Ledger {
   hasReplacedThreads = false;
   /** True for a browser, where the host cannot see whether a thread has taken up what it was sent. */
   countsSentAsBegun = false;
-  hasFailedLoad = false;
   /** How often each thing has happened, in all seeds. */
   static readonly seen = new Map<string, number>();
 
@@ -161,9 +160,7 @@ export class Ledger {
     } else if (tag === "ActorLost") world.check(this.mayLoseActors, `${failed}, for no cause`);
     else if (tag === "TaskThrew") world.check(began && /throws|forks/.test(behaviour), `${failed}, for no cause`);
     else if (tag === "TaskTimedOut" && error.message.includes("ran for")) {
-      // A page hears that a loading is over one message before it hears that it has failed.
-      const isExcused = entry.isOfActor || (!began && this.countsSentAsBegun && this.hasFailedLoad);
-      world.check(isExcused || (began && world.time - began.at >= entry.timeout! - 0.01), `${failed}, too soon`);
+      world.check(entry.isOfActor || (began && world.time - began.at >= entry.timeout! - 0.01), `${failed}, too soon`);
     } else world.check(tag === "TaskRejected" || entry.mayFailWith.has(tag), `${failed}, for no cause`);
   }
 

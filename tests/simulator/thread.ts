@@ -8,7 +8,6 @@ import type { ThreadStart } from "../../lib/runner/main.ts";
 import { Runner } from "../../lib/runner/runner.ts";
 import { ThreadMain } from "../../lib/runner/thread_main.ts";
 import type { Port } from "./runtime.ts";
-import { current } from "./tasks.ts";
 import { world } from "./world.ts";
 
 // Nobody else runs while an actor spins.
@@ -22,9 +21,7 @@ const pause = (most: number) => new Promise<void>((resolve) => world.after(world
 export function makeRunner(threadData: PortPayload, { failsToLoad }: Troubles) {
   const load = async () => {
     await pause(3);
-    if (!world.random.chance(failsToLoad)) return;
-    current.ledger.hasFailedLoad = true;
-    throw new Error("no module");
+    if (world.random.chance(failsToLoad)) throw new Error("no module");
   };
   return new Runner(Payload.fromPort(threadData), load, () => pause(3).then(() => ({ EffectRunner })));
 }

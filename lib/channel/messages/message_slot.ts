@@ -92,9 +92,9 @@ export class MessageSlot implements ThreadSlot {
     } else if (kind === Kind.Loading) {
       this.#phase = "loading";
       this.#hadBegun = decode(payload, NO_CLASSES) as boolean;
-    } else if (kind === Kind.Started) {
+    } else if (kind === Kind.Loaded || kind === Kind.Started) {
       this.#phase = "running";
-      this.#startedAt = began;
+      if (kind === Kind.Started) this.#startedAt = began;
     }
     if (claimed !== undefined) this.#markSent(claimed, false);
   }

@@ -156,7 +156,7 @@ export class Slot extends Holder<Job> {
     return this.#loading === "tooLong";
   }
 
-  markStarted(): void {
+  markLoaded(): void {
     if (this.#loading === "no") return;
     this.#loading = "no";
     this.#alarms.clear("startTimeout");
