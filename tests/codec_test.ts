@@ -8,10 +8,12 @@ import {
 } from "@std/assert";
 import { decode } from "../lib/codec/decode.ts";
 import { encode, recycle } from "../lib/codec/encode.ts";
+import { MAX_RECURSION, Tag } from "../lib/codec/format.ts";
 import { Memory } from "../lib/codec/memory.ts";
 import { Payload } from "../lib/codec/payload.ts";
 import { Uncloneable } from "../lib/codec/refusal.ts";
 import { listClasses, NO_CLASSES } from "../lib/definition.ts";
+import { storeValue } from "../lib/remote/stored_value.ts";
 import { runProgram } from "./support/process.ts";
 import { Random } from "./support/random.ts";
 import { CLASSES, describe, generate } from "./support/random_values.ts";
@@ -177,7 +179,29 @@ Deno.test("many strings of every alphabet and length arrive whole, side by side"
     });
     const [first, again] = copy([texts, texts]);
     assertEquals([first, first === again], [texts, true], `round ${round}`);
+    const places = new Map(texts.map((text, i) => [text, i]));
+    assertEquals([...copy(places)], [...places], `round ${round}`);
   }
+});
+
+Deno.test("a Map of many strings keeps its cycles and fields at any depth, and a refusal names its key", () => {
+  const map = Object.assign(new Map<string, unknown>(Array.from({ length: 100 }, (_, i) => [`k${i}`, i])), { own: [] });
+  map.set("self", map).set("__proto__", map.own);
+  for (const depth of [0, MAX_RECURSION]) {
+    let nested: unknown = map;
+    for (let i = 0; i < depth; i++) nested = [nested];
+    const arrived = [copy(nested)].flat(Infinity)[0] as typeof map;
+    assertEquals(describe(arrived), describe(map));
+    assertStrictEquals(arrived.get("__proto__"), arrived.own);
+  }
+  const refusal = assertThrows(() => copy(map.set("k70", Symbol())), Uncloneable);
+  assertStringIncludes(refusal.describe("input"), `input.get("k70") `);
+});
+
+Deno.test("many strings are stored with the tags of the first version", () => {
+  const texts = Array.from({ length: 100 }, (_, i) => `k${i}`);
+  const tagOf = (value: unknown) => atob(storeValue(value, NO_CLASSES, Infinity).bytes).charCodeAt(0);
+  assertEquals([tagOf(texts), tagOf(new Map(texts.map((text) => [text, 1])))], [Tag.Array, Tag.Map]);
 });
 
 Deno.test("memory is used again once all its payloads are recycled, and never while one may be read", () => {

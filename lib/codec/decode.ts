@@ -145,6 +145,13 @@ export class Decoder extends Reader {
         });
         return this.#fields(map);
       }
+      case Tag.TextMap: {
+        const map = this.keep(new Map()), keys: Array<string> = JSON.parse(this.text()), { set } = map;
+        this.#parts(() => {
+          for (let i = 0; i < keys.length; i++) set.call(map, keys[i], this.value());
+        });
+        return this.#fields(map);
+      }
       case Tag.Set: {
         const set = this.keep(new Set()), size = this.size(), { add } = set;
         this.#parts(() => {

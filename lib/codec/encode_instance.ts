@@ -4,6 +4,7 @@ import { Buffer } from "../platform/bytes.ts";
 import { isUncopyableKey } from "../platform/crypto_key.ts";
 import { effectContent } from "../platform/effect/effect_ids.ts";
 import { IS_BROWSER } from "../platform/process.ts";
+import { PARSES_KEYS_FAST } from "../platform/raw_text.ts";
 import { inThisRealm, isError, isSharedBuffer } from "../platform/realms.ts";
 import { HAS_SHARED_MEMORY } from "../platform/shared_memory.ts";
 import { SharedValue } from "../shared.ts";
@@ -187,13 +188,16 @@ function isClonedByPort(value: object): boolean {
 
 function writeMap(encoder: Encoder, map: Map<unknown, unknown>): void {
   const keys = [...Map.prototype.keys.call(map)], values = [...Map.prototype.values.call(map)];
-  encoder.byte(Tag.Map);
-  encoder.size(keys.length);
+  const hasKeysAhead = PARSES_KEYS_FAST && encoder.texts(Tag.TextMap, keys);
+  if (!hasKeysAhead) {
+    encoder.byte(Tag.Map);
+    encoder.size(keys.length);
+  }
   encoder.parts(() => {
     let i = 0;
     try {
       for (; i < keys.length; i++) {
-        encoder.value(keys[i]);
+        if (!hasKeysAhead) encoder.value(keys[i]);
         encoder.value(values[i]);
       }
     } catch (error) {

@@ -14,7 +14,7 @@ import { stepTo, symbolRefused, Uncloneable, within } from "./refusal.ts";
 import { describeCode } from "./remedies.ts";
 import { nextId, type SharedInput } from "./shared_input.ts";
 import { shapeOf } from "./shapes.ts";
-import { WIDE, Writer } from "./writer.ts";
+import { MANY, WIDE, Writer } from "./writer.ts";
 
 /** The port copies strings into one block. Characters beyond these go into the payload, which has a stated limit. */
 const MOST_ATTACHED_TEXT = 2 ** 26;
@@ -22,8 +22,6 @@ const MOST_ATTACHED_TEXT = 2 ** 26;
 /** Text that takes more bytes than this is an attachment. A browser posts a string faster than it can encode one. */
 const MOST_TEXT_BYTES = IS_BROWSER ? 4096 : INLINE_LIMIT;
 
-/** From this length on, an array of numbers or of strings has a faster way. */
-const MANY = 64;
 const MAX_PIPED_MEBIBYTES = 256;
 
 let payloads = 0;
@@ -172,7 +170,7 @@ export class Encoder extends Writer {
       return this.fields(value, Object.keys(value));
     }
     // A codec's parts must stay a list.
-    if (length >= MANY && !this.isStored && this.#unbuilt.length === 0 && this.texts(value)) return;
+    if (length >= MANY && this.#unbuilt.length === 0 && this.texts(Tag.Texts, value)) return;
     this.byte(Tag.Array);
     this.size(length);
     if (this.#nesting.isOn) this.#elementsLater(value, length);

@@ -96,6 +96,8 @@ export const Tag = {
   Later: 39,
   /** the number of a `callback`, as a size. It is never stored. */
   Callback: 40,
+  /** A `Map` whose keys are strings: those as one text of JSON, one value per key, fields. It is never stored. */
+  TextMap: 41,
 } as const;
 
 /** The base class named for errors that an Effect generator can yield. */

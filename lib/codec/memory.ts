@@ -1,4 +1,4 @@
-import { type TextView, textViewOf, unfilledBytes } from "../platform/bytes.ts";
+import { HAS_NATIVE_BUFFER, type TextView, textViewOf, unfilledBytes } from "../platform/bytes.ts";
 import { isSharedBuffer } from "../platform/realms.ts";
 
 /** Below this many bytes a loop beats the call, and the view, that `set` needs. */
@@ -54,6 +54,7 @@ export class Memory {
   /** A copy in a buffer of its own. A long one is not filled with zeros first. */
   slice(start: number, end: number): Uint8Array<ArrayBuffer> {
     if (end - start < LONG_COPY) return this.bytes.slice(start, end);
+    if (!HAS_NATIVE_BUFFER) return copyOfBytes(this.bytes.subarray(start, end));
     const copy = unfilledBytes(end - start);
     this.text.copy(copy, 0, start, end);
     return copy;

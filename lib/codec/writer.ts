@@ -1,5 +1,5 @@
-import { Buffer } from "../platform/bytes.ts";
-import { rawBytesOf, WRITES_TEXT_FAST } from "../platform/raw_text.ts";
+import { Buffer, HAS_NATIVE_BUFFER } from "../platform/bytes.ts";
+import { rawBytesOf } from "../platform/raw_text.ts";
 import { MAX_BYTES, Tag } from "./format.ts";
 import { align, Memory } from "./memory.ts";
 import { type Attachments, INLINE_LIMIT, Payload } from "./payload.ts";
@@ -24,6 +24,9 @@ export const WIDE = /[^\0-\xff]/;
 const MOST_JOINED = 2 ** 24, LONGEST_JOINED = 150;
 /** Runs of bytes from this length on start at a multiple of 8, where shared memory is read five times as fast. */
 const ALIGNED_BYTES = 256;
+
+/** From this length on, a list of numbers or of strings has a faster way. */
+export const MANY = 64;
 
 const { charCodeAt } = String.prototype;
 const utf8 = new TextEncoder();
@@ -174,8 +177,9 @@ export class Writer {
     this.#at = at + 2 + length;
   }
 
-  /** Writes an array of strings, which the engine reads and writes as JSON faster than a loop. False if it is none. */
-  texts(array: ReadonlyArray<unknown>): boolean {
+  /** Writes a tag and many strings, which the engine reads and writes as JSON faster than a loop. False for any other list. */
+  texts(tag: number, array: ReadonlyArray<unknown>): boolean {
+    if (array.length < MANY || this.isStored) return false;
     const texts: Array<string> = [];
     let room = Math.min(MOST_JOINED, array.length * LONGEST_JOINED);
     for (let i = 0; i < array.length; i++) {
@@ -183,7 +187,7 @@ export class Writer {
       if (typeof text !== "string" || (room -= text.length) < 0) return false;
       texts.push(text);
     }
-    this.byte(Tag.Texts);
+    this.byte(tag);
     this.text(JSON.stringify(texts));
     return true;
   }
@@ -195,7 +199,7 @@ export class Writer {
       if (!value.isWellFormed()) return this.#utf16(value);
       return void this.#utf8(value, length * 3 < SLAB_BYTES / 4 ? length * 3 : Buffer.byteLength(value));
     }
-    if (WRITES_TEXT_FAST) return this.#native(value, WIDE.test(value));
+    if (HAS_NATIVE_BUFFER) return this.#native(value, WIDE.test(value));
     const mayBeAscii = !WIDE.test(value) && (length < LONG_TEXT || !NOT_ASCII.test(value.slice(0, SAMPLE_LENGTH)));
     if (mayBeAscii && this.#utf8(value, length)) return;
     const bytes = length < LONG_TEXT ? undefined : rawBytesOf(value);

@@ -5,6 +5,9 @@ import { builtIn, IS_BROWSER } from "./process.ts";
 /** Absent in a browser. */
 export const Buffer: typeof NodeBuffer = builtIn("node:buffer").Buffer;
 
+/** True where `Buffer` writes text at the speed of a copy, and can allocate without filling. Deno's does neither. */
+export const HAS_NATIVE_BUFFER: boolean = !("Deno" in globalThis) && !IS_BROWSER;
+
 /** The part of `Buffer` that reads and writes a block of memory. */
 export interface TextView {
   /** `toString` ends in this method, and doubles its time for a short string. */
@@ -57,9 +60,9 @@ export function textViewOf(bytes: Uint8Array): TextView {
   return IS_BROWSER ? new BrowserTextView(bytes) : Buffer.from(bytes.buffer) as unknown as TextView;
 }
 
-/** Bytes in a buffer of their own, which may hold anything. */
+/** Bytes in a buffer of their own, which may hold anything. It needs a native `Buffer`. */
 export function unfilledBytes(length: number): Uint8Array<ArrayBuffer> {
-  return IS_BROWSER ? new Uint8Array(length) : new Uint8Array(Buffer.allocUnsafeSlow(length).buffer);
+  return new Uint8Array(Buffer.allocUnsafeSlow(length).buffer);
 }
 
 /** For bytes of one length. */

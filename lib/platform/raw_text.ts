@@ -1,7 +1,7 @@
 import { builtIn, IS_BROWSER } from "./process.ts";
 
-/** True where `Buffer` writes Latin-1 and UTF-16 at the speed of a copy. */
-export const WRITES_TEXT_FAST: boolean = !("Deno" in globalThis) && !IS_BROWSER;
+/** True where a `Map` is filled faster with keys that come from JSON. Under Bun and Node 24, it can be far slower. */
+export const PARSES_KEYS_FAST: boolean = "Deno" in globalThis;
 
 let serialize: ((value: unknown) => Uint8Array) | undefined;
 
