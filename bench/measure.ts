@@ -4,7 +4,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Contender } from "./contenders/contender.ts";
 import type { Row } from "./rows.ts";
 
-const WARM_UP_MILLIS = 250;
+/** The warm-up is made of short runs, so that it is about as long for a pool that is a little slower. */
+const WARM_UP_MILLIS = 450, WARM_UP_RUN_MILLIS = 50;
 
 export async function millisOf(work: () => unknown): Promise<number> {
   const started = performance.now();
@@ -19,10 +20,14 @@ export async function rateOf(contender: Contender, row: Row, millis = row.ofBare
 
 /** Ever longer runs warm the pool up and find a count, a multiple of `step`, that takes about `millis`. */
 export async function rateOfRuns(play: (count: number) => Promise<void>, millis: number, step = 1): Promise<number> {
+  const warmAt = performance.now() + WARM_UP_MILLIS;
   let count = step, took;
   // Some pools take seconds over one task of some rows. Warming up would change nothing there.
   if ((took = await millisOf(() => play(count))) > 2 * millis && step === 1) return 1000 / took;
-  while ((took = await millisOf(() => play(count))) < WARM_UP_MILLIS / 2) count *= 2;
+  do {
+    if (took < WARM_UP_RUN_MILLIS) count *= 2;
+    took = await millisOf(() => play(count));
+  } while (performance.now() < warmAt || took < WARM_UP_RUN_MILLIS);
   count = Math.ceil(count * millis / took / step) * step;
   return count / await millisOf(() => play(count)) * 1000;
 }
