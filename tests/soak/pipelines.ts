@@ -21,6 +21,11 @@ export class Pipelines {
     this.random = random;
   }
 
+  /** A short soak has few streams, which could all be rejected. So each round has one until one has been whole. */
+  isDue(chance: number) {
+    return this.whole === 0 || this.random.chance(chance);
+  }
+
   setConcurrency(pool: ThreadPool, concurrency: number) {
     return Effect.suspend(() => {
       const mine = ++this.#spells;

@@ -82,9 +82,9 @@ export async function soakProcesses(queue: keyof typeof QUEUES, seed: number, to
         if (random.chance(0.01)) yield* future.cancel();
         else if (random.chance(0.02) && (yield* future.cancel({ ifQueued: true }))) mustNotRun.push(id);
       }
-      if (next < total && random.chance(size * fatal)) yield* killOne(pool);
-      if (random.chance(0.1)) yield* pipelines.run(pool, nextInPipeline);
-      if (random.chance(0.1)) yield* residents.run(pool);
+      if (next < total && (killed.size === 0 || random.chance(size * fatal))) yield* killOne(pool);
+      if (pipelines.isDue(0.1)) yield* pipelines.run(pool, nextInPipeline);
+      if (residents.isDue(0.1)) yield* residents.run(pool);
       if (random.chance(0.01)) yield* pipelines.setConcurrency(pool, random.pick([1, 1, 1, MOST_SLOTS]));
       for (const { id, behaviour, future } of submissions) check(id, behaviour, yield* Effect.exit(future.await));
     });

@@ -15,12 +15,18 @@ export class Residents {
   /** How many tasks this has submitted. */
   tasks = 0;
   lost = 0;
+  #hasKeptState = false;
   readonly #calls = Array.from({ length: KEYS }, (): Array<Call> => []);
   readonly #faults: Array<string> = [];
   readonly random;
 
   constructor(random: Random) {
     this.random = random;
+  }
+
+  /** Each round has actors until one has kept its state, which a short soak cannot leave to chance. */
+  isDue(chance: number) {
+    return !this.#hasKeptState || this.random.chance(chance);
   }
 
   run(pool: ThreadPool) {
@@ -38,7 +44,7 @@ export class Residents {
         before = value ?? before;
       }
     }
-    assert(this.#calls.flat().some(({ value }) => value?.count! > 1), "no actor has kept its state");
+    assert(this.#hasKeptState, "no actor has kept its state");
   }
 
   #call(pool: ThreadPool) {
@@ -54,8 +60,11 @@ export class Residents {
     const task = closes ? Counters.close(key) : Counters(key).add(tell);
     return Effect.map(Effect.exit(pool.run(task, { signal })), (exit) => {
       hasSettled = true;
-      if (Exit.isSuccess(exit)) return call.value = exit.value, assert(closes || steps === 2);
-      if (this.#tagOf(exit) === "ActorLost") call.isFresh = ++this.lost > 0;
+      if (Exit.isSuccess(exit)) {
+        assert(closes || steps === 2);
+        call.value = exit.value;
+        this.#hasKeptState ||= !closes && exit.value.count > 1;
+      } else if (this.#tagOf(exit) === "ActorLost") call.isFresh = ++this.lost > 0;
     });
   }
 

@@ -68,7 +68,7 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
   const runsOf = (tree: number) =>
     records.nodeRuns.subarray(tree * TREE_NODES, (tree + 1) * TREE_NODES).reduce((a, b) => a + b);
   const pipelines = new Pipelines(random), residents = new Residents(random);
-  let next = 0, settled = 0, trees = 0, places = 0, isShared = false, lostBystanders = 0;
+  let next = 0, settled = 0, trees = 0, places = 0, isShared = false, hasCancelled = false, lostBystanders = 0;
 
   const pickBehaviour = (): Behaviour =>
     random.chance(fatal)
@@ -156,7 +156,9 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
         else check(id, behaviour, asked, submitted);
       }
       for (const { future, asked } of submissions) {
-        if (random.chance(0.05) && (yield* future.cancel({ interrupt: random.chance(0.8) }))) {
+        // Without a queue, few tasks are still there to be cancelled.
+        if ((!hasCancelled || random.chance(0.05)) && (yield* future.cancel({ interrupt: random.chance(0.8) }))) {
+          hasCancelled = true;
           asked.push("TaskCancelled");
         }
       }
@@ -171,8 +173,8 @@ export function soak(queue: keyof typeof QUEUES, seed: number, total: number) {
         const exits = yield* pool.invokeAll(all, { deadline: random.below(4) });
         exits.forEach((exit, i) => check(ids[i], "quick", ["TaskTimedOut"], exit));
       }
-      if (random.chance(0.03)) yield* pipelines.run(pool, nextInPipeline);
-      if (random.chance(0.1)) yield* residents.run(pool);
+      if (pipelines.isDue(0.03)) yield* pipelines.run(pool, nextInPipeline);
+      if (residents.isDue(0.1)) yield* residents.run(pool);
       if (random.chance(0.01)) yield* pool.reconfigure({ rejection: random.pick(POLICIES) });
       if (random.chance(30 * fatal)) {
         const coreSize = random.below(3);
