@@ -1,5 +1,5 @@
 // Each workaround in lib/platform is still needed. Where no other test shows that it works, one here does.
-import { assert, assertEquals } from "@std/assert";
+import { assert, assertEquals, assertThrows } from "@std/assert";
 import { Buffer } from "node:buffer";
 import {
   BigDecimal,
@@ -29,6 +29,7 @@ import { optionsOf } from "../lib/platform/effect/metric_options.ts";
 import { rawBytesOf } from "../lib/platform/raw_text.ts";
 import { withStacksAbove } from "../lib/platform/stacks.ts";
 import { graceTimer, realTimer } from "../lib/platform/time/timers.ts";
+import { Validator } from "../lib/validate.ts";
 import { runProgram } from "./support/process.ts";
 
 const NEEDS = {
@@ -147,11 +148,15 @@ Deno.test("raw_text.ts: the serializer's output ends with the string", () => {
 });
 
 Deno.test("stacks.ts: Deno writes a stack when it is first read, and a program's own way is left alone", () => {
-  const [trimmed, whole, own] = [0, 1, 2].map(() => new TypeError("Boom"));
-  assertEquals(withStacksAbove(import.meta.url, () => trimmed.stack), "TypeError: Boom");
-  assert(whole.stack!.includes(import.meta.url));
+  // One module both calls the handler and throws, as in the npm package.
+  const url = import.meta.resolve("../lib/validate.ts"), check = new Validator("test");
+  const handler = () => check.refuse("n", "be 1", 2);
+  const options = new Proxy({}, { ownKeys: handler });
+  const [trimmed, whole, own] = [0, 1, 2].map(() => assertThrows(() => check.options(options, [])) as Error);
+  assert(/validate\.ts.*\n +at .*handler .*platform_test\.ts/.test(withStacksAbove(url, () => trimmed.stack!)));
+  assertEquals([trimmed, whole].map(({ stack }) => stack!.includes("Validator.options")), [false, true]);
   Reflect.set(Error, "prepareStackTrace", () => "own");
-  const stack = withStacksAbove(import.meta.url, () => own.stack);
+  const stack = withStacksAbove(url, () => own.stack);
   Reflect.deleteProperty(Error, "prepareStackTrace");
   assertEquals(stack, "own");
 });

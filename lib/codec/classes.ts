@@ -13,7 +13,9 @@ const verdicts = new WeakMap<object, string | undefined>();
 
 /** A prototype and all that it inherits from, with this realm's built-in ones in place of another's. */
 export function lineage(prototype: object | null): Array<object> {
-  return prototype === null ? [] : [inThisRealm(prototype), ...lineage(Object.getPrototypeOf(prototype))];
+  const bases: Array<object> = [];
+  for (let base = prototype; base !== null; base = Object.getPrototypeOf(base)) bases.push(inThisRealm(base));
+  return bases;
 }
 
 /** Those of a lineage that come before the built-in class that it extends. */

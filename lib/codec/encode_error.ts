@@ -14,17 +14,18 @@ const CALLED = ["toString", "toJSON", "valueOf", "constructor", "then"];
 
 /** A getter may make a new error of its own class each time. Below this many of a class, getters give no objects. */
 const MOST_NESTED = 3;
-/** By prototype, how many errors are being written. */
-const unfinished = new Map<object, number>();
+/** The prototypes of the errors that are being written. */
+const unfinished: Array<object> = [];
+/** An object with this prototype inherits no setter. One with none at all is much slower to fill. */
+const BARE = Object.create(null);
 
 export function writeError(encoder: Encoder, error: Error): void {
-  const prototype = Object.getPrototypeOf(error), nesting = unfinished.get(prototype) ?? 0;
-  unfinished.set(prototype, nesting + 1);
+  const prototype = Object.getPrototypeOf(error), nesting = unfinished.filter((it) => it === prototype).length;
+  unfinished.push(prototype);
   try {
     write(encoder, error, lineage(prototype), nesting < MOST_NESTED);
   } finally {
-    if (nesting === 0) unfinished.delete(prototype);
-    else unfinished.set(prototype, nesting);
+    unfinished.pop();
   }
 }
 
@@ -46,17 +47,17 @@ function write(encoder: Encoder, error: Error, bases: Array<object>, followsGett
   encoder.text(listed === undefined && isYieldable ? YIELDABLE : errorNames.get(known)!);
 
   const shown = new Set(encoder.isLenient ? Object.keys(error) : encoder.keysOf(error));
-  const keys = new Set(Object.getOwnPropertyNames(error)), own = new Set(keys);
+  const keys = new Set(Object.getOwnPropertyNames(error));
   keys.add("stack"); // Firefox has a getter for it.
   // The receiver lacks this class, and with it whatever the prototype says about the error.
   for (const base of bases.slice(0, bases.indexOf(listed ?? known))) {
     for (const key of Object.getOwnPropertyNames(base)) if (!isEffectId(key)) keys.add(key);
   }
-  const portable = portableFields(error), [hidden, visible] = [0, 1].map(() => Object.create(null));
+  const portable = portableFields(error), hidden = Object.create(BARE), visible = Object.create(BARE);
   for (const key of keys) {
-    const value = read(encoder, shown.has(key) ? portable : error, key, own.has(key));
+    const isOwn = Object.hasOwn(error, key), value = read(encoder, shown.has(key) ? portable : error, key, isOwn);
     const isMethod = typeof value === "function" && (!shown.has(key) || CALLED.includes(key));
-    const isKept = own.has(key) || (value !== undefined && (followsGetters || Object(value) !== value));
+    const isKept = isOwn || (value !== undefined && (followsGetters || Object(value) !== value));
     if (!isMethod && isKept) (shown.has(key) ? visible : hidden)[key] = value;
     else if (isMethod && !CALLED.includes(key) && !(isYieldable && key === "pipe")) methods.push(key);
   }

@@ -3,31 +3,46 @@ import { isError } from "./realms.ts";
 
 const errors: Partial<Pick<ErrorConstructor, "prepareStackTrace">> = Error;
 
+/** Bun's frames have paths, and the others' have URLs. */
+const OWN_FOLDER = "Bun" in globalThis ? decodeURI(ownUrl("lib/").replace("file://", "")) : ownUrl("lib/"),
+  OF_RUNTIME =
+    /^ +at (?:<anonymous>:1:1|(?:.* \()?(?:node:internal|ext:|data:)|.*\/effect\/(?:[\d.]+\/)?(?:src|dist)\/)/;
+
 /**
- * Stacks that are first read during `read` end above the first frame of the module at `url`. Deno takes 5 µs to write
- * each frame, which for the pool's own is more than all the rest of a failed task.
+ * Stacks that are first read during `read` end where the module at `url` has called a user's code. Writing the frames
+ * below that takes Deno longer than all the rest of a failed task, and Node a quarter of its time.
  */
 export function withStacksAbove<A>(url: string, read: () => A): A {
-  // In a bundle, the handler has that URL too.
-  if (!("Deno" in globalThis) || IS_BUNDLED || errors.prepareStackTrace !== undefined || Object.isFrozen(Error)) {
-    return read();
-  }
-  lowestUrl = url;
-  errors.prepareStackTrace = stackAbove;
+  const before = errors.prepareStackTrace, write = before ?? ("Deno" in globalThis ? writeAsDeno : undefined);
+  // In a bundle, the handler has that URL too. Bun gives no URLs.
+  if (write === undefined || IS_BUNDLED || "Bun" in globalThis || Object.isFrozen(Error)) return read();
+  errors.prepareStackTrace = (error, frames) => write.call(Error, error, framesAbove(url, frames));
   try {
     return read();
   } finally {
-    errors.prepareStackTrace = undefined;
+    errors.prepareStackTrace = before;
   }
 }
 
-let lowestUrl = "", lastScript = { url: "", path: "" };
+/** In the npm package, that module also has functions that a user's code calls, and which may be the ones to throw. */
+function framesAbove(url: string, frames: Array<NodeJS.CallSite>): Array<NodeJS.CallSite> {
+  let isBelowUser = false;
+  const end = frames.findIndex((frame) => {
+    const script = frame.getScriptNameOrSourceURL();
+    if (script === url) return isBelowUser;
+    isBelowUser ||= script?.startsWith(OWN_FOLDER) === false;
+    return false;
+  });
+  return end < 0 ? frames : frames.slice(0, end);
+}
 
-function stackAbove(error: Error, frames: Array<NodeJS.CallSite>): string {
+let lastScript = { url: "", path: "" };
+
+/** Unlike Node, Deno does not show the function with which it writes a stack. */
+function writeAsDeno(error: Error, frames: Array<NodeJS.CallSite>): string {
   let stack = headingOf(error);
   for (const frame of frames) {
     const url = frame.getScriptNameOrSourceURL() ?? "";
-    if (url === lowestUrl) break;
     if (url !== lastScript.url) lastScript = { url, path: url.startsWith("file:") ? decodeURI(url.slice(7)) : "" };
     // A frame gives a path where a stack has a URL.
     const text = frame.toString(), { path } = lastScript, at = path === "" ? -1 : text.indexOf(path);
@@ -38,10 +53,6 @@ function stackAbove(error: Error, frames: Array<NodeJS.CallSite>): string {
 
 /** A longer stack gets no more frames, or an error that rises through 100,000 subtasks would take quadratic time. */
 const LONGEST_STACK = 10_000;
-/** Bun's frames have paths, and the others' have URLs. */
-const OWN_FOLDER = "Bun" in globalThis ? decodeURI(ownUrl("lib/").replace("file://", "")) : ownUrl("lib/"),
-  OF_RUNTIME =
-    /^ +at (?:<anonymous>:1:1|(?:.* \()?(?:node:internal|ext:|data:)|.*\/effect\/(?:[\d.]+\/)?(?:src|dist)\/)/;
 
 const isFrame = (line: string): boolean => line.startsWith("    at ");
 const isOwn = (line: string): boolean => !IS_BUNDLED && isFrame(line) && line.includes(OWN_FOLDER);
