@@ -2,14 +2,14 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { Effect } from "effect";
 import { defineTasks } from "@spindle/executor/task";
 import { Board } from "./board.ts";
+import { MISMATCH } from "./mismatch.ts";
 
 export const request = new AsyncLocalStorage(), user = new AsyncLocalStorage();
 
 export const observed = defineTasks(import.meta, {
   backtrack(id: number, context) {
     Board.of(context).enter(id);
-    // Bun gives up on such a pattern after a while.
-    while (!/^(a+)+$/.test(`${"a".repeat(60)}b`));
+    while (!/^(a+)+$/.test(MISMATCH));
   },
   computeFor(millis: number) {
     for (const end = performance.now() + millis; performance.now() < end;);

@@ -3,6 +3,7 @@ import process from "node:process";
 import { isMainThread } from "node:worker_threads";
 import { defineTasks, type TaskContext, transfer } from "@spindle/executor/task";
 import { Board, FAIL } from "./board.ts";
+import { MISMATCH } from "./mismatch.ts";
 
 export class Point {
   x;
@@ -91,7 +92,9 @@ export const tasks = defineTasks(import.meta, {
   spin: marked(() => {
     for (;;);
   }),
-  spinInRegExp: marked(() => /^(a+)+$/.test(`${"a".repeat(60)}!`)),
+  spinInRegExp: marked(() => {
+    while (!/^(a+)+$/.test(MISMATCH));
+  }),
   spinInConsole: marked(() => {
     for (;;) console.dir(undefined);
   }),
