@@ -8,7 +8,10 @@ export function isAlive(pid: number) {
   return /^\s*[^Z\s]/.test(new TextDecoder().decode(stdout));
 }
 
-/** Nothing announces the end of a process that is not one's own child. */
+/**
+ * Nothing announces the end of a process that is not one's own child. Each look blocks the host, and so draws out the
+ * pool's graces, which count steps. On a busy machine they then take seconds.
+ */
 export async function assertEnds(pid: number) {
-  for (const until = Date.now() + 3000; isAlive(pid); await delay(10)) assert(Date.now() < until, `${pid} is left`);
+  for (const until = Date.now() + 20_000; isAlive(pid); await delay(10)) assert(Date.now() < until, `${pid} is left`);
 }
