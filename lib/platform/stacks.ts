@@ -1,4 +1,5 @@
 import { IS_BUNDLED, ownUrl } from "../home.ts";
+import { IS_BROWSER } from "./process.ts";
 import { isError } from "./realms.ts";
 
 const errors: Partial<Pick<ErrorConstructor, "prepareStackTrace">> = Error;
@@ -13,9 +14,10 @@ const OWN_FOLDER = "Bun" in globalThis ? decodeURI(ownUrl("lib/").replace("file:
  * below that takes Deno longer than all the rest of a failed task, and Node a quarter of its time.
  */
 export function withStacksAbove<A>(url: string, read: () => A): A {
-  const before = errors.prepareStackTrace, write = before ?? ("Deno" in globalThis ? writeAsDeno : undefined);
   // In a bundle, the handler has that URL too. Bun gives no URLs.
-  if (write === undefined || IS_BUNDLED || "Bun" in globalThis || Object.isFrozen(Error)) return read();
+  if (IS_BROWSER || IS_BUNDLED || "Bun" in globalThis || Object.isFrozen(Error)) return read();
+  const before = errors.prepareStackTrace, write = before ?? ("Deno" in globalThis ? writeAsDeno : undefined);
+  if (write === undefined) return read();
   errors.prepareStackTrace = (error, frames) => write.call(Error, error, framesAbove(url, frames));
   try {
     return read();
